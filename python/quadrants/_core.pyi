@@ -1,0 +1,104 @@
+"""The native extension. Scalar types cross this boundary by name: "f32", "i64", "u1" and so on."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, final
+
+_Number: TypeAlias = int | float
+_Key: TypeAlias = int | Sequence[int] | None
+# A dense node: the (axis, size) pairs that it spans, outermost first, and its children in order.
+# A child is another node, or a place: (position in the list of fields, flat component number).
+_Node: TypeAlias = tuple[Sequence[tuple[int, int]], Sequence[_Node | tuple[int, int]]]
+# A field: its scalar type, the shape of one element, and the index of its first element on each axis.
+_FieldSpec: TypeAlias = tuple[str, Sequence[int], Sequence[int]]
+# One digit of an index in mixed radix: (axis, size, stride in bytes).
+_Digit: TypeAlias = tuple[int, int, int]
+
+def start(options: Mapping[str, object]) -> None:
+    """Open the device, ending any earlier run of it.
+
+    The keys are `default_fp`, `default_ip`, `fast_math`, `debug`, `check_out_of_bound`, `vectorize`,
+    `cpu_max_num_threads`, `random_seed` and `unrolling_limit`; all are required.
+    """
+
+def stop() -> None:
+    """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""
+
+def synchronize() -> None:
+    """Wait for the device."""
+
+@final
+class Memory:
+    """One allocation as writable bytes, through the buffer protocol. It outlives `stop`."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+@final
+class Array:
+    """Typed, zero-initialised storage on the device. Indices are always checked, and raise IndexError."""
+
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def element_shape(self) -> tuple[int, ...]: ...
+    def get(self, key: _Key, /) -> Any:
+        """The element at `key`: a number, or the flat list of its components."""
+
+    def set(self, key: _Key, value: _Number | Sequence[_Number], /) -> None:
+        """Write a number, or the flat list of an element's components, converting as `qd.cast` does."""
+
+    def component(self, number: int, /) -> Array:
+        """One component of a field's elements, as a scalar field over the same storage."""
+
+    def memory(self) -> Memory:
+        """The whole allocation that holds this array."""
+
+    def layout(self) -> list[tuple[int, list[_Digit]]]:
+        """For each component, its byte offset in `memory()` and the digits of its index, outermost first."""
+
+def allocate_ndarray(dtype: str, shape: Sequence[int], element_shape: Sequence[int], order: Sequence[int]) -> Array:
+    """Make an array whose shape is a run-time value in kernels. `order` lists its axes, outermost in memory first."""
+
+def allocate_tree(root: _Node, fields: Sequence[_FieldSpec]) -> list[Array]:
+    """Make one allocation for a tree, and return an array for each field. The root spans no axes."""
+
+def compiling() -> bool:
+    """Whether this thread is evaluating a kernel, outside the arguments of `qd.static`."""
+
+@final
+class Expr:
+    """A run-time value of the kernel being compiled, as plain Python code sees it.
+
+    It is a scalar, a vector, a matrix, a struct or an array parameter, and may be a place that can be written.
+    It has every arithmetic, bitwise and comparison operator, elementwise. Other attributes are what they are in a
+    kernel: `n`, `m`, `ndim`, swizzles, struct members, `shape`, and the methods of `Matrix` or of the struct.
+    """
+
+    @property
+    def dtype(self) -> Any:
+        """The `DataType` of the scalars."""
+
+    def get_shape(self) -> tuple[int, ...]:
+        """`()` for a scalar, `(n,)` for a vector and `(n, m)` for a matrix."""
+
+    def __getattr__(self, name: str, /) -> Any: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
+    def __setitem__(self, key: Any, value: Any, /) -> None: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+def intrinsic(name: str, /, *arguments: Any) -> Any:
+    """Emit one primitive of the language. Operands are Exprs, numbers, host matrices or nested lists of those.
+
+    Elementwise on one operand: neg abs bit_not logical_not sqrt rsqrt sin cos tan asin acos tanh exp log floor ceil
+    round popcnt clz ctz. On two: add sub mul truediv floordiv mod pow min max atan2 raw_div raw_mod bit_and bit_or
+    bit_xor bit_shl bit_sar bit_shr lt le gt ge eq ne logical_and logical_or. The others:
+
+        matmul(a, b)                 select(condition, a, b)       random(dtype)
+        cast(value, dtype)           bit_cast(value, dtype)        entries(value) -> flat list of scalars
+        tensor(flat_entries, shape, dtype or None)                 struct(members: dict, methods: dict)
+        assign(place, value)         volatile_load(place)          atomic_cas(place, expected, desired)
+        atomic_add(place, value), and _sub _mul _min _max _and _or _xor _exchange
+        loop_config(serialize: bool, block_dim or None, name or None)
+    """
