@@ -1,0 +1,70 @@
+"""The back ends that a program can ask for, and what each of them can do."""
+
+import enum
+import platform
+
+
+class Arch(enum.Enum):
+    """A back end."""
+
+    x64 = enum.auto()
+    arm64 = enum.auto()
+    python = enum.auto()
+    cuda = enum.auto()
+    metal = enum.auto()
+    amdgpu = enum.auto()
+    vulkan = enum.auto()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class Extension(enum.Enum):
+    """A feature that only some back ends have."""
+
+    sparse = enum.auto()
+    quant = enum.auto()
+    mesh = enum.auto()
+    quant_basic = enum.auto()
+    data64 = enum.auto()
+    adstack = enum.auto()
+    bls = enum.auto()
+    assertion = enum.auto()
+    extfunc = enum.auto()
+
+
+x64 = x86_64 = Arch.x64
+arm64 = Arch.arm64
+python = Arch.python
+cuda = Arch.cuda
+metal = Arch.metal
+amdgpu = Arch.amdgpu
+vulkan = Arch.vulkan
+cpu = arm64 if platform.machine().lower() in ("arm64", "aarch64") else x64
+gpu = [cuda, metal, vulkan, amdgpu]
+
+# The back ends that exist, each with its extensions.
+_EXTENSIONS = {cpu: {Extension.data64, Extension.assertion}}
+
+
+def is_arch_supported(arch: Arch) -> bool:
+    """Whether kernels can run on `arch` on this machine."""
+    return arch in _EXTENSIONS
+
+
+def is_extension_supported(arch: Arch, ext: Extension) -> bool:
+    """Whether `arch` has the extension."""
+    return ext in _EXTENSIONS.get(arch, ())
+
+
+def get_host_arch_list() -> list[Arch]:
+    """The back ends that run on this machine's CPU."""
+    return [cpu]
+
+
+def arch_from_name(name: str) -> Arch | list[Arch]:
+    """The back end with this name, or the list of them for "gpu"."""
+    known: dict[str, Arch | list[Arch]] = {**Arch.__members__, "cpu": cpu, "gpu": gpu, "x86_64": x64}
+    if name not in known:
+        raise ValueError(f"Unknown arch {name!r}; choose from {', '.join(known)}")
+    return known[name]

@@ -1,0 +1,197 @@
+"""Starting and stopping the runtime."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from quadrants import _dtypes, _logging
+from quadrants._arch import Arch, Extension, arch_from_name, cpu, is_arch_supported, is_extension_supported
+from quadrants._config import Config, make_config
+from quadrants._dtypes import DataType
+from quadrants._errors import QuadrantsRuntimeError
+from quadrants._native import core
+
+# The release of Quadrants whose interface this package implements.
+VERSION = (1, 3, 3)
+
+
+class Pending(Protocol):
+    """Work on fields that waits until the program has finished declaring them."""
+
+    def _materialize(self) -> None: ...
+
+
+class Program:
+    """The open device."""
+
+    def synchronize(self) -> None:
+        """Wait for every launched kernel."""
+        core.synchronize()
+
+
+class PyQuadrants:
+    """The state of the runtime. There is one instance, which lasts across `qd.init` and `qd.reset`.
+
+    Programs wrap `materialize` and `clear` on the class, so both are always looked up at the time of the call.
+    """
+
+    def __init__(self) -> None:
+        self.config = Config()
+        self.started = False
+        # Counts resets, so that a declaration can tell that it has outlived its run.
+        self.generation = 0
+        self.prog = Program()
+        self.lock = threading.RLock()
+        self._pending: dict[int, weakref.ref[Pending]] = {}
+
+    @property
+    def default_fp(self) -> DataType:
+        """The type of `float` and of real literals."""
+        return self.config.default_fp
+
+    @property
+    def default_ip(self) -> DataType:
+        """The type of `int` and of integer literals."""
+        return self.config.default_ip
+
+    def start(self, config: Config) -> None:
+        """Open the device."""
+        core.start(config.native_options())
+        self._configure(config)
+        self.started = True
+
+    def require_started(self, what: str) -> None:
+        """Refuse to make storage that the `qd.init` still to come would throw away."""
+        if not self.started:
+            raise QuadrantsRuntimeError(f"Cannot create {what}: call qd.init() first")
+
+    def defer(self, work: Pending) -> None:
+        """Have the next `materialize` finish `work`, unless the program drops it first."""
+        self._pending[id(work)] = weakref.ref(work)
+
+    def pending(self) -> list[Pending]:
+        """The deferred work, oldest first."""
+        return [work for reference in list(self._pending.values()) if (work := reference()) is not None]
+
+    def materialize(self) -> None:
+        """Allocate every field declared so far, opening the device with default options if need be.
+
+        Work that fails is not tried here again, so one bad field does not block the others.
+        """
+        if not self.started:
+            init()
+        while self._pending:
+            with self.lock:
+                for key in list(self._pending):
+                    reference = self._pending.pop(key, None)
+                    if reference and (work := reference()) is not None:
+                        work._materialize()
+
+    def clear(self) -> None:
+        """Free all storage and compiled code, and go back to the default options."""
+        self._pending.clear()
+        self.generation += 1
+        if self.started:
+            self.started = False
+            core.stop()
+        self._configure(Config())
+
+    def _configure(self, config: Config) -> None:
+        self.config = config
+        _dtypes.defaults.fp, _dtypes.defaults.ip = config.default_fp, config.default_ip
+
+
+_runtime = PyQuadrants()
+
+
+def get_runtime() -> PyQuadrants:
+    """The runtime."""
+    return _runtime
+
+
+def current_cfg() -> Config:
+    """The options in force."""
+    return _runtime.config
+
+
+def init(
+    arch: Arch | Sequence[Arch] | None = None,
+    default_fp: Any = None,
+    default_ip: Any = None,
+    _test_mode: bool = False,
+    enable_fallback: bool = True,
+    require_version: str | None = None,
+    print_non_pure: bool | None = None,
+    src_ll_cache: bool | None = None,
+    **options: Any,
+) -> Config | None:
+    """Start the runtime afresh. Earlier fields and ndarrays are freed, unless an argument is refused.
+
+    Args:
+        arch: The back end, or several in order of preference. `QD_ARCH` overrides it.
+        default_fp: The type of `float` and of real literals, `qd.f32` by default.
+        default_ip: The type of `int` and of integer literals, `qd.i32` by default.
+        _test_mode: Only check the options, and return them.
+        enable_fallback: Use the CPU when no wanted back end is available, rather than raising an error.
+        require_version: The oldest release, such as "1.2", that the program works with.
+        print_non_pure: Accepted, with no effect.
+        src_ll_cache: Accepted, with no effect.
+        **options: `debug`, `check_out_of_bound`, `fast_math`, `vectorize`, `cpu_max_num_threads`, `random_seed`,
+            `log_level` and others. One that is left out is read from its variable, such as `QD_DEBUG`.
+    """
+    if require_version is not None:
+        _check_version(require_version)
+    options.update(print_non_pure=print_non_pure, src_ll_cache=src_ll_cache)
+    wanted = arch_from_name(os.environ["QD_ARCH"]) if os.environ.get("QD_ARCH") else arch or cpu
+    candidates = list(wanted) if isinstance(wanted, Sequence) else [wanted]
+    if not all(isinstance(candidate, Arch) for candidate in candidates):
+        raise TypeError(f"arch must be a back end such as qd.cpu, or a list of them, got {arch!r}")
+    available = next(filter(is_arch_supported, candidates), None)
+    if available is None and not enable_fallback:
+        raise RuntimeError(f"Arch={candidates} is not supported")
+    config = make_config(available or cpu, default_fp, default_ip, options)
+    if _test_mode:
+        return config
+
+    reset()
+    _logging.set_logging_level(config.log_level)
+    if available is None:
+        _logging.warn(f"Arch={candidates} is not supported; using the CPU")
+    _runtime.start(config)
+    return None
+
+
+def _check_version(required: str) -> None:
+    match = re.match(r"(\d+)\.(\d+)(?:\.(\d+))?", required)
+    if match is None:
+        raise ValueError(f"require_version must look like '1.2' or '1.2.3', got {required!r}")
+    wanted = tuple(map(int, match.groups("0")))
+    if wanted[0] != VERSION[0] or wanted > VERSION:
+        raise RuntimeError(f"Quadrants version mismatch: {required} is required, this is {'.'.join(map(str, VERSION))}")
+
+
+def reset() -> None:
+    """Stop the runtime, freeing every field, ndarray and compiled kernel."""
+    _runtime.clear()
+
+
+def sync() -> None:
+    """Wait for every launched kernel."""
+    if _runtime.started:
+        _runtime.prog.synchronize()
+
+
+def is_extension_enabled(ext: Extension) -> bool:
+    """Whether the back end in use has the extension."""
+    return is_extension_supported(_runtime.config.arch, ext)
+
+
+def dump_compile_config() -> None:
+    """Print the options in force, one to a line."""
+    for name, value in sorted(vars(_runtime.config).items()):
+        print(f"{name}={value}")
