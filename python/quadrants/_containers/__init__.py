@@ -1,0 +1,30 @@
+"""Fields, ndarrays and tensors: the arrays that kernels work on."""
+
+from quadrants._containers.factories import Layout, field, ndarray
+from quadrants._containers.fields import Field, MatrixField, ScalarField, StructField
+from quadrants._containers.ndarrays import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
+from quadrants._containers.snode import FieldsBuilder, SNode, root
+from quadrants._containers.tensors import Backend, MatrixTensor, Tensor, VectorTensor, tensor, wrap
+
+__all__ = [
+    "Backend",
+    "Field",
+    "FieldsBuilder",
+    "Layout",
+    "MatrixField",
+    "MatrixNdarray",
+    "MatrixTensor",
+    "Ndarray",
+    "SNode",
+    "ScalarField",
+    "ScalarNdarray",
+    "StructField",
+    "Tensor",
+    "VectorNdarray",
+    "VectorTensor",
+    "field",
+    "ndarray",
+    "root",
+    "tensor",
+    "wrap",
+]

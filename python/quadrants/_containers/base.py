@@ -1,0 +1,190 @@
+"""What fields and ndarrays share: access from Python to a native array."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from quadrants._annotations import AnyTemplate
+from quadrants._compiler import func
+from quadrants._containers import transfer
+from quadrants._dtypes import DataType
+from quadrants._errors import IndexCountError, QuadrantsRuntimeError
+from quadrants._loops import grouped
+from quadrants._matrix import Matrix, Vector
+from quadrants._native import core
+from quadrants._operands import Shape, broadcast, flatten
+from quadrants._ops import cast
+
+
+def as_integers(value: Any) -> tuple[int, ...]:
+    """A shape or an offset, given as one integer or several."""
+    return tuple(map(operator.index, value)) if np.ndim(value) else (operator.index(value),)
+
+
+def require_differentiable(dtype: DataType, kind: str) -> None:
+    """Refuse gradient storage for integers."""
+    if not dtype.is_real:
+        raise QuadrantsRuntimeError(f"{dtype} is not supported for {kind} with `needs_grad=True` or `needs_dual=True`.")
+
+
+@func
+def fill_in_kernel(array: AnyTemplate, value: Any) -> None:
+    """Set every element of a field or ndarray."""
+    for index in grouped(array):
+        array[index] = value
+
+
+class Container:
+    """An array of scalars, vectors or matrices. The compiler finds its storage in `_array`.
+
+    Indexing as defined here gives and takes scalars; `MatrixAccess` replaces it for the other elements.
+    """
+
+    _array: core.Array
+    _kind: str  # "field" or "ndarray"
+    dtype: DataType
+    element_shape: Shape
+    shape: Any
+
+    def __getitem__(self, key: Any) -> Any:
+        try:
+            return self._array.get(key)
+        except (TypeError, IndexError):
+            pass  # try again below, accepting more forms of index and explaining the rest
+        return self._array.get(self._indices(key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        try:
+            return self._array.set(key, value)
+        except (TypeError, IndexError, OverflowError):
+            pass
+        return self._array.set(self._indices(key), self.dtype.convert(value))
+
+    def _indices(self, key: Any) -> tuple[int, ...]:
+        """Any form of index as a tuple of integers, one for each axis."""
+        if key is None:
+            key = ()
+        parts = tuple(key) if isinstance(key, (tuple, list)) or getattr(key, "ndim", 0) > 0 else (key,)
+        for part in parts:
+            if not hasattr(part, "__index__"):
+                raise TypeError(
+                    f"Detected illegal element of type: {type(part)}. "
+                    f"Please be aware that slicing a qd.{self._kind} is not supported so far."
+                )
+        if len(parts) != len(self.shape):
+            raise IndexCountError(
+                f"Slicing is not supported on qd.{self._kind}: expected {len(self.shape)} indices, got {len(parts)}"
+            )
+        return tuple(map(operator.index, parts))
+
+    def __iter__(self) -> Iterator[Any]:
+        raise NotImplementedError("Struct for is only available in Quadrants scope; in Python, use to_numpy()")
+
+    def fill(self, val: Any) -> None:
+        """Set every element to `val`, from Python or from a kernel. A scalar also fills vectors and matrices."""
+        if core.compiling():
+            fill_in_kernel(self, cast(val, self.dtype))
+        else:
+            entries = [self.dtype.convert(entry) for entry in broadcast(val, self.element_shape)]
+            transfer.write(self._array, np.array(entries, self.dtype.numpy).reshape(self.element_shape))
+
+    def copy_from(self, other: Any) -> None:
+        """Copy the elements of another container of the same kind and shape, converting them."""
+        self._check_copy_from(other)
+        transfer.write(self._array, transfer.to_numpy(other._array, copy=None))
+
+    def _check_copy_from(self, other: Any) -> None:
+        if not isinstance(other, Container) or other._kind != self._kind:
+            raise TypeError(f"A qd.{self._kind} can only copy from a qd.{self._kind}, not {type(other).__name__}")
+        if (other.shape, other.element_shape) != (self.shape, self.element_shape):
+            raise ValueError(
+                f"Cannot copy shape {other.shape} with elements {other.element_shape} "
+                f"into shape {self.shape} with elements {self.element_shape}"
+            )
+
+    def to_numpy(self, dtype: Any = None, *, copy: bool | None = True) -> Any:
+        """The contents as a NumPy array, with the axes of an element last.
+
+        `copy=False` gives a view of the storage or raises ValueError, and `copy=None` gives a view where it can.
+        """
+        return transfer.to_numpy(self._array, dtype, copy)
+
+    def to_torch(self, device: Any = None, *, copy: bool | None = True) -> Any:
+        """The contents as a torch tensor. `copy` is as for `to_numpy`."""
+        return transfer.to_torch(self.to_numpy(copy=copy), device, copy)
+
+    def to_dlpack(self, versioned: bool = False) -> Any:
+        """A DLPack capsule over the storage. `versioned` selects version 1 of the protocol."""
+        return transfer.to_dlpack(self._array, versioned)
+
+    def from_numpy(self, arr: Any) -> None:
+        """Overwrite the contents with a NumPy array of the same shape, converting its numbers."""
+        transfer.write(self._array, self._checked_source(arr))
+
+    def from_torch(self, arr: Any) -> None:
+        """Overwrite the contents with a torch tensor of the same shape, converting its numbers."""
+        self.from_numpy(arr)
+
+    def _checked_source(self, source: Any) -> Any:
+        """`source` as a NumPy array of exactly this shape. A vector may come as a row or as a column."""
+        data, whole = transfer.as_numpy(source), self.shape + self.element_shape
+        accepted = [self.element_shape]
+        if self.element_shape and self.element_shape[1:] in ((), (1,)):
+            n = self.element_shape[0]
+            accepted += [(n,), (n, 1), (1, n)]
+        if all(data.shape != self.shape + element for element in accepted):
+            raise ValueError(f"Mismatch shape: {whole} expected, but {data.shape} provided")
+        return data.reshape(whole)
+
+
+class MatrixAccess(Container):
+    """Indexing for containers of vectors or matrices."""
+
+    @property
+    def n(self) -> int:
+        """The number of rows of an element."""
+        return self.element_shape[0]
+
+    @property
+    def m(self) -> int:
+        """The number of columns of an element, which is 1 for a vector."""
+        return self.element_shape[1] if len(self.element_shape) == 2 else 1
+
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is not int or len(self.shape) != 1:
+            key = self._indices(key)
+        self._array.get(key)  # report a bad index here, rather than where the element is first used
+        element = object.__new__(_VectorElement if len(self.element_shape) == 1 else _MatrixElement)
+        vars(element).update(_source=self._array, _key=key, _shape=self.element_shape, _dtype=self.dtype)
+        return element
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        entries, shape = flatten(value)
+        if not shape or shape[0] != self.n or len(entries) != self.n * self.m:
+            entries = broadcast(value, self.element_shape)
+        self._array.set(self._indices(key), entries)
+
+
+class _MatrixElement(Matrix):
+    """An element of a container. It reads and writes the storage, so `x[i][0, 1] = 2` has an effect."""
+
+    _source: core.Array
+    _key: Any
+
+    @property
+    def _entries(self) -> Any:  # type: ignore[override]
+        return self._source.get(self._key)
+
+    def _store(self, positions: Sequence[int], values: list[Any]) -> None:
+        entries = self._entries
+        for position, value in zip(positions, values, strict=True):
+            entries[position] = value
+        self._source.set(self._key, entries)
+
+
+class _VectorElement(_MatrixElement, Vector):
+    """An element that is a vector."""

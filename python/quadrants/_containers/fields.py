@@ -1,0 +1,336 @@
+"""Fields: arrays whose shape and layout are fixed when a kernel is compiled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NoReturn
+
+from quadrants._containers import transfer
+from quadrants._containers.base import Container, MatrixAccess
+from quadrants._containers.snode import Place, SNode
+from quadrants._dtypes import DataType
+from quadrants._errors import QuadrantsRuntimeError
+from quadrants._native import core
+from quadrants._operands import Shape
+from quadrants._session import get_runtime
+from quadrants._struct import Struct, StructType
+
+_NOT_PLACED = (
+    "Field has no allocation: it was never placed. Give it a shape or place it under qd.root; "
+    "for a gradient, pass needs_grad=True."
+)
+
+
+class Field:
+    """The base of all fields. Make one with `qd.field`."""
+
+    grad: Any
+    dual: Any
+
+    def _components(self) -> Iterator[tuple[LeafField, int]]:
+        """Each scalar of an element, as the field that owns its storage and its number there."""
+        raise NotImplementedError
+
+    def _is_placed(self) -> bool:
+        return all(field._places[number] is not None for field, number in self._components())
+
+    @property
+    def snode(self) -> Place:
+        """The leaf node that holds the first component."""
+        field, number = next(self._components())
+        place = field._places[number]
+        if place is None:
+            raise QuadrantsRuntimeError(_NOT_PLACED)
+        return place
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The number of elements along each axis."""
+        return self.snode.shape
+
+    @property
+    def layout(self) -> tuple[int, ...] | None:
+        """The axes from outermost in memory to innermost, if `order=` made that differ from their own order."""
+        node = self.snode.parent()
+        order = tuple(axis for axis, _ in node._spans) if node else ()
+        return None if list(order) == sorted(order) else order
+
+    def parent(self, n: int = 1) -> SNode | None:
+        """The node `n` levels above the field."""
+        return self.snode.parent(n)
+
+    def has_grad(self) -> bool:
+        """Whether `grad` has been given storage."""
+        return self.grad is not None and self.grad._is_placed()
+
+    def has_dual(self) -> bool:
+        """Whether `dual` has been given storage."""
+        return self.dual is not None and self.dual._is_placed()
+
+    def __copy__(self) -> Field:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A field cannot be pickled or deep-copied; use qd.wrap(field) or field.to_numpy()")
+
+
+class LeafField(Field, Container):
+    """A field of scalars, vectors or matrices. Each component of its elements can be placed on its own."""
+
+    _kind = "field"
+
+    def __init__(self, dtype: DataType, element_shape: Shape = (), name: str = "", is_primal: bool = True) -> None:
+        self.dtype = dtype
+        self.element_shape = element_shape
+        self._name = name
+        self._is_primal = is_primal
+        self._places: list[Place | None] = [None] * math.prod(element_shape)
+        self._component_fields: dict[int, ScalarField] = {}
+        self._required: list[str] = []
+
+    @cached_property
+    def _array(self) -> core.Array:  # type: ignore[override]
+        self.snode._tree.require_allocated()
+        array: core.Array = vars(self)["_array"]
+        return array
+
+    @cached_property
+    def grad(self) -> Any:
+        """The field for reverse-mode derivatives, which may still need placing. None for integers."""
+        return self._companion("grad")
+
+    @cached_property
+    def dual(self) -> Any:
+        """The field for forward-mode derivatives, which may still need placing. None for integers."""
+        return self._companion("dual")
+
+    def _companion(self, name: str) -> Any:
+        if not (self._is_primal and self.dtype.is_real):
+            return None
+        return type(self)(self.dtype, self.element_shape, f"{self._name}.{name}", is_primal=False)
+
+    def _require_companions(self, names: list[str]) -> None:
+        """Have the next allocation check that the program placed these companions along with the field."""
+        self._required = names
+        get_runtime().defer(self)
+
+    def _materialize(self) -> None:
+        for name in self._required:
+            if self._is_placed() and not getattr(self, name)._is_placed():
+                # Programs match on this wording, spelling included.
+                raise QuadrantsRuntimeError(
+                    f"These field(s) requrie `needs_{name}=True`, however their {name} field(s) are not placed: "
+                    f"{self._name or repr(self)} of shape {self.shape}. Place `.{name}` too, or use lazy_{name}()."
+                )
+
+    def _components(self) -> Iterator[tuple[LeafField, int]]:
+        return ((self, number) for number in range(len(self._places)))
+
+    def _component(self, number: int) -> LeafField:
+        if not self.element_shape:
+            return self
+        if number not in self._component_fields:
+            self._component_fields[number] = ComponentField(self, number)
+        return self._component_fields[number]
+
+    def _check_placement(self, number: int, node: SNode, offset: Shape) -> None:
+        if self._places[number] is not None:
+            raise QuadrantsRuntimeError("This variable has been placed; a field can be placed only once")
+        other = next(filter(None, self._places), None)
+        if other is not None and (other._tree, other.shape, other.offset) != (node._tree, node.shape, offset):
+            raise QuadrantsRuntimeError("The components of a field must share one tree, one shape and one offset")
+
+    def _specification(self) -> tuple[str, Shape, Shape]:
+        """The field as the native extension describes it."""
+        if not self._is_placed():
+            raise QuadrantsRuntimeError(f"Some components of {self._name or repr(self)} are not placed")
+        return self.dtype.name, self.element_shape, self.snode.offset
+
+    def _release(self) -> None:
+        for field in (self, *self._component_fields.values()):
+            vars(field).pop("_array", None)
+
+    def __str__(self) -> str:
+        return str(self.to_numpy()) if self._is_placed() and not core.compiling() else repr(self)
+
+
+class ScalarField(LeafField):
+    """A field of scalars."""
+
+    def __repr__(self) -> str:
+        return "<qd.field>"
+
+
+class ComponentField(ScalarField):
+    """One component of a vector or matrix field, over the same storage."""
+
+    def __init__(self, owner: LeafField, number: int) -> None:
+        super().__init__(owner.dtype)
+        self._owner = owner
+        self._number = number
+
+    @cached_property
+    def _array(self) -> core.Array:  # type: ignore[override]
+        return self._owner._array.component(self._number)
+
+    def _companion(self, name: str) -> Any:
+        companion = getattr(self._owner, name)
+        return companion and companion._component(self._number)
+
+    def _components(self) -> Iterator[tuple[LeafField, int]]:
+        yield self._owner, self._number
+
+
+class MatrixField(LeafField, MatrixAccess):
+    """A field of vectors or matrices."""
+
+    @property
+    def ndim(self) -> int:
+        """1 if the elements are vectors, and 2 if they are matrices."""
+        return len(self.element_shape)
+
+    def get_scalar_field(self, *indices: int) -> Any:
+        """The scalar field of one component, which can be used or placed by itself."""
+        row, column = (*indices, 0) if len(indices) == 1 and self.m == 1 else indices
+        if not (0 <= row < self.n and 0 <= column < self.m):
+            raise IndexError(f"Elements of shape {self.element_shape} have no component {indices}")
+        return self._component(row * self.m + column)
+
+    def to_numpy(self, keep_dims: bool = False, dtype: Any = None, *, copy: bool | None = True) -> Any:  # type: ignore[override]
+        """The contents as a NumPy array. An element with one column has one axis, or two with `keep_dims`.
+
+        `copy=False` gives a view of the storage or raises ValueError, and `copy=None` gives a view where it can.
+        """
+        element = (self.n, self.m) if keep_dims or self.m > 1 else (self.n,)
+        return super().to_numpy(dtype, copy=copy).reshape(self.shape + element)
+
+    def to_torch(self, device: Any = None, keep_dims: bool = False, *, copy: bool | None = True) -> Any:
+        """The contents as a torch tensor. `keep_dims` and `copy` are as for `to_numpy`."""
+        return transfer.to_torch(self.to_numpy(keep_dims, copy=copy), device, copy)
+
+    def __repr__(self) -> str:
+        return f"<{self.n}x{self.m} qd.Matrix.field>"
+
+
+class StructField(Field):
+    """A field of structs: one field for each member, which is also an attribute. Data moves in and out as dicts."""
+
+    def __init__(self, members: dict[str, Any], methods: dict[str, Any], struct_type: StructType | None = None) -> None:
+        self._members = members
+        self._methods = methods
+        self._type = struct_type
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._members:
+            return self._members[name]
+        raise AttributeError(f"The struct field has no member {name!r}; it has {', '.join(self._members)}")
+
+    @property
+    def keys(self) -> list[str]:
+        """The names of the members."""
+        return list(self._members)
+
+    @cached_property
+    def grad(self) -> Any:
+        """The `grad` fields of the real members. None if there are none."""
+        return self._companion("grad")
+
+    @cached_property
+    def dual(self) -> Any:
+        """The `dual` fields of the real members. None if there are none."""
+        return self._companion("dual")
+
+    def _companion(self, name: str) -> StructField | None:
+        members = {key: companion for key, member in self._members.items() if (companion := getattr(member, name))}
+        return StructField(members, self._methods) if members else None
+
+    def _components(self) -> Iterator[tuple[LeafField, int]]:
+        for member in self._members.values():
+            yield from member._components()
+
+    def _leaves(self, source: Any) -> Iterator[tuple[LeafField, Any]]:
+        """Pair each innermost member with the part of a nested dict, struct or struct field that has its name."""
+        parts = source._members if isinstance(source, (Struct, StructField)) else source
+        if not isinstance(parts, Mapping):
+            raise TypeError(f"Expected a value for each of {self.keys}, got {type(source).__name__}")
+        if missing := [name for name in self._members if name not in parts]:
+            raise ValueError(f"No value was given for the members {missing}")
+        for name, member in self._members.items():
+            yield from member._leaves(parts[name]) if isinstance(member, StructField) else [(member, parts[name])]
+
+    def get_member_field(self, key: str) -> Any:
+        """The field of one member."""
+        return self._members[key]
+
+    def __getitem__(self, key: Any) -> Any:
+        first, _ = next(self._components())
+        indices = first._indices(key)
+        first._array.get(indices)  # report a bad index here, rather than where the element is first used
+        element = object.__new__(_StructElement)
+        vars(element).update(_fields=self._members, _key=indices, _methods=self._methods, _type=self._type)
+        return element
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        for member, part in list(self._leaves(value if self._type is None else self._type.cast(value))):
+            member[key] = part
+
+    def __iter__(self) -> Iterator[Any]:
+        raise NotImplementedError("Struct for is only available in Quadrants scope; in Python, use to_numpy()")
+
+    def fill(self, val: Any) -> None:
+        """Set every scalar to the number `val`, or every element to the struct `val`."""
+        for name, member in self._members.items():
+            member.fill(val[name] if isinstance(val, (Struct, dict)) else val)
+
+    def copy_from(self, other: StructField) -> None:
+        """Copy the members of another struct field."""
+        if not isinstance(other, StructField):
+            raise TypeError(f"A struct field can only copy from a struct field, not {type(other).__name__}")
+        pairs = list(self._leaves(other))
+        for member, source in pairs:
+            member._check_copy_from(source)
+        for member, source in pairs:
+            member.copy_from(source)
+
+    def from_numpy(self, array_dict: Mapping[str, Any]) -> None:
+        """Overwrite each member with the array of its name. Nothing is written unless all of them fit."""
+        checked = [(member, member._checked_source(data)) for member, data in self._leaves(array_dict)]
+        for member, data in checked:
+            member.from_numpy(data)
+
+    def from_torch(self, array_dict: Mapping[str, Any]) -> None:
+        """Overwrite each member with the tensor of its name. Nothing is written unless all of them fit."""
+        self.from_numpy(array_dict)
+
+    def to_numpy(self, *, copy: bool | None = True) -> dict[str, Any]:
+        """A NumPy array for each member. Only members laid out as `Layout.SOA` can be had without a copy."""
+        return {name: member.to_numpy(copy=copy) for name, member in self._members.items()}
+
+    def to_torch(self, device: Any = None, *, copy: bool | None = True) -> dict[str, Any]:
+        """A torch tensor for each member. `copy` is as for `to_numpy`."""
+        return {name: member.to_torch(device, copy=copy) for name, member in self._members.items()}
+
+    def __repr__(self) -> str:
+        return f"<qd.Struct.field of {', '.join(self._members)}>"
+
+
+class _StructElement(Struct):
+    """An element of a struct field. It reads and writes the storage, so `x[i].mass = 2` has an effect."""
+
+    _fields: dict[str, Any]
+    _key: Shape
+
+    @property
+    def _members(self) -> dict[str, Any]:  # type: ignore[override]
+        return {name: field[self._key] for name, field in self._fields.items()}
+
+    def _has(self, name: str) -> bool:
+        return name in self._fields
+
+    def __getitem__(self, name: str) -> Any:
+        return self._fields[name][self._key]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._fields[name][self._key] = value

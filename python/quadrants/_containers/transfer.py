@@ -1,0 +1,134 @@
+"""Moves whole arrays to and from NumPy and torch. No other module knows how storage looks in memory.
+
+Each axis of a native array is a few digits in mixed radix, each with its own stride. Usually the digits of an axis
+merge into one and the components are evenly spaced, and then one strided NumPy view covers the array. Otherwise, as in
+a blocked tree, each component is copied through a view that has an axis for each digit.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from quadrants._dtypes import BY_NAME, DataType
+from quadrants._native import core
+from quadrants._session import get_runtime, sync
+
+_Digits: TypeAlias = list[tuple[int, int, int]]
+
+
+def _settled_layout(array: core.Array) -> list[tuple[int, _Digits]]:
+    """The layout of an array, once nothing is waiting to be allocated or written."""
+    get_runtime().materialize()
+    sync()
+    return array.layout()
+
+
+def _view(array: core.Array, offset: int, shape: tuple[int, ...], strides: list[int]) -> Any:
+    memory: Any = array.memory()  # NumPy's stubs know the buffer protocol only from Python 3.12 on
+    return np.ndarray(shape, BY_NAME[array.dtype].numpy, memory, offset, strides)
+
+
+def _axis_strides(digits: _Digits, rank: int) -> list[int] | None:
+    """One stride for each axis, if its digits are contiguous."""
+    strides, spans = [0] * rank, [1] * rank
+    for axis, size, stride in reversed(digits):
+        if spans[axis] == 1:
+            strides[axis] = stride
+        elif size > 1 and stride != strides[axis] * spans[axis]:
+            return None
+        spans[axis] *= size
+    return strides
+
+
+def strided_view(array: core.Array) -> Any | None:
+    """The storage itself as a NumPy array, with the axes of an element last. None if strides cannot describe it."""
+    layout = _settled_layout(array)
+    start, digits = layout[0]
+    strides = _axis_strides(digits, len(array.shape))
+    step = layout[1][0] - start if len(layout) > 1 else BY_NAME[array.dtype].numpy.itemsize
+    if strides is None or step < 0 or layout != [(start + number * step, digits) for number in range(len(layout))]:
+        return None
+    element = array.element_shape
+    strides += [step * math.prod(element[axis + 1 :]) for axis in range(len(element))]
+    return _view(array, start, array.shape + element, strides)
+
+
+def _component_views(array: core.Array) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """For each component, the index that picks it from a whole array, and its storage with an axis for each digit."""
+    for position, (offset, digits) in zip(np.ndindex(*array.element_shape), array.layout(), strict=True):
+        by_axis = sorted(digits, key=lambda digit: digit[0])
+        sizes, strides = tuple(size for _, size, _ in by_axis), [stride for _, _, stride in by_axis]
+        yield (..., *position), _view(array, offset, sizes, strides)
+
+
+def _is_interleaved(view: Any) -> bool:
+    """Whether the scalars of other fields lie between those of this view."""
+    reach = sum((size - 1) * stride for size, stride in zip(view.shape, view.strides, strict=True))
+    return bool(reach + view.itemsize > view.nbytes)
+
+
+def to_numpy(array: core.Array, dtype: Any = None, copy: bool | None = True) -> Any:
+    """The contents: a copy, a view if `copy` is False, or a view where possible if it is None."""
+    stored = BY_NAME[array.dtype].numpy
+    wanted = stored if dtype is None else dtype.numpy if isinstance(dtype, DataType) else np.dtype(dtype)
+    view = strided_view(array)
+    if not copy:
+        if wanted != stored:
+            obstacle = f"converting {stored} to {wanted} takes a copy"
+        elif view is None or _is_interleaved(view):
+            obstacle = "the elements are stored in blocks, or between those of other fields"
+        else:
+            return view
+        if copy is not None:
+            raise ValueError(f"Zero-copy not available for copy=False: {obstacle}")
+    if view is not None:
+        return view.astype(wanted, order="C")
+    result = np.empty(array.shape + array.element_shape, wanted)
+    for component, storage in _component_views(array):
+        result[component] = storage.reshape(array.shape)
+    return result
+
+
+def to_torch(data: Any, device: Any, copy: bool | None) -> Any:
+    """A torch tensor over the result of `to_numpy`, moved to `device` if one is given."""
+    import torch
+
+    if copy is False and device is not None and torch.device(device).type != "cpu":
+        raise ValueError(f"Zero-copy not available for copy=False: the data is on the CPU, not on {device}")
+    tensor = torch.from_numpy(data)
+    return tensor if device is None else tensor.to(device)
+
+
+def to_dlpack(array: core.Array, versioned: bool) -> Any:
+    """A DLPack capsule over the storage."""
+    view = strided_view(array)
+    if view is None:
+        raise ValueError("Zero-copy not available: DLPack cannot describe elements that are stored in blocks")
+    return view.__dlpack__(max_version=(1, 0)) if versioned else view.__dlpack__()
+
+
+def as_numpy(data: Any) -> Any:
+    """A NumPy array or torch tensor of real numbers as a NumPy array."""
+    if hasattr(data, "detach"):
+        data = data.detach().cpu().resolve_neg()
+        data = (data.float() if str(data.dtype) == "torch.bfloat16" else data).numpy()
+    if not isinstance(data, (np.ndarray, np.generic)):
+        raise TypeError(f"Expected a NumPy array or a torch tensor, got {type(data).__name__}")
+    if data.dtype.kind not in "biuf":
+        raise TypeError(f"Expected an array of real numbers, got one of {data.dtype}")
+    return data
+
+
+def write(array: core.Array, data: Any) -> None:
+    """Overwrite the contents with a NumPy array that has their shape, or the shape of one element."""
+    view = strided_view(array)
+    if view is not None:
+        np.copyto(view, data, casting="unsafe")
+        return
+    whole = np.broadcast_to(np.array(data, BY_NAME[array.dtype].numpy), array.shape + array.element_shape)
+    for component, storage in _component_views(array):
+        storage[...] = whole[component].reshape(storage.shape)
