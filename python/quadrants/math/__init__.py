@@ -1,0 +1,130 @@
+"""GLSL-style types and functions. All but the bit operations also work outside kernels."""
+
+from math import e, inf, nan, pi
+
+from quadrants._dtypes import DefaultUnsigned
+from quadrants._linalg import determinant, inverse
+from quadrants._matrix_type import matrix, vector
+from quadrants._ops import acos, asin, atan2, ceil, cos, exp, floor, log, max, min, pow, round, sin, sqrt, tan, tanh
+from quadrants.math._bits import clz, ffs, fns, popcnt
+from quadrants.math._common import (
+    clamp,
+    cross,
+    degrees,
+    distance,
+    dot,
+    fract,
+    isinf,
+    isnan,
+    length,
+    log2,
+    mix,
+    mod,
+    normalize,
+    radians,
+    reflect,
+    refract,
+    sign,
+    smoothstep,
+    step,
+)
+from quadrants.math._complex import cconj, cdiv, cexp, cinv, clog, cmul, cpow, csqrt
+from quadrants.math._transforms import (
+    eye,
+    rot_by_axis,
+    rot_yaw_pitch_roll,
+    rotation2d,
+    rotation3d,
+    scale,
+    translate,
+    vdir,
+)
+
+vec2 = vector(2, float)
+vec3 = vector(3, float)
+vec4 = vector(4, float)
+ivec2 = vector(2, int)
+ivec3 = vector(3, int)
+ivec4 = vector(4, int)
+uvec2 = vector(2, DefaultUnsigned)
+uvec3 = vector(3, DefaultUnsigned)
+uvec4 = vector(4, DefaultUnsigned)
+mat2 = matrix(2, 2, float)
+mat3 = matrix(3, 3, float)
+mat4 = matrix(4, 4, float)
+
+__all__ = [
+    "acos",
+    "asin",
+    "atan2",
+    "cconj",
+    "cdiv",
+    "ceil",
+    "cexp",
+    "cinv",
+    "clamp",
+    "clog",
+    "clz",
+    "cmul",
+    "cos",
+    "cpow",
+    "cross",
+    "csqrt",
+    "degrees",
+    "determinant",
+    "distance",
+    "dot",
+    "e",
+    "exp",
+    "eye",
+    "ffs",
+    "floor",
+    "fns",
+    "fract",
+    "inf",
+    "inverse",
+    "isinf",
+    "isnan",
+    "ivec2",
+    "ivec3",
+    "ivec4",
+    "length",
+    "log",
+    "log2",
+    "mat2",
+    "mat3",
+    "mat4",
+    "max",
+    "min",
+    "mix",
+    "mod",
+    "nan",
+    "normalize",
+    "pi",
+    "popcnt",
+    "pow",
+    "radians",
+    "reflect",
+    "refract",
+    "rot_by_axis",
+    "rot_yaw_pitch_roll",
+    "rotation2d",
+    "rotation3d",
+    "round",
+    "scale",
+    "sign",
+    "sin",
+    "smoothstep",
+    "sqrt",
+    "step",
+    "tan",
+    "tanh",
+    "translate",
+    "uvec2",
+    "uvec3",
+    "uvec4",
+    "vdir",
+    "vec2",
+    "vec3",
+    "vec4",
+]
