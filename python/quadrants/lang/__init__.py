@@ -1,0 +1,25 @@
+"""Import paths that existing programs use. Everything here is an alias; nothing in the package depends on it."""
+
+from quadrants._arch import amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
+from quadrants.lang import exception, impl, matrix, misc, ops, snode, struct, util
+
+__all__ = [
+    "amdgpu",
+    "arm64",
+    "cpu",
+    "cuda",
+    "exception",
+    "gpu",
+    "impl",
+    "matrix",
+    "metal",
+    "misc",
+    "ops",
+    "python",
+    "snode",
+    "struct",
+    "util",
+    "vulkan",
+    "x64",
+    "x86_64",
+]

@@ -1,0 +1,30 @@
+"""Aliases for the runtime and the makers of containers."""
+
+from quadrants._containers import field, ndarray, root
+from quadrants._containers.snode import axes
+from quadrants._errors import QuadrantsCompilationError, QuadrantsRuntimeError, QuadrantsSyntaxError, QuadrantsTypeError
+from quadrants._loops import grouped
+from quadrants._ops import one, zero
+from quadrants._session import PyQuadrants, current_cfg, get_runtime, reset
+from quadrants._static import static, static_assert, static_print
+
+__all__ = [
+    "PyQuadrants",
+    "QuadrantsCompilationError",
+    "QuadrantsRuntimeError",
+    "QuadrantsSyntaxError",
+    "QuadrantsTypeError",
+    "axes",
+    "current_cfg",
+    "field",
+    "get_runtime",
+    "grouped",
+    "ndarray",
+    "one",
+    "reset",
+    "root",
+    "static",
+    "static_assert",
+    "static_print",
+    "zero",
+]

@@ -1,0 +1,5 @@
+"""Aliases for layout nodes."""
+
+from quadrants._containers import SNode
+
+__all__ = ["SNode"]

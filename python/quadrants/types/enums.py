@@ -1,0 +1,5 @@
+"""Aliases for enumerations."""
+
+from quadrants._containers import Layout
+
+__all__ = ["Layout"]

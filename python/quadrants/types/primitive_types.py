@@ -1,0 +1,65 @@
+"""Aliases for the scalar types, and sets of them."""
+
+from quadrants._annotations import RefType, ref
+from quadrants._dtypes import (
+    f16,
+    f32,
+    f64,
+    float16,
+    float32,
+    float64,
+    i8,
+    i16,
+    i32,
+    i64,
+    int8,
+    int16,
+    int32,
+    int64,
+    u1,
+    u8,
+    u16,
+    u32,
+    u64,
+    uint1,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+
+real_types = {f16, f32, f64, float}
+integer_types = {i8, i16, i32, i64, u1, u8, u16, u32, u64, int, bool}
+all_types = real_types | integer_types
+
+__all__ = [
+    "RefType",
+    "all_types",
+    "f16",
+    "f32",
+    "f64",
+    "float16",
+    "float32",
+    "float64",
+    "i8",
+    "i16",
+    "i32",
+    "i64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "integer_types",
+    "real_types",
+    "ref",
+    "u1",
+    "u8",
+    "u16",
+    "u32",
+    "u64",
+    "uint1",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
