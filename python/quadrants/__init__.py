@@ -113,7 +113,7 @@ from quadrants._ops import (
 )
 from quadrants._random import randn, random
 from quadrants._session import dump_compile_config, init, is_extension_enabled, reset, sync
-from quadrants._static import static, static_assert, static_print
+from quadrants._static import pure, static, static_assert, static_print
 from quadrants._struct import Struct, dataclass
 from quadrants._unsupported import (
     BitpackedFields,
@@ -284,6 +284,7 @@ __all__ = [
     "one",
     "polar_decompose",
     "pow",
+    "pure",
     "pyfunc",
     "python",
     "randn",

@@ -26,3 +26,8 @@ def static_assert(cond: Any, msg: str | None = None) -> None:
         raise QuadrantsTypeError("Static assert with non-static condition")
     if not cond:
         raise AssertionError() if msg is None else AssertionError(msg)
+
+
+def pure(fn: Any) -> Any:
+    """Return the kernel `fn` unchanged. This is the older spelling of `fastcache=True`, and has no effect."""
+    return fn

@@ -171,7 +171,8 @@ def tensor(
     element = element_type(dtype)
     is_scalar = isinstance(element, DataType)
     if "order" in kwargs:
-        raise TypeError("qd.tensor() does not accept order=" + ("; pass layout=(...) instead" if is_scalar else ""))
+        hint = "pass layout=(...) instead" if is_scalar else "nor layout=, for compound element types"
+        raise TypeError(f"qd.tensor() does not accept order=; {hint}")
     if kwargs:
         raise TypeError(f"qd.tensor() got an unexpected keyword argument: {', '.join(kwargs)}")
     if layout is not None and not is_scalar:
