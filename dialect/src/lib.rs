@@ -1,0 +1,23 @@
+//! The `qd` dialect, and a safe API to build, match, walk and clone IR.
+//!
+//! [`Op`], [`Value`] and the other handles are `Copy`, and valid for a lifetime `'c`: the borrow of a [`Module`], or
+//! one run of a [`Pass`]. An op that is erased is only detached, and freed after that lifetime ends, so no handle
+//! dangles. Misuse, such as asking for an operand that an op lacks, panics.
+
+mod access;
+mod build;
+mod ffi;
+mod ir;
+mod mapping;
+mod module;
+mod pass;
+
+pub use access::{Access, Update};
+pub use build::{Builder, Compare, OpBuilder};
+pub use ir::{Attr, Block, Context, Frame, Location, MemoryKind, Op, Region, Type, Value};
+pub use mapping::Mapping;
+pub use module::Module;
+pub use pass::{Failure, Pass, PassResult, opt_main, register_pass, register_pipeline};
+
+/// The dialect's reference, as Markdown generated from ODS.
+pub const REFERENCE: &str = include_str!(concat!(env!("OUT_DIR"), "/reference.md"));

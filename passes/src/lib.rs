@@ -1,0 +1,8 @@
+//! Progressive passes from `qd` IR to machine code. [`pipeline`] says in which order they run.
+
+mod common;
+mod cpu;
+mod pipeline;
+
+pub use cpu::host;
+pub use pipeline::{Options, STAGES, compile, inspect, opt_main};

@@ -1,0 +1,75 @@
+// What Rust needs and MLIR's C API lacks. ../src/ffi.rs declares the same functions.
+
+#include "Dialect.h"
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+
+using namespace mlir;
+
+extern "C" {
+
+/// `kind` counts as `MemoryKind` does.
+MlirType qdMemoryTypeGet(int kind, intptr_t rank, const int64_t *sizes, MlirType elementType) {
+  Type element = unwrap(elementType);
+  ArrayRef shape(sizes, rank);
+  switch (kind) {
+  case 0:
+    return wrap(qd::NdarrayType::get(element.getContext(), shape, element));
+  case 1:
+    return wrap(qd::FieldType::get(element.getContext(), shape, element));
+  case 2:
+    return wrap(qd::LocalType::get(element.getContext(), shape, element));
+  default:
+    return wrap(qd::BufferType::get(element.getContext(), shape, element));
+  }
+}
+
+int qdMemoryTypeKind(MlirType handle) {
+  Type type = unwrap(handle);
+  return isa<qd::NdarrayType>(type)  ? 0
+         : isa<qd::FieldType>(type)  ? 1
+         : isa<qd::LocalType>(type)  ? 2
+         : isa<qd::BufferType>(type) ? 3
+                                     : -1;
+}
+
+bool qdOperationIsPure(MlirOperation op) { return isMemoryEffectFree(unwrap(op)); }
+
+bool qdOperationIsSpeculatable(MlirOperation op) { return isSpeculatable(unwrap(op)); }
+
+/// Takes an op out of its block and lets go of its operands, without freeing it.
+void qdOperationRetire(MlirOperation handle) {
+  Operation *op = unwrap(handle);
+  op->dropAllReferences();
+  op->remove();
+}
+
+void qdOperationFree(MlirOperation handle) {
+  Operation *op = unwrap(handle);
+  op->dropAllDefinedValueUses();
+  op->destroy();
+}
+
+/// A copy with other operands and result types, and empty regions. Properties are copied as they are, which is much
+/// cheaper than passing attributes through `mlirOperationCreate`.
+MlirOperation qdOperationCopy(MlirOperation handle, MlirLocation location, intptr_t operandCount,
+                              const MlirValue *operandHandles, intptr_t resultCount, const MlirType *typeHandles) {
+  Operation *op = unwrap(handle);
+  SmallVector<Value> operands;
+  SmallVector<Type> types;
+  return wrap(Operation::create(unwrap(location), op->getName(), unwrapList(resultCount, typeHandles, types),
+                                unwrapList(operandCount, operandHandles, operands), op->getRawDictionaryAttrs(),
+                                op->getPropertiesStorage(), op->getSuccessors(), op->getNumRegions()));
+}
+
+/// Moves `first` and the ops after it into a new block, which follows theirs.
+MlirBlock qdBlockSplit(MlirOperation first) { return wrap(unwrap(first)->getBlock()->splitBlock(unwrap(first))); }
+
+MlirOperation qdBlockLastOperation(MlirBlock handle) {
+  Block *block = unwrap(handle);
+  return wrap(block->empty() ? nullptr : &block->back());
+}
+
+void qdEmitRemark(MlirLocation location, MlirStringRef message) { emitRemark(unwrap(location), unwrap(message)); }
+}

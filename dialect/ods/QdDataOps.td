@@ -1,0 +1,109 @@
+// What a kernel works on: parameters, fields, trees and variables.
+
+#ifndef QD_DATA_OPS_TD
+#define QD_DATA_OPS_TD
+
+include "QdDialect.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Qd_ParamOp : Qd_Op<"param", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "Declares a scalar or an array that each launch supplies";
+  let description = [{
+    The value starts at `slot` of the argument block. An array takes one slot for its address and one for each
+    run-time extent. It is packed, with its axes in memory in the given `order` (row-major by default), unless it is
+    `strided`: then a stride for every dimension follows. Offsets into a `wide` array need 64 bits.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<AnyTypeOf<[Qd_Scalar, Qd_NdarrayType]>>:$type,
+                       I64Attr:$slot, OptionalAttr<DenseI64ArrayAttr>:$order, UnitAttr:$strided, UnitAttr:$wide);
+  let assemblyFormat = [{
+    $sym_name `slot` $slot oilist(`order` $order | `strided` $strided | `wide` $wide) attr-dict `:` $type
+  }];
+  let hasVerifier = 1;
+}
+
+def Qd_FieldOp : Qd_Op<"field", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "Declares a field";
+  let description = [{
+    `origin` has the first index of each axis. The dimensions of the type beyond those are an element's components.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Qd_FieldType>:$type, DenseI64ArrayAttr:$origin);
+  let assemblyFormat = "$sym_name `origin` $origin attr-dict `:` $type";
+  let hasVerifier = 1;
+}
+
+def Qd_TreeOp : Qd_Op<"tree", [NoTerminator, SingleBlock, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "One allocation, and the layout of the fields in it";
+  let description = [{
+    Its address is in `slot` of the argument block. Only the nodes that the kernel uses need appear.
+
+    ```mlir
+    qd.tree slot 3 bytes 512 {
+      qd.dense axes [0, 1] sizes [8, 8] offset 0 cell 8 {
+        qd.place @velocity[0] offset 0
+        qd.place @velocity[1] offset 4
+      }
+    }
+    ```
+  }];
+  let arguments = (ins I64Attr:$slot, I64Attr:$bytes);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "`slot` $slot `bytes` $bytes attr-dict-with-keyword $body";
+}
+
+def Qd_DenseOp : Qd_Op<"dense", [NoTerminator, SingleBlock, ParentOneOf<["TreeOp", "DenseOp"]>]> {
+  let summary = "A node of a tree: a row-major grid of cells";
+  let description = [{
+    The grid starts `offset` bytes into a cell of its parent, and its own cells are `cell` bytes apart. An axis that
+    several nodes span is a number in mixed radix, whose leading digit belongs to the outermost node.
+  }];
+  let arguments = (ins DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$sizes, I64Attr:$offset, I64Attr:$cell);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "`axes` $axes `sizes` $sizes `offset` $offset `cell` $cell attr-dict-with-keyword $body";
+  let hasVerifier = 1;
+}
+
+def Qd_PlaceOp : Qd_Op<"place", [ParentOneOf<["TreeOp", "DenseOp"]>,
+                                 DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "A leaf of a tree: one component of a field, `offset` bytes into each cell";
+  let arguments = (ins FlatSymbolRefAttr:$field, I64Attr:$component, I64Attr:$offset);
+  let assemblyFormat = "$field `[` $component `]` `offset` $offset attr-dict";
+}
+
+def Qd_GetOp : Qd_Op<"get", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "The value of a parameter or a field";
+  let arguments = (ins FlatSymbolRefAttr:$symbol);
+  let results = (outs AnyTypeOf<[Qd_Scalar, Qd_NdarrayType, Qd_FieldType]>:$result);
+  let assemblyFormat = "$symbol attr-dict `:` type($result)";
+}
+
+def Qd_ExtentOp : Qd_Op<"extent", [Pure]> {
+  let summary = "The length of one axis of an array";
+  let arguments = (ins Qd_NdarrayType:$array, I64Attr:$axis);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$array `[` $axis `]` attr-dict `:` qualified(type($array))";
+  let hasVerifier = 1;
+}
+
+def Qd_LocalOp : Qd_Op<"local"> {
+  let summary = "A new variable, filled with zeros";
+  let results = (outs Res<AnyTypeOf<[Qd_LocalType, Qd_BufferType]>, "", [MemAlloc]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Qd_ScratchOp : Qd_Op<"scratch", [Pure]> {
+  let summary = "Memory that the tasks of one launch share, zero when it starts";
+  let arguments = (ins I64Attr:$offset);
+  let results = (outs AnyTypeOf<[Qd_LocalType, Qd_BufferType]>:$result);
+  let assemblyFormat = "$offset attr-dict `:` type($result)";
+}
+
+def Qd_SlotOp : Qd_Op<"slot", [Pure]> {
+  let summary = "Reads the argument block, whose slots are 8 bytes each";
+  let arguments = (ins I64Attr:$slot);
+  let results = (outs AnyTypeOf<[Qd_Scalar, Qd_BufferType]>:$result);
+  let assemblyFormat = "$slot attr-dict `:` type($result)";
+}
+
+#endif

@@ -1,0 +1,71 @@
+// The dialect, its types and its enums.
+
+#ifndef QD_DIALECT_TD
+#define QD_DIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinTypeInterfaces.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def Qd_Dialect : Dialect {
+  let name = "qd";
+  let cppNamespace = "::qd";
+  let summary = "Kernels, their loops and their memory";
+  let description = [{
+    A module holds one `qd.kernel`, the functions that it calls, and declarations of the parameters, fields and
+    trees that they use. Arithmetic is `arith` and `math`; branching is `scf`.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+class Qd_MemoryType<string name, string keyword> : TypeDef<Qd_Dialect, name, [ShapedTypeInterface]> {
+  let mnemonic = keyword;
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    bool hasRank() const { return true; }
+    ::mlir::ShapedType cloneWith(std::optional<::llvm::ArrayRef<int64_t>> shape, ::mlir::Type element) const {
+      return get(getContext(), shape.value_or(getShape()), element);
+    }
+  }];
+}
+
+def Qd_NdarrayType : Qd_MemoryType<"Ndarray", "ndarray"> {
+  let summary = "An array that the caller passes";
+  let description = [{
+    Extents are run-time values. The trailing static dimensions are the components of an element:
+    `!qd.ndarray<?x?x3xf32>` is a two-dimensional array of 3-vectors.
+  }];
+}
+
+def Qd_FieldType : Qd_MemoryType<"Field", "field"> {
+  let summary = "An array whose shape and layout are known when compiling";
+  let description = [{ A `qd.tree` says where each component lives. }];
+}
+
+def Qd_LocalType : Qd_MemoryType<"Local", "local"> {
+  let summary = "A variable, or a row-major table of them";
+}
+
+def Qd_BufferType : Qd_MemoryType<"Buffer", "buffer"> {
+  let summary = "Flat memory, indexed in units of its element type";
+  let description = [{ The only memory type that remains once layouts are lowered: `!qd.buffer<?xf32>`. }];
+}
+
+def Qd_Memory : AnyTypeOf<[Qd_NdarrayType, Qd_FieldType, Qd_LocalType, Qd_BufferType], "qd memory",
+                          "::mlir::ShapedType">;
+def Qd_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat], "integer or float">;
+def Qd_Index : AnyTypeOf<[I32, I64], "i32 or i64">;
+
+def Qd_Update : I32EnumAttr<"Update", "how a new value is combined with an old one", [
+    I32EnumAttrCase<"add", 0>, I32EnumAttrCase<"mul", 1>, I32EnumAttrCase<"min", 2>, I32EnumAttrCase<"max", 3>,
+    I32EnumAttrCase<"umin", 4>, I32EnumAttrCase<"umax", 5>, I32EnumAttrCase<"bit_and", 6>,
+    I32EnumAttrCase<"bit_or", 7>, I32EnumAttrCase<"bit_xor", 8>, I32EnumAttrCase<"exchange", 9>]> {
+  let cppNamespace = "::qd";
+}
+
+class Qd_Op<string mnemonic, list<Trait> traits = []> : Op<Qd_Dialect, mnemonic, traits>;
+
+#endif

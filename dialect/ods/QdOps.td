@@ -1,0 +1,6 @@
+// Everything that TableGen generates the dialect from.
+
+include "QdControlOps.td"
+include "QdDataOps.td"
+include "QdHostOps.td"
+include "QdMemoryOps.td"

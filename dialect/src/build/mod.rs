@@ -1,0 +1,177 @@
+//! Creating ops.
+
+mod arith;
+mod control;
+mod memory;
+
+pub use arith::Compare;
+
+use crate::ffi::*;
+use crate::{Attr, Block, Context, Location, Op, Type, Value};
+
+/// An insertion point, a location, and whether float arithmetic may be relaxed.
+#[derive(Clone, Copy)]
+pub struct Builder<'c> {
+    block: Block<'c>,
+    before: Option<Op<'c>>,
+    location: Location<'c>,
+    fast_math: Option<Attr<'c>>,
+}
+
+impl<'c> Builder<'c> {
+    pub fn at_end(block: Block<'c>, location: Location<'c>) -> Self {
+        Self { block, before: None, location, fast_math: None }
+    }
+
+    /// Inserts before `op`, with its location.
+    pub fn before(op: Op<'c>) -> Self {
+        Self { before: Some(op), ..Self::at_end(op.block(), op.location()) }
+    }
+
+    /// Inserts after `op`, with its location.
+    pub fn after(op: Op<'c>) -> Self {
+        Self { before: op.next(), ..Self::before(op) }
+    }
+
+    /// The same builder, moved to the end of a block.
+    pub fn append_to(self, block: Block<'c>) -> Self {
+        Self { block, before: None, ..self }
+    }
+
+    /// The same builder, moved to before the op that is now first in a block.
+    pub fn prepend_to(self, block: Block<'c>) -> Self {
+        Self { block, before: block.first(), ..self }
+    }
+
+    pub fn located(self, location: Location<'c>) -> Self {
+        Self { location, ..self }
+    }
+
+    /// Lets floats be contracted, reassociated and approximated. NaN and infinity keep their meaning.
+    pub fn fast(self, fast: bool) -> Self {
+        self.with_flags(fast.then(|| self.context().parse_attr("#arith.fastmath<reassoc,nsz,arcp,contract,afn>")))
+    }
+
+    /// Gives float ops exactly these `#arith.fastmath` flags.
+    pub fn with_flags(self, fast_math: Option<Attr<'c>>) -> Self {
+        Self { fast_math, ..self }
+    }
+
+    pub fn is_fast(self) -> bool {
+        self.fast_math.is_some()
+    }
+
+    pub fn block(self) -> Block<'c> {
+        self.block
+    }
+
+    pub fn location(self) -> Location<'c> {
+        self.location
+    }
+
+    pub fn context(self) -> Context<'c> {
+        self.location.context()
+    }
+
+    /// Starts an op of any name.
+    pub fn op(self, name: &str) -> OpBuilder<'c, '_> {
+        // SAFETY: the name outlives the state, which `OpBuilder` ties to it.
+        let state = unsafe { mlirOperationStateGet(string_ref(name), self.location.0) };
+        OpBuilder { builder: self, state, name: std::marker::PhantomData }
+    }
+
+    /// Moves an existing op here.
+    pub fn take(self, op: Op<'c>) {
+        op.block();
+        // SAFETY: the op is in a block, and is inserted again at once.
+        unsafe { mlirOperationRemoveFromParent(op.0) };
+        self.insert(op);
+    }
+
+    /// An op with the name and attributes of `op`, other operands and result types, and empty regions.
+    pub fn copy(self, op: Op<'c>, operands: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
+        let (count, operands) = (operands.len() as isize, operands.as_ptr().cast());
+        // SAFETY: handles have the layout of the C types, and the lists have the lengths given.
+        let copy = unsafe {
+            qdOperationCopy(op.0, self.location.0, count, operands, results.len() as isize, results.as_ptr().cast())
+        };
+        self.insert(Op::wrap(copy))
+    }
+
+    fn insert(self, op: Op<'c>) -> Op<'c> {
+        assert!(self.before.is_none_or(|next| next.block() == self.block), "the insertion point has moved");
+        let next = self.before.map_or(MlirOperation { ptr: std::ptr::null_mut() }, |next| next.0);
+        // SAFETY: `op` is in no block, and `next` is null or in this one.
+        unsafe { mlirBlockInsertOwnedOperationBefore(self.block.0, next, op.0) };
+        op
+    }
+}
+
+/// An op that is being described.
+#[must_use]
+pub struct OpBuilder<'c, 'n> {
+    builder: Builder<'c>,
+    state: MlirOperationState,
+    name: std::marker::PhantomData<&'n str>,
+}
+
+#[allow(clippy::undocumented_unsafe_blocks, reason = "each copies a list of valid handles into the state")]
+impl<'c> OpBuilder<'c, '_> {
+    pub fn operands(mut self, values: &[Value<'c>]) -> Self {
+        unsafe { mlirOperationStateAddOperands(&mut self.state, values.len() as isize, values.as_ptr().cast()) };
+        self
+    }
+
+    pub fn results(mut self, types: &[Type<'c>]) -> Self {
+        unsafe { mlirOperationStateAddResults(&mut self.state, types.len() as isize, types.as_ptr().cast()) };
+        self
+    }
+
+    /// Sets an attribute, unless it is `None`.
+    pub fn attr(mut self, name: &str, value: impl Into<Option<Attr<'c>>>) -> Self {
+        if let Some(value) = value.into() {
+            let name = unsafe { mlirIdentifierGet(self.builder.context().0, string_ref(name)) };
+            let named = MlirNamedAttribute { name, attribute: value.0 };
+            unsafe { mlirOperationStateAddAttributes(&mut self.state, 1, &named) };
+        }
+        self
+    }
+
+    pub fn int(self, name: &str, value: impl Into<Option<i64>>) -> Self {
+        let context = self.builder.context();
+        self.attr(name, value.into().map(|value| context.i64_attr(value)))
+    }
+
+    pub fn string(self, name: &str, value: &str) -> Self {
+        let context = self.builder.context();
+        self.attr(name, context.string(value))
+    }
+
+    /// Sets a unit attribute if `present`.
+    pub fn flag(self, name: &str, present: bool) -> Self {
+        let context = self.builder.context();
+        self.attr(name, present.then(|| context.unit()))
+    }
+
+    /// Adds empty regions.
+    pub fn regions(mut self, count: usize) -> Self {
+        for _ in 0..count {
+            unsafe { mlirOperationStateAddOwnedRegions(&mut self.state, 1, &mlirRegionCreate()) };
+        }
+        self
+    }
+
+    pub fn successors(mut self, blocks: &[Block<'c>]) -> Self {
+        unsafe { mlirOperationStateAddSuccessors(&mut self.state, blocks.len() as isize, blocks.as_ptr().cast()) };
+        self
+    }
+
+    pub fn build(mut self) -> Op<'c> {
+        self.builder.insert(Op::wrap(unsafe { mlirOperationCreate(&mut self.state) }))
+    }
+
+    /// Builds an op that has one result.
+    pub fn value(self, ty: Type<'c>) -> Value<'c> {
+        self.results(&[ty]).build().result(0)
+    }
+}

@@ -1,0 +1,59 @@
+//! Declarations of the C++ shim, and conversions for the C API's strings.
+
+use std::ffi::{c_char, c_int, c_void};
+
+pub use mlir_sys::*;
+
+#[repr(C)]
+pub struct RawPass {
+    pub name: MlirStringRef,
+    pub summary: MlirStringRef,
+    pub run: extern "C" fn(*const RawPass, MlirOperation) -> bool,
+}
+
+unsafe extern "C" {
+    pub fn qdMemoryTypeGet(kind: c_int, rank: isize, sizes: *const i64, element: MlirType) -> MlirType;
+    pub fn qdMemoryTypeKind(ty: MlirType) -> c_int;
+    pub fn qdOperationIsPure(op: MlirOperation) -> bool;
+    pub fn qdOperationIsSpeculatable(op: MlirOperation) -> bool;
+    pub fn qdOperationRetire(op: MlirOperation);
+    pub fn qdOperationFree(op: MlirOperation);
+    pub fn qdOperationCopy(
+        op: MlirOperation,
+        location: MlirLocation,
+        operand_count: isize,
+        operands: *const MlirValue,
+        result_count: isize,
+        results: *const MlirType,
+    ) -> MlirOperation;
+    pub fn qdBlockSplit(first: MlirOperation) -> MlirBlock;
+    pub fn qdBlockLastOperation(block: MlirBlock) -> MlirOperation;
+    pub fn qdEmitRemark(location: MlirLocation, message: MlirStringRef);
+    pub fn qdRegisterDialects(registry: MlirDialectRegistry);
+    pub fn qdRegisterUpstreamPasses();
+    pub fn qdRegisterPass(pass: *const RawPass);
+    pub fn qdRegisterPipeline(name: MlirStringRef, summary: MlirStringRef, text: MlirStringRef);
+    pub fn qdOptMain(count: c_int, arguments: *mut *mut c_char) -> c_int;
+}
+
+pub fn string_ref(text: &str) -> MlirStringRef {
+    MlirStringRef { data: text.as_ptr().cast(), length: text.len() }
+}
+
+/// # Safety
+/// `text` must stay valid for `'a`.
+pub unsafe fn bytes<'a>(text: MlirStringRef) -> &'a [u8] {
+    // SAFETY: the caller vouches for the pointer, which may be null only when the length is zero.
+    if text.length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(text.data.cast(), text.length) } }
+}
+
+/// Collects what one of the C API's printing functions writes.
+pub fn printed(print: impl FnOnce(MlirStringCallback, *mut c_void)) -> String {
+    unsafe extern "C" fn append(piece: MlirStringRef, output: *mut c_void) {
+        // SAFETY: `output` is the vector below, and MLIR keeps `piece` alive during the call.
+        unsafe { (*output.cast::<Vec<u8>>()).extend_from_slice(bytes(piece)) }
+    }
+    let mut output = Vec::<u8>::new();
+    print(Some(append), (&raw mut output).cast());
+    String::from_utf8_lossy(&output).into_owned()
+}

@@ -1,0 +1,122 @@
+//! Turns atomic updates of one place in a parallel loop into a result of the loop, which is merged once.
+//!
+//! That delays the updates. It is sound when no iteration could tell: nothing else in the loop names the same memory,
+//! and nothing that may overlap it is accessed later in an iteration.
+
+use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Update, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::is_loop;
+
+pub const PASS: Pass = Pass {
+    name: "qd-privatise-reductions",
+    summary: "Give the reductions of parallel loops private accumulators",
+    run,
+};
+
+fn run(module: Op) -> PassResult {
+    for parallel in module.find("qd.parallel") {
+        if parallel.result_count() == 0 && parallel.find("func.call").is_empty() {
+            privatise(parallel, &reductions(parallel));
+        }
+    }
+    Ok(())
+}
+
+fn is_reduction<'c>(access: Access<'c>, parallel: Op<'c>) -> bool {
+    access.update().is_some_and(|update| update != Update::Exchange)
+        && !access.op.result(0).is_used()
+        && access.indices().into_iter().chain([access.memory()]).all(|value| !value.is_inside(parallel))
+}
+
+/// The caller may pass one array twice, or a view of a field. Fields and variables overlap nothing else.
+fn may_overlap(first: Value, second: Value) -> bool {
+    use MemoryKind::{Field, Ndarray};
+    let kinds = (first.ty().memory_kind(), second.ty().memory_kind());
+    matches!(kinds, (Some(Ndarray), Some(Ndarray | Field)) | (Some(Field), Some(Ndarray)))
+}
+
+/// The accesses that can be delayed, in program order.
+fn reductions(parallel: Op) -> Vec<Access> {
+    let positions: FxHashMap<Op, usize> = parallel.descendants().into_iter().zip(0..).collect();
+    let accesses = Access::all_in(parallel);
+    let mut updates = FxHashMap::default();
+    let mut refused = FxHashSet::default();
+    for &access in &accesses {
+        let update = *updates.entry(access.memory()).or_insert(access.update());
+        if !is_reduction(access, parallel) || update != access.update() {
+            refused.insert(access.memory());
+        }
+    }
+    loop {
+        let (kept, delayed): (Vec<Access>, Vec<Access>) =
+            accesses.iter().partition(|access| refused.contains(&access.memory()));
+        let is_followed = |access: &&Access| {
+            let repeated = access.op.ancestors().take_while(|&op| op != parallel).filter(|&op| is_loop(op)).last();
+            let start = positions[&repeated.unwrap_or(access.op)];
+            let mut later = kept.iter().rev().take_while(|other| positions[&other.op] > start);
+            later.any(|other| may_overlap(access.memory(), other.memory()))
+        };
+        let count = refused.len();
+        refused.extend(delayed.iter().filter(is_followed).map(|access| access.memory()));
+        if refused.len() == count {
+            return delayed;
+        }
+    }
+}
+
+struct Accumulator<'c> {
+    update: Update,
+    memory: Value<'c>,
+    indices: Vec<Value<'c>>,
+    variable: Value<'c>,
+}
+
+fn privatise<'c>(parallel: Op<'c>, accesses: &[Access<'c>]) {
+    if accesses.is_empty() {
+        return;
+    }
+    let b = Builder::before(parallel).fast(accesses.iter().any(|access| access.op.has("fast")));
+    let (body, mut accumulators) = (parallel.body(0), Vec::<Accumulator>::new());
+    let start = b.prepend_to(body);
+    for &access in accesses {
+        let (memory, indices) = (access.memory(), access.indices());
+        let known = accumulators.iter().position(|other| other.memory == memory && other.indices == indices);
+        let position = known.unwrap_or_else(|| {
+            let (update, ty) = (access.update().expect("a reduction"), memory.ty().element());
+            let variable = start.variable(ty);
+            start.store(start.identity(update, ty), variable, &[]);
+            accumulators.push(Accumulator { update, memory, indices, variable });
+            accumulators.len() - 1
+        });
+        access.redirect(accumulators[position].variable, &[]);
+    }
+    let end = Builder::before(body.terminator());
+    body.terminator().set_operands(&accumulators.iter().map(|sum| end.load(sum.variable, &[])).collect::<Vec<_>>());
+
+    let bounds = parallel.operands();
+    let (lower, upper) = bounds.split_at(bounds.len() / 2);
+    let kinds: Vec<_> = accumulators.iter().map(|sum| (sum.update, sum.memory.ty().element())).collect();
+    let reducing = b.open_parallel(lower, upper, &kinds);
+    for (old, new) in body.arguments().into_iter().zip(reducing.body(0).arguments()) {
+        old.replace_uses(new);
+    }
+    body.ops().into_iter().for_each(|op| b.append_to(reducing.body(0)).take(op));
+    for (accumulator, total) in accumulators.iter().zip(reducing.results()) {
+        merge(b, accumulator, total);
+    }
+    parallel.erase();
+}
+
+/// Touches the place only if there is something to merge: an update that never ran may have had a bad index.
+fn merge<'c>(b: Builder<'c>, accumulator: &Accumulator<'c>, total: Value<'c>) {
+    let Accumulator { update, memory, ref indices, .. } = *accumulator;
+    let matters = match update {
+        Update::Min | Update::Max if total.ty().is_float() => b.compare(Compare::Eq, total, total),
+        _ => b.compare(Compare::Ne, total, b.identity(update, total.ty())),
+    };
+    b.when(matters, &[], |b| {
+        b.atomic(update, total, memory, indices);
+        vec![]
+    });
+}

@@ -1,0 +1,49 @@
+//! Rough costs of scalar code, in instructions.
+
+use qd_dialect::{Block, Op, Value};
+
+/// Whether the op becomes a call into the C library.
+pub fn calls_libm(op: Op) -> bool {
+    let name = op.name().strip_prefix("math.").unwrap_or(op.name());
+    matches!(name, "sin" | "cos" | "tan" | "asin" | "acos" | "atan2" | "tanh" | "exp" | "log" | "powf" | "arith.remf")
+}
+
+/// Whether the op divides integers by a value that is not constant.
+pub fn divides_integers(op: Op) -> bool {
+    matches!(op.name(), "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui")
+        && op.operand(1).as_int().is_none()
+}
+
+/// The cost of an op, without what its regions hold.
+pub fn of_op(op: Op) -> u64 {
+    match op.name() {
+        "arith.constant" | "scf.yield" | "qd.yield" | "arith.bitcast" => 0,
+        "qd.atomic" | "qd.compare_swap" => 20,
+        "arith.divf" | "math.sqrt" | "math.rsqrt" => 4,
+        _ if calls_libm(op) => 30,
+        _ if divides_integers(op) => 10,
+        _ => 1,
+    }
+}
+
+pub fn constant_extent(lower: Value, upper: Value) -> Option<u64> {
+    Some(upper.as_int()?.saturating_sub(lower.as_int()?).max(0) as u64)
+}
+
+/// An upper bound on the iterations of an `scf.for`, if it is a constant.
+pub fn constant_trips(op: Op) -> Option<u64> {
+    op.is("scf.for").then(|| constant_extent(op.operand(0), op.operand(1)))?
+}
+
+/// The cost of running a block once, if the code alone bounds it.
+pub fn bound(block: Block) -> Option<u64> {
+    block.ops().into_iter().try_fold(0u64, |total, op| {
+        let trips = match op.name() {
+            "scf.for" => constant_trips(op)?,
+            "scf.while" | "func.call" | "qd.parallel" => return None,
+            _ => 1,
+        };
+        let inner = op.blocks().try_fold(0u64, |sum, block| Some(sum.saturating_add(bound(block)?)))?;
+        Some(total.saturating_add(of_op(op)).saturating_add(inner.saturating_mul(trips)))
+    })
+}

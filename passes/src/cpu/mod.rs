@@ -1,0 +1,47 @@
+//! Passes and code generation for the CPU.
+
+mod cost;
+mod emit;
+mod expand_math;
+mod insert_polls;
+mod outline_tasks;
+mod serialise;
+mod to_llvm;
+mod vectorise;
+
+use qd_abi::{Artefact, Cpu, Task};
+use qd_dialect::{Op, Pass};
+
+pub use emit::{Code, host};
+
+pub const PASSES: [Pass; 6] =
+    [expand_math::PASS, insert_polls::PASS, outline_tasks::PASS, serialise::PASS, to_llvm::PASS, vectorise::PASS];
+
+/// Attributes of the module that say what the target can do. Without them, code stays scalar and calls libm.
+const VECTOR_BITS: &str = "qd.vector_bits";
+const HAS_FMA: &str = "qd.has_fma";
+
+pub fn describe_target(module: Op, cpu: &Cpu, vectorise: bool) {
+    if vectorise {
+        module.set_attr(VECTOR_BITS, module.context().i64_attr(cpu.vector_bits.into()));
+    }
+    if cpu.has_fma {
+        module.set_attr(HAS_FMA, module.context().unit());
+    }
+}
+
+/// All of an artefact but its code, from a module whose tasks are outlined.
+pub fn read_interface(module: Op) -> Artefact {
+    let kernels = module.children("qd.kernel");
+    let task = |dispatch: Op| Task {
+        run: dispatch.str("run").to_owned(),
+        count: dispatch.has("count").then(|| dispatch.str("count").to_owned()),
+        cost: dispatch.has("cost").then(|| dispatch.int("cost") as u64),
+        disjoint: dispatch.has("disjoint"),
+    };
+    Artefact {
+        objects: Vec::new(),
+        tasks: kernels.iter().flat_map(|kernel| kernel.children("qd.dispatch")).map(task).collect(),
+        scratch_bytes: kernels.iter().map(|kernel| kernel.int_or("scratch_bytes", 0) as usize).sum(),
+    }
+}

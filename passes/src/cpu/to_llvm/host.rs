@@ -1,0 +1,117 @@
+//! Calls into the runtime: printing, failed checks and polls.
+
+use qd_abi::{arguments, control};
+use qd_dialect::{Block, Builder, Compare, Op, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{address, allocate, branch, function_of, slot};
+
+pub struct Host<'c> {
+    module: Op<'c>,
+    declared: FxHashSet<&'static str>,
+    texts: usize,
+    /// For each function, a block that returns at once, and room for the values of one message.
+    exits: FxHashMap<Op<'c>, Block<'c>>,
+    rooms: FxHashMap<(Op<'c>, usize), Value<'c>>,
+}
+
+impl<'c> Host<'c> {
+    pub fn new(module: Op<'c>) -> Self {
+        Self {
+            module,
+            declared: FxHashSet::default(),
+            texts: 0,
+            exits: FxHashMap::default(),
+            rooms: FxHashMap::default(),
+        }
+    }
+
+    /// Replaces a `qd.print`, `qd.assert` or `qd.poll`.
+    pub fn lower(&mut self, op: Op<'c>) {
+        match op.name() {
+            "qd.print" => self.send(Builder::before(op), op, control::PRINT, op.str("message"), &op.operands()),
+            "qd.assert" => self.check(op),
+            _ => self.poll(op),
+        }
+        op.erase();
+    }
+
+    fn check(&mut self, op: Op<'c>) {
+        let frames = op.location().frames().into_iter();
+        let frames = frames.map(|frame| (frame.function.to_owned(), frame.file.to_owned(), frame.line)).collect();
+        let report = serde_json::to_string(&control::Report { message: op.str("message").to_owned(), frames });
+        let (b, _) = rarely(op, Builder::before(op).invert(op.operand(0)));
+        self.send(b, op, control::FAIL, &report.expect("plain data"), &op.operands()[1..]);
+        b.op("cf.br").successors(&[self.exit(op)]).build();
+    }
+
+    fn poll(&mut self, op: Op<'c>) {
+        let b = Builder::before(op);
+        let (word, record) = (b.context().int(32), slot(b, op, arguments::CONTROL, b.context().pointer()));
+        let (function, wanted) = match op.has("stack") {
+            true => (control::POLL_STACK, b.bool(true)),
+            false => {
+                let attention = b.op("llvm.load").operands(&[record]).flag("volatile_", true).value(word);
+                (control::POLL, b.compare_int(Compare::Ne, attention, 0))
+            }
+        };
+        let (b, rest) = rarely(op, wanted);
+        let cancelled = b.compare_int(Compare::Ne, self.call(b, function, &[record], &[word]).result(0), 0);
+        branch(b, cancelled, [(self.exit(op), &[]), (rest, &[])]);
+    }
+
+    fn exit(&mut self, user: Op<'c>) -> Block<'c> {
+        let function = function_of(user);
+        *self.exits.entry(function).or_insert_with(|| {
+            let b = Builder::at_end(function.region(0).add_block(&[]), function.location());
+            let results = function.type_attr("function_type").results();
+            b.emit("func.return", &results.into_iter().map(|ty| b.int(ty, 0)).collect::<Vec<_>>());
+            b.block()
+        })
+    }
+
+    fn call(&mut self, b: Builder<'c>, name: &'static str, arguments: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
+        if self.declared.insert(name) {
+            let inputs: Vec<_> = arguments.iter().map(|value| value.ty()).collect();
+            b.append_to(self.module.body(0)).declare_function(name, &inputs, results);
+        }
+        b.call(name, arguments, results)
+    }
+
+    fn send(&mut self, b: Builder<'c>, user: Op<'c>, function: &'static str, text: &str, values: &[Value<'c>]) {
+        let context = b.context();
+        let (word, count) = (context.int(64), values.len());
+        let room = *self.rooms.entry((function_of(user), count)).or_insert_with(|| allocate(user, word, count as i64));
+        for (position, &value) in values.iter().enumerate() {
+            let bits = b.resize(b.convert("arith.bitcast", value, context.int(value.ty().bits())), 64, false);
+            b.emit("llvm.store", &[bits, address(b, room, b.i32(position as i64), word)]);
+        }
+        let record = slot(b, user, arguments::CONTROL, context.pointer());
+        let arguments = [record, self.text(b, text), b.i64(text.len() as i64), room, b.i64(count as i64)];
+        self.call(b, function, &arguments, &[]);
+    }
+
+    fn text(&mut self, b: Builder<'c>, text: &str) -> Value<'c> {
+        let (context, name) = (b.context(), format!("text.{}", self.texts));
+        self.texts += 1;
+        b.append_to(self.module.body(0))
+            .op("llvm.mlir.global")
+            .string("sym_name", &name)
+            .string("value", text)
+            .attr("global_type", context.parse_type(&format!("!llvm.array<{} x i8>", text.len())).attr())
+            .attr("linkage", context.parse_attr("#llvm.linkage<private>"))
+            .flag("constant", true)
+            .regions(1)
+            .build();
+        b.op("llvm.mlir.addressof").attr("global_name", context.symbol(&name)).value(context.pointer())
+    }
+}
+
+/// Branches off before an op, on a condition that seldom holds. Returns a builder for the new block, and the op's block.
+fn rarely<'c>(op: Op<'c>, condition: Value<'c>) -> (Builder<'c>, Block<'c>) {
+    let b = Builder::at_end(op.block(), op.location());
+    let rest = op.split_block();
+    let aside = rest.region().add_block(&[]);
+    branch(b, condition, [(aside, &[]), (rest, &[])]).set_attr("branch_weights", b.context().i32s(&[1, 100_000]));
+    (b.append_to(aside), rest)
+}

@@ -1,0 +1,120 @@
+//! Lowers the `qd` ops that remain to the LLVM dialect. It runs after `convert-scf-to-cf`, as some of them branch.
+//!
+//! Every function gains a first parameter, the argument block, and buffers become pointers.
+
+mod host;
+mod lanes;
+mod scalar;
+
+use qd_abi::arguments;
+use qd_dialect::{Access, Block, Builder, Op, Pass, PassResult, Type, Value};
+
+use crate::common::calls;
+use host::Host;
+pub use lanes::is_interleaved;
+
+pub const PASS: Pass = Pass { name: "qd-to-llvm", summary: "Lower the remaining qd ops to the LLVM dialect", run };
+
+fn run(module: Op) -> PassResult {
+    let pointer = module.context().pointer();
+    for kernel in module.children("qd.kernel") {
+        if let Some(op) = kernel.body(0).statements().into_iter().find(|op| !op.is("qd.dispatch")) {
+            return Err(op.failure("tasks must be outlined before they are lowered to LLVM"));
+        }
+        kernel.erase();
+    }
+    calls::add_parameter(module, pointer, argument_block);
+    let mut host = Host::new(module);
+    for function in crate::common::routines(module) {
+        let ops = function.descendants();
+        // Backwards, so that an access still sees the type of its buffer, and splitting a block moves few ops.
+        for &op in ops.iter().rev() {
+            lower(op, &mut host)?;
+        }
+        for value in function.blocks().flat_map(Block::arguments).filter(|value| value.ty().memory_kind().is_some()) {
+            value.set_type(pointer);
+        }
+        function.set_signature(&function.type_attr("function_type").results());
+    }
+    Ok(())
+}
+
+fn lower<'c>(op: Op<'c>, host: &mut Host<'c>) -> PassResult<'c> {
+    let b = Builder::before(op);
+    let results = match op.name() {
+        "qd.slot" => vec![slot(b, op, op.int("slot") as usize, op.result(0).ty())],
+        "qd.scratch" => {
+            let start = slot(b, op, arguments::SCRATCH, b.context().pointer());
+            vec![address(b, start, b.i64(op.int("offset")), b.context().int(8))]
+        }
+        "qd.local" => vec![variable(b, op)],
+        "qd.masked_load" => vec![lanes::load(b, op)],
+        "qd.masked_store" => {
+            lanes::store(b, op);
+            vec![]
+        }
+        "qd.print" | "qd.assert" | "qd.poll" => {
+            host.lower(op);
+            return Ok(());
+        }
+        name => match Access::of(op).filter(|access| access.indices().len() == 1) {
+            Some(access) => scalar::lower(access),
+            None if name.starts_with("qd.") => return Err(op.failure(format!("{name} must be lowered earlier"))),
+            None => return Ok(()),
+        },
+    };
+    op.replace_with(&results);
+    Ok(())
+}
+
+fn function_of(op: Op) -> Op {
+    calls::enclosing_function(op).expect("an op outside any function")
+}
+
+fn argument_block(op: Op) -> Value {
+    function_of(op).body(0).argument(0)
+}
+
+/// `start + offset`, in units of `element`. A vector of offsets gives a vector of pointers.
+fn address<'c>(b: Builder<'c>, start: Value<'c>, offset: Value<'c>, element: Type<'c>) -> Value<'c> {
+    let context = b.context();
+    b.op("llvm.getelementptr")
+        .operands(&[start, offset])
+        .attr("rawConstantIndices", context.i32s(&[i32::MIN]))
+        .attr("elem_type", element.attr())
+        .value(offset.ty().with_element(context.pointer()))
+}
+
+fn slot<'c>(b: Builder<'c>, user: Op<'c>, slot: usize, ty: Type<'c>) -> Value<'c> {
+    let place = address(b, argument_block(user), b.i32(slot as i64), b.context().int(64));
+    let ty = if ty.memory_kind().is_some() { b.context().pointer() } else { ty };
+    b.op("llvm.load").operands(&[place]).flag("invariant", true).value(ty)
+}
+
+/// Room on the stack, reserved once when the function starts.
+fn allocate<'c>(user: Op<'c>, element: Type<'c>, count: i64) -> Value<'c> {
+    let b = calls::at_start(function_of(user));
+    b.op("llvm.alloca").operands(&[b.i64(count)]).attr("elem_type", element.attr()).value(b.context().pointer())
+}
+
+fn variable<'c>(b: Builder<'c>, op: Op<'c>) -> Value<'c> {
+    let ty = op.result(0).ty();
+    let count = ty.shape().iter().product();
+    let room = allocate(op, ty.element(), count);
+    b.op("llvm.intr.memset")
+        .operands(&[room, b.int(b.context().int(8), 0), b.i64(count * ty.bytes())])
+        .attr("isVolatile", b.context().int(1).int_attr(0))
+        .build();
+    room
+}
+
+/// Ends a block with a branch on a condition. Each target comes with its arguments.
+fn branch<'c>(b: Builder<'c>, condition: Value<'c>, targets: [(Block<'c>, &[Value<'c>]); 2]) -> Op<'c> {
+    let [(then, then_values), (otherwise, otherwise_values)] = targets;
+    let sizes = [1, then_values.len() as i32, otherwise_values.len() as i32];
+    b.op("cf.cond_br")
+        .operands(&[&[condition], then_values, otherwise_values].concat())
+        .attr("operandSegmentSizes", b.context().i32s(&sizes))
+        .successors(&[then, otherwise])
+        .build()
+}

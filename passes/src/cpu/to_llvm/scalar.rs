@@ -1,0 +1,83 @@
+//! Loads, stores and atomics of one scalar.
+
+use qd_dialect::{Access, Builder, Op, Update, Value};
+
+use super::{address, branch};
+
+/// The numbers of LLVM's orderings.
+const MONOTONIC: i64 = 2;
+const SEQUENTIAL: i64 = 7;
+
+/// Builds the replacement of an access, and returns its results.
+pub fn lower(access: Access) -> Vec<Value> {
+    let (op, b, values) = (access.op, Builder::before(access.op), access.values());
+    let ty = access.memory().ty().element();
+    let place = address(b, access.memory(), access.indices()[0], ty);
+    match (op.name(), access.update()) {
+        ("qd.store", _) => b.emit("llvm.store", &[values[0], place]).results(),
+        ("qd.compare_swap", _) => vec![compare_swap(b, place, values[0], values[1]).0],
+        (_, Some(Update::Mul)) => vec![retry_multiply(op, place, values[0])],
+        (_, Some(update)) => {
+            // An update whose result is used may be taking a lock, so no other access may cross it.
+            let ordering = if op.result(0).is_used() || update == Update::Exchange { SEQUENTIAL } else { MONOTONIC };
+            let kind = operation(update, ty.is_float());
+            vec![
+                b.op("llvm.atomicrmw")
+                    .operands(&[place, values[0]])
+                    .int("bin_op", kind)
+                    .int("ordering", ordering)
+                    .value(ty),
+            ]
+        }
+        (name, None) => {
+            vec![b.op("llvm.load").operands(&[place]).flag("volatile_", name == "qd.volatile_load").value(ty)]
+        }
+    }
+}
+
+/// The number of an `atomicrmw` operation in the LLVM dialect.
+fn operation(update: Update, is_float: bool) -> i64 {
+    match (update, is_float) {
+        (Update::Exchange, _) => 0,
+        (Update::Add, false) => 1,
+        (Update::And, _) => 3,
+        (Update::Or, _) => 5,
+        (Update::Xor, _) => 6,
+        (Update::Max, false) => 7,
+        (Update::Min, false) => 8,
+        (Update::UnsignedMax, _) => 9,
+        (Update::UnsignedMin, _) => 10,
+        (Update::Add, true) => 11,
+        (Update::Max, true) => 13,
+        (Update::Min, true) => 14,
+        (Update::Mul, _) => unreachable!("LLVM has no atomic multiplication"),
+    }
+}
+
+/// Returns the old value, and whether it was the expected one.
+fn compare_swap<'c>(b: Builder<'c>, place: Value<'c>, expected: Value<'c>, new: Value<'c>) -> (Value<'c>, Value<'c>) {
+    let context = b.context();
+    let pair = b
+        .op("llvm.cmpxchg")
+        .operands(&[place, expected, new])
+        .int("success_ordering", SEQUENTIAL)
+        .int("failure_ordering", SEQUENTIAL)
+        .value(context.parse_type(&format!("!llvm.struct<({}, i1)>", new.ty())));
+    let member = |at, ty| b.op("llvm.extractvalue").operands(&[pair]).attr("position", context.i64s(&[at])).value(ty);
+    (member(0, new.ty()), member(1, context.int(1)))
+}
+
+fn retry_multiply<'c>(op: Op<'c>, place: Value<'c>, factor: Value<'c>) -> Value<'c> {
+    let (start, bits) = (op.block(), op.context().int(factor.ty().bits()));
+    let done = op.split_block();
+    let attempt = start.region().add_block(&[bits]);
+    let b = Builder::at_end(start, op.location());
+    b.op("cf.br").operands(&[b.op("llvm.load").operands(&[place]).value(bits)]).successors(&[attempt]).build();
+
+    let b = b.append_to(attempt);
+    let old = b.convert("arith.bitcast", attempt.argument(0), factor.ty());
+    let (seen, swapped) =
+        compare_swap(b, place, attempt.argument(0), b.convert("arith.bitcast", b.mul(old, factor), bits));
+    branch(b, swapped, [(done, &[]), (attempt, &[seen])]);
+    old
+}

@@ -1,0 +1,86 @@
+//! Variables, loads, stores and atomics, for several lanes at once.
+
+use qd_dialect::{Access, Builder, MemoryKind, Op, Type, Value};
+
+use super::shapes::Shape;
+use super::widen::{Mask, Widener};
+
+impl<'c> Widener<'_, 'c> {
+    /// Gives each lane a copy of a variable. The copies of one element are side by side.
+    pub fn variable(&mut self, b: Builder<'c>, op: Op<'c>) {
+        let ty = op.result(0).ty();
+        let size = ty.shape().iter().product::<i64>() * self.lanes as i64;
+        self.bind_scalar(op.result(0), b.op("qd.local").value(ty.element().memory(MemoryKind::Buffer, &[size])));
+    }
+
+    /// Whether one scalar load or store does the work of all lanes.
+    pub fn is_scalar(&self, access: Access<'c>) -> bool {
+        !access.is_atomic() && access.op.operands().into_iter().all(|operand| self.shapes.is_uniform(operand))
+    }
+
+    pub fn access(&mut self, b: Builder<'c>, access: Access<'c>, mask: Mask<'c>) {
+        let op = access.op;
+        if self.is_scalar(access) {
+            self.scalars.clone_op(b, op);
+            return;
+        }
+        let (memory, values) = (self.scalars.get(access.memory()), self.vectors(&access.values()));
+        let (offset, stride) = self.offsets(b, access);
+        let results = if access.is_atomic() {
+            let offsets = stride.map_or(offset, |stride| self.ramp(b, offset, stride));
+            self.lane_by_lane(b, op, &[&values[..], &[memory, offsets]].concat(), mask)
+        } else {
+            b.op(if access.writes() { "qd.masked_store" } else { "qd.masked_load" })
+                .operands(&values)
+                .operands(&[memory, offset, self.explicit(b, mask)])
+                .int("stride", stride)
+                .results(&self.types(&op.results()))
+                .build()
+                .results()
+        };
+        self.bind(&op.results(), &results);
+    }
+
+    /// The offset of lane 0 and the stride, or else the offset of each lane.
+    fn offsets(&mut self, b: Builder<'c>, access: Access<'c>) -> (Value<'c>, Option<i64>) {
+        let (index, shape) = (access.indices()[0], self.shapes.address(access));
+        let offset = if shape == Shape::Varying { self.vector(index) } else { self.scalars.get(index) };
+        if self.shapes.is_uniform(access.memory()) {
+            return (offset, shape.stride());
+        }
+        let first = b.apply_int("arith.muli", offset, self.lanes as i64);
+        if shape == Shape::Varying { (self.ramp(b, first, 1), None) } else { (first, Some(1)) }
+    }
+
+    /// Runs a scalar op for each active lane in turn, as lanes may collide.
+    fn lane_by_lane(&self, b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>], mask: Mask<'c>) -> Vec<Value<'c>> {
+        let index = b.context().parse_type("index");
+        let range = [0, self.lanes, 1].map(|bound| b.i32(bound as i64));
+        let dynamic = b.context().i64s(&[Type::DYNAMIC]);
+        let initial: Vec<_> = self.types(&op.results()).into_iter().map(|ty| b.int(ty, 0)).collect();
+        b.for_loop(range, &initial, |b, lane, results| {
+            let lane = b.convert("arith.index_cast", lane, index);
+            let pick = |b: Builder<'c>, value: Value<'c>| match value.ty().lanes() {
+                None => value,
+                Some(_) => b
+                    .op("vector.extract")
+                    .operands(&[value, lane])
+                    .attr("static_position", dynamic)
+                    .value(value.ty().element()),
+            };
+            let run = |b: Builder<'c>| {
+                let operands: Vec<_> = operands.iter().map(|&operand| pick(b, operand)).collect();
+                let old = b.copy(op, &operands, &op.result_types()).result(0);
+                if !op.result(0).is_used() {
+                    return results.to_vec();
+                }
+                let insert = b.op("vector.insert").operands(&[old, results[0], lane]).attr("static_position", dynamic);
+                vec![insert.value(results[0].ty())]
+            };
+            match mask {
+                Some(mask) => b.when(pick(b, mask), results, run),
+                None => run(b),
+            }
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Whether a loop can be vectorised, and whether that would pay.
+
+use qd_dialect::{Access, Block, MemoryKind, Op};
+
+use super::MAX_TRIPS;
+use super::shapes::{Shape, Shapes};
+use crate::common::is_loop;
+use crate::cpu::expand_math::RARE;
+use crate::cpu::{cost, to_llvm};
+
+/// Vector code must be estimated at least this much faster.
+const LEAST_GAIN: f64 = 1.5;
+/// The iterations assumed of an inner loop whose count is unknown.
+const USUAL_TRIPS: u64 = 16;
+/// How many more iterations a loop takes when its lanes wait for the slowest.
+const DIVERGENCE: f64 = 1.5;
+/// Every lane has a copy of each variable, on the stack.
+const LARGEST_VARIABLE: i64 = 256;
+
+pub fn choose_lanes<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, vector_bits: usize) -> Result<usize, String> {
+    let ops = parallel.descendants();
+    if parallel.body(0).argument_count() != 1 {
+        return Err("it has several dimensions".into());
+    }
+    if let Some(reason) = ops.iter().find_map(|&op| obstacle(op, parallel)) {
+        return Err(reason);
+    }
+    let varying = ops.iter().flat_map(|op| op.results()).filter(|&value| shapes.get(value) == Shape::Varying);
+    let widths: Vec<_> = varying.map(|value| value.ty().bits()).filter(|&bits| bits > 1).collect();
+    let mostly_wide = 2 * widths.iter().filter(|&&bits| bits == 64).count() > widths.len();
+    let lanes = vector_bits / if mostly_wide { 64 } else { 32 };
+
+    let (scalar, vector) = Model { shapes, lanes, vector_bits }.block(parallel.body(0));
+    let busy_lanes = parallel.int_or(MAX_TRIPS, i64::MAX).min(lanes as i64) as f64;
+    let gain = (scalar + 1.0) * busy_lanes / (vector + 1.0);
+    if gain < LEAST_GAIN {
+        return Err(format!("{lanes} lanes would be about {gain:.1} times as fast"));
+    }
+    Ok(lanes)
+}
+
+fn obstacle<'c>(op: Op<'c>, parallel: Op<'c>) -> Option<String> {
+    let in_while = || op.ancestors().take_while(|&outer| outer != parallel).any(|outer| outer.is("scf.while"));
+    let reason = match op.name() {
+        "qd.print" => "it prints",
+        "qd.assert" => "it has checks",
+        "func.call" => "it calls a recursive function",
+        "qd.volatile_load" => "it may wait for another iteration",
+        "qd.atomic" | "qd.compare_swap" if op.result(0).is_used() && in_while() => "it may wait for another iteration",
+        "qd.local" if op.result(0).ty().shape().iter().product::<i64>() > LARGEST_VARIABLE => "it has a large variable",
+        _ if Access::of(op).is_some_and(|access| access.memory().ty().memory_kind() != Some(MemoryKind::Buffer)) => {
+            "its layouts are not lowered"
+        }
+        _ if op.results().iter().any(|result| result.ty().lanes().is_some()) => "it already has vectors",
+        name if name.starts_with("arith.") || name.starts_with("math.") || Access::of(op).is_some() => return None,
+        "scf.if" | "scf.for" | "scf.while" | "scf.yield" | "scf.condition" => return None,
+        "qd.local" | "qd.slot" | "qd.scratch" | "qd.yield" => return None,
+        name => return Some(format!("it holds a {name}")),
+    };
+    Some(reason.into())
+}
+
+struct Model<'s, 'c> {
+    shapes: &'s Shapes<'c>,
+    lanes: usize,
+    vector_bits: usize,
+}
+
+impl<'c> Model<'_, 'c> {
+    /// The costs of one scalar iteration and of one vector step.
+    fn block(&self, block: Block<'c>) -> (f64, f64) {
+        let costs = block.statements().into_iter().map(|op| match op.region_count() {
+            0 => (cost::of_op(op) as f64, self.vector_op(op)),
+            _ => self.nested(op),
+        });
+        costs.fold((0.0, 0.0), |sum, cost| (sum.0 + cost.0, sum.1 + cost.1))
+    }
+
+    fn nested(&self, op: Op<'c>) -> (f64, f64) {
+        let inner = op.blocks().filter(|_| !op.has(RARE)).map(|block| self.block(block));
+        let (scalar, vector) = inner.fold((2.0, 2.0), |sum, cost| (sum.0 + cost.0, sum.1 + cost.1));
+        let diverges = self.shapes.diverges(op);
+        if is_loop(op) {
+            let trips = cost::constant_trips(op).unwrap_or(USUAL_TRIPS) as f64;
+            (scalar * trips, vector * trips * if diverges { DIVERGENCE } else { 1.0 })
+        } else {
+            // A scalar iteration takes one branch. Lanes that disagree take both.
+            (scalar * 0.6, vector * if diverges { 1.0 } else { 0.6 })
+        }
+    }
+
+    fn vector_op(&self, op: Op<'c>) -> f64 {
+        let (scalar, lanes) = (cost::of_op(op) as f64, self.lanes as f64);
+        let access = Access::of(op);
+        if access.is_some_and(Access::is_atomic) {
+            return (scalar + 4.0) * lanes;
+        }
+        let values = [op.operands(), op.results()].concat();
+        let is_vector = |&value| self.shapes.get(value) == Shape::Varying;
+        let registers = || {
+            let widest = values.iter().filter(|value| is_vector(value)).map(|value| value.ty().bits()).max();
+            (widest.unwrap_or(32) as usize * self.lanes).div_ceil(self.vector_bits) as f64
+        };
+        match access.map(|access| (self.shapes.address(access), access.writes())) {
+            Some((Shape::Linear(stride), _)) if to_llvm::is_interleaved(stride) => {
+                (2 * stride - 1) as f64 * registers()
+            }
+            None | Some((Shape::Uniform, _)) if !values.iter().any(is_vector) => scalar,
+            Some((_, true)) => 2.0 * lanes,
+            Some((_, false)) => 1.5 * lanes,
+            None if cost::calls_libm(op) || cost::divides_integers(op) => (scalar + 2.0) * lanes,
+            None => scalar * registers(),
+        }
+    }
+}

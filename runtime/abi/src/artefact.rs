@@ -1,0 +1,32 @@
+use serde::{Deserialize, Serialize};
+
+/// A compiled kernel. It holds no addresses, so any process on a like device can load it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Artefact {
+    /// Object files, which between them define the functions of the tasks.
+    pub objects: Vec<Vec<u8>>,
+    pub tasks: Vec<Task>,
+    pub scratch_bytes: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    /// `fn(arguments, begin: i64, end: i64)`: runs a range of iterations.
+    pub run: String,
+    /// `fn(arguments) -> i64`: the number of iterations. A serial task has none, and runs once.
+    pub count: Option<String>,
+    /// About how many instructions an iteration takes, if the code alone bounds that.
+    pub cost: Option<u64>,
+    /// Whether it needs a single worker when an array that the kernel writes overlaps another.
+    pub disjoint: bool,
+}
+
+/// What code for a CPU may use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Cpu {
+    /// The model and the features, as LLVM spells them.
+    pub name: String,
+    pub features: String,
+    pub vector_bits: u32,
+    pub has_fma: bool,
+}

@@ -1,0 +1,135 @@
+//! Where the elements of dense fields are.
+
+/// One digit of an index in mixed radix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digit {
+    pub axis: usize,
+    pub size: i64,
+    /// In bytes.
+    pub stride: i64,
+}
+
+/// Where one component of a field or an array is in its allocation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    pub offset: i64,
+    /// Outermost first.
+    pub digits: Vec<Digit>,
+}
+
+impl Placement {
+    /// Goes down into a row-major grid of `(axis, size)` pairs, whose cells are `cell` bytes apart.
+    pub fn enter(&mut self, grid: &[(usize, i64)], offset: i64, cell: i64) {
+        self.offset += offset;
+        for (position, &(axis, size)) in grid.iter().enumerate() {
+            let stride = grid[position + 1..].iter().fold(cell, |stride, inner| stride.wrapping_mul(inner.1));
+            match self.digits.iter_mut().rfind(|outer| outer.axis == axis) {
+                Some(outer) if outer.size == 1 || outer.stride == stride.wrapping_mul(size) => {
+                    *outer = Digit { axis, size: outer.size * size, stride };
+                }
+                Some(_) if size == 1 => {}
+                _ => self.digits.push(Digit { axis, size, stride }),
+            }
+        }
+    }
+
+    /// Each digit, with the number that an index is divided by to reach it, and whether it is the axis's leading one.
+    pub fn weighted_digits(&self) -> impl Iterator<Item = (Digit, i64, bool)> {
+        self.digits.iter().enumerate().map(|(position, &digit)| {
+            let same_axis = |other: &&Digit| other.axis == digit.axis;
+            let weight = self.digits[position + 1..].iter().filter(same_axis).map(|inner| inner.size).product();
+            (digit, weight, !self.digits[..position].iter().any(|other| same_axis(&other)))
+        })
+    }
+
+    /// The byte offset of the element at an index, which is in range and counts from zero.
+    pub fn locate(&self, index: &[i64]) -> i64 {
+        let part = |(digit, weight, _): (Digit, i64, bool)| index[digit.axis] / weight % digit.size * digit.stride;
+        self.offset + self.weighted_digits().map(part).sum::<i64>()
+    }
+}
+
+/// A node of a tree. Its `offset` and `cell` are filled in by [`Node::arrange`].
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// `(axis, size)`, outermost first.
+    pub grid: Vec<(usize, i64)>,
+    pub children: Vec<Node>,
+    /// For a leaf: the field and the component that it holds.
+    pub place: Option<(usize, usize)>,
+    /// Bytes from the start of the parent's cell.
+    pub offset: i64,
+    /// Bytes from one cell to the next. A leaf starts with the size of its scalar.
+    pub cell: i64,
+}
+
+impl Node {
+    /// Lays out the children as a C struct would. Returns the size and alignment, or `None` if the size overflows.
+    pub fn arrange(&mut self) -> Option<(i64, i64)> {
+        let round_up = |bytes: i64, alignment: i64| Some(bytes.checked_add(alignment - 1)? / alignment * alignment);
+        let mut alignment = self.cell.max(1);
+        for child in &mut self.children {
+            let (bytes, child_alignment) = child.arrange()?;
+            child.offset = round_up(self.cell, child_alignment)?;
+            self.cell = child.offset.checked_add(bytes)?;
+            alignment = alignment.max(child_alignment);
+        }
+        self.cell = round_up(self.cell, alignment)?;
+        Some((self.grid.iter().try_fold(self.cell, |bytes, axis| bytes.checked_mul(axis.1))?, alignment))
+    }
+
+    /// Calls `visit` with the field, the component and the placement of each leaf.
+    pub fn visit_places(&self, outer: &Placement, visit: &mut impl FnMut(usize, usize, Placement)) {
+        let mut placement = outer.clone();
+        placement.enter(&self.grid, self.offset, self.cell);
+        for child in &self.children {
+            child.visit_places(&placement, visit);
+        }
+        if let Some((field, component)) = self.place {
+            visit(field, component, placement);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn leaf(field: usize, bytes: i64) -> Node {
+        Node { place: Some((field, 0)), cell: bytes, ..Node::default() }
+    }
+
+    fn dense(grid: &[(usize, i64)], children: Vec<Node>) -> Node {
+        Node { grid: grid.to_vec(), children, ..Node::default() }
+    }
+
+    fn placements(mut root: Node) -> Vec<Placement> {
+        root.arrange().unwrap();
+        let mut found = Vec::new();
+        root.visit_places(&Placement::default(), &mut |_, _, placement| found.push(placement));
+        found
+    }
+
+    #[test]
+    fn members_of_a_cell_are_aligned() {
+        let found = placements(dense(&[(0, 5)], vec![leaf(0, 1), leaf(1, 8), leaf(2, 2)]));
+        assert_eq!(found.iter().map(|placement| placement.locate(&[2])).collect::<Vec<_>>(), [48, 56, 64]);
+    }
+
+    #[test]
+    fn blocks_keep_neighbours_together() {
+        let found = placements(dense(&[(0, 2), (1, 2)], vec![dense(&[(0, 3), (1, 3)], vec![leaf(0, 4)])]));
+        assert_eq!(found[0].locate(&[4, 2]), 4 * (2 * 9 + 3 + 2));
+    }
+
+    #[test]
+    fn nested_nodes_on_one_axis_make_one_digit() {
+        let found = placements(dense(&[(0, 2)], vec![dense(&[(0, 3)], vec![leaf(0, 4)])]));
+        assert_eq!(found[0].digits, [Digit { axis: 0, size: 6, stride: 4 }]);
+    }
+
+    #[test]
+    fn a_size_that_overflows_is_refused() {
+        assert!(dense(&[(0, 1 << 31), (1, 1 << 31)], vec![leaf(0, 8)]).arrange().is_none());
+    }
+}

@@ -1,0 +1,146 @@
+//! Runs the tasks of a kernel in order, each on the calling thread or on the pool.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use anyhow::Result;
+use qd_abi::{Artefact, arguments};
+use smallvec::{SmallVec, smallvec};
+
+use super::control::{self, Record};
+use super::floats::{self, FloatMode};
+use super::jit::Jit;
+use super::pool::Pool;
+use super::ticker;
+use crate::{Caller, Program, Stop};
+
+/// A task of fewer instructions than this runs on the calling thread, without a look at the clock.
+const TINY_TASK: u64 = 20_000;
+/// A task that is expected to take less than this does not gain from other threads.
+const LEAST_SHARED_NANOSECONDS: f32 = 6_000.0;
+/// Threads take work in pieces of about this length: long enough to hide the taking, short enough to end together.
+const CHUNK_NANOSECONDS: f32 = 4_000.0;
+const CHUNKS_PER_THREAD: u64 = 16;
+/// Between pieces a thread polls, so this bounds the wait for an interrupt.
+const LARGEST_CHUNK: u64 = 1 << 22;
+/// Pieces are whole vectors, and whole cache lines of the arrays that they write.
+const CHUNK_MULTIPLE: u64 = 16;
+
+type Run = unsafe extern "C" fn(*const u64, u64, u64);
+type Count = unsafe extern "C" fn(*const u64) -> u64;
+
+struct Task {
+    run: Run,
+    count: Option<Count>,
+    cost: Option<u64>,
+    disjoint: bool,
+    /// The bits of an `f32`: the nanoseconds that an iteration took last time.
+    pace: AtomicU32,
+}
+
+pub struct CpuProgram {
+    tasks: Vec<Task>,
+    scratch_words: usize,
+    pool: Arc<Pool>,
+    _code: Jit,
+}
+
+impl CpuProgram {
+    pub fn load(artefact: &Artefact, pool: Arc<Pool>) -> Result<Self> {
+        let code = Jit::new(&artefact.objects, &[&control::routines()[..], &floats::routines()].concat())?;
+        let load_task = |task: &qd_abi::Task| {
+            let (run, count) =
+                (code.lookup(&task.run)?, task.count.as_ref().map(|name| code.lookup(name)).transpose()?);
+            // SAFETY: these are the signatures that `qd_abi::Task` gives the two functions.
+            let (run, count) = unsafe {
+                (
+                    std::mem::transmute::<*const (), Run>(run),
+                    count.map(|at| std::mem::transmute::<*const (), Count>(at)),
+                )
+            };
+            Ok(Task { run, count, cost: task.cost, disjoint: task.disjoint, pace: f32::INFINITY.to_bits().into() })
+        };
+        let tasks = artefact.tasks.iter().map(load_task).collect::<Result<_>>()?;
+        Ok(Self { tasks, scratch_words: artefact.scratch_bytes.div_ceil(8), pool, _code: code })
+    }
+}
+
+impl Program for CpuProgram {
+    unsafe fn launch(&self, arguments: &mut [u64], results: &mut [u64], caller: &dyn Caller) -> Result<(), Stop> {
+        let mut scratch: SmallVec<[u64; 16]> = smallvec![0; self.scratch_words];
+        arguments[arguments::SCRATCH] = scratch.as_mut_ptr() as u64;
+        ticker::with_record(|record| {
+            arguments[arguments::CONTROL] = std::ptr::from_ref(record) as u64;
+            let launch = Launch { arguments, record, pool: &self.pool };
+            record.supervise(caller, || {
+                let _mode = FloatMode::for_kernels();
+                self.tasks.iter().take_while(|_| !record.poll()).for_each(|task| launch.run(task, caller));
+            })
+        })?;
+        results.copy_from_slice(&scratch[..results.len()]);
+        Ok(())
+    }
+}
+
+/// Its existence vouches that `arguments` suits the program's tasks.
+struct Launch<'l> {
+    arguments: &'l [u64],
+    record: &'l Record,
+    pool: &'l Pool,
+}
+
+/// The part of a task that one thread starts on. The same thread gets it each time, which keeps its cache warm.
+#[repr(align(128))]
+struct Share {
+    next: AtomicU64,
+    end: u64,
+}
+
+impl Launch<'_> {
+    fn run_range(&self, task: &Task, begin: u64, end: u64) {
+        // SAFETY: see the type.
+        unsafe { (task.run)(self.arguments.as_ptr(), begin, end) }
+    }
+
+    fn run(&self, task: &Task, caller: &dyn Caller) {
+        // SAFETY: see the type.
+        let count = task.count.map_or(1, |count| unsafe { count(self.arguments.as_ptr()) });
+        if count == 1 || task.cost.is_some_and(|cost| cost.saturating_mul(count) < TINY_TASK) || count == 0 {
+            return if count > 0 {
+                self.run_range(task, 0, count)
+            };
+        }
+        let (start, pace) = (Instant::now(), f32::from_bits(task.pace.load(Relaxed)));
+        let is_large = self.pool.threads() > 1 && pace * count as f32 > LEAST_SHARED_NANOSECONDS;
+        let threads = if is_large && !(task.disjoint && caller.has_overlap()) { self.pool.threads() as u64 } else { 1 };
+        if threads == 1 {
+            let begins = (0..count).step_by(LARGEST_CHUNK as usize).take_while(|_| !self.record.poll());
+            begins.for_each(|begin| self.run_range(task, begin, count.min(begin + LARGEST_CHUNK)));
+        } else {
+            self.share(task, count, threads, (CHUNK_NANOSECONDS / pace) as u64);
+        }
+        let pace = start.elapsed().as_nanos() as f32 * threads as f32 / count as f32;
+        task.pace.store(pace.to_bits(), Relaxed);
+    }
+
+    fn share(&self, task: &Task, count: u64, threads: u64, least_chunk: u64) {
+        let multiple = if count >= threads * CHUNK_MULTIPLE { CHUNK_MULTIPLE } else { 1 };
+        let each = count.div_ceil(threads).next_multiple_of(multiple);
+        let chunk =
+            (each / CHUNKS_PER_THREAD).max(least_chunk).clamp(1, each.min(LARGEST_CHUNK)).next_multiple_of(multiple);
+        let share = |thread: u64| Share { next: (thread * each).into(), end: count.min((thread + 1) * each) };
+        let shares: SmallVec<[Share; 8]> = (0..threads).map(share).collect();
+        let work = |thread: usize| {
+            for share in shares[thread..].iter().chain(&shares[..thread]) {
+                while share.next.load(Relaxed) < share.end && !self.record.poll() {
+                    let begin = share.next.fetch_add(chunk, Relaxed);
+                    if begin < share.end {
+                        self.run_range(task, begin, share.end.min(begin + chunk));
+                    }
+                }
+            }
+        };
+        self.pool.run(&work, || _ = self.record.poll());
+    }
+}

@@ -1,0 +1,42 @@
+//! Facts about the current thread and process.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// A number that is different in a forked child, which has none of its parent's other threads.
+pub fn process() -> u32 {
+    extern "C" fn count() {
+        FORKS.fetch_add(1, Ordering::Relaxed);
+    }
+    static WATCH: Once = Once::new();
+    // SAFETY: the handler is safe to run in a forked child.
+    WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count)) });
+    FORKS.load(Ordering::Relaxed)
+}
+
+/// A number that no other live thread has.
+pub fn current() -> libc::pthread_t {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
+/// Whether the stack is nearly full. A quarter is kept, for the largest frame and for calls back into the program.
+pub fn stack_is_low() -> bool {
+    thread_local!(static LIMIT: usize = {
+        let (mut lowest, mut size) = (std::ptr::null_mut(), 0);
+        // SAFETY: the attributes are initialised by the first call before the others use them.
+        unsafe {
+            let mut attributes = std::mem::zeroed();
+            if libc::pthread_getattr_np(current(), &mut attributes) == 0 {
+                libc::pthread_attr_getstack(&attributes, &mut lowest, &mut size);
+                libc::pthread_attr_destroy(&mut attributes);
+            }
+        }
+        // A stack without a limit reaches down to other mappings.
+        lowest as usize + (size / 4).max(size.saturating_sub(1 << 30))
+    });
+    let marker = 0u8;
+    (&raw const marker as usize) < LIMIT.with(|limit| *limit)
+}
