@@ -50,7 +50,10 @@ impl<'c> Op<'c> {
 
     /// Whether the op is pure, and also harmless on operands that the program would never have given it.
     pub fn is_speculatable(self) -> bool {
-        self.is_pure() && unsafe { qdOperationIsSpeculatable(self.0) }
+        // Upstream counts these as harmless, but they become instructions that trap.
+        let may_trap = matches!(self.name(), "arith.remsi" | "arith.remui" | "arith.floordivsi")
+            && matches!(self.operand(1).as_int(), None | Some(0 | -1));
+        !may_trap && self.is_pure() && unsafe { qdOperationIsSpeculatable(self.0) }
     }
 
     pub fn block(self) -> Block<'c> {

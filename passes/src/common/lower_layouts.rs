@@ -4,7 +4,7 @@
 
 use qd_abi::arguments::{ArraySlots, NARROW_ELEMENTS};
 use qd_abi::layout::Placement;
-use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Value};
+use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Update, Value};
 use rustc_hash::FxHashMap;
 
 use super::calls;
@@ -88,6 +88,16 @@ fn store_flags_as_bytes(access: Access) {
     let (op, b) = (access.op, Builder::before(access.op));
     if access.memory().ty().bits() != 1 {
         return;
+    }
+    // On one bit a sum wraps, and a set bit is the signed number -1.
+    let on_bytes = match access.update() {
+        Some(Update::Add) => Some(Update::Xor),
+        Some(Update::Min) => Some(Update::Or),
+        Some(Update::Max) => Some(Update::And),
+        _ => None,
+    };
+    if let Some(update) = on_bytes {
+        op.set_attr("update", b.context().int(32).int_attr(update as i64));
     }
     for (position, flag) in access.values().into_iter().enumerate() {
         op.set_operand(position, b.resize(flag, 8, false));

@@ -28,7 +28,7 @@ fn run(module: Op) -> PassResult {
 
 impl<'c> Promotion<'c> {
     fn admit(&mut self, variable: Value<'c>) -> bool {
-        if !variable.ty().shape().is_empty() {
+        if !variable.ty().shape().is_empty() || variable.block().region().blocks().nth(1).is_some() {
             return false;
         }
         let home = variable.block().parent();

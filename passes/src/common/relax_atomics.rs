@@ -4,7 +4,7 @@
 //! loop writes only at its own indices.
 
 use qd_dialect::{Access, MemoryKind, Op, Pass, PassResult, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub const PASS: Pass = Pass { name: "qd-relax-atomics", summary: "Make uncontended atomics plain updates", run };
 
@@ -27,9 +27,12 @@ fn run(module: Op) -> PassResult {
             by_memory.entry(access.memory()).or_default().push(access);
         }
         let has_ndarray = by_memory.keys().any(|memory| memory.ty().memory_kind() == Some(MemoryKind::Ndarray));
+        // An iteration that waits on a place relies on the order that its atomics give to other writes.
+        let awaited: FxHashSet<_> = parallel.find("qd.volatile_load").into_iter().map(|load| load.operand(0)).collect();
         let is_own = |memory: Value| {
             let named_once = !memory.is_inside(parallel) && !calls;
-            named_once && !is_strided(memory) && is_written_at_own_indices(&by_memory[&memory], parallel)
+            let is_plain = named_once && !is_strided(memory) && !awaited.contains(&memory);
+            is_plain && is_written_at_own_indices(&by_memory[&memory], parallel)
         };
         let own: FxHashMap<_, _> = by_memory.keys().map(|&memory| (memory, is_own(memory))).collect();
         for access in writes.into_iter().filter(|access| access.is_atomic()) {

@@ -121,7 +121,8 @@ impl<'c> Space<'c> {
             row.set_attr(super::vectorise::MAX_TRIPS, b.context().i64_attr(longest as i64));
         }
         self.parallel.body(0).argument(last).replace_uses(row.body(0).argument(0));
-        let (b, identities) = (b.append_to(row.body(0)), serialise::identities(b, self.parallel));
+        let b = b.append_to(row.body(0));
+        let identities = serialise::identities(b, self.parallel);
         b.emit("qd.yield", &serialise::nest(b, self.parallel, last + 1, &identities));
         row.results()
     }
@@ -132,8 +133,9 @@ impl<'c> Space<'c> {
             self.lower.iter().zip(&self.upper).map(|(&lower, &upper)| extent(b, lower, upper)).collect();
         let (zero, mut rest, mut digits) = (b.i64(0), begin, Vec::new());
         for &extent in extents[1..].iter().rev() {
-            digits.insert(0, b.apply("arith.remui", &[rest, extent]));
-            rest = b.apply("arith.divui", &[rest, extent]);
+            let radix = b.max(extent, b.i64(1));
+            digits.insert(0, b.apply("arith.remui", &[rest, radix]));
+            rest = b.apply("arith.divui", &[rest, radix]);
         }
         // The loop carries the iterations left, the position on each dimension, and the results so far.
         let initial = [&[b.sub(end, begin), rest], &digits[..], &serialise::identities(b, self.parallel)].concat();

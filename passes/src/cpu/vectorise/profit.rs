@@ -1,6 +1,6 @@
 //! Whether a loop can be vectorised, and whether that would pay.
 
-use qd_dialect::{Access, Block, MemoryKind, Op};
+use qd_dialect::{Access, Block, MemoryKind, Op, Type};
 
 use super::MAX_TRIPS;
 use super::shapes::{Shape, Shapes};
@@ -51,13 +51,17 @@ fn obstacle<'c>(op: Op<'c>, parallel: Op<'c>) -> Option<String> {
         _ if Access::of(op).is_some_and(|access| access.memory().ty().memory_kind() != Some(MemoryKind::Buffer)) => {
             "its layouts are not lowered"
         }
-        _ if op.results().iter().any(|result| result.ty().lanes().is_some()) => "it already has vectors",
+        "qd.local" | "qd.slot" | "qd.scratch" => return None,
+        _ if !op.result_types().into_iter().all(is_number) => "it computes a value that is not a number",
         name if name.starts_with("arith.") || name.starts_with("math.") || Access::of(op).is_some() => return None,
-        "scf.if" | "scf.for" | "scf.while" | "scf.yield" | "scf.condition" => return None,
-        "qd.local" | "qd.slot" | "qd.scratch" | "qd.yield" => return None,
+        "scf.if" | "scf.for" | "scf.while" | "scf.yield" | "scf.condition" | "qd.yield" => return None,
         name => return Some(format!("it holds a {name}")),
     };
     Some(reason.into())
+}
+
+fn is_number(ty: Type) -> bool {
+    ty == ty.element() && (ty.is_int() || ty.is_float())
 }
 
 struct Model<'s, 'c> {
