@@ -9,7 +9,8 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 
 defvar EndsInYield = SingleBlockImplicitTerminator<"YieldOp">;
 
-def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, HasParent<"::mlir::ModuleOp">]> {
+def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, NoRegionArguments,
+                                   HasParent<"::mlir::ModuleOp">]> {
   let summary = "What one call from Python runs";
   let description = [{
     The body runs once, and yields the kernel's results. After it is split into tasks it holds nothing but tasks,
@@ -20,7 +21,7 @@ def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, HasPa
   let assemblyFormat = "$sym_name (`scratch` $scratch_bytes^)? attr-dict-with-keyword $body";
 }
 
-def Qd_TaskOp : Qd_Op<"task", [IsolatedFromAbove, EndsInYield, HasParent<"KernelOp">]> {
+def Qd_TaskOp : Qd_Op<"task", [IsolatedFromAbove, EndsInYield, NoRegionArguments, HasParent<"KernelOp">]> {
   let summary = "A part of a kernel that ends before the next begins";
   let description = [{
     A task is serial, or holds one `qd.parallel`. A device may give each worker a share of that loop and have every

@@ -17,7 +17,7 @@ def Qd_ParamOp : Qd_Op<"param", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<AnyTypeOf<[Qd_Scalar, Qd_NdarrayType]>>:$type,
                        I64Attr:$slot, OptionalAttr<DenseI64ArrayAttr>:$order, UnitAttr:$strided, UnitAttr:$wide);
   let assemblyFormat = [{
-    $sym_name `slot` $slot oilist(`order` $order | `strided` $strided | `wide` $wide) attr-dict `:` $type
+    $sym_name `slot` $slot (`order` $order^)? oilist(`strided` $strided | `wide` $wide) attr-dict `:` $type
   }];
   let hasVerifier = 1;
 }

@@ -7,7 +7,7 @@ mod lanes;
 mod scalar;
 
 use qd_abi::arguments;
-use qd_dialect::{Access, Block, Builder, Op, Pass, PassResult, Type, Value};
+use qd_dialect::{Access, Block, Builder, MemoryKind, Op, Pass, PassResult, Type, Value};
 
 use crate::common::calls;
 use host::Host;
@@ -27,6 +27,9 @@ fn run(module: Op) -> PassResult {
     let mut host = Host::new(module);
     for function in crate::common::routines(module) {
         let ops = function.descendants();
+        if let Some(op) = ops.iter().find(|op| op.region_count() > 0) {
+            return Err(op.failure("loops and branches must be lowered before qd-to-llvm"));
+        }
         // Backwards, so that an access still sees the type of its buffer, and splitting a block moves few ops.
         for &op in ops.iter().rev() {
             lower(op, &mut host)?;
@@ -57,8 +60,9 @@ fn lower<'c>(op: Op<'c>, host: &mut Host<'c>) -> PassResult<'c> {
             host.lower(op);
             return Ok(());
         }
-        name => match Access::of(op).filter(|access| access.indices().len() == 1) {
-            Some(access) => scalar::lower(access),
+        name => match Access::of(op) {
+            Some(access) if access.memory().ty().memory_kind() == Some(MemoryKind::Buffer) => scalar::lower(access),
+            Some(_) => return Err(op.failure("layouts must be lowered before accesses are lowered to LLVM")),
             None if name.starts_with("qd.") => return Err(op.failure(format!("{name} must be lowered earlier"))),
             None => return Ok(()),
         },
