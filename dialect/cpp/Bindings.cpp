@@ -4,6 +4,7 @@
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -32,6 +33,16 @@ int qdMemoryTypeKind(MlirType handle) {
          : isa<qd::LocalType>(type)  ? 2
          : isa<qd::BufferType>(type) ? 3
                                      : -1;
+}
+
+/// Every fast-math flag but those that assume that there is no NaN or infinity.
+MlirAttribute qdFastMathAttrGet(MlirContext context) {
+  using Flags = arith::FastMathFlags;
+  return wrap(arith::FastMathFlagsAttr::get(unwrap(context), bitEnumClear(Flags::fast, Flags::nnan | Flags::ninf)));
+}
+
+MlirAttribute qdNoSignedWrapAttrGet(MlirContext context) {
+  return wrap(arith::IntegerOverflowFlagsAttr::get(unwrap(context), arith::IntegerOverflowFlags::nsw));
 }
 
 bool qdOperationIsPure(MlirOperation op) { return isMemoryEffectFree(unwrap(op)); }

@@ -14,6 +14,8 @@ pub struct RawPass {
 unsafe extern "C" {
     pub fn qdMemoryTypeGet(kind: c_int, rank: isize, sizes: *const i64, element: MlirType) -> MlirType;
     pub fn qdMemoryTypeKind(ty: MlirType) -> c_int;
+    pub fn qdFastMathAttrGet(context: MlirContext) -> MlirAttribute;
+    pub fn qdNoSignedWrapAttrGet(context: MlirContext) -> MlirAttribute;
     pub fn qdOperationIsPure(op: MlirOperation) -> bool;
     pub fn qdOperationIsSpeculatable(op: MlirOperation) -> bool;
     pub fn qdOperationRetire(op: MlirOperation);

@@ -1,0 +1,44 @@
+//! The Python extension `quadrants._core`. It evaluates kernels into `qd` IR, binds their arguments, and drives
+//! compilation and launch. `python/quadrants/_core.pyi` describes what it exports.
+
+mod annotation;
+mod bridge;
+mod eval;
+mod key;
+mod launch;
+mod numbers;
+mod session;
+mod signature;
+mod storage;
+mod syntax;
+
+use pyo3::prelude::*;
+
+/// Host access to storage relies on the GIL to keep `stop` out.
+#[pymodule(gil_used = true)]
+pub mod _core {
+    use std::ffi::{CString, OsString};
+    use std::os::unix::ffi::OsStringExt;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        eval::{Expr, call_function, compiling, intrinsic},
+        launch::Launcher,
+        session::{start, stop, synchronize},
+        storage::{Array, Memory, allocate_ndarray, allocate_tree},
+        syntax::Definition,
+    };
+
+    #[pyfunction]
+    fn stages() -> Vec<&'static str> {
+        qd_passes::STAGES.to_vec()
+    }
+
+    #[pyfunction]
+    fn opt_main(arguments: Vec<OsString>) -> PyResult<i32> {
+        let arguments = arguments.into_iter().map(|argument| CString::new(argument.into_vec()));
+        Ok(qd_passes::opt_main(arguments.collect::<Result<Vec<_>, _>>()?))
+    }
+}

@@ -1,6 +1,6 @@
 """The native extension. Scalar types cross this boundary by name: "f32", "i64", "u1" and so on."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, final
 
 _Number: TypeAlias = int | float
@@ -101,4 +101,35 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         assign(place, value)         volatile_load(place)          atomic_cas(place, expected, desired)
         atomic_add(place, value), and _sub _mul _min _max _and _or _xor _exchange
         loop_config(serialize: bool, block_dim or None, name or None)
+        print(text)                  members(value) -> the names in a struct, or None for any other value
     """
+
+def call_function(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
+    """Call a `Func` from Python code that a kernel is running."""
+
+@final
+class Definition:
+    """The syntax tree of a function, from its `ast.FunctionDef`. `class_name` mangles private names."""
+
+    def __new__(cls, node: Any, parameters: Sequence[str], class_name: str) -> Definition: ...
+
+@final
+class Launcher:
+    """The compiled versions of one kernel. `templates` has the positions of its template parameters."""
+
+    def __new__(cls, names: Sequence[str], templates: Sequence[int]) -> Launcher: ...
+    def launch(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
+        """Run the version that suits the arguments, compiling it first if need be."""
+
+    def emit(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> str:
+        """The front end's IR for these arguments, with locations."""
+
+    @staticmethod
+    def lower(source: str, stage: str, locations: bool, /) -> str:
+        """The text that some IR has at one of the `stages()`."""
+
+def stages() -> list[str]:
+    """The names of the stages of compilation, in order."""
+
+def opt_main(arguments: Sequence[str]) -> int:
+    """Run `qd-opt`, and return its exit code. The first argument is the program's name."""

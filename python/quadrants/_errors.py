@@ -39,6 +39,10 @@ class IndexCountError(IndexError, AssertionError):
     """Python code gave too many or too few indices. Existing programs catch this as an AssertionError."""
 
 
+class OutOfBoundError(IndexError, QuadrantsAssertionError):
+    """Python code indexed a field or an ndarray outside its bounds."""
+
+
 def not_supported_yet(feature: str) -> NoReturn:
     """Refuse a feature of Quadrants that this implementation lacks."""
     raise NotImplementedError(f"{feature}: not supported yet by this implementation of Quadrants")

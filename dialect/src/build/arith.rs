@@ -52,7 +52,7 @@ impl<'c> Builder<'c> {
 
     /// An integer `arith` op that is known not to overflow.
     pub fn exactly(self, name: &str, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        let flags = self.context().parse_attr("#arith.overflow<nsw>");
+        let flags = self.context().no_signed_wrap();
         self.op(name).operands(&[left, right]).attr("overflowFlags", flags).value(left.ty())
     }
 

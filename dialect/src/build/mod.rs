@@ -47,14 +47,9 @@ impl<'c> Builder<'c> {
         Self { location, ..self }
     }
 
-    /// Lets floats be contracted, reassociated and approximated. NaN and infinity keep their meaning.
+    /// Whether float ops get [`Context::fast_math`].
     pub fn fast(self, fast: bool) -> Self {
-        self.with_flags(fast.then(|| self.context().parse_attr("#arith.fastmath<reassoc,nsz,arcp,contract,afn>")))
-    }
-
-    /// Gives float ops exactly these `#arith.fastmath` flags.
-    pub fn with_flags(self, fast_math: Option<Attr<'c>>) -> Self {
-        Self { fast_math, ..self }
+        Self { fast_math: fast.then(|| self.context().fast_math()), ..self }
     }
 
     pub fn is_fast(self) -> bool {

@@ -31,6 +31,15 @@ impl<'c> Context<'c> {
         Attr::wrap(unsafe { mlirDenseI64ArrayGet(self.0, values.len() as isize, values.as_ptr()) })
     }
 
+    /// Flags that let floats be contracted, reassociated and approximated. NaN and infinity keep their meaning.
+    pub fn fast_math(self) -> Attr<'c> {
+        Attr::wrap(unsafe { qdFastMathAttrGet(self.0) })
+    }
+
+    pub fn no_signed_wrap(self) -> Attr<'c> {
+        Attr::wrap(unsafe { qdNoSignedWrapAttrGet(self.0) })
+    }
+
     pub fn parse_attr(self, source: &str) -> Attr<'c> {
         Attr::wrap(unsafe { mlirAttributeParseGet(self.0, string_ref(&format!("{source}\0")[..source.len()])) })
     }

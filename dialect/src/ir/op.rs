@@ -217,6 +217,10 @@ impl<'c> Op<'c> {
         ERASED.with_borrow_mut(|erased| erased.push((self.context().0, self.0)));
     }
 
+    pub fn set_location(self, location: Location<'c>) {
+        unsafe { mlirOperationSetLocation(self.0, location.0) }
+    }
+
     /// Erases the op, and makes the users of its results use `values`.
     pub fn replace_with(self, values: &[Value<'c>]) {
         assert_eq!(values.len(), self.result_count());

@@ -1,0 +1,141 @@
+//! What Rust uses of the Python package: the names in `quadrants._compiler.bridge`, and the exception classes.
+
+use pyo3::call::PyCallArgs;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyType};
+use qd_abi::Scalar;
+use rustc_hash::FxHashMap;
+
+pub mod errors {
+    pyo3::import_exception!(quadrants._errors, OutOfBoundError);
+    pyo3::import_exception!(quadrants._errors, QuadrantsCompilationError);
+    pyo3::import_exception!(quadrants._errors, QuadrantsIndexError);
+    pyo3::import_exception!(quadrants._errors, QuadrantsNameError);
+    pyo3::import_exception!(quadrants._errors, QuadrantsRuntimeError);
+    pyo3::import_exception!(quadrants._errors, QuadrantsRuntimeTypeError);
+    pyo3::import_exception!(quadrants._errors, QuadrantsSyntaxError);
+    pyo3::import_exception!(quadrants._errors, QuadrantsTypeError);
+}
+
+/// Returns one of the package's exceptions, with a formatted message.
+macro_rules! raise {
+    ($class:ident, $($message:tt)*) => {
+        return Err($crate::bridge::errors::$class::new_err(format!($($message)*)))
+    };
+}
+pub(crate) use raise;
+
+#[derive(Clone, Copy)]
+pub enum Class {
+    Field,
+    Func,
+    Grouped,
+    Matrix,
+    MethodType,
+    NdRange,
+    Ndarray,
+    NumpyArray,
+    Range,
+    SNode,
+    Struct,
+    StructField,
+    Tensor,
+}
+
+const CLASSES: [&str; 13] = [
+    "Field",
+    "Func",
+    "Grouped",
+    "Matrix",
+    "MethodType",
+    "NdRange",
+    "Ndarray",
+    "NumpyArray",
+    "Range",
+    "SNode",
+    "Struct",
+    "StructField",
+    "Tensor",
+];
+
+pub struct Bridge {
+    module: Py<PyModule>,
+    classes: Vec<Py<PyType>>,
+    dtypes: Vec<Py<PyAny>>,
+    static_function: Py<PyAny>,
+    /// What a kernel calls in place of a builtin, by the builtin's address.
+    substitutes: FxHashMap<usize, Py<PyAny>>,
+}
+
+impl Bridge {
+    pub fn get(py: Python) -> PyResult<&'static Self> {
+        static BRIDGE: PyOnceLock<Bridge> = PyOnceLock::new();
+        BRIDGE.get_or_try_init(py, || {
+            let module = py.import("quadrants._compiler.bridge")?;
+            let class = |name: &&str| Ok(module.getattr(*name)?.cast_into::<PyType>()?.unbind());
+            let dtype = |scalar: &Scalar| Ok(module.getattr("BY_NAME")?.get_item(scalar.name())?.unbind());
+            let substitutes = module.getattr("SUBSTITUTES")?.cast_into::<PyDict>()?;
+            Ok(Self {
+                classes: CLASSES.iter().map(class).collect::<PyResult<_>>()?,
+                dtypes: Scalar::ALL.iter().map(dtype).collect::<PyResult<_>>()?,
+                static_function: module.getattr("static")?.unbind(),
+                substitutes: substitutes.iter().map(|(old, new)| (old.as_ptr() as usize, new.unbind())).collect(),
+                module: module.unbind(),
+            })
+        })
+    }
+
+    pub fn call<'py>(
+        &self,
+        py: Python<'py>,
+        name: &str,
+        arguments: impl PyCallArgs<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.module.bind(py).call_method1(name, arguments)
+    }
+
+    pub fn class<'py>(&self, py: Python<'py>, class: Class) -> &Bound<'py, PyType> {
+        self.classes[class as usize].bind(py)
+    }
+
+    /// `isinstance`, without the hooks that make a miss slow.
+    pub fn is(&self, object: &Bound<PyAny>, class: Class) -> bool {
+        // SAFETY: both are live type objects.
+        unsafe { pyo3::ffi::PyType_IsSubtype(object.get_type_ptr(), self.classes[class as usize].as_ptr().cast()) != 0 }
+    }
+
+    /// The field or ndarray inside a `qd.Tensor`; anything else as it is.
+    pub fn unwrapped<'py>(&self, object: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        if self.is(&object, Class::Tensor) { object.getattr(pyo3::intern!(object.py(), "_impl")) } else { Ok(object) }
+    }
+
+    pub fn dtype<'py>(&self, py: Python<'py>, scalar: Scalar) -> Bound<'py, PyAny> {
+        self.dtypes[scalar as usize].bind(py).clone()
+    }
+
+    /// The scalar type that a `DataType` or a name stands for.
+    pub fn scalar(&self, object: &Bound<PyAny>) -> PyResult<Scalar> {
+        match self.dtypes.iter().position(|dtype| dtype.is(object)) {
+            Some(position) => Ok(Scalar::ALL[position]),
+            None => scalar_named(&object.str()?.to_cow()?),
+        }
+    }
+
+    pub fn is_static_function(&self, object: &Bound<PyAny>) -> bool {
+        self.static_function.is(object)
+    }
+
+    pub fn substitute<'py>(&self, callee: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+        self.substitutes.get(&(callee.as_ptr() as usize)).map(|function| function.bind(callee.py()).clone())
+    }
+}
+
+pub fn scalar_named(name: &str) -> PyResult<Scalar> {
+    Scalar::from_name(name).ok_or_else(|| pyo3::exceptions::PyValueError::new_err(format!("Invalid data type {name}")))
+}
+
+/// The name of an object's class, for messages.
+pub fn type_name(object: &Bound<PyAny>) -> String {
+    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+}

@@ -1,0 +1,209 @@
+//! Fields and ndarrays inside a kernel: their declarations, bounds and elements.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use qd_abi::Scalar;
+use qd_abi::layout::Node;
+use qd_dialect::{Attr, Builder, Compare, MemoryKind, Type, Value};
+
+use super::Evaluator;
+use super::places::{Address, Cells, Memory, Place};
+use super::value::{Shape, Val};
+use crate::bridge::{Class, raise};
+use crate::launch::plan::{NodeId, Tree};
+use crate::storage::{Array, FieldLayout, Kind};
+
+pub struct ArrayInfo<'a> {
+    pub symbol: Attr<'a>,
+    pub ty: Type<'a>,
+    pub dtype: Scalar,
+    pub element: Shape,
+    /// The axes, in the order that a loop should nest them.
+    pub order: Vec<usize>,
+    pub owner: Owner<'a>,
+    pub written: Cell<bool>,
+}
+
+pub enum Owner<'a> {
+    /// `tree` is a position in the plan's trees. `component` has the indices that follow each element's.
+    Field { tree: usize, origin: Vec<i64>, shape: Vec<i64>, component: Vec<i64> },
+    /// With `clamps`, an index that is out of range moves to the nearest edge.
+    Argument { node: NodeId, object: Bound<'a, PyAny>, clamps: bool },
+}
+
+impl<'a> ArrayInfo<'a> {
+    pub fn get(&self, b: Builder<'a>) -> Value<'a> {
+        b.op("qd.get").attr("symbol", self.symbol).value(self.ty)
+    }
+
+    /// The first index of an axis, and the one past its last.
+    pub fn bounds(&self, b: Builder<'a>, axis: usize) -> (Value<'a>, Value<'a>) {
+        match &self.owner {
+            Owner::Field { origin, shape, .. } => (b.i32(origin[axis]), b.i32(origin[axis] + shape[axis])),
+            Owner::Argument { .. } => (
+                b.i32(0),
+                b.op("qd.extent").operands(&[self.get(b)]).int("axis", axis as i64).value(b.context().int(32)),
+            ),
+        }
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    /// The array that a value is, if it is a field of numbers or an ndarray.
+    pub fn as_array(&self, value: &Val<'a>) -> PyResult<Option<Rc<ArrayInfo<'a>>>> {
+        let Some(object) = value.as_static() else {
+            return Ok(if let Val::Array(array) = value { Some(Rc::clone(array)) } else { None });
+        };
+        let object = self.bridge.unwrapped(object.clone())?;
+        if self.bridge.is(&object, Class::Ndarray) {
+            return self.captured_array(object).map(Some);
+        } else if !self.bridge.is(&object, Class::Field) || self.bridge.is(&object, Class::StructField) {
+            return Ok(None);
+        }
+        let array = object.getattr(pyo3::intern!(self.py, "_array"))?.cast_into::<Array>()?;
+        let Kind::Field { layout, component } = &array.get().kind else { return Ok(None) };
+        let key = (Arc::as_ptr(layout) as usize, *component);
+        let known = self.inputs.borrow().fields.get(&key).map(|(_, info)| Rc::clone(info));
+        let info = known.map_or_else(|| self.use_field(array.get(), layout, *component), Ok)?;
+        self.inputs.borrow_mut().fields.entry(key).or_insert_with(|| (array, Rc::clone(&info)));
+        Ok(Some(info))
+    }
+
+    fn use_field(&self, array: &Array, layout: &FieldLayout, component: Option<usize>) -> PyResult<Rc<ArrayInfo<'a>>> {
+        array.storage.address()?;
+        let tree = self.tree_of(array);
+        let ty = self.ty(array.dtype).memory(MemoryKind::Field, &[&array.shape[..], &layout.element].concat());
+        // The components of a field share its symbol, so that passes see that they are the same memory.
+        let sibling = |(key, (_, info)): (&(usize, _), &(_, Rc<ArrayInfo<'a>>))| {
+            (key.0 == std::ptr::from_ref(layout) as usize).then_some(info.symbol)
+        };
+        let declared = self.inputs.borrow().fields.iter().find_map(sibling);
+        let symbol = declared.unwrap_or_else(|| self.declare_field(array, layout, ty, tree));
+        let stride = |axis: &usize| {
+            array.placements[0].digits.iter().rfind(|digit| digit.axis == *axis).map(|digit| digit.stride)
+        };
+        let mut order: Vec<_> = (0..array.shape.len()).collect();
+        order.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));
+        let component = match (component.map(|flat| flat as i64), &layout.element[..]) {
+            (Some(flat), &[_, columns]) => vec![flat / columns, flat % columns],
+            (Some(flat), &[_]) => vec![flat],
+            _ => Vec::new(),
+        };
+        let owner = Owner::Field { tree, origin: array.origin.clone(), shape: array.shape.clone(), component };
+        let element = array.element.iter().map(|&size| size as usize).collect();
+        Ok(Rc::new(ArrayInfo { symbol, ty, dtype: array.dtype, element, order, owner, written: false.into() }))
+    }
+
+    fn tree_of(&self, array: &Array) -> usize {
+        let inputs = &mut *self.inputs.borrow_mut();
+        inputs.plan.trees.iter().position(|tree| Arc::ptr_eq(&tree.storage, &array.storage)).unwrap_or_else(|| {
+            let slot = inputs.reserve(1);
+            inputs.plan.trees.push(Tree { slot, storage: Arc::clone(&array.storage), written: false });
+            inputs.plan.trees.len() - 1
+        })
+    }
+
+    fn declare_field(&self, array: &Array, layout: &FieldLayout, ty: Type<'a>, tree: usize) -> Attr<'a> {
+        fn declare_node<'a>(b: Builder<'a>, node: &Node, symbol: Attr<'a>) {
+            if let Some((_, component)) = node.place {
+                b.op("qd.place")
+                    .attr("field", symbol)
+                    .int("component", component as i64)
+                    .int("offset", node.offset)
+                    .build();
+                return;
+            }
+            let (axes, sizes): (Vec<_>, Vec<_>) = node.grid.iter().map(|&(axis, size)| (axis as i64, size)).unzip();
+            let dense = b.op("qd.dense").attr("axes", b.context().i64s(&axes)).attr("sizes", b.context().i64s(&sizes));
+            let body =
+                dense.int("offset", node.offset).int("cell", node.cell).regions(1).build().region(0).add_block(&[]);
+            node.children.iter().for_each(|child| declare_node(b.append_to(body), child, symbol));
+        }
+        let (b, name) = (self.outside(), self.unique_symbol("field"));
+        b.op("qd.field")
+            .string("sym_name", &name)
+            .attr("type", ty.attr())
+            .attr("origin", self.context.i64s(&array.origin))
+            .build();
+        let slot = self.inputs.borrow().plan.trees[tree].slot as i64;
+        let body = b
+            .op("qd.tree")
+            .int("slot", slot)
+            .int("bytes", array.storage.bytes as i64)
+            .regions(1)
+            .build()
+            .region(0)
+            .add_block(&[]);
+        let symbol = self.context.symbol(&name);
+        layout.root.children.iter().for_each(|child| declare_node(b.append_to(body), child, symbol));
+        symbol
+    }
+
+    pub fn element(&self, array: &Rc<ArrayInfo<'a>>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
+        let (b, axes) = (self.b(), array.order.len());
+        if keys.len() != axes {
+            let kind = if matches!(array.owner, Owner::Field { .. }) { "Field" } else { "Array" };
+            raise!(QuadrantsIndexError, "{kind} with dim {axes} accessed with indices of dim {}", keys.len());
+        }
+        let mut address = Address { memory: Memory::Array(Rc::clone(array)), indices: Default::default() };
+        for (axis, key) in keys.iter().enumerate() {
+            let mut index = self.index(key, "indices")?;
+            match &array.owner {
+                Owner::Argument { clamps: true, .. } => {
+                    let last = b.apply_int("arith.subi", b.resize(array.bounds(b, axis).1, index.ty().bits(), true), 1);
+                    index = b.apply_int("arith.maxsi", b.min(index, last), 0);
+                }
+                Owner::Field { origin, .. } if origin[axis] < 0 => {}
+                _ => self.refuse_negative(key, index)?,
+            }
+            address.indices.push(index);
+        }
+        if self.checks_bounds() {
+            let bounds: Vec<_> = (0..axes).map(|axis| array.bounds(b, axis)).collect();
+            self.check_indices(&self.array_label(array), &address.indices, &bounds);
+        }
+        if let Owner::Field { component, .. } = &array.owner {
+            address.indices.extend(component.iter().map(|&index| b.i32(index)));
+        }
+        Ok(Val::Place(Place { dtype: array.dtype, shape: array.element.clone(), cells: Cells::Whole(address) }))
+    }
+
+    /// Python would count from the end, so this must not silently read before the start.
+    pub fn refuse_negative(&self, key: &Val<'a>, index: Value<'a>) -> PyResult<()> {
+        if key.as_static().is_some() && index.as_int().is_some_and(|index| index < 0) {
+            raise!(QuadrantsSyntaxError, "Negative indices are not supported in Quadrants kernels");
+        }
+        Ok(())
+    }
+
+    fn array_label(&self, array: &ArrayInfo<'a>) -> String {
+        match &array.owner {
+            Owner::Field { .. } => "a field".into(),
+            Owner::Argument { node, .. } => self.inputs.borrow().plan.nodes[*node].label.clone(),
+        }
+    }
+
+    pub fn checks_bounds(&self) -> bool {
+        self.options.debug || self.options.check_out_of_bound
+    }
+
+    /// Ends the launch unless each index lies within its bounds.
+    pub fn check_indices(&self, label: &str, indices: &[Value<'a>], bounds: &[(Value<'a>, Value<'a>)]) {
+        let b = self.b();
+        let is_inside = |(&index, &(first, end)): (&Value<'a>, &(Value<'a>, Value<'a>))| {
+            let is = |how, limit| b.compare(how, index, b.resize(limit, index.ty().bits(), true));
+            b.and(is(Compare::Ge, first), is(Compare::Lt, end))
+        };
+        let Some(all_inside) = indices.iter().zip(bounds).map(is_inside).reduce(|all, next| b.and(all, next)) else {
+            return;
+        };
+        let list = |item: &str| vec![item; indices.len()].join(", ");
+        let text = format!("Out of bound access to {label}: index ({}) is outside ({})", list("{}"), list("{}..{}"));
+        let values: Vec<_> =
+            indices.iter().copied().chain(bounds.iter().flat_map(|&(first, end)| [first, end])).collect();
+        self.check(all_inside, &text, &values);
+    }
+}

@@ -1,0 +1,224 @@
+//! Assignment in its forms, and conversion to a declared type.
+
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+use qd_dialect::Update;
+
+use super::numeric::promote;
+use super::places::is_sequence;
+use super::value::{Struct, Val};
+use super::{Binary, Evaluator};
+use crate::annotation::{Annotation, Kind};
+use crate::bridge::raise;
+use crate::syntax::{Expr, Expression, Name};
+
+impl<'a> Evaluator<'a> {
+    pub fn assign(&self, targets: &[Expression], value: &Expression) -> PyResult<()> {
+        let (value, is_static) = self.eval_marked(value)?;
+        if is_static {
+            return targets.iter().try_for_each(|target| self.alias(target, value.clone()));
+        }
+        let value = self.snapshot(value)?;
+        targets.iter().try_for_each(|target| self.assign_to(target, value.clone()))
+    }
+
+    /// Applies `assign` to each part of a tuple of targets. Returns false for any other target.
+    fn destructure(
+        &self,
+        target: &Expression,
+        value: &Val<'a>,
+        assign: fn(&Self, &Expression, Val<'a>) -> PyResult<()>,
+    ) -> PyResult<bool> {
+        let (Expr::Tuple(parts) | Expr::List(parts)) = &target.kind else { return Ok(false) };
+        if value.numeric_type().is_some_and(|(_, shape)| shape.get(1).is_some_and(|&columns| columns > 1)) {
+            raise!(QuadrantsTypeError, "A matrix with more than one column cannot be unpacked");
+        }
+        let values = self.unpack(value.clone())?;
+        if values.len() != parts.len() {
+            raise!(QuadrantsSyntaxError, "Cannot unpack {} values into {} targets", values.len(), parts.len());
+        }
+        parts.iter().zip(values).try_for_each(|(part, value)| assign(self, part, value)).map(|()| true)
+    }
+
+    /// Makes names stand for a value itself, hiding any that exist.
+    pub fn bind_target(&self, target: &Expression, value: Val<'a>) -> PyResult<()> {
+        match &target.kind {
+            Expr::Name(name) => self.frame().bind(*name, value),
+            _ if self.destructure(target, &value, Self::bind_target)? => {}
+            _ => raise!(QuadrantsSyntaxError, "Static assign cannot be used on elements in arrays, nor on members"),
+        }
+        Ok(())
+    }
+
+    /// `name = qd.static(value)`
+    fn alias(&self, target: &Expression, value: Val<'a>) -> PyResult<()> {
+        if let Expr::Name(name) = target.kind
+            && self.writable(name)?.is_some_and(|old| old.as_static().is_none())
+        {
+            raise!(
+                QuadrantsSyntaxError,
+                "Recreating variables is not allowed: '{}' already holds a run-time value",
+                self.frame().text(name)
+            );
+        }
+        if self.destructure(target, &value, Self::alias)? { Ok(()) } else { self.bind_target(target, value) }
+    }
+
+    /// What a name that is about to be assigned stands for now.
+    fn writable(&self, name: Name) -> PyResult<Option<Val<'a>>> {
+        let binding = self.frame().binding(name);
+        if binding.as_ref().is_some_and(|binding| binding.is_kernel_argument) {
+            raise!(
+                QuadrantsSyntaxError,
+                "Kernel argument \"{}\" is immutable in the kernel; copy it to a variable to change it",
+                self.frame().text(name)
+            );
+        }
+        Ok(binding.map(|binding| binding.value))
+    }
+
+    fn assign_to(&self, target: &Expression, value: Val<'a>) -> PyResult<()> {
+        match &target.kind {
+            Expr::Name(name) => match self.writable(*name)? {
+                None => self.variables(value).map(|variables| self.frame().bind(*name, variables)),
+                Some(old) if old.as_static().is_some_and(|old| !is_sequence(old)) => {
+                    raise!(
+                        QuadrantsSyntaxError,
+                        "Variable '{}' cannot be assigned: it stands for a compile-time {}",
+                        self.frame().text(*name),
+                        old.describe()
+                    )
+                }
+                Some(old) => self.store(&old, value),
+            },
+            Expr::Subscript(whole, key) => self.assign_item(self.eval(whole)?, self.eval_keys(key)?, value),
+            _ if self.destructure(target, &value, Self::assign_to)? => Ok(()),
+            _ => self.store(&self.eval(target)?, value),
+        }
+    }
+
+    fn assign_item(&self, whole: Val<'a>, mut keys: Vec<Val<'a>>, value: Val<'a>) -> PyResult<()> {
+        let Some(object) = whole.as_static() else { return self.store(&self.subscript(whole, keys)?, value) };
+        let is_builtin = object.is_instance_of::<PyList>() || object.is_instance_of::<PyDict>();
+        if is_builtin || !self.helper("has_item_func", (object, "__setitem__"))?.is_truthy()? {
+            return self.store(&self.subscript(whole, keys)?, value);
+        }
+        let key = if keys.len() == 1 { keys.remove(0) } else { self.tuple(keys)? };
+        let method = self.attribute(whole, pyo3::intern!(self.py, "__setitem__"))?;
+        self.call(method, vec![key, value].into()).map(drop)
+    }
+
+    pub fn assign_annotated(
+        &self,
+        target: &Expression,
+        annotation: &Expression,
+        value: Option<&Expression>,
+    ) -> PyResult<()> {
+        let annotation = Annotation::of(&self.export(self.eval(annotation)?)?)?;
+        let value = match value {
+            Some(value) => self.conform(self.eval(value)?, &annotation, "the value")?,
+            None => self.assemble(&annotation, &mut |dtype| self.b().int(self.ty(dtype), 0))?,
+        };
+        if let Expr::Name(name) = target.kind
+            && let Some(old) = self.writable(name)?
+            && old.describe() != value.describe()
+        {
+            raise!(
+                QuadrantsSyntaxError,
+                "Static assign cannot have type overloading: '{}' is already a {}",
+                self.frame().text(name),
+                old.describe()
+            );
+        }
+        self.assign_to(target, value)
+    }
+
+    /// `target op= value`. It is atomic where the operator has an atomic form.
+    pub fn augment(&self, target: &Expression, op: Binary, value: &Expression) -> PyResult<()> {
+        if let Expr::Name(name) = target.kind {
+            self.writable(name)?;
+        }
+        self.augment_place(&self.eval(target)?, op, self.eval_value(value)?)
+    }
+
+    fn augment_place(&self, target: &Val<'a>, op: Binary, value: Val<'a>) -> PyResult<()> {
+        let keeps_type = || {
+            Ok::<_, PyErr>(match target.numeric_type() {
+                Some((dtype, _)) => promote(dtype, self.operand(&value)?.dtype).is_float() == dtype.is_float(),
+                None => false,
+            })
+        };
+        let update = match op {
+            Binary::Sub => return self.subtract(target, &value).map(drop),
+            Binary::Add => Update::Add,
+            Binary::Mul if keeps_type()? => Update::Mul,
+            Binary::And => Update::And,
+            Binary::Or => Update::Or,
+            Binary::Xor => Update::Xor,
+            _ => return self.store(target, self.binary(op, target.clone(), value)?),
+        };
+        self.update(update, target, &value).map(drop)
+    }
+
+    /// Converts a value to the type that an annotation declares. Others, such as `Template`, leave it as it is.
+    pub fn conform(&self, value: Val<'a>, annotation: &Annotation<'a>, role: &str) -> PyResult<Val<'a>> {
+        let mismatch = || {
+            raise!(
+                QuadrantsTypeError,
+                "Type mismatch: {role} is declared as {}, but it is '{}'",
+                annotation.object,
+                value.describe()
+            )
+        };
+        match &annotation.kind {
+            Kind::Numbers(dtype, shape) => {
+                let Some(operand) = self.is_numeric(&value)?.then(|| self.operand(&value)).transpose()? else {
+                    return mismatch();
+                };
+                // A size of zero in the annotation is one that was left open.
+                let fits = |(&declared, &actual): (&usize, &usize)| declared == 0 || declared == actual;
+                let dtype = dtype.unwrap_or(operand.dtype);
+                if shape.len() == operand.shape.len() && shape.iter().zip(&operand.shape).all(fits) {
+                    return self.coerce(&operand, dtype).map(Val::Tensor);
+                }
+                let is_same_vector = !shape.is_empty() && shape.first() == operand.shape.first();
+                let reshaped = operand.reshaped(shape[..].into()).ok().filter(|_| is_same_vector);
+                reshaped.map_or_else(mismatch, |operand| self.coerce(&operand, dtype).map(Val::Tensor))
+            }
+            Kind::Struct(members, methods) => {
+                let Some(given) = self.as_struct(&value)?.filter(|given| given.members.len() == members.len()) else {
+                    return mismatch();
+                };
+                let member = |(name, declared): &(String, Annotation<'a>)| {
+                    let part =
+                        given.member(name).map_or_else(mismatch, |part| self.conform(part.clone(), declared, name))?;
+                    Ok((name.clone(), part))
+                };
+                Ok(Val::Struct(Rc::new(Struct {
+                    members: members.iter().map(member).collect::<PyResult<_>>()?,
+                    methods: methods.clone(),
+                })))
+            }
+            Kind::Tuple(declared) => {
+                let parts = if value.as_static().is_some_and(is_sequence) {
+                    self.unpack(value.clone())?
+                } else {
+                    return mismatch();
+                };
+                if parts.len() != declared.len() {
+                    return mismatch();
+                }
+                self.tuple(
+                    parts
+                        .into_iter()
+                        .zip(declared)
+                        .map(|(part, declared)| self.conform(part, declared, role))
+                        .collect::<PyResult<Vec<_>>>()?,
+                )
+            }
+            _ => Ok(value),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Evaluating expressions.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PySlice};
+
+use super::Evaluator;
+use super::value::Val;
+use crate::bridge::raise;
+use crate::syntax::{Clause, Expr, Expression};
+
+impl<'a> Evaluator<'a> {
+    /// The result may be a place, which has not been read yet.
+    pub fn eval(&self, expression: &Expression) -> PyResult<Val<'a>> {
+        match &expression.kind {
+            Expr::Constant(object) => Ok(Val::Static(object.bind(self.py).clone())),
+            kind => self.at(expression.span, || self.eval_here(kind)),
+        }
+    }
+
+    /// Evaluates and reads, so that later assignments do not change the result. `qd.static` keeps places.
+    pub fn eval_value(&self, expression: &Expression) -> PyResult<Val<'a>> {
+        let value = self.eval(expression)?;
+        if self.static_mode.get() { Ok(value) } else { self.load(value) }
+    }
+
+    /// Also says whether the value comes from `qd.static`.
+    pub fn eval_marked(&self, expression: &Expression) -> PyResult<(Val<'a>, bool)> {
+        match &expression.kind {
+            Expr::Call { callee, arguments, keywords } => {
+                self.at(expression.span, || self.eval_call(callee, arguments, keywords))
+            }
+            Expr::Conditional { test, then, otherwise } => {
+                self.at(expression.span, || self.conditional(test, then, otherwise))
+            }
+            _ => Ok((self.eval(expression)?, false)),
+        }
+    }
+
+    fn eval_here(&self, expression: &Expr) -> PyResult<Val<'a>> {
+        match expression {
+            Expr::Constant(object) => Ok(Val::Static(object.bind(self.py).clone())),
+            Expr::Name(name) => self.look_up(*name),
+            Expr::Attribute(whole, name) => self.attribute(self.eval(whole)?, name.bind(self.py)),
+            Expr::Subscript(whole, key) => self.subscript(self.eval(whole)?, self.eval_keys(key)?),
+            Expr::Slice(bounds) => self.slice(bounds),
+            Expr::Call { callee, arguments, keywords } => Ok(self.eval_call(callee, arguments, keywords)?.0),
+            Expr::Unary(op, operand) => self.unary(*op, self.eval(operand)?),
+            Expr::Binary(op, left, right) => self.binary(*op, self.eval_value(left)?, self.eval(right)?),
+            Expr::Logical { is_and, operands } => self.logical(*is_and, operands),
+            Expr::Compare(first, rest) => self.comparisons(self.eval_value(first)?, rest),
+            Expr::Conditional { test, then, otherwise } => Ok(self.conditional(test, then, otherwise)?.0),
+            Expr::Named(target, value) => {
+                self.assign(std::slice::from_ref(target), value).and_then(|()| self.eval(target))
+            }
+            Expr::Tuple(items) => self.tuple(self.eval_items(items, Self::eval_value)?),
+            Expr::List(items) => self.list(self.eval_items(items, Self::eval_value)?),
+            Expr::Dict(entries) => self.dict(entries),
+            Expr::Comprehension { key, value, clauses } => self.comprehension(key.as_deref(), value, clauses),
+            Expr::Text(parts) => self.text(parts),
+            Expr::Formatted { value, conversion, spec } => self.formatted(value, *conversion, spec.as_deref()),
+            Expr::Starred(_) => raise!(QuadrantsSyntaxError, "A starred expression cannot be used here"),
+            Expr::Unsupported(message) => raise!(QuadrantsSyntaxError, "{message}"),
+        }
+    }
+
+    /// The items of a display or of a call, with starred ones spread out.
+    pub fn eval_items(
+        &self,
+        items: &[Expression],
+        eval: fn(&Self, &Expression) -> PyResult<Val<'a>>,
+    ) -> PyResult<Vec<Val<'a>>> {
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            match &item.kind {
+                Expr::Starred(group) => values.extend(self.at(item.span, || self.unpack(eval(self, group)?))?),
+                _ => values.push(eval(self, item)?),
+            }
+        }
+        Ok(values)
+    }
+
+    pub fn eval_keys(&self, key: &Expression) -> PyResult<Vec<Val<'a>>> {
+        match &key.kind {
+            Expr::Tuple(items) if items.len() > 1 => self.eval_items(items, Self::eval_value),
+            _ => Ok(vec![self.eval_value(key)?]),
+        }
+    }
+
+    fn slice(&self, bounds: &[Option<Box<Expression>>; 3]) -> PyResult<Val<'a>> {
+        let bound = |position: usize| {
+            self.export(bounds[position].as_ref().map_or_else(|| Ok(self.none()), |bound| self.eval_value(bound))?)
+        };
+        Ok(Val::Static(self.py.get_type::<PySlice>().call1((bound(0)?, bound(1)?, bound(2)?))?))
+    }
+
+    fn dict(&self, entries: &[(Option<Expression>, Expression)]) -> PyResult<Val<'a>> {
+        let dict = PyDict::new(self.py);
+        for (key, value) in entries {
+            match key {
+                Some(key) => {
+                    dict.set_item(self.export(self.eval_value(key)?)?, self.export(self.eval_value(value)?)?)?
+                }
+                None => _ = dict.call_method1("update", (self.export(self.eval(value)?)?,))?,
+            }
+        }
+        Ok(Val::Static(dict.into_any()))
+    }
+
+    fn comprehension(&self, key: Option<&Expression>, value: &Expression, clauses: &[Clause]) -> PyResult<Val<'a>> {
+        let (dict, mut list) = (PyDict::new(self.py), Vec::new());
+        self.for_each_binding(clauses, &mut || match key {
+            Some(key) => dict.set_item(self.export(self.eval_value(key)?)?, self.export(self.eval_value(value)?)?),
+            None => self.eval_value(value).map(|item| list.push(item)),
+        })?;
+        if key.is_some() { Ok(Val::Static(dict.into_any())) } else { self.list(list) }
+    }
+
+    fn for_each_binding(&self, clauses: &[Clause], visit: &mut dyn FnMut() -> PyResult<()>) -> PyResult<()> {
+        let Some((clause, inner)) = clauses.split_first() else { return visit() };
+        for item in self.at(clause.iterable.span, || self.static_items(self.eval(&clause.iterable)?, &clause.target))? {
+            self.frame().scoped(None, || {
+                self.bind_target(&clause.target, item)?;
+                for condition in &clause.conditions {
+                    if !self.at(condition.span, || self.static_truth(&self.eval(condition)?))? {
+                        return Ok(());
+                    }
+                }
+                self.for_each_binding(inner, visit)
+            })?;
+        }
+        Ok(())
+    }
+
+    pub fn static_truth(&self, value: &Val<'a>) -> PyResult<bool> {
+        match value.as_static() {
+            Some(object) => object.is_truthy(),
+            None => raise!(
+                QuadrantsCompilationError,
+                "The conditions here must be compile-time constants, and this is a run-time {}",
+                value.describe()
+            ),
+        }
+    }
+}

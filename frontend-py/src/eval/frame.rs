@@ -1,0 +1,192 @@
+//! One call in progress: its variables, its position, and the constructs around that position.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::Evaluator;
+use super::value::Val;
+use crate::annotation::Annotation;
+use crate::bridge::raise;
+use crate::syntax::{Definition, Name, Span};
+
+/// What the evaluator needs of a Python `Kernel` or `Func`.
+pub struct Callee<'a> {
+    pub object: Bound<'a, PyAny>,
+    pub definition: Bound<'a, Definition>,
+    pub name: String,
+    pub file: String,
+    /// The decorator: `kernel`, `func`, `pyfunc` or `real_func`.
+    pub decorator: String,
+    pub parameter_names: Vec<String>,
+    pub annotations: Vec<Annotation<'a>>,
+    pub result: Annotation<'a>,
+    pub defaults: Bound<'a, PyDict>,
+    /// The closure, the globals and the builtins, in the order that a name is sought in them.
+    namespaces: Vec<Bound<'a, PyDict>>,
+    pub requires_top_level: bool,
+}
+
+impl<'a> Callee<'a> {
+    pub fn of(object: &Bound<'a, PyAny>) -> PyResult<Self> {
+        let annotations = object.getattr("annotations")?.try_iter()?.map(|annotation| Annotation::of(&annotation?));
+        Ok(Self {
+            object: object.clone(),
+            definition: object.getattr("definition")?.cast_into()?,
+            name: object.getattr("name")?.extract()?,
+            file: object.getattr("file")?.str()?.to_string_lossy().into_owned(),
+            decorator: object.getattr("decorator")?.extract()?,
+            parameter_names: object.getattr("parameter_names")?.extract()?,
+            annotations: annotations.collect::<PyResult<_>>()?,
+            result: Annotation::of(&object.getattr("result_annotation")?)?,
+            defaults: object.getattr("defaults")?.cast_into()?,
+            namespaces: object.call_method0("namespaces")?.extract()?,
+            requires_top_level: object.getattr("requires_top_level")?.is_truthy()?,
+        })
+    }
+
+    pub fn syntax(&self) -> &Definition {
+        self.definition.get()
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.decorator == "kernel"
+    }
+
+    pub fn is_real(&self) -> bool {
+        self.decorator == "real_func"
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Construct {
+    Branch,
+    StaticLoop,
+    /// A serial loop, which is this many nested ops.
+    Loop(usize),
+    Parallel,
+}
+
+#[derive(Clone)]
+pub struct Binding<'a> {
+    pub value: Val<'a>,
+    pub is_kernel_argument: bool,
+}
+
+pub struct Frame<'a> {
+    pub callee: Rc<Callee<'a>>,
+    pub span: Cell<Span>,
+    bindings: RefCell<Vec<Option<Binding<'a>>>>,
+    /// What each declaration so far replaced, so that leaving a scope can put it back.
+    hidden: RefCell<Vec<(Name, Option<Binding<'a>>)>>,
+    pub constructs: RefCell<Vec<Construct>>,
+    /// Whether the call is outside every run-time construct of the kernel.
+    called_at_top: bool,
+    /// The number of `Expr`s that existed before the call, and whether it has used one of them.
+    pub older_exprs: usize,
+    pub uses_outer_values: Cell<bool>,
+    /// For a `real_func`, the variables that its `return` statements fill.
+    pub result: RefCell<Option<Val<'a>>>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(callee: Rc<Callee<'a>>, called_at_top: bool, older_exprs: usize) -> Self {
+        Self {
+            span: callee.syntax().span.into(),
+            bindings: vec![None; callee.syntax().names.len()].into(),
+            hidden: RefCell::default(),
+            constructs: RefCell::default(),
+            uses_outer_values: false.into(),
+            result: RefCell::default(),
+            callee,
+            called_at_top,
+            older_exprs,
+        }
+    }
+
+    pub fn text(&self, name: Name) -> String {
+        self.callee.syntax().names[name].bind(self.callee.object.py()).to_string()
+    }
+
+    pub fn binding(&self, name: Name) -> Option<Binding<'a>> {
+        self.bindings.borrow()[name].clone()
+    }
+
+    pub fn bind(&self, name: Name, value: Val<'a>) {
+        self.declare(name, Binding { value, is_kernel_argument: false });
+    }
+
+    pub fn declare(&self, name: Name, binding: Binding<'a>) {
+        let old = self.bindings.borrow_mut()[name].replace(binding);
+        self.hidden.borrow_mut().push((name, old));
+    }
+
+    /// Runs `work` in a scope of its own, and inside a construct if one is given.
+    pub fn scoped<T>(&self, construct: Option<Construct>, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let (declared, depth) = (self.hidden.borrow().len(), self.constructs.borrow().len());
+        self.constructs.borrow_mut().extend(construct);
+        let outcome = work();
+        self.constructs.borrow_mut().truncate(depth);
+        let undone = self.hidden.borrow_mut().split_off(declared);
+        for (name, old) in undone.into_iter().rev() {
+            let _ended = std::mem::replace(&mut self.bindings.borrow_mut()[name], old);
+        }
+        outcome
+    }
+
+    /// Whether nothing but static loops lie between here and the start of the function.
+    pub fn is_unconditional(&self) -> bool {
+        self.constructs.borrow().iter().all(|&construct| construct == Construct::StaticLoop)
+    }
+
+    /// Whether a loop here would be a top-level loop of the kernel.
+    pub fn is_at_top(&self) -> bool {
+        self.called_at_top && self.is_unconditional()
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn frame(&self) -> Rc<Frame<'a>> {
+        Rc::clone(self.frames.borrow().last().expect("a kernel is being evaluated"))
+    }
+
+    /// Runs `work` at a position in the source. If it fails, the frame stays there.
+    pub fn at<T>(&self, span: Span, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let frame = self.frame();
+        let (outer, location) = (frame.span.replace(span), self.builder.get().location());
+        if span.line != outer.line {
+            self.locate(&frame);
+        }
+        let result = work()?;
+        frame.span.set(outer);
+        self.builder.set(self.builder.get().located(location));
+        Ok(result)
+    }
+
+    /// Gives new ops the frame's position.
+    pub fn locate(&self, frame: &Frame<'a>) {
+        let (Span { line, column, .. }, Callee { name, file, .. }) = (frame.span.get(), &*frame.callee);
+        let location = self.context.location(qd_dialect::Frame { function: name, file, line, column: column + 1 });
+        self.builder.set(self.builder.get().located(location));
+    }
+
+    pub fn look_up(&self, name: Name) -> PyResult<Val<'a>> {
+        let frame = self.frame();
+        if let Some(binding) = frame.binding(name) {
+            return Ok(binding.value);
+        }
+        let names = &frame.callee.syntax().names;
+        for namespace in &frame.callee.namespaces {
+            if let Some(object) = namespace.get_item(&names[name])? {
+                return self.import(object);
+            }
+        }
+        let locals: Vec<_> =
+            (0..names.len()).filter(|&other| frame.binding(other).is_some()).map(|other| &names[other]).collect();
+        let hint =
+            self.helper("suggest", (&names[name], locals, &frame.callee.namespaces[0], &frame.callee.namespaces[1]))?;
+        raise!(QuadrantsNameError, "Name \"{}\" is not defined{hint}", frame.text(name))
+    }
+}

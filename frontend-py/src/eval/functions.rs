@@ -1,0 +1,387 @@
+//! Funcs. Each is evaluated once for each kind of arguments, into a `func.func` that a pass inlines.
+//!
+//! A body that turns out to share run-time values with its caller in some other way than through its parameters and
+//! results is moved to the place of the call instead, and is evaluated again at the next.
+
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+use qd_abi::Scalar;
+use qd_dialect::{Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::Evaluator;
+use super::calls::Arguments;
+use super::frame::{Callee, Frame};
+use super::places::{Address, Cell, Cells, Memory, Place};
+use super::statements::Flow;
+use super::value::{Shape, Val};
+use crate::annotation::{Annotation, Kind};
+use crate::bridge::raise;
+use crate::key::Key;
+use crate::launch::plan::NodeId;
+use crate::signature;
+
+const DEEPEST_CALL: usize = 100;
+
+/// One step in the description of a call's arguments.
+#[derive(PartialEq, Eq, Hash)]
+enum Part<'a> {
+    Static(Key),
+    Rooted(NodeId),
+    Numbers(Scalar, Shape),
+    Scalar(Type<'a>),
+    Array(usize),
+    Name(String),
+    /// Marks the kind, or the end, of something that has parts.
+    Mark(char),
+}
+
+struct Version<'a> {
+    symbol: String,
+    /// The result, with stand-ins for its scalars. `None` while the body is being evaluated.
+    result: Option<Val<'a>>,
+    serialise_next: bool,
+}
+
+#[derive(Default)]
+pub struct Functions<'a> {
+    callees: FxHashMap<usize, Rc<Callee<'a>>>,
+    versions: FxHashMap<Rc<Vec<Part<'a>>>, Version<'a>>,
+    /// The objects whose addresses are in the keys.
+    kept: Vec<Bound<'a, PyAny>>,
+    /// Stand-ins for parameters in bodies that were moved. `Expr`s may name them until the end.
+    stand_ins: Vec<Op<'a>>,
+}
+
+impl Functions<'_> {
+    pub fn finish(&mut self) {
+        self.stand_ins.drain(..).for_each(|op| op.replace_with(&op.operands()));
+    }
+}
+
+type Visit<'a, 'f> = &'f mut dyn FnMut(Value<'a>) -> Value<'a>;
+
+/// Copies values, replacing each SSA value in them, and describes everything else.
+struct Walk<'a, 'e, 'f> {
+    evaluator: &'e Evaluator<'a>,
+    visit: Visit<'a, 'f>,
+    parts: Vec<Part<'a>>,
+    /// The static objects that were met, other than tuples, lists and dicts.
+    objects: Vec<Bound<'a, PyAny>>,
+}
+
+impl<'a> Walk<'a, '_, '_> {
+    fn scalar(&mut self, value: Value<'a>) -> Value<'a> {
+        self.parts.push(Part::Scalar(value.ty()));
+        (self.visit)(value)
+    }
+
+    fn address(&mut self, address: &Address<'a>) -> Address<'a> {
+        let memory = match &address.memory {
+            Memory::Local(variable) => Memory::Local(self.scalar(*variable)),
+            Memory::Array(array) => {
+                self.parts.push(Part::Array(Rc::as_ptr(array) as usize));
+                address.memory.clone()
+            }
+        };
+        Address { memory, indices: address.indices.iter().map(|&index| self.scalar(index)).collect() }
+    }
+
+    fn cells(&mut self, cells: &[Cell<'a>]) -> Rc<[Cell<'a>]> {
+        self.parts.push(Part::Mark('['));
+        let copy = |cell: &Cell<'a>| match cell {
+            Cell::At(address) => Cell::At(self.address(address)),
+            Cell::Choice(number, options) => Cell::Choice(self.scalar(*number), self.cells(options)),
+        };
+        let copies = cells.iter().map(copy).collect();
+        self.parts.push(Part::Mark(']'));
+        copies
+    }
+
+    fn value(&mut self, value: Val<'a>) -> PyResult<Val<'a>> {
+        self.parts.extend(value.numeric_type().map(|(dtype, shape)| Part::Numbers(dtype, shape.clone())));
+        match &value {
+            Val::Tensor(tensor) => return Ok(Val::Tensor(tensor.map(tensor.dtype, |entry| self.scalar(entry)))),
+            Val::Place(place) => {
+                self.parts.push(Part::Mark('&'));
+                let cells = match &place.cells {
+                    Cells::Whole(address) => Cells::Whole(self.address(address)),
+                    Cells::Each(cells) => Cells::Each(self.cells(cells)),
+                };
+                return Ok(Val::Place(Place { cells, ..place.clone() }));
+            }
+            Val::Method(function, receiver) => {
+                self.object(function)?;
+                return Ok(Val::Method(function.clone(), self.value((**receiver).clone())?.into()));
+            }
+            Val::Array(array) => self.parts.push(Part::Array(Rc::as_ptr(array) as usize)),
+            Val::Rooted(_, node) => self.parts.push(Part::Rooted(*node)),
+            Val::Struct(whole) => {
+                self.parts.extend(whole.members.iter().map(|member| Part::Name(member.0.clone())));
+                self.parts.push(Part::Static(Key::of(&whole.methods, &mut |_| {})?));
+                return self.container(value);
+            }
+            Val::Static(object) => {
+                if let Ok(dict) = object.cast::<PyDict>() {
+                    self.object(dict.keys().as_any())?;
+                }
+                return self.container(value);
+            }
+        }
+        Ok(value)
+    }
+
+    fn container(&mut self, value: Val<'a>) -> PyResult<Val<'a>> {
+        self.parts.push(Part::Mark(if value.as_static().is_some_and(|object| object.is_instance_of::<PyList>()) {
+            '['
+        } else {
+            '('
+        }));
+        let evaluator = self.evaluator;
+        let copy = evaluator.map_parts(&value, &mut |part| self.value(part))?;
+        if let (None, Some(object)) = (&copy, value.as_static()) {
+            self.object(object)?;
+        }
+        self.parts.push(Part::Mark(')'));
+        Ok(copy.unwrap_or(value))
+    }
+
+    fn object(&mut self, object: &Bound<'a, PyAny>) -> PyResult<()> {
+        self.parts.push(Part::Static(Key::of(object, &mut |_| {})?));
+        self.objects.push(object.clone());
+        Ok(())
+    }
+}
+
+/// The SSA values in some values, in order, and a description of the rest.
+#[derive(Default)]
+pub struct Contents<'a> {
+    pub scalars: Vec<Value<'a>>,
+    parts: Vec<Part<'a>>,
+    objects: Vec<Bound<'a, PyAny>>,
+}
+
+/// An argument as the callee gets it.
+struct Passed<'a> {
+    value: Val<'a>,
+    by_reference: bool,
+}
+
+impl Passed<'_> {
+    /// The callee may change a list or a dict that it gets by reference, so it needs the very same one.
+    fn is_shared(&self) -> bool {
+        let is_mutable = |object: &Bound<PyAny>| object.is_instance_of::<PyList>() || object.is_instance_of::<PyDict>();
+        self.by_reference && matches!(&self.value, Val::Static(object) if is_mutable(object))
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    /// A copy of a value with each SSA value in it replaced.
+    pub fn substitute(&self, value: Val<'a>, visit: Visit<'a, '_>) -> PyResult<Val<'a>> {
+        Walk { evaluator: self, visit, parts: Vec::new(), objects: Vec::new() }.value(value)
+    }
+
+    pub fn contents(&self, values: impl IntoIterator<Item = Val<'a>>) -> PyResult<Contents<'a>> {
+        let mut scalars = Vec::new();
+        let mut visit = |value| {
+            scalars.push(value);
+            value
+        };
+        let mut walk = Walk { evaluator: self, visit: &mut visit, parts: Vec::new(), objects: Vec::new() };
+        values.into_iter().try_for_each(|value| walk.value(value).map(drop))?;
+        let Walk { parts, objects, .. } = walk;
+        Ok(Contents { scalars, parts, objects })
+    }
+
+    pub fn callee(&self, object: &Bound<'a, PyAny>) -> PyResult<Rc<Callee<'a>>> {
+        let known = self.functions.borrow().callees.get(&(object.as_ptr() as usize)).cloned();
+        let callee = known.map_or_else(|| Callee::of(object).map(Rc::new), Ok)?;
+        Ok(Rc::clone(self.functions.borrow_mut().callees.entry(object.as_ptr() as usize).or_insert(callee)))
+    }
+
+    /// With `is_method`, the first argument is what the func was looked up on, and goes by reference.
+    pub fn call_func(
+        &self,
+        function: &Bound<'a, PyAny>,
+        arguments: Arguments<'a>,
+        is_method: bool,
+    ) -> PyResult<Val<'a>> {
+        let callee = self.callee(function)?;
+        if self.static_mode.get() && callee.decorator == "pyfunc" {
+            return self.call_python(&function.getattr("function")?, arguments);
+        }
+        let at_top = self.frame().is_at_top() && !callee.is_real();
+        if callee.requires_top_level && !at_top {
+            raise!(
+                QuadrantsSyntaxError,
+                "'{}' has requires_top_level=True, so it cannot be called inside a run-time for, if or while",
+                callee.name
+            );
+        }
+        let default = |name: &str| Ok(callee.defaults.get_item(name)?.map(Val::Static));
+        let values = signature::bind(&callee.parameter_names, arguments.positional, arguments.keywords, default)?;
+        self.in_mode(false, || {
+            let pass = |(position, value): (usize, Val<'a>)| {
+                self.pass(
+                    value,
+                    &callee.annotations[position],
+                    &callee.parameter_names[position],
+                    is_method && position == 0,
+                )
+            };
+            self.invoke(&callee, values.into_iter().enumerate().map(pass).collect::<PyResult<_>>()?, at_top)
+        })
+    }
+
+    fn pass(&self, value: Val<'a>, annotation: &Annotation<'a>, name: &str, is_receiver: bool) -> PyResult<Passed<'a>> {
+        let by_reference =
+            is_receiver || matches!(annotation.kind, Kind::Template | Kind::Container | Kind::Array | Kind::Record);
+        if matches!(annotation.kind, Kind::Array) {
+            let Some(array) = self.as_array(&value)? else {
+                raise!(
+                    QuadrantsTypeError,
+                    "Expected ndarray in the kernel argument for argument {name}, got '{}'",
+                    value.describe()
+                );
+            };
+            let dtype = self.bridge.dtype(self.py, array.dtype);
+            self.helper("check_array", (name, &annotation.object, dtype, &array.order, &array.element[..]))?;
+        }
+        if by_reference {
+            return Ok(Passed { value, by_reference });
+        }
+        let value = self.conform(value, annotation, &format!("argument '{name}'"))?;
+        let is_numpy = value.as_static().is_some_and(|object| self.bridge.is(object, crate::bridge::Class::NumpyArray));
+        let value =
+            if is_numpy && !self.is_numeric(&value)? { return Ok(Passed { value, by_reference: true }) } else { value };
+        Ok(Passed { value: self.map_numbers(value, &|tensor| Ok(Val::Tensor(tensor)))?, by_reference })
+    }
+
+    fn invoke(&self, callee: &Rc<Callee<'a>>, passed: Vec<Passed<'a>>, at_top: bool) -> PyResult<Val<'a>> {
+        let Contents { scalars, mut parts, objects } =
+            self.contents(passed.iter().map(|passed| passed.value.clone()))?;
+        let flags =
+            [at_top, self.serialise_next.get()].into_iter().chain(passed.iter().map(|passed| passed.by_reference));
+        parts.extend(flags.map(|flag| Part::Mark(if flag { '1' } else { '0' })));
+        parts.push(Part::Array(Rc::as_ptr(callee) as usize));
+        let key = Rc::new(parts);
+
+        let known = self
+            .functions
+            .borrow()
+            .versions
+            .get(&key)
+            .map(|version| (version.symbol.clone(), version.result.clone(), version.serialise_next));
+        let (symbol, result) = match known {
+            Some((symbol, Some(result), serialise_next)) => {
+                self.serialise_next.set(serialise_next);
+                (symbol, result)
+            }
+            _ if known.is_some() || self.frames.borrow().len() > DEEPEST_CALL => raise!(
+                QuadrantsSyntaxError,
+                "'{}' is inlined, so its recursion must end at compile time, within {DEEPEST_CALL} calls. A @qd.real_func can recurse at run time.",
+                callee.name
+            ),
+            _ => {
+                self.functions.borrow_mut().kept.extend(objects);
+                match self.specialise(callee, passed, at_top, &key)? {
+                    (Some(symbol), result) => (symbol, result),
+                    (None, result) => return Ok(result),
+                }
+            }
+        };
+        let types: Vec<_> = self.contents([result.clone()])?.scalars.into_iter().map(Value::ty).collect();
+        let mut results = self.b().call(&symbol, &scalars, &types).results().into_iter();
+        self.substitute(result, &mut |_| results.next().expect("a result for each scalar"))
+    }
+
+    /// Evaluates a body. Returns the function's name, unless the body was moved to the place of the call.
+    fn specialise(
+        &self,
+        callee: &Rc<Callee<'a>>,
+        passed: Vec<Passed<'a>>,
+        at_top: bool,
+        key: &Rc<Vec<Part<'a>>>,
+    ) -> PyResult<(Option<String>, Val<'a>)> {
+        let (symbol, call_site) = (self.unique_symbol(&callee.name), self.b());
+        let function = self.outside().function(&symbol, &[], &[], false);
+        let (frame, mut stand_ins) = (Rc::new(Frame::new(Rc::clone(callee), at_top, self.lent.count())), Vec::new());
+        let zeros = || self.assemble(&callee.result, &mut |dtype| self.b().int(self.ty(dtype), 0));
+        let result = self.inside(function.body(0), || {
+            let mut stand_in = |value: Value<'a>| {
+                stand_ins.push(
+                    self.b().op("builtin.unrealized_conversion_cast").operands(&[value]).results(&[value.ty()]).build(),
+                );
+                stand_ins[stand_ins.len() - 1].result(0)
+            };
+            // The arguments are opened here in the caller's frame, and lent out again in the callee's.
+            let mut parameters = Vec::new();
+            for passed in &passed {
+                let copy = self.substitute(passed.value.clone(), &mut stand_in)?;
+                parameters.push(if passed.is_shared() { passed.value.clone() } else { copy });
+            }
+            frame.uses_outer_values.set(passed.iter().any(Passed::is_shared));
+            self.frames.borrow_mut().push(Rc::clone(&frame));
+            self.locate(&frame);
+            for ((&name, value), passed) in callee.syntax().parameters.iter().zip(parameters).zip(&passed) {
+                frame.bind(name, if passed.by_reference { value } else { self.variables(value)? });
+            }
+            // A real_func declares its result, so a recursive call can be made before the body is finished.
+            let result = callee.is_real().then(zeros).transpose()?;
+            self.functions.borrow_mut().versions.insert(
+                Rc::clone(key),
+                Version { symbol: symbol.clone(), result: result.clone(), serialise_next: false },
+            );
+            result.map_or_else(|| self.run_body(&frame), |zeros| self.run_real_body(&frame, zeros))
+        });
+        let result = result.inspect_err(|_| _ = self.functions.borrow_mut().versions.remove(key))?;
+        self.frames.borrow_mut().pop();
+
+        let returned = self.contents([result.clone()])?;
+        let may_hide_values =
+            !returned.objects.is_empty() && !self.helper("are_plain", (&returned.objects,))?.is_truthy()?;
+        if (frame.uses_outer_values.get() || may_hide_values) && !callee.is_real() {
+            function
+                .descendants()
+                .into_iter()
+                .for_each(|op| op.set_location(op.location().called_from(call_site.location())));
+            function.body(0).ops().into_iter().for_each(|op| call_site.take(op));
+            function.erase();
+            let functions = &mut *self.functions.borrow_mut();
+            functions.versions.remove(key);
+            functions.stand_ins.extend(stand_ins);
+            return Ok((None, result));
+        }
+        call_site.append_to(function.body(0)).emit("func.return", &returned.scalars);
+        stand_ins.into_iter().for_each(|op| op.replace_with(&[function.body(0).add_argument(op.result(0).ty())]));
+        function.set_signature(&returned.scalars.iter().map(|value| value.ty()).collect::<Vec<_>>());
+        let version =
+            Version { symbol: symbol.clone(), result: Some(result.clone()), serialise_next: self.serialise_next.get() };
+        self.functions.borrow_mut().versions.insert(Rc::clone(key), version);
+        Ok((Some(symbol), result))
+    }
+
+    /// Runs the statements of a kernel or an inlined func, and gives what it returns.
+    pub fn run_body(&self, frame: &Frame<'a>) -> PyResult<Val<'a>> {
+        let callee = &frame.callee;
+        match (self.execute(&callee.syntax().body)?, &callee.result.kind) {
+            (Flow::Return(value), _) => Ok(value),
+            (_, Kind::Any) => Ok(self.none()),
+            _ => raise!(
+                QuadrantsSyntaxError,
+                "{} has a return type but does not have a return statement",
+                if callee.is_kernel() { "Kernel" } else { "Function" }
+            ),
+        }
+    }
+
+    /// The body runs inside a loop, so that `return` can be a `break`.
+    fn run_real_body(&self, frame: &Frame<'a>, zeros: Val<'a>) -> PyResult<Val<'a>> {
+        let variables = self.variables(zeros)?;
+        frame.result.replace(Some(variables.clone()));
+        self.repeat(|| Ok(self.b().bool(true)), &frame.callee.syntax().body, true)?;
+        self.snapshot(variables)
+    }
+}

@@ -1,0 +1,134 @@
+//! The primitives that the Python package builds the language's functions from. The stub file lists them.
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use qd_dialect::Update;
+
+use super::reentry::reenter_for_value;
+use super::value::Val;
+use super::{Binary, Evaluator, Unary};
+use crate::bridge::raise;
+
+#[pyfunction]
+#[pyo3(signature = (name, /, *arguments))]
+pub fn intrinsic(name: &str, arguments: Py<PyTuple>) -> PyResult<Py<PyAny>> {
+    reenter_for_value(|evaluator| {
+        let arguments = arguments.bind(evaluator.py).iter().map(|argument| evaluator.import(argument));
+        evaluator.intrinsic(name, &arguments.collect::<PyResult<Vec<_>>>()?)
+    })
+}
+
+fn unary(name: &str) -> Option<Unary> {
+    const REAL: [&str; 10] = [
+        "math.sqrt",
+        "math.rsqrt",
+        "math.sin",
+        "math.cos",
+        "math.tan",
+        "math.asin",
+        "math.acos",
+        "math.tanh",
+        "math.exp",
+        "math.log",
+    ];
+    let among = |ops: &[&'static str]| ops.iter().copied().find(|op| op.strip_prefix("math.") == Some(name));
+    Some(match name {
+        "neg" => Unary::Negate,
+        "abs" => Unary::Abs,
+        "bit_not" => Unary::Invert,
+        "logical_not" => Unary::Not,
+        "popcnt" => Unary::Bits("math.ctpop"),
+        "clz" => Unary::Bits("math.ctlz"),
+        "ctz" => Unary::Bits("math.cttz"),
+        _ => {
+            return among(&REAL)
+                .map(Unary::Real)
+                .or(among(&["math.floor", "math.ceil", "math.round"]).map(Unary::Rounding));
+        }
+    })
+}
+
+fn update(name: &str) -> Option<Update> {
+    Some(match name.strip_prefix("atomic_")? {
+        "add" => Update::Add,
+        "mul" => Update::Mul,
+        "min" => Update::Min,
+        "max" => Update::Max,
+        "and" => Update::And,
+        "or" => Update::Or,
+        "xor" => Update::Xor,
+        "exchange" => Update::Exchange,
+        _ => return None,
+    })
+}
+
+impl<'a> Evaluator<'a> {
+    fn intrinsic(&self, name: &str, arguments: &[Val<'a>]) -> PyResult<Val<'a>> {
+        let object = |value: &Val<'a>| self.export(value.clone());
+        let dtype = |value: &Val<'a>| self.bridge.scalar(&object(value)?);
+        match (name, arguments) {
+            ("select", [condition, then, otherwise]) => self.select(condition, then, otherwise),
+            ("cast", [value, to]) => Ok(Val::Tensor(self.cast(&self.operand(value)?, dtype(to)?))),
+            ("bit_cast", [value, to]) => self.bit_cast(value, dtype(to)?),
+            ("random", [of]) => {
+                self.inputs.borrow_mut().plan.draws_random = true;
+                Ok(Val::scalar(
+                    dtype(of)?,
+                    self.emitter(dtype(of)?).random(self.b().op("qd.random").value(self.context.int(64))),
+                ))
+            }
+            ("entries", [value]) => {
+                let tensor = self.tensor(value)?;
+                self.list(tensor.entries.iter().map(|&entry| Val::scalar(tensor.dtype, entry)))
+            }
+            ("tensor", [entries, shape, of]) => {
+                let operand = self.operand(entries)?.reshaped(object(shape)?.extract::<Vec<usize>>()?.into())?;
+                let tensor = if object(of)?.is_none() {
+                    self.coerce(&operand, operand.dtype)?
+                } else {
+                    self.cast(&operand, dtype(of)?)
+                };
+                Ok(Val::Tensor(tensor))
+            }
+            ("struct", [members, methods]) => {
+                let member = |value| self.map_numbers(value, &|tensor| Ok(Val::Tensor(tensor)));
+                self.struct_from(&object(members)?, object(methods)?, member).map(Val::Struct)
+            }
+            ("members", [Val::Struct(whole)]) => self.constant(whole.names()),
+            ("members", [_]) => Ok(self.none()),
+            ("assign", [target, value]) => self.store(target, value.clone()).map(|()| self.none()),
+            ("volatile_load", [Val::Place(place)]) => Ok(Val::Tensor(self.read_with(place, "qd.volatile_load"))),
+            ("atomic_sub", [target, value]) => self.subtract(target, value),
+            ("atomic_cas", [target, expected, desired]) => self.compare_swap(target, expected, desired),
+            ("print", [text]) => self.print(text.clone()).map(|()| self.none()),
+            ("loop_config", [serial, _, _]) => {
+                self.serialise_next.set(self.serialise_next.get() | self.static_truth(serial)?);
+                Ok(self.none())
+            }
+            (_, [value]) if let Some(op) = unary(name) => self.unary(op, self.run_time(value)?),
+            (_, [target, value]) if let Some(update) = update(name) => self.update(update, target, value),
+            // Python's operators mean something else on two lists, and a host matrix would come back here.
+            (_, [left @ Val::Static(_), right @ Val::Static(_)]) if let Some(op) = Binary::named(name) => {
+                self.binary(op, self.run_time(left)?, right.clone())
+            }
+            (_, [left, right]) if let Some(op) = Binary::named(name) => self.binary(op, left.clone(), right.clone()),
+            _ => raise!(
+                QuadrantsTypeError,
+                "{name} does not apply to ({})",
+                arguments.iter().map(Val::describe).collect::<Vec<_>>().join(", ")
+            ),
+        }
+    }
+
+    fn run_time(&self, value: &Val<'a>) -> PyResult<Val<'a>> {
+        self.tensor(value).map(Val::Tensor)
+    }
+
+    fn bit_cast(&self, value: &Val<'a>, dtype: qd_abi::Scalar) -> PyResult<Val<'a>> {
+        let tensor = self.tensor(value)?;
+        if tensor.dtype.bits() != dtype.bits() {
+            raise!(QuadrantsTypeError, "bit_cast needs two types of one width, got {} and {dtype}", tensor.dtype);
+        }
+        Ok(Val::Tensor(tensor.map(dtype, |entry| self.b().convert("arith.bitcast", entry, self.ty(dtype)))))
+    }
+}

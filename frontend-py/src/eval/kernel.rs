@@ -1,0 +1,88 @@
+//! The entry point: one kernel and its arguments, to a module and a plan.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use qd_dialect::{Builder, Module};
+
+use super::Evaluator;
+use super::frame::{Binding, Callee, Frame};
+use super::reentry::{Lent, compiling};
+use crate::annotation::Annotation;
+use crate::bridge::{Bridge, raise};
+use crate::launch::plan::Plan;
+use crate::session::Session;
+
+pub struct Evaluation<'py> {
+    pub plan: Plan,
+    /// The objects whose addresses the plan holds.
+    pub fixed_objects: Vec<Bound<'py, PyAny>>,
+    pub result: Annotation<'py>,
+}
+
+pub fn evaluate_kernel<'py>(
+    module: &Module,
+    session: &Session,
+    kernel: &Bound<'py, PyAny>,
+    arguments: &[Bound<'py, PyAny>],
+) -> PyResult<Evaluation<'py>> {
+    let (py, top) = (kernel.py(), module.top());
+    if compiling() {
+        raise!(QuadrantsSyntaxError, "Kernels cannot call other kernels; make the callee a @qd.func");
+    }
+    let callee = Rc::new(Callee::of(kernel)?);
+    let b = Builder::at_end(top.body(0), top.location());
+    let op = b.nest("qd.kernel", &[], &[&[]], &[]);
+    let evaluator = Evaluator {
+        py,
+        bridge: Bridge::get(py)?,
+        options: &session.options,
+        context: top.context(),
+        kernel: op,
+        builder: Cell::new(b.append_to(op.body(0)).fast(session.options.fast_math)),
+        frames: RefCell::default(),
+        static_mode: false.into(),
+        serialise_next: false.into(),
+        functions: RefCell::default(),
+        inputs: RefCell::default(),
+        lent: Lent::new(),
+    };
+    let frame = Rc::new(Frame::new(Rc::clone(&callee), true, 0));
+    evaluator.locate(&frame);
+    op.set_location(evaluator.b().location());
+    op.set_attr("sym_name", top.context().string(&evaluator.unique_symbol(&callee.name)));
+    // A wrong argument is the caller's mistake, so its error is not pinned on a line of the kernel.
+    for (position, &name) in callee.syntax().parameters.iter().enumerate() {
+        let value = evaluator.argument(
+            position,
+            &callee.parameter_names[position],
+            &callee.annotations[position],
+            arguments[position].clone(),
+        )?;
+        frame.declare(name, Binding { value, is_kernel_argument: true });
+    }
+    evaluator.frames.borrow_mut().push(Rc::clone(&frame));
+    let run = || {
+        let result = evaluator.contents([evaluator.run_body(&frame)?])?;
+        evaluator.b().emit("qd.yield", &result.scalars);
+        Ok(())
+    };
+    evaluator.activate(run).map_err(|error| evaluator.explain(error))?;
+    evaluator.functions.borrow_mut().finish();
+    let inputs = &mut *evaluator.inputs.borrow_mut();
+    let fixed_objects = inputs.fixed_objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();
+    Ok(Evaluation {
+        plan: inputs.finish(),
+        fixed_objects,
+        result: Annotation::of(&kernel.getattr("result_annotation")?)?,
+    })
+}
+
+impl Evaluator<'_> {
+    /// The error that the user sees: with the call chain and the source lines.
+    fn explain(&self, error: PyErr) -> PyErr {
+        let trace = self.trace_of(&error);
+        self.helper("explain", (error.into_value(self.py), trace)).map_or_else(|failure| failure, PyErr::from_value)
+    }
+}

@@ -1,0 +1,199 @@
+//! `for` and `while`.
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use qd_abi::Scalar;
+use qd_dialect::Value;
+
+use super::Evaluator;
+use super::frame::Construct;
+use super::statements::Flow;
+use super::value::{Tensor, Val};
+use crate::bridge::{Class, raise};
+use crate::syntax::{Expr, Expression, Statement};
+
+/// The points that a run-time loop visits.
+struct Space<'a> {
+    bounds: Vec<(Value<'a>, Value<'a>)>,
+    /// The axes, outermost first.
+    order: Vec<usize>,
+    /// How a mismatch in the number of loop variables is reported.
+    description: &'static str,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn for_loop(&self, target: &Expression, iterable: &Expression, body: &[Statement]) -> PyResult<Flow<'a>> {
+        let serial = self.serialise_next.take();
+        let (source, is_static) = self.eval_marked(iterable)?;
+        if is_static {
+            self.serialise_next.set(serial);
+            return self.unroll(target, self.static_items(source, target)?, body);
+        }
+        let grouped = source.as_static().filter(|object| self.bridge.is(object, Class::Grouped));
+        let space = self
+            .space(&grouped.map_or_else(|| Ok(source.clone()), |grouped| self.import(grouped.getattr("source")?))?)?;
+        // A loop with no axes still runs once, and is still a loop that `continue` can end.
+        let bounds: Vec<_> = space.order.iter().map(|&axis| space.bounds[axis]).collect();
+        let bounds = if bounds.is_empty() { vec![(self.b().i32(0), self.b().i32(1))] } else { bounds };
+        let (lower, upper): (Vec<_>, Vec<_>) = bounds.into_iter().unzip();
+
+        let (mut block, mut indices) = (self.b().block(), Vec::new());
+        let is_parallel = self.frame().is_at_top() && !serial && self.options.cpu_max_num_threads > 1;
+        if is_parallel {
+            block = self.b().open_parallel(&lower, &upper, &[]).body(0);
+            indices = block.arguments();
+        } else {
+            for (&first, &end) in lower.iter().zip(&upper) {
+                let b = self.b().append_to(block);
+                block = b.nest("qd.for", &[first, end], &[&[first.ty()]], &[]).body(0);
+                if !indices.is_empty() {
+                    b.emit("qd.yield", &[]);
+                }
+                indices.push(block.argument(0));
+            }
+        }
+        // With one thread it runs in order, but the program must not come to rely on that.
+        let construct =
+            if self.frame().is_at_top() && !serial { Construct::Parallel } else { Construct::Loop(lower.len()) };
+        let point: Vec<_> = (0..space.order.len())
+            .map(|axis| indices[space.order.iter().position(|&at| at == axis).expect("a permutation")])
+            .collect();
+        self.fill(block, construct, || self.bind_indices(target, &point, grouped.is_some(), space.description), body)?;
+        Ok(Flow::Next)
+    }
+
+    fn space(&self, source: &Val<'a>) -> PyResult<Space<'a>> {
+        if let Some(array) = self.as_array(source)? {
+            let bounds = (0..array.order.len()).map(|axis| array.bounds(self.b(), axis)).collect();
+            return Ok(Space { bounds, order: array.order.clone(), description: "Struct for loop over an array" });
+        }
+        let object = source.as_static().map(|object| self.bridge.unwrapped(object.clone())).transpose()?;
+        let is = |class| object.as_ref().filter(|object| self.bridge.is(object, class));
+        if let Some(field) = is(Class::StructField) {
+            return self.space(&Val::Static(self.helper("first_member", (field,))?));
+        }
+        let Some(object) = is(Class::Range).or(is(Class::NdRange)).or(is(Class::SNode)) else {
+            raise!(
+                QuadrantsTypeError,
+                "A loop runs over a range, an ndrange, a field or an ndarray, not over '{}'; qd.static(...) unrolls others",
+                source.describe()
+            );
+        };
+        let (pairs, order): (Vec<[Bound<'a, PyAny>; 2]>, Vec<usize>) =
+            self.helper("loop_space", (object,))?.extract()?;
+        let convert = |pair: [Bound<'a, PyAny>; 2]| {
+            let [first, end] = pair.map(|bound| self.index(&self.import(bound)?, "The bounds of a range"));
+            let (first, end) = (first?, end?);
+            let bits = first.ty().bits().max(end.ty().bits());
+            Ok((self.b().resize(first, bits, true), self.b().resize(end, bits, true)))
+        };
+        Ok(Space {
+            bounds: pairs.into_iter().map(convert).collect::<PyResult<_>>()?,
+            order,
+            description: "Ndrange for loop",
+        })
+    }
+
+    fn bind_indices(
+        &self,
+        target: &Expression,
+        point: &[Value<'a>],
+        is_grouped: bool,
+        description: &str,
+    ) -> PyResult<()> {
+        let dtype = |index: &Value| if index.ty().bits() == 64 { Scalar::I64 } else { Scalar::I32 };
+        if is_grouped {
+            let widest = point.iter().map(dtype).max_by_key(|dtype| dtype.bits()).unwrap_or(Scalar::I32);
+            let entries = point.iter().map(|&index| self.b().resize(index, widest.bits(), true)).collect();
+            return self.bind_index(target, Tensor { dtype: widest, shape: [point.len()][..].into(), entries });
+        }
+        let targets = match &target.kind {
+            Expr::Tuple(parts) | Expr::List(parts) => &parts[..],
+            _ => std::slice::from_ref(target),
+        };
+        if targets.len() != point.len() {
+            raise!(
+                QuadrantsSyntaxError,
+                "{description} with number of the loop variables not equal to the dimension of the {} is not supported: {} against {}. qd.grouped gives one vector.",
+                if description.starts_with("Nd") { "ndrange" } else { "array" },
+                targets.len(),
+                point.len()
+            );
+        }
+        targets
+            .iter()
+            .zip(point)
+            .try_for_each(|(target, index)| self.bind_index(target, Tensor::scalar(dtype(index), *index)))
+    }
+
+    fn bind_index(&self, target: &Expression, index: Tensor<'a>) -> PyResult<()> {
+        let (Expr::Name(name), frame) = (&target.kind, self.frame()) else {
+            raise!(QuadrantsSyntaxError, "The index of a loop must be a plain name");
+        };
+        if frame.binding(*name).is_some() && frame.text(*name) != "_" {
+            raise!(
+                QuadrantsSyntaxError,
+                "Variable '{}' already declared in the outer scope and cannot be used as loop variable",
+                frame.text(*name)
+            );
+        }
+        let is_assigned = frame.callee.syntax().assigned[*name];
+        frame.bind(*name, if is_assigned { Val::Place(self.variable(&index)?) } else { Val::Tensor(index) });
+        Ok(())
+    }
+
+    /// The items of a static loop or a comprehension. A single name takes the points of a 1-D ndrange as numbers.
+    pub fn static_items(&self, source: Val<'a>, target: &Expression) -> PyResult<Vec<Val<'a>>> {
+        let takes_numbers = matches!(target.kind, Expr::Name(_))
+            && source.as_static().is_some_and(|object| self.bridge.is(object, Class::NdRange));
+        let number = |item: Val<'a>| match item.as_static().and_then(|point| point.cast::<PyTuple>().ok()) {
+            Some(point) if takes_numbers && point.len() == 1 => point.get_item(0).map(Val::Static),
+            _ => Ok(item),
+        };
+        if let Val::Rooted(object, node) = &source
+            && super::places::is_sequence(object)
+        {
+            return (0..object.len()?)
+                .map(|position| self.rooted_item(object, *node, position.into_pyobject(self.py)?.as_any()))
+                .collect();
+        }
+        self.unpack(source)?.into_iter().map(number).collect()
+    }
+
+    fn unroll(&self, target: &Expression, items: Vec<Val<'a>>, body: &[Statement]) -> PyResult<Flow<'a>> {
+        let (frame, limit) = (self.frame(), self.options.unrolling_limit);
+        if limit > 0 && items.len() > limit {
+            self.helper("warn_unrolling", (&frame.callee.object, frame.span.get().line, items.len(), limit))?;
+        }
+        for item in items {
+            self.py.check_signals()?;
+            match frame.scoped(Some(Construct::StaticLoop), || {
+                self.bind_target(target, item).and_then(|()| self.execute(body))
+            })? {
+                Flow::Next | Flow::Continue => {}
+                Flow::Break => break,
+                flow => return Ok(flow),
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    pub fn while_loop(&self, test: &Expression, body: &[Statement]) -> PyResult<()> {
+        self.repeat(|| self.truth(&self.eval(test)?), body, false)
+    }
+
+    /// A `qd.while`. With `once`, the body ends in a `break`.
+    pub fn repeat(&self, test: impl FnOnce() -> PyResult<Value<'a>>, body: &[Statement], once: bool) -> PyResult<()> {
+        let (op, frame) = (self.b().nest("qd.while", &[], &[&[], &[]], &[]), self.frame());
+        frame.scoped(Some(Construct::Loop(1)), || {
+            self.inside(op.body(0), || test().map(|condition| _ = self.b().emit("qd.yield", &[condition])))?;
+            self.inside(op.body(1), || {
+                if !matches!(self.execute(body)?, Flow::Left) && once {
+                    self.b().emit("qd.break", &[]);
+                }
+                self.b().emit("qd.yield", &[]);
+                Ok(())
+            })
+        })
+    }
+}

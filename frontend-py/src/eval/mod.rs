@@ -1,0 +1,90 @@
+//! Evaluates a kernel's syntax tree into `qd` IR.
+//!
+//! A value is static, and then has Python's semantics, or is known only at run time, and then operations on it emit
+//! ops. Plain Python code that the kernel calls sees run-time values as [`Expr`] objects, and so comes back in here.
+//! That is why all state is in cells, and no borrow of one lasts across a call into Python.
+
+mod arrays;
+mod assignment;
+mod attributes;
+mod branches;
+mod calls;
+mod expr;
+mod expressions;
+mod frame;
+mod functions;
+mod intrinsics;
+mod kernel;
+mod loops;
+mod numeric;
+mod parameters;
+mod places;
+mod reentry;
+mod statements;
+mod subscripts;
+mod text;
+mod value;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use qd_abi::Scalar;
+use qd_dialect::{Block, Builder, Context, Op, Type};
+
+use crate::bridge::Bridge;
+use crate::session::Options;
+pub use expr::Expr;
+use frame::Frame;
+pub use intrinsics::intrinsic;
+pub use kernel::{Evaluation, evaluate_kernel};
+pub use numeric::{Binary, Unary};
+pub use reentry::{call_function, compiling};
+
+struct Evaluator<'a> {
+    py: Python<'a>,
+    bridge: &'static Bridge,
+    options: &'a Options,
+    context: Context<'a>,
+    /// The `qd.kernel` op. Declarations and functions go before it.
+    kernel: Op<'a>,
+    builder: Cell<Builder<'a>>,
+    /// The calls in progress. An error leaves them, and their positions, as they were when it arose.
+    frames: RefCell<Vec<Rc<Frame<'a>>>>,
+    /// Whether this is inside the arguments of `qd.static`.
+    static_mode: Cell<bool>,
+    /// Whether `loop_config` has asked for the next loop to run in order.
+    serialise_next: Cell<bool>,
+    functions: RefCell<functions::Functions<'a>>,
+    inputs: RefCell<parameters::Inputs<'a>>,
+    lent: reentry::Lent<'a>,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Where ops go now.
+    fn b(&self) -> Builder<'a> {
+        self.builder.get()
+    }
+
+    /// Where declarations and functions go.
+    fn outside(&self) -> Builder<'a> {
+        Builder::before(self.kernel).located(self.b().location())
+    }
+
+    /// Runs `work` with ops going to the end of another block.
+    fn inside<T>(&self, block: Block<'a>, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let outer = self.builder.replace(self.builder.get().append_to(block));
+        let outcome = work();
+        self.builder.set(outer);
+        outcome
+    }
+
+    fn ty(&self, dtype: Scalar) -> Type<'a> {
+        numeric::type_of(self.context, dtype)
+    }
+
+    /// Calls a function of the bridge module.
+    fn helper(&self, name: &str, arguments: impl pyo3::call::PyCallArgs<'a>) -> PyResult<Bound<'a, PyAny>> {
+        self.bridge.call(self.py, name, arguments)
+    }
+}

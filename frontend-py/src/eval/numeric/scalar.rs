@@ -1,0 +1,211 @@
+//! The ops for one scalar operation. None of them traps or is undefined: `docs/language.md` states each odd case.
+
+use qd_abi::Scalar;
+use qd_dialect::{Builder, Compare, Type, Value};
+
+use super::{Binary, Unary, type_of};
+use crate::numbers::Number;
+
+/// Emits operations on operands of one type.
+#[derive(Clone, Copy)]
+pub struct Emitter<'a> {
+    pub b: Builder<'a>,
+    pub dtype: Scalar,
+}
+
+impl<'a> Emitter<'a> {
+    fn ty(self) -> Type<'a> {
+        type_of(self.b.context(), self.dtype)
+    }
+
+    fn int(self, value: i64) -> Value<'a> {
+        self.b.int(self.ty(), value)
+    }
+
+    pub fn number(self, number: Number) -> Value<'a> {
+        if self.dtype.is_float() {
+            self.b.float(self.ty(), number.as_f64())
+        } else {
+            self.int(number.as_int(self.dtype))
+        }
+    }
+
+    /// Converts a value of another type to this one.
+    pub fn convert(self, value: Value<'a>, from: Scalar) -> Value<'a> {
+        let (b, to) = (self.b, self.dtype);
+        if from == to {
+            return value;
+        } else if let Some(bits) = value.as_int() {
+            return self.number(Number::from_bits(bits as u64, from));
+        }
+        match (from.is_float(), to.is_float()) {
+            _ if to == Scalar::U1 => b.compare_int(Compare::Ne, value, 0),
+            (false, false) => b.resize(value, to.bits(), from.is_signed()),
+            (false, true) => {
+                b.convert(if from.is_signed() { "arith.sitofp" } else { "arith.uitofp" }, value, self.ty())
+            }
+            (true, true) => {
+                b.convert(if from.bits() < to.bits() { "arith.extf" } else { "arith.truncf" }, value, self.ty())
+            }
+            (true, false) if from == Scalar::F16 => {
+                self.saturate(b.convert("arith.extf", value, b.context().float(32)))
+            }
+            (true, false) => self.saturate(value),
+        }
+    }
+
+    /// Truncates a real towards zero. One that is out of range gives the nearest integer, and NaN gives zero.
+    fn saturate(self, real: Value<'a>) -> Value<'a> {
+        let (b, (lowest, highest)) = (self.b, self.dtype.range().into_inner());
+        let is = |how, limit: i128| b.compare(how, real, b.float(real.ty(), limit as f64));
+        let exact = b.convert(if self.dtype.is_signed() { "arith.fptosi" } else { "arith.fptoui" }, real, self.ty());
+        let below = if lowest == 0 {
+            self.int(0)
+        } else {
+            b.select(is(Compare::Lt, lowest), self.int(lowest as i64), self.int(0))
+        };
+        b.select(
+            is(Compare::Ge, highest + 1),
+            self.int(highest as i64),
+            b.select(is(Compare::Ge, lowest), exact, below),
+        )
+    }
+
+    pub fn unary(self, op: Unary, value: Value<'a>) -> Value<'a> {
+        let (b, is_float) = (self.b, self.dtype.is_float());
+        match op {
+            Unary::Negate if is_float => b.apply("arith.negf", &[value]),
+            Unary::Negate => b.sub(self.int(0), value),
+            Unary::Abs if is_float => b.apply("math.absf", &[value]),
+            Unary::Abs if self.dtype.is_signed() => b.apply("math.absi", &[value]),
+            Unary::Abs | Unary::Plus => value,
+            Unary::Invert => b.invert(value),
+            Unary::Not => b.compare_int(Compare::Eq, value, 0),
+            Unary::Real(name) | Unary::Rounding(name) | Unary::Bits(name) => b.apply(name, &[value]),
+        }
+    }
+
+    /// The count of a shift has at least 32 bits and is read as unsigned. The exponent of an integer is an `i64`.
+    pub fn binary(self, op: Binary, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+        let (b, is_float) = (self.b, self.dtype.is_float());
+        let is_unsigned = !is_float && !self.dtype.is_signed();
+        let apply = |name| b.apply(name, &[left, right]);
+        match op {
+            Binary::Add => b.add(left, right),
+            Binary::Sub => b.sub(left, right),
+            Binary::Mul | Binary::MatMul => b.mul(left, right),
+            Binary::TrueDiv => apply("arith.divf"),
+            Binary::RawDiv if is_float => apply("arith.divf"),
+            Binary::RawMod if is_float => apply("arith.remf"),
+            Binary::FloorDiv | Binary::Mod if is_float => {
+                // With a reciprocal, 49.0 // 49.0 could be 0.
+                let b = b.fast(false);
+                let quotient = b.apply("math.floor", &[b.apply("arith.divf", &[left, right])]);
+                if op == Binary::Mod { b.sub(left, b.mul(quotient, right)) } else { quotient }
+            }
+            Binary::FloorDiv | Binary::Mod | Binary::RawDiv | Binary::RawMod => self.divide(op, left, right),
+            Binary::Pow if is_float => apply("math.powf"),
+            Binary::Pow => self.integer_power(left, right),
+            Binary::Min if is_unsigned => apply("arith.minui"),
+            Binary::Max if is_unsigned => apply("arith.maxui"),
+            Binary::Min => b.min(left, right),
+            Binary::Max => b.max(left, right),
+            Binary::Atan2 => apply("math.atan2"),
+            Binary::And | Binary::LogicalAnd => b.and(left, right),
+            Binary::Or | Binary::LogicalOr => b.or(left, right),
+            Binary::Xor => b.xor(left, right),
+            Binary::ShiftLeft => self.shift("arith.shli", left, right),
+            Binary::ShiftRight if !is_unsigned => {
+                let count = b.apply_int("arith.minui", right, (self.dtype.bits() - 1).into());
+                b.apply("arith.shrsi", &[left, b.resize(count, self.dtype.bits(), false)])
+            }
+            Binary::ShiftRight | Binary::LogicalShiftRight => self.shift("arith.shrui", left, right),
+            Binary::Compare(how) if is_unsigned => b.compare_unsigned(how, left, right),
+            Binary::Compare(how) => b.compare(how, left, right),
+        }
+    }
+
+    /// A shift that fills with zeros. A count beyond the width leaves nothing else.
+    fn shift(self, name: &str, value: Value<'a>, count: Value<'a>) -> Value<'a> {
+        let (b, bits) = (self.b, self.dtype.bits());
+        let in_range = b.compare_unsigned(Compare::Lt, count, b.int(count.ty(), bits.into()));
+        let count = b.apply_int("arith.andi", b.resize(count, bits, false), (bits - 1).into());
+        b.select(in_range, b.apply(name, &[value, count]), self.int(0))
+    }
+
+    /// Integer division by zero gives zero, and so does its remainder. The lowest integer divided by -1 wraps.
+    fn divide(self, op: Binary, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+        let (b, signed) = (self.b, self.dtype.is_signed());
+        let wants_quotient = matches!(op, Binary::FloorDiv | Binary::RawDiv);
+        let floors = signed && matches!(op, Binary::FloorDiv | Binary::Mod);
+        let constant = right.as_int().filter(|&divisor| divisor > 0);
+        if let Some(divisor) = constant.filter(|divisor| floors && divisor.count_ones() == 1) {
+            let (name, operand) =
+                if wants_quotient { ("arith.shrsi", divisor.ilog2().into()) } else { ("arith.andi", divisor - 1) };
+            return b.apply_int(name, left, operand);
+        }
+        let is_odd_case = || {
+            b.compare_unsigned(Compare::Le, b.apply_int("arith.addi", right, signed.into()), self.int(signed.into()))
+        };
+        let odd_case = constant.is_none().then(is_odd_case);
+        let divisor = odd_case.map_or(right, |odd| b.select(odd, self.int(1), right));
+        let mut quotient = b.apply(if signed { "arith.divsi" } else { "arith.divui" }, &[left, divisor]);
+        let mut remainder = b.sub(left, b.mul(quotient, divisor));
+        if floors {
+            let signs_differ = b.compare_int(Compare::Lt, b.xor(remainder, divisor), 0);
+            let adjust = b.and(signs_differ, b.compare_int(Compare::Ne, remainder, 0));
+            quotient = b.sub(quotient, b.resize(adjust, self.dtype.bits(), false));
+            remainder = b.select(adjust, b.add(remainder, divisor), remainder);
+        }
+        match odd_case {
+            _ if !wants_quotient => remainder,
+            // For a divisor of 0 or -1, the product is the quotient wanted.
+            Some(odd) => b.select(odd, b.mul(left, right), quotient),
+            None => quotient,
+        }
+    }
+
+    /// A power by repeated squaring, written out.
+    pub fn constant_power(self, base: Value<'a>, exponent: u64) -> Value<'a> {
+        match exponent {
+            0 => self.int(1),
+            1 => base,
+            _ => {
+                let root = self.constant_power(base, exponent / 2);
+                let square = self.b.mul(root, root);
+                if exponent % 2 == 1 { self.b.mul(square, base) } else { square }
+            }
+        }
+    }
+
+    /// A negative exponent gives the true power rounded towards zero.
+    fn integer_power(self, base: Value<'a>, exponent: Value<'a>) -> Value<'a> {
+        let (b, one) = (self.b, self.int(1));
+        let state = [one, base, b.apply("math.absi", &[exponent])];
+        let power = b.while_loop(
+            &state,
+            &state.map(Value::ty),
+            |b, state| (b.compare_int(Compare::Ne, state[2], 0), state.to_vec()),
+            |b, state| {
+                let is_odd = b.resize(state[2], 1, false);
+                let product = b.select(is_odd, b.mul(state[0], state[1]), state[0]);
+                vec![product, b.mul(state[1], state[1]), b.apply_int("arith.shrui", state[2], 1)]
+            },
+        )[0];
+        let is_unit = b.compare(Compare::Eq, self.unary(Unary::Abs, base), one);
+        b.select(b.or(is_unit, b.compare_int(Compare::Ge, exponent, 0)), power, self.int(0))
+    }
+
+    /// A uniform number from 64 random bits.
+    pub fn random(self, bits: Value<'a>) -> Value<'a> {
+        let digits = match self.dtype {
+            Scalar::F16 => 11,
+            Scalar::F32 => 24,
+            Scalar::F64 => 53,
+            _ => return self.b.resize(bits, self.dtype.bits(), false),
+        };
+        let (b, top) = (self.b, self.b.apply_int("arith.shrui", bits, 64 - digits));
+        let whole = b.convert("arith.sitofp", b.resize(top, self.dtype.bits().max(32), false), self.ty());
+        b.mul(whole, b.float(self.ty(), 0.5f64.powi(digits as i32)))
+    }
+}

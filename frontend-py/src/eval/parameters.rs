@@ -1,0 +1,369 @@
+//! What the kernel takes from its caller. Each argument, and each member of one, joins the plan when it is first used.
+
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyString};
+use qd_abi::{Scalar, arguments};
+use qd_dialect::{Attr, MemoryKind, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Evaluator;
+use super::arrays::{ArrayInfo, Owner};
+use super::value::{Struct, Tensor, Val};
+use crate::annotation::{Annotation, Kind};
+use crate::bridge::{Class, raise, type_name};
+use crate::key::Key;
+use crate::launch::plan::{Node, NodeId, Plan, Role, Source};
+use crate::launch::view::View;
+use crate::storage::Array;
+
+/// How a node reads in the kernel. Numbers are fetched anew at each use, which may be in another function.
+#[derive(Clone)]
+enum Input<'a> {
+    Object(Val<'a>),
+    Numbers(Annotation<'a>, Vec<Attr<'a>>),
+}
+
+#[derive(Default)]
+pub struct Inputs<'a> {
+    pub plan: Plan,
+    members: FxHashMap<(NodeId, String), Input<'a>>,
+    /// By the address of the field's layout, and the component.
+    pub fields: FxHashMap<(usize, Option<usize>), (Bound<'a, Array>, Rc<ArrayInfo<'a>>)>,
+    arrays: Vec<Rc<ArrayInfo<'a>>>,
+    /// The objects whose addresses the plan holds.
+    pub fixed_objects: Vec<Bound<'a, PyAny>>,
+    /// The nodes whose numbers are run-time values.
+    lifting: FxHashSet<NodeId>,
+    symbols: FxHashSet<String>,
+}
+
+impl Inputs<'_> {
+    pub fn reserve(&mut self, slots: usize) -> usize {
+        let first = self.plan.slots.max(arguments::FIRST_FREE);
+        self.plan.slots = first + slots;
+        first
+    }
+
+    fn add(&mut self, source: Source, role: Role, label: String) -> NodeId {
+        self.plan.nodes.push(Node { source, role, label });
+        self.plan.nodes.len() - 1
+    }
+
+    /// The plan, with what the kernel turned out to write.
+    pub fn finish(&mut self) -> Plan {
+        self.reserve(0);
+        let mut plan = std::mem::take(&mut self.plan);
+        for array in
+            self.arrays.iter().chain(self.fields.values().map(|field| &field.1)).filter(|array| array.written.get())
+        {
+            match &array.owner {
+                Owner::Field { tree, .. } => plan.trees[*tree].written = true,
+                Owner::Argument { node, .. } => {
+                    if let Role::Array { written, .. } = &mut plan.nodes[*node].role {
+                        *written = true;
+                    }
+                }
+            }
+        }
+        plan
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    /// A name that nothing else in the module has.
+    pub fn unique_symbol(&self, wanted: &str) -> String {
+        let symbols = &mut self.inputs.borrow_mut().symbols;
+        let name = if symbols.contains(wanted) { format!("{wanted}${}", symbols.len()) } else { wanted.to_owned() };
+        symbols.insert(name.clone());
+        name
+    }
+
+    pub fn argument(
+        &self,
+        position: usize,
+        name: &str,
+        annotation: &Annotation<'a>,
+        object: Bound<'a, PyAny>,
+    ) -> PyResult<Val<'a>> {
+        let (source, object) = (Source::Argument(position), self.bridge.unwrapped(object)?);
+        if !matches!(annotation.kind, Kind::Template) {
+            return self.read_input(&self.declared_input(source, name.into(), annotation, object)?);
+        }
+        self.helper("check_template", (name, &object))?;
+        Ok(Val::Rooted(object, self.inputs.borrow_mut().add(source, Role::Path, name.into())))
+    }
+
+    fn declared_input(
+        &self,
+        source: Source,
+        label: String,
+        annotation: &Annotation<'a>,
+        object: Bound<'a, PyAny>,
+    ) -> PyResult<Input<'a>> {
+        let is_ndarray = self.bridge.is(&object, Class::Ndarray);
+        let role = match &annotation.kind {
+            Kind::Numbers(..) | Kind::Struct(..) | Kind::Tuple(_) => {
+                return self.numbers_input(source, label, annotation);
+            }
+            Kind::Array => return self.array_input(source, label, &annotation.object, object),
+            Kind::Container if !self.bridge.is(&object, Class::Field) && !object.is_none() => {
+                return self.array_input(source, label, &annotation.object, object);
+            }
+            Kind::Any | Kind::Template if is_ndarray => {
+                return self.array_input(source, label, &annotation.object, object);
+            }
+            Kind::Record => {
+                self.helper("check_record", (&label, &annotation.object, &object))?;
+                Role::Record(object.get_type().into_any().unbind())
+            }
+            _ => {
+                let mut objects = Vec::new();
+                let key = Key::of(&object, &mut |object| objects.push(object.clone()))?;
+                self.inputs.borrow_mut().fixed_objects.extend(objects);
+                Role::Fixed(key)
+            }
+        };
+        Ok(Input::Object(Val::Rooted(object, self.inputs.borrow_mut().add(source, role, label))))
+    }
+
+    fn numbers_input(&self, source: Source, label: String, annotation: &Annotation<'a>) -> PyResult<Input<'a>> {
+        let dtypes = annotation.scalars();
+        if matches!(annotation.kind, Kind::Numbers(None, _)) {
+            raise!(QuadrantsSyntaxError, "The annotation of {label} needs a size and a scalar type");
+        }
+        let slot = self.inputs.borrow_mut().reserve(dtypes.len());
+        let declare = |(position, &dtype): (usize, &Scalar)| {
+            let name = self.unique_symbol(&label);
+            self.outside()
+                .op("qd.param")
+                .string("sym_name", &name)
+                .attr("type", self.ty(dtype).attr())
+                .int("slot", (slot + position) as i64)
+                .build();
+            self.context.symbol(&name)
+        };
+        let symbols = dtypes.iter().enumerate().map(declare).collect();
+        let role = match &annotation.kind {
+            Kind::Numbers(_, shape) if shape.is_empty() => Role::Scalar { slot, dtype: dtypes[0] },
+            _ => Role::Compound { slot, annotation: annotation.object.clone().unbind(), dtypes },
+        };
+        self.inputs.borrow_mut().add(source, role, label);
+        Ok(Input::Numbers(annotation.clone(), symbols))
+    }
+
+    fn read_input(&self, input: &Input<'a>) -> PyResult<Val<'a>> {
+        match input {
+            Input::Object(value) => Ok(value.clone()),
+            Input::Numbers(annotation, symbols) => {
+                let mut symbols = symbols.iter().copied();
+                self.assemble(annotation, &mut |dtype| {
+                    self.b().op("qd.get").attr("symbol", symbols.next()).value(self.ty(dtype))
+                })
+            }
+        }
+    }
+
+    /// A value of a declared type, whose scalars come in order from `next`.
+    pub fn assemble(
+        &self,
+        annotation: &Annotation<'a>,
+        next: &mut dyn FnMut(Scalar) -> qd_dialect::Value<'a>,
+    ) -> PyResult<Val<'a>> {
+        match &annotation.kind {
+            Kind::Numbers(Some(dtype), shape) => {
+                let entries = (0..shape.iter().product()).map(|_: usize| next(*dtype)).collect();
+                Ok(Val::Tensor(Tensor { dtype: *dtype, shape: shape[..].into(), entries }))
+            }
+            Kind::Struct(members, methods) => {
+                let members = members.iter().map(|(name, member)| Ok((name.clone(), self.assemble(member, next)?)));
+                Ok(Val::Struct(Rc::new(Struct {
+                    members: members.collect::<PyResult<_>>()?,
+                    methods: methods.clone(),
+                })))
+            }
+            Kind::Tuple(parts) => {
+                self.tuple(parts.iter().map(|part| self.assemble(part, next)).collect::<PyResult<Vec<_>>>()?)
+            }
+            Kind::Any => Ok(self.none()),
+            _ => raise!(QuadrantsSyntaxError, "{} is not the type of a value", annotation.object),
+        }
+    }
+
+    fn array_input(
+        &self,
+        source: Source,
+        label: String,
+        annotation: &Bound<'a, PyAny>,
+        object: Bound<'a, PyAny>,
+    ) -> PyResult<Input<'a>> {
+        let Some(view) = View::of(&object, self.bridge)? else {
+            raise!(
+                QuadrantsRuntimeTypeError,
+                "Invalid type for argument {label}, got {}: it must be an ndarray, a NumPy array or a torch tensor",
+                type_name(&object)
+            );
+        };
+        let (shape, element) = view.shape();
+        let checked =
+            self.helper("check_array", (&label, annotation, self.bridge.dtype(self.py, view.dtype()), shape, element))?;
+        let (element_rank, clamps): (usize, bool) = checked.extract()?;
+        let array_type = view.array_type(element_rank);
+        let ty = self
+            .ty(array_type.dtype)
+            .memory(MemoryKind::Ndarray, &[&vec![Type::DYNAMIC; array_type.axes][..], &array_type.element].concat());
+        let (name, slot) = (self.unique_symbol(&label), self.inputs.borrow_mut().reserve(array_type.slot_count()));
+        let unusual_order = array_type.order.as_deref().filter(|order| !order.is_sorted());
+        self.outside()
+            .op("qd.param")
+            .string("sym_name", &name)
+            .attr("type", ty.attr())
+            .int("slot", slot as i64)
+            .attr("order", unusual_order.map(|order| self.context.i64s(order)))
+            .flag("strided", array_type.order.is_none())
+            .flag("wide", array_type.wide)
+            .build();
+        let order = unusual_order
+            .map_or_else(|| (0..array_type.axes).collect(), |order| order.iter().map(|&axis| axis as usize).collect());
+        let (dtype, element) = (array_type.dtype, array_type.element.iter().map(|&size| size as usize).collect());
+        let inputs = &mut *self.inputs.borrow_mut();
+        let node = inputs.add(source, Role::Array { slot, ty: array_type, written: false }, label);
+        let owner = Owner::Argument { node, object, clamps };
+        let array = Rc::new(ArrayInfo {
+            symbol: self.context.symbol(&name),
+            ty,
+            dtype,
+            element,
+            order,
+            owner,
+            written: false.into(),
+        });
+        inputs.arrays.push(Rc::clone(&array));
+        Ok(Input::Object(Val::Array(array)))
+    }
+
+    /// An ndarray that no argument leads to. Like any value read at compile time, it stays the same from then on.
+    pub fn captured_array(&self, object: Bound<'a, PyAny>) -> PyResult<Rc<ArrayInfo<'a>>> {
+        let make = || {
+            self.array_input(
+                Source::Captured(object.clone().unbind()),
+                "ndarray".into(),
+                &self.py.None().into_bound(self.py),
+                object.clone(),
+            )
+        };
+        match self.member(NodeId::MAX, format!("{:p}", object.as_ptr()), make)? {
+            Val::Array(array) => Ok(array),
+            _ => unreachable!("array_input gives an array"),
+        }
+    }
+
+    fn member(&self, parent: NodeId, step: String, make: impl FnOnce() -> PyResult<Input<'a>>) -> PyResult<Val<'a>> {
+        let key = (parent, step);
+        let known = self.inputs.borrow().members.get(&key).cloned();
+        let input = known.map_or_else(make, Ok)?;
+        let value = self.read_input(&input);
+        if self.static_mode.get() && matches!(input, Input::Numbers(..)) {
+            let label = format!("{}{}", self.inputs.borrow().plan.nodes[parent].label, key.1);
+            raise!(
+                QuadrantsSyntaxError,
+                "{label} is a runtime kernel argument, and the arguments of qd.static must be compile-time constants"
+            );
+        }
+        self.inputs.borrow_mut().members.entry(key).or_insert(input);
+        value
+    }
+
+    fn is_record(&self, node: NodeId) -> bool {
+        matches!(self.inputs.borrow().plan.nodes[node].role, Role::Record(_))
+    }
+
+    /// Whether the numbers in an object may be different at the next launch of the same code.
+    pub fn has_run_time_members(&self, object: &Bound<'a, PyAny>, node: NodeId) -> PyResult<bool> {
+        Ok(self.is_record(node) || (self.lifts_numbers(node, object)? && !super::places::is_sequence(object)))
+    }
+
+    pub fn rooted_attribute(
+        &self,
+        object: &Bound<'a, PyAny>,
+        parent: NodeId,
+        name: &Bound<'a, PyString>,
+    ) -> PyResult<Val<'a>> {
+        let step = format!(".{name}");
+        let label = format!("{}{step}", self.inputs.borrow().plan.nodes[parent].label);
+        self.member(parent, step, || {
+            let source = Source::Attribute(parent, name.clone().unbind());
+            let found = self.bridge.unwrapped(object.getattr(name)?)?;
+            if let Some(function) = self.method_of(&found, object)? {
+                return Ok(Input::Object(Val::Method(function, Rc::new(Val::Rooted(object.clone(), parent)))));
+            }
+            let annotation = self.helper(
+                "member_annotation",
+                (object, name, &found, self.is_record(parent), self.lifts_numbers(parent, object)?),
+            )?;
+            if annotation.is_none() {
+                self.template_member(source, label, parent, found)
+            } else {
+                self.declared_input(source, label, &Annotation::of(&annotation)?, found)
+            }
+        })
+    }
+
+    pub fn rooted_item(&self, object: &Bound<'a, PyAny>, parent: NodeId, key: &Bound<'a, PyAny>) -> PyResult<Val<'a>> {
+        if !key.is_instance_of::<PyInt>() && !key.is_instance_of::<PyString>() {
+            return self.import(object.get_item(key)?);
+        }
+        let step = format!("[{}]", key.repr()?);
+        let label = format!("{}{step}", self.inputs.borrow().plan.nodes[parent].label);
+        let source = Source::Item(parent, key.clone().unbind());
+        self.member(parent, step, || {
+            self.template_member(source, label, parent, self.bridge.unwrapped(object.get_item(key)?)?)
+        })
+    }
+
+    /// A member of a compile-time value. It is one itself, unless it is an ndarray or may lead to one.
+    fn template_member(
+        &self,
+        source: Source,
+        label: String,
+        parent: NodeId,
+        found: Bound<'a, PyAny>,
+    ) -> PyResult<Input<'a>> {
+        if self.bridge.is(&found, Class::Ndarray) {
+            return self.array_input(source, label, &self.py.None().into_bound(self.py), found);
+        } else if !self.helper("may_hold_arrays", (&found,))?.is_truthy()? {
+            return self.import(found).map(Input::Object);
+        }
+        let inputs = &mut *self.inputs.borrow_mut();
+        let node = inputs.add(source, Role::Path, label);
+        if inputs.lifting.contains(&parent) {
+            inputs.lifting.insert(node);
+        }
+        Ok(Input::Object(Val::Rooted(found, node)))
+    }
+
+    /// Whether the numbers in an object are run-time values: `template_primitives=False`, on it or on one above it.
+    fn lifts_numbers(&self, node: NodeId, object: &Bound<'a, PyAny>) -> PyResult<bool> {
+        if self.helper("lifts_numbers", (object,))?.is_truthy()? {
+            self.inputs.borrow_mut().lifting.insert(node);
+        }
+        Ok(self.inputs.borrow().lifting.contains(&node))
+    }
+
+    /// The gradient or the dual of an ndarray argument.
+    pub fn companion(&self, node: NodeId, object: &Bound<'a, PyAny>, name: &Bound<'a, PyString>) -> PyResult<Val<'a>> {
+        let label = format!("{}.{name}", self.inputs.borrow().plan.nodes[node].label);
+        self.member(node, format!(".{name}"), || {
+            let Some(found) = object.getattr_opt(name)?.filter(|found| !found.is_none()) else {
+                raise!(QuadrantsTypeError, "{label} does not exist; make the array with needs_grad=True");
+            };
+            self.array_input(
+                Source::Attribute(node, name.clone().unbind()),
+                label,
+                &self.py.None().into_bound(self.py),
+                found,
+            )
+        })
+    }
+}

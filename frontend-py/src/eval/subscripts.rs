@@ -1,0 +1,208 @@
+//! `value[key]`
+
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PySlice, PyString};
+use qd_dialect::Value;
+use smallvec::{SmallVec, smallvec};
+
+use super::Evaluator;
+use super::places::{Cell, Cells, LARGEST_SPLIT_VARIABLE, Place, choose, is_sequence};
+use super::value::{Shape, Tensor, Val};
+use crate::bridge::{Class, raise};
+
+/// What an index selects on one axis of a vector or matrix.
+enum Pick<'a> {
+    One(Position<'a>),
+    /// The axis stays, with these positions.
+    Several(Vec<usize>),
+}
+
+#[derive(Clone, Copy)]
+enum Position<'a> {
+    Fixed(usize),
+    Runtime(Value<'a>),
+}
+
+/// The position of one entry.
+type Coordinates<'a> = SmallVec<[Position<'a>; 2]>;
+
+impl<'a> Evaluator<'a> {
+    /// `keys` holds the items between the brackets.
+    pub fn subscript(&self, value: Val<'a>, keys: Vec<Val<'a>>) -> PyResult<Val<'a>> {
+        if let Some(array) = self.as_array(&value)? {
+            return self.element(&array, &self.flatten_keys(keys)?);
+        } else if value.numeric_type().is_some() {
+            return self.index_numbers(&value, &self.flatten_keys(keys)?);
+        }
+        match (&value, value.as_static()) {
+            (Val::Struct(_), _)
+                if let [Val::Static(name)] = &keys[..]
+                    && let Ok(name) = name.cast::<PyString>() =>
+            {
+                self.attribute(value.clone(), name)
+            }
+            (_, Some(object)) => self.index_object(&value, self.bridge.unwrapped(object.clone())?, keys),
+            _ => raise!(QuadrantsTypeError, "'{}' cannot be indexed", value.describe()),
+        }
+    }
+
+    fn index_object(&self, value: &Val<'a>, object: Bound<'a, PyAny>, mut keys: Vec<Val<'a>>) -> PyResult<Val<'a>> {
+        if self.bridge.is(&object, Class::StructField) {
+            let keys = self.flatten_keys(keys)?;
+            let member = |field| self.subscript(field, keys.clone());
+            return self
+                .struct_from(&object.getattr("_members")?, object.getattr("_methods")?, member)
+                .map(Val::Struct);
+        }
+        let key = if keys.len() == 1 { keys.remove(0) } else { self.tuple(keys)? };
+        if is_sequence(&object) && key.as_static().is_none() {
+            raise!(
+                QuadrantsTypeError,
+                "The index of a list or tuple must be a compile-time constant; use qd.static, or a qd.Vector"
+            );
+        }
+        match value {
+            Val::Rooted(_, node) if is_sequence(&object) || object.is_instance_of::<PyDict>() => {
+                self.rooted_item(&object, *node, &self.export(key)?)
+            }
+            _ => self.import(object.get_item(self.export(key)?)?),
+        }
+    }
+
+    /// One value for each axis: vectors and tuples are spread out, and `None` stands for no index at all.
+    fn flatten_keys(&self, keys: Vec<Val<'a>>) -> PyResult<Vec<Val<'a>>> {
+        let mut flat = Vec::with_capacity(keys.len());
+        for key in keys {
+            let is_group = match key.as_static() {
+                Some(object) if object.is_none() => continue,
+                Some(object) => is_sequence(object) || self.bridge.is(object, Class::Matrix),
+                None => key.numeric_type().is_some_and(|(_, shape)| !shape.is_empty()),
+            };
+            if is_group { flat.extend(self.flatten_keys(self.unpack(key)?)?) } else { flat.push(self.load(key)?) }
+        }
+        Ok(flat)
+    }
+
+    fn index_numbers(&self, value: &Val<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
+        let (_, shape) = value.numeric_type().expect("numbers");
+        if shape.is_empty() {
+            raise!(QuadrantsTypeError, "A scalar cannot be indexed");
+        } else if keys.len() != shape.len() {
+            raise!(QuadrantsIndexError, "Expected {} indices, got {}", shape.len(), keys.len());
+        }
+        let picks = keys.iter().zip(shape).map(|(key, &size)| self.pick(key, size)).collect::<PyResult<Vec<_>>>()?;
+        self.part(value, &picks)
+    }
+
+    fn pick(&self, key: &Val<'a>, size: usize) -> PyResult<Pick<'a>> {
+        if let Some(slice) = key.as_static().and_then(|key| key.cast::<PySlice>().ok()) {
+            let Ok(range) = slice.indices(size as isize) else {
+                raise!(
+                    QuadrantsCompilationError,
+                    "Quadrants does not support variables in slice now: its bounds must be compile-time integers"
+                );
+            };
+            if range.slicelength == 0 {
+                raise!(QuadrantsIndexError, "This slice of an axis of {size} is empty");
+            }
+            return Ok(Pick::Several(
+                (0..range.slicelength as isize).map(|step| (range.start + step * range.step) as usize).collect(),
+            ));
+        }
+        let index = self.index(key, "indices")?;
+        self.refuse_negative(key, index)?;
+        match index.as_int() {
+            Some(fixed) if (0..size as i64).contains(&fixed) => return Ok(Pick::One(Position::Fixed(fixed as usize))),
+            // Under a run-time condition it may never be reached.
+            Some(fixed) if self.frame().is_unconditional() && !self.checks_bounds() => {
+                raise!(QuadrantsIndexError, "Index {fixed} is out of range for an axis of {size}")
+            }
+            _ => {}
+        }
+        if self.checks_bounds() {
+            self.check_indices("a vector or matrix", &[index], &[(self.b().i32(0), self.b().i32(size as i64))]);
+        }
+        Ok(Pick::One(Position::Runtime(index)))
+    }
+
+    /// An entry of a vector, or a row of a matrix.
+    pub fn row(&self, value: &Val<'a>, row: usize) -> PyResult<Val<'a>> {
+        let columns =
+            value.numeric_type().and_then(|(_, shape)| shape.get(1)).map(|&size| Pick::Several((0..size).collect()));
+        self.part(value, &std::iter::once(Pick::One(Position::Fixed(row))).chain(columns).collect::<Vec<_>>())
+    }
+
+    /// Some entries of a vector, or of a matrix of one column. A single entry is a scalar.
+    pub fn entries_at(&self, vector: &Val<'a>, positions: Vec<usize>) -> PyResult<Val<'a>> {
+        let rows = if let [only] = positions[..] { Pick::One(Position::Fixed(only)) } else { Pick::Several(positions) };
+        let column = vector.numeric_type().and_then(|(_, shape)| shape.get(1)).map(|_| Pick::One(Position::Fixed(0)));
+        self.part(vector, &std::iter::once(rows).chain(column).collect::<Vec<_>>())
+    }
+
+    /// The part of a vector or matrix that some picks select. Part of a place is a place.
+    fn part(&self, value: &Val<'a>, picks: &[Pick<'a>]) -> PyResult<Val<'a>> {
+        let (b, mut shape, mut selected) = (self.b(), Shape::new(), vec![Coordinates::new()]);
+        for pick in picks {
+            let positions: SmallVec<[_; 4]> = match pick {
+                Pick::One(position) => smallvec![*position],
+                Pick::Several(positions) => {
+                    shape.push(positions.len());
+                    positions.iter().map(|&position| Position::Fixed(position)).collect()
+                }
+            };
+            let extend = |outer: &Coordinates<'a>, position| outer.iter().copied().chain([position]).collect();
+            selected = selected
+                .iter()
+                .flat_map(|outer| positions.iter().map(move |&position| extend(outer, position)))
+                .collect();
+        }
+        let is_dynamic = picks.iter().any(|pick| matches!(pick, Pick::One(Position::Runtime(_))));
+        Ok(match value {
+            Val::Tensor(tensor) if is_dynamic && tensor.entries.len() > LARGEST_SPLIT_VARIABLE => {
+                return self.load(self.part(&Val::Place(self.variable(tensor)?), picks)?);
+            }
+            Val::Tensor(tensor) => {
+                let entry = |at: &Coordinates<'a>| {
+                    find(&tensor.entries, &tensor.shape, at, &|index, options| choose(b, index, options))
+                };
+                Val::Tensor(Tensor { dtype: tensor.dtype, entries: selected.iter().map(entry).collect(), shape })
+            }
+            Val::Place(place) => {
+                let index = |position: &Position<'a>| match *position {
+                    Position::Fixed(fixed) => b.i32(fixed as i64),
+                    Position::Runtime(index) => index,
+                };
+                let cell = |at: &Coordinates<'a>| match &place.cells {
+                    Cells::Whole(address) => Cell::At(address.with(at.iter().map(index))),
+                    Cells::Each(cells) => {
+                        find(cells, &place.shape, at, &|index, options| Cell::Choice(index, options.into()))
+                    }
+                };
+                Val::Place(Place {
+                    dtype: place.dtype,
+                    cells: Cells::Each(selected.iter().map(cell).collect::<Rc<_>>()),
+                    shape,
+                })
+            }
+            _ => unreachable!("only numbers have entries"),
+        })
+    }
+}
+
+/// One of the entries, which are in row-major order. `among` combines those that a run-time index chooses between.
+fn find<'a, T: Clone>(
+    entries: &[T],
+    shape: &[usize],
+    at: &[Position<'a>],
+    among: &dyn Fn(Value<'a>, Vec<T>) -> T,
+) -> T {
+    let Some((position, rest)) = at.split_first() else { return entries[0].clone() };
+    let size = entries.len() / shape[0];
+    let inside = |row: usize| find(&entries[row * size..][..size], &shape[1..], rest, among);
+    match *position {
+        Position::Fixed(row) => inside(row),
+        Position::Runtime(index) => among(index, (0..shape[0]).map(inside).collect()),
+    }
+}

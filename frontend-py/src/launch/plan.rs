@@ -1,0 +1,169 @@
+//! How the arguments of a call become an argument block, and whether they suit the code at all.
+//!
+//! The evaluator adds a node for each argument, and for each member of one, that the kernel uses.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use qd_abi::Scalar;
+use qd_abi::arguments::ArraySlots;
+use smallvec::SmallVec;
+
+use super::view::{ArrayType, View};
+use crate::bridge::{Bridge, raise};
+use crate::key::Key;
+use crate::numbers::Number;
+use crate::storage::Storage;
+
+pub type NodeId = usize;
+
+pub enum Source {
+    Argument(usize),
+    Attribute(NodeId, Py<PyString>),
+    Item(NodeId, Py<PyAny>),
+    /// An ndarray that the kernel reached without an argument, such as a global.
+    Captured(Py<PyAny>),
+}
+
+pub enum Role {
+    /// It only leads to other nodes.
+    Path,
+    /// It leads to other nodes, and was an instance of this class.
+    Record(Py<PyAny>),
+    Scalar {
+        slot: usize,
+        dtype: Scalar,
+    },
+    /// A vector, matrix or struct of this annotation, with a slot for each scalar.
+    Compound {
+        slot: usize,
+        annotation: Py<PyAny>,
+        dtypes: Vec<Scalar>,
+    },
+    Array {
+        slot: usize,
+        ty: ArrayType,
+        written: bool,
+    },
+    /// The code is specialised for this value.
+    Fixed(Key),
+}
+
+pub struct Node {
+    pub source: Source,
+    pub role: Role,
+    /// How the user would write it, such as `state.position`.
+    pub label: String,
+}
+
+pub struct Tree {
+    pub slot: usize,
+    pub storage: Arc<Storage>,
+    pub written: bool,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// Each comes after the node that it is reached from.
+    pub nodes: Vec<Node>,
+    pub trees: Vec<Tree>,
+    pub slots: usize,
+    pub draws_random: bool,
+}
+
+/// The arguments of one launch.
+#[derive(Default)]
+pub struct Packed<'py> {
+    pub block: SmallVec<[u64; 32]>,
+    /// The memory of each array, and whether the kernel writes it.
+    pub spans: SmallVec<[(Range<u64>, bool); 8]>,
+    views: SmallVec<[View<'py>; 8]>,
+}
+
+impl Plan {
+    /// Fills `packed`, or returns false if the arguments need other code.
+    pub fn pack<'py>(
+        &self,
+        py: Python<'py>,
+        arguments: &[Bound<'py, PyAny>],
+        packed: &mut Packed<'py>,
+    ) -> PyResult<bool> {
+        let bridge = Bridge::get(py)?;
+        packed.block.resize(self.slots, 0);
+        let mut objects: SmallVec<[Bound<PyAny>; 16]> = SmallVec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let object = bridge.unwrapped(match &node.source {
+                Source::Argument(position) => arguments[*position].clone(),
+                Source::Attribute(parent, name) => objects[*parent].getattr(name)?,
+                Source::Item(parent, key) => objects[*parent].get_item(key)?,
+                Source::Captured(object) => object.bind(py).clone(),
+            })?;
+            if !node.pack(&object, bridge, packed)? {
+                return Ok(false);
+            }
+            objects.push(object);
+        }
+        for tree in &self.trees {
+            let address = tree.storage.address()?;
+            packed.block[tree.slot] = address;
+            packed.spans.push((address..address + tree.storage.bytes as u64, tree.written));
+        }
+        Ok(true)
+    }
+}
+
+impl Node {
+    fn pack<'py>(&self, object: &Bound<'py, PyAny>, bridge: &Bridge, packed: &mut Packed<'py>) -> PyResult<bool> {
+        match &self.role {
+            Role::Path => {}
+            Role::Record(class) => return Ok(class.is(object.get_type())),
+            Role::Fixed(key) => return Ok(Key::of(object, &mut |_| {})? == *key),
+            Role::Scalar { slot, dtype } => packed.block[*slot] = self.bits(object, *dtype)?,
+            Role::Compound { slot, annotation, dtypes } => {
+                let scalars = bridge.call(object.py(), "flatten_argument", (&self.label, annotation, object))?;
+                for (position, &dtype) in dtypes.iter().enumerate() {
+                    packed.block[slot + position] = self.bits(&scalars.get_item(position)?, dtype)?;
+                }
+            }
+            Role::Array { slot, ty, written } => {
+                let Some(view) = View::of(object, bridge)?.filter(|view| view.has_type(ty)) else { return Ok(false) };
+                if *written && !view.is_writable() {
+                    return Err(PyValueError::new_err(format!(
+                        "The kernel writes to {}, which is read-only",
+                        self.label
+                    )));
+                }
+                view.pack(ArraySlots { address: *slot, axes: ty.axes }, &mut packed.block)?;
+                packed.spans.push((view.span()?, *written));
+                packed.views.push(view);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reals are refused for an integer type, and so are integers that fit neither its signed nor its unsigned form.
+    fn bits(&self, object: &Bound<PyAny>, dtype: Scalar) -> PyResult<u64> {
+        let problem = match Number::of(object)? {
+            Some(Number::Real(_)) if !dtype.is_float() => "that would truncate it",
+            Some(Number::Int(value))
+                if !dtype.is_float() && dtype != Scalar::U1 && !matches!(value >> (dtype.bits() - 1), -1..=1) =>
+            {
+                "it is out of range"
+            }
+            Some(number) => return Ok(number.to_bits(dtype)),
+            None => "it is not a number",
+        };
+        let position =
+            if let Source::Argument(position) = self.source { format!("({position},)") } else { self.label.clone() };
+        raise!(
+            QuadrantsRuntimeTypeError,
+            "Argument {position} (type={}) cannot be converted into required type {dtype}: {} is {}, and {problem}",
+            object.get_type(),
+            self.label,
+            object.repr()?
+        )
+    }
+}

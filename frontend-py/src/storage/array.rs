@@ -1,0 +1,189 @@
+//! The storage of one field or ndarray, and access to its elements from Python.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+use qd_abi::Scalar;
+use qd_abi::layout::Placement;
+use smallvec::{SmallVec, smallvec};
+
+use super::{FieldLayout, Memory, Storage};
+use crate::bridge::{scalar_named, type_name};
+use crate::numbers::Number;
+
+pub enum Kind {
+    /// `order` lists the axes, outermost in memory first.
+    Ndarray { order: Vec<i64> },
+    /// With `component`, the array is that one component of the field's elements.
+    Field { layout: Arc<FieldLayout>, component: Option<usize> },
+}
+
+#[pyclass(frozen, module = "quadrants._core")]
+pub struct Array {
+    pub storage: Arc<Storage>,
+    pub dtype: Scalar,
+    pub shape: Vec<i64>,
+    pub element: Vec<i64>,
+    /// The first index of each axis.
+    pub origin: Vec<i64>,
+    /// One for each component.
+    pub placements: Vec<Placement>,
+    pub kind: Kind,
+}
+
+/// Kernels count the elements of an axis in 32 bits.
+pub fn check_extent(origin: i64, size: i64) -> PyResult<()> {
+    if size < 0 || i32::try_from(origin).is_err() || i32::try_from(origin.saturating_add(size).max(size)).is_err() {
+        return Err(PyValueError::new_err(format!(
+            "An axis of {size} elements from {origin} exceeds the range of i32"
+        )));
+    }
+    Ok(())
+}
+
+#[pyfunction]
+pub fn allocate_ndarray(dtype: &str, shape: Vec<i64>, element_shape: Vec<i64>, order: Vec<usize>) -> PyResult<Array> {
+    let dtype = scalar_named(dtype)?;
+    if order.len() != shape.len() || !(0..shape.len()).all(|axis| order.contains(&axis)) {
+        return Err(PyValueError::new_err(format!("{order:?} is not an order of {} axes", shape.len())));
+    }
+    let mut sizes = shape.iter().chain(&element_shape);
+    sizes.clone().try_for_each(|&size| check_extent(0, size))?;
+    let scalar_bytes = dtype.bytes() as i64;
+    let storage = Storage::allocate(sizes.try_fold(scalar_bytes, |bytes, &size| bytes.checked_mul(size)))?;
+    let components: i64 = element_shape.iter().product();
+    let grid: Vec<_> = order.iter().map(|&axis| (axis, shape[axis])).collect();
+    let place = |component: i64| {
+        let mut placement = Placement::default();
+        placement.enter(&grid, component * scalar_bytes, components * scalar_bytes);
+        placement
+    };
+    Ok(Array {
+        storage,
+        dtype,
+        origin: vec![0; shape.len()],
+        placements: (0..components).map(place).collect(),
+        kind: Kind::Ndarray { order: order.into_iter().map(|axis| axis as i64).collect() },
+        shape,
+        element: element_shape,
+    })
+}
+
+impl Array {
+    /// The index that a key stands for, counted from zero.
+    fn index(&self, key: &Bound<PyAny>) -> PyResult<SmallVec<[i64; 4]>> {
+        let mut index: SmallVec<[i64; 4]> = match key.cast::<PyTuple>() {
+            Ok(parts) => parts.iter().map(|part| part.extract()).collect::<PyResult<_>>()?,
+            Err(_) if key.is_none() => smallvec![],
+            Err(_) => smallvec![key.extract()?],
+        };
+        if index.len() != self.shape.len() {
+            return Err(PyIndexError::new_err(format!("Expected {} indices, got {}", self.shape.len(), index.len())));
+        }
+        for (axis, position) in index.iter_mut().enumerate() {
+            let range = self.origin[axis]..self.origin[axis] + self.shape[axis];
+            if !range.contains(position) {
+                let message =
+                    format!("Out of bound access: index {key} has {position} on axis {axis}, which spans {range:?}");
+                return Err(crate::bridge::errors::OutOfBoundError::new_err(message));
+            }
+            *position -= range.start;
+        }
+        Ok(index)
+    }
+
+    fn bits_of(&self, value: &Bound<PyAny>) -> PyResult<u64> {
+        let number = Number::of(value)?
+            .ok_or_else(|| PyTypeError::new_err(format!("Expected a number, got {}", type_name(value))));
+        Ok(number?.to_bits(self.dtype))
+    }
+}
+
+#[pymethods]
+impl Array {
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.dtype.name()
+    }
+
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, &self.shape)
+    }
+
+    #[getter]
+    fn element_shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, &self.element)
+    }
+
+    #[pyo3(signature = (key, /))]
+    fn get<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, index) = (key.py(), self.index(key)?);
+        let read = |placement: &Placement| {
+            let (start, mut bits) = (self.storage.host_pointer()?, [0; 8]);
+            // SAFETY: the storage is alive, and an index that is in range leads inside it.
+            unsafe { start.offset(placement.locate(&index) as isize).copy_to(bits.as_mut_ptr(), self.dtype.bytes()) };
+            Number::from_bits(u64::from_le_bytes(bits), self.dtype).to_python(py)
+        };
+        if self.element.is_empty() {
+            return read(&self.placements[0]);
+        }
+        Ok(PyList::new(py, self.placements.iter().map(read).collect::<PyResult<Vec<_>>>()?)?.into_any())
+    }
+
+    #[pyo3(signature = (key, value, /))]
+    fn set(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+        let index = self.index(key)?;
+        let values: SmallVec<[u64; 4]> = match self.element.is_empty() {
+            true => smallvec![self.bits_of(value)?],
+            false => value.try_iter()?.map(|entry| self.bits_of(&entry?)).collect::<PyResult<_>>()?,
+        };
+        if values.len() != self.placements.len() {
+            return Err(PyValueError::new_err(format!(
+                "Expected {} components, got {}",
+                self.placements.len(),
+                values.len()
+            )));
+        }
+        let start = self.storage.host_pointer()?;
+        for (placement, bits) in self.placements.iter().zip(values) {
+            // SAFETY: as in `get`.
+            unsafe {
+                start
+                    .offset(placement.locate(&index) as isize)
+                    .copy_from(bits.to_le_bytes().as_ptr(), self.dtype.bytes())
+            };
+        }
+        Ok(())
+    }
+
+    #[pyo3(signature = (number, /))]
+    fn component(&self, number: usize) -> PyResult<Self> {
+        let (Kind::Field { layout, component }, Some(placement)) = (&self.kind, self.placements.get(number)) else {
+            return Err(PyIndexError::new_err(format!("This is not a field with a component {number}")));
+        };
+        Ok(Self {
+            storage: Arc::clone(&self.storage),
+            dtype: self.dtype,
+            shape: self.shape.clone(),
+            element: Vec::new(),
+            origin: self.origin.clone(),
+            placements: vec![placement.clone()],
+            kind: Kind::Field { layout: Arc::clone(layout), component: component.or(Some(number)) },
+        })
+    }
+
+    fn memory(&self) -> PyResult<Memory> {
+        self.storage.export()
+    }
+
+    #[allow(clippy::type_complexity, reason = "the stub names the parts")]
+    fn layout(&self) -> Vec<(i64, Vec<(usize, i64, i64)>)> {
+        let digits = |placement: &Placement| {
+            placement.digits.iter().map(|digit| (digit.axis, digit.size, digit.stride)).collect()
+        };
+        self.placements.iter().map(|placement| (placement.offset, digits(placement))).collect()
+    }
+}

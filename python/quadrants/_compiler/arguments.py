@@ -1,0 +1,160 @@
+"""Checking and converting the arguments and results of kernels."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from quadrants._annotations import NdarrayType, Template
+from quadrants._compiler.annotations import describe, record_annotations
+from quadrants._containers import Ndarray
+from quadrants._dtypes import DataType
+from quadrants._errors import QuadrantsRuntimeTypeError
+from quadrants._matrix import Matrix, host_matrix
+from quadrants._matrix_type import MatrixType, with_shape
+from quadrants._operands import flatten
+from quadrants._session import current_cfg
+from quadrants._struct import Struct
+
+
+def as_numpy(value: Any) -> Any:
+    """A NumPy view of a torch tensor. None for any other object."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor):
+        return None
+    if value.device.type != "cpu":
+        raise ValueError(f"A kernel on the CPU cannot use a tensor on {value.device}; move it with .cpu()")
+    return value.detach().numpy()
+
+
+def check_array(
+    label: str, annotation: Any, dtype: DataType, shape: Sequence[int], element: Sequence[int] | None
+) -> tuple[int, bool]:
+    """Refuse an array that does not suit its annotation. `element` is None for a NumPy array or a torch tensor.
+
+    Returns how many dimensions make up an element, and whether indices are clamped.
+    """
+    wanted = annotation if isinstance(annotation, NdarrayType) else NdarrayType()
+    wanted_element = wanted.dtype.get_shape() if isinstance(wanted.dtype, MatrixType) else ()
+    wanted_scalar = getattr(wanted.dtype, "dtype", wanted.dtype)
+    rank = len(wanted_element)
+
+    def refuse(requirement: str) -> ValueError:
+        return ValueError(f"Invalid value for argument {label} - required {requirement}")
+
+    def fits(sizes: Sequence[int]) -> bool:
+        return len(sizes) == rank and all(want in (None, size) for want, size in zip(wanted_element, sizes, strict=True))
+
+    if element is None:
+        if len(shape) < rank or wanted.ndim not in (None, len(shape) - rank):
+            dimensions = f"ndim={wanted.ndim}" + (f" element_dim={rank}" if rank else "")
+            raise refuse(f"array has {dimensions}, array with {len(shape)} dimensions is provided")
+        trailing = tuple(shape[len(shape) - rank :])
+        if not fits(trailing):
+            raise refuse(f"element_shape={wanted_element}, array with element shape of {trailing} is provided")
+        if wanted_scalar not in (None, dtype):
+            raise refuse(f"array has dtype={wanted_scalar}, array with dtype={dtype} is provided")
+    else:
+        if rank and not (fits(element) and wanted_scalar in (None, dtype)):
+            raise refuse(f"element type: {_spelled(wanted.dtype)}, but {with_shape(dtype, tuple(element))} is provided")
+        if not rank and wanted_scalar is not None and (element or wanted_scalar is not dtype):
+            actual = f"[Tensor ({', '.join(map(str, element))}) {dtype}]" if element else dtype
+            raise TypeError(f"Expect element type {wanted_scalar} for argument {label}, but get {actual}")
+        if wanted.ndim not in (None, len(shape)):
+            raise refuse(f"ndim={wanted.ndim}, but {len(shape)}d ndarray with shape {tuple(shape)} is provided")
+    return rank, wanted.boundary == "clamp"
+
+
+def _spelled(element: MatrixType) -> str:
+    """Programs match on this spelling."""
+    return f"{type(element).__name__}[{','.join(map(str, element.get_shape()))}, {element.dtype}]"
+
+
+def check_template(name: str, value: Any) -> None:
+    """Refuse what cannot be the argument for a template parameter of a kernel."""
+    if isinstance(value, Ndarray):
+        raise QuadrantsRuntimeTypeError(
+            f"Ndarray shouldn't be passed in via `qd.template()`; annotate {name} with `qd.types.ndarray()`"
+        )
+    if isinstance(value, float) and current_cfg().raise_on_templated_floats:
+        raise ValueError(f"Floats not allowed as templated types, as each value compiles anew: {name}={value}")
+    if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "_data_oriented"):
+        message = f"Passing a dataclass through qd.Template is deprecated; annotate {name} with {type(value).__name__}"
+        warnings.warn(message, DeprecationWarning, stacklevel=3)
+
+
+def check_record(label: str, annotation: type, value: Any) -> None:
+    """Refuse an argument that lacks members of its dataclass."""
+    if not dataclasses.is_dataclass(value) or not set(record_annotations(annotation)) <= set(dir(value)):
+        raise QuadrantsRuntimeTypeError(f"Argument {label} must be a {annotation.__name__}, got {type(value).__name__}")
+
+
+def member_annotation(owner: Any, name: str, value: Any, is_record: bool, lifts_numbers: bool) -> Any:
+    """How a kernel takes a member of an argument. None makes it a compile-time value that is read only once."""
+    declared = record_annotations(type(owner)).get(name) if is_record else None
+    if declared is not None:
+        return declared
+    if is_record:
+        return type(value) if dataclasses.is_dataclass(value) and not isinstance(value, type) else Template
+    if lifts_numbers and type(value) in (bool, int, float):
+        return float if isinstance(value, float) else int
+    return None
+
+
+def lifts_numbers(value: Any) -> bool:
+    """Whether the object's class asks for its numbers to be read at each launch."""
+    return not getattr(type(value), "_template_primitives", True)
+
+
+def may_hold_arrays(value: Any) -> bool:
+    """Whether ndarrays may be reached from a member of a template argument."""
+    if isinstance(value, (list, tuple, dict)):
+        parts = value.values() if isinstance(value, dict) else value
+        return any(not isinstance(part, (int, float, str)) for part in parts)
+    is_ours = type(value).__module__.startswith("quadrants.")
+    is_record = dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace)
+    return not callable(value) and not is_ours and (is_record or hasattr(value, "_data_oriented"))
+
+
+def template_parts(value: Matrix | Struct) -> tuple[Any, ...]:
+    """What tells one host matrix or struct from another."""
+    if isinstance(value, Struct):
+        return value._members, value._methods
+    return value.get_shape(), value._entries
+
+
+def flatten_argument(label: str, annotation: Any, value: Any) -> list[Any]:
+    """The scalars of a vector, matrix, struct or tuple argument."""
+    kind, _, *details = describe(annotation)
+    try:
+        if kind == "struct":
+            return [s for name, member in details[0] for s in flatten_argument(label, member, value[name])]
+        if kind == "tuple":
+            return [s for part, item in zip(details[0], value, strict=True) for s in flatten_argument(label, part, item)]
+        entries, shape = flatten(value)
+        if (*shape, 1, 1)[:2] == (*details[1], 1, 1)[:2]:
+            return entries
+    except (TypeError, KeyError, IndexError, ValueError):
+        pass
+    raise QuadrantsRuntimeTypeError(f"Argument {label} cannot be converted into required type {annotation}: {value!r}")
+
+
+def build_result(annotation: Any, scalars: Sequence[Any]) -> Any:
+    """A value of the annotated type from its scalars."""
+    return _build(annotation, iter(scalars))
+
+
+def _build(annotation: Any, scalars: Iterator[Any]) -> Any:
+    kind, _, *details = describe(annotation)
+    if kind == "struct":
+        return annotation(*(_build(member, scalars) for _, member in details[0]))
+    if kind == "tuple":
+        return tuple(_build(part, scalars) for part in details[0])
+    if not isinstance(annotation, MatrixType):
+        return next(scalars)
+    count = (annotation.n or 1) * (annotation.m or 1)
+    return host_matrix([next(scalars) for _ in range(count)], annotation.get_shape(), annotation.dtype)

@@ -1,0 +1,89 @@
+"""Every name that the native extension looks up in Python. It imports this module on first use."""
+# ruff: noqa: F401
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections.abc import Sequence
+from operator import (
+    add, and_, eq, floordiv, ge, gt, le, lshift, lt, matmul, mod, mul, ne, or_, pow, rshift, sub, truediv, xor,
+)  # fmt: skip
+from types import MethodType
+from typing import Any
+
+from numpy import ndarray as NumpyArray
+
+from quadrants._compiler.annotations import describe
+from quadrants._compiler.arguments import (
+    as_numpy,
+    build_result,
+    check_array,
+    check_record,
+    check_template,
+    flatten_argument,
+    lifts_numbers,
+    may_hold_arrays,
+    member_annotation,
+    template_parts,
+)
+from quadrants._compiler.decorators import Func
+from quadrants._compiler.reports import explain, failed_check, stack_overflow, suggest, warn_unrolling
+from quadrants._compiler.substitutes import SUBSTITUTES, Range
+from quadrants._compiler.text import (
+    encode_text,
+    format_method,
+    format_value,
+    join_text,
+    percent_format,
+    write_message,
+)
+from quadrants._containers import Field, Ndarray, Tensor
+from quadrants._containers.base import fill_in_kernel
+from quadrants._containers.fields import StructField
+from quadrants._containers.snode import SNode
+from quadrants._dtypes import BY_NAME, DataType
+from quadrants._loops import Grouped, NdRange
+from quadrants._matrix import Matrix
+from quadrants._matrix_type import MatrixType, with_shape
+from quadrants._static import static
+from quadrants._struct import Struct, StructType
+
+
+def matrix_method(name: str) -> Any:
+    """The method of `Matrix` that a run-time vector or matrix has under this name, or None."""
+    method = vars(Matrix).get(name)
+    return method if not name.startswith("_") and callable(method) and not isinstance(method, staticmethod) else None
+
+
+def array_attributes(array: Any, dtype: DataType, element_shape: tuple[int, ...]) -> dict[str, Any]:
+    """The attributes of an ndarray parameter that are known at compile time."""
+    return {
+        "dtype": dtype,
+        "element_shape": lambda: element_shape,
+        "element_type": with_shape(dtype, element_shape),
+        "fill": functools.partial(fill_in_kernel, array),
+        **dict(zip(("n", "m"), (*element_shape, 1) if element_shape else (), strict=False)),
+    }
+
+
+def loop_space(source: Range | NdRange | SNode) -> tuple[list[tuple[Any, Any]], Sequence[int]]:
+    """The bounds of each axis of a run-time loop, and the axes from outermost to innermost."""
+    bounds = [(0, size) for size in source.shape] if isinstance(source, SNode) else source.bounds
+    return bounds, getattr(source, "axes", None) or range(len(bounds))
+
+
+def first_member(field: StructField) -> Any:
+    """A field with the shape of a struct field."""
+    return next(iter(field._members.values()))
+
+
+def has_item_func(value: Any, name: str) -> bool:
+    """Whether the object's class defines a hook, such as `__setitem__`, as a func."""
+    return isinstance(getattr(type(value), name, None), Func)
+
+
+def are_plain(objects: Sequence[Any]) -> bool:
+    """Whether objects that a func returns are sure to hold no run-time values, and can be returned more than once."""
+    plain = (int, float, str, type(None), type, enum.Enum, Field, Ndarray, Tensor, DataType, MatrixType, StructType, Func)
+    return all(isinstance(value, plain) for value in objects)

@@ -1,0 +1,228 @@
+"""`kernel`, `func` and their kin."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from types import FrameType, FunctionType, MethodType
+from typing import Any, TypeVar
+
+from quadrants._compiler.source import source_of
+from quadrants._errors import QuadrantsSyntaxError, not_supported_yet
+from quadrants._native import core
+from quadrants._session import get_runtime
+
+_Class = TypeVar("_Class", bound=type)
+_runtime = get_runtime()
+
+
+class Function:
+    """A Python function that is written in the kernel language."""
+
+    requires_top_level = False
+
+    def __init__(self, function: Callable[..., Any], decorator: str, defining_frame: FrameType) -> None:
+        plain = inspect.unwrap(function)
+        if not isinstance(plain, FunctionType):
+            raise QuadrantsSyntaxError(f"@qd.{decorator} applies to a function, not to {type(function).__name__}")
+        functools.update_wrapper(self, plain)
+        self.function = plain
+        self.decorator = decorator
+        self.name = plain.__name__
+        self.source = source_of(plain)
+        self.file = self.source.name
+        self.is_library = (plain.__module__ or "").startswith("quadrants.")
+
+        code = plain.__code__
+        if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+            raise QuadrantsSyntaxError(f"{self.name}: kernels and funcs do not support *args or **kwargs")
+        positional = code.co_varnames[: code.co_argcount]
+        self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        self.defaults = dict(zip(positional[::-1], (plain.__defaults__ or ())[::-1], strict=False))
+        self.defaults.update(plain.__kwdefaults__ or {})
+        self.annotations = [self._annotation(name, defining_frame) for name in self.parameter_names]
+        self.result_annotation = self._annotation("return", defining_frame)
+
+    def _annotation(self, name: str, frame: FrameType) -> Any:
+        """The annotation of a parameter, evaluated if it is a string, and checked."""
+        annotation = self.function.__annotations__.get(name)
+        # A quoted annotation under `from __future__ import annotations` is a string twice over.
+        for _ in range(2):
+            if isinstance(annotation, str):
+                try:
+                    annotation = eval(annotation, self.function.__globals__, frame.f_locals)
+                except Exception as error:
+                    raise QuadrantsSyntaxError(f"Invalid type annotation of {name!r} in {self.name}: {error}") from None
+        if self.is_library:
+            return annotation
+        from quadrants._compiler.annotations import checked
+
+        is_method = frame.f_locals.get("__qualname__") is not None and name == next(iter(self.parameter_names), None)
+        return checked(annotation, name, self.name, self.decorator, is_method)
+
+    @functools.cached_property
+    def definition(self) -> core.Definition:
+        """The syntax tree."""
+        node, class_name = self.source.find(self.function)
+        return core.Definition(node, self.parameter_names, class_name)
+
+    def namespaces(self) -> list[dict[str, Any]]:
+        """Where the function finds the names that it does not define, in order."""
+        closure = {}
+        for name, cell in zip(self.function.__code__.co_freevars, self.function.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # not assigned yet
+                closure[name] = cell.cell_contents
+        return [closure, self.function.__globals__, vars(builtins)]
+
+    def __repr__(self) -> str:
+        return f"<qd.{self.decorator} {self.function.__qualname__}>"
+
+
+class Func(Function):
+    """A function that kernels can call."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if core.compiling():
+            return core.call_function(self, args, kwargs)
+        if self.decorator != "pyfunc":
+            raise QuadrantsSyntaxError(
+                f"Quadrants functions cannot be called from Python-scope: call {self.name} from a kernel, "
+                "or make it a @qd.pyfunc"
+            )
+        return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+
+class Kernel(Function):
+    """A function that is compiled when it is called, once for each kind of arguments."""
+
+    def __init__(self, function: Callable[..., Any], defining_frame: FrameType) -> None:
+        super().__init__(function, "kernel", defining_frame)
+        from quadrants._compiler.annotations import is_template
+
+        templates = [position for position, annotation in enumerate(self.annotations) if is_template(annotation)]
+        self._launcher = core.Launcher(self.parameter_names, templates)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        _runtime.materialize()
+        return self._launcher.launch(self, args, kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else BoundKernel(self, instance)
+
+    def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
+        """What this kernel compiles to for these arguments. It is not run."""
+        _runtime.materialize()
+        return Inspection(self._launcher.emit(self, args, kwargs))
+
+    def grad(self, /, *args: Any, **kwargs: Any) -> None:
+        """Reverse-mode differentiation."""
+        not_supported_yet("Automatic differentiation")
+
+
+class BoundKernel:
+    """A kernel that is a method, with its object."""
+
+    __slots__ = ("__func__", "__self__")
+
+    def __init__(self, kernel: Kernel, instance: object) -> None:
+        self.__func__ = kernel
+        self.__self__ = instance
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        _runtime.materialize()
+        kernel = self.__func__
+        return kernel._launcher.launch(kernel, (self.__self__, *args), kwargs)
+
+    def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
+        """What this kernel compiles to for these arguments. It is not run."""
+        return self.__func__.inspect(self.__self__, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__func__, name)
+
+
+class Inspection:
+    """One version of a kernel, to be looked at."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    @property
+    def stages(self) -> list[str]:
+        """The names that `ir` takes, in the order of compilation."""
+        return core.stages()
+
+    def ir(self, stage: str = "frontend", *, locations: bool = False) -> str:
+        """The text after a stage. Up to "llvm" it is MLIR, which `qd-opt` accepts."""
+        if stage not in self.stages:
+            raise ValueError(f"There is no stage {stage!r}; the stages are {', '.join(self.stages)}")
+        return core.Launcher.lower(self._source, stage, locations)
+
+    def assembly(self) -> str:
+        """The machine code for this CPU."""
+        return self.ir("assembly")
+
+    def remarks(self) -> list[str]:
+        """For each parallel loop, its line and whether it was vectorised, or why not."""
+        return self.ir("remarks").splitlines()
+
+
+def kernel(
+    function: Callable[..., Any] | None = None, *, fastcache: bool = False, pure: bool = False, graph: bool = False
+) -> Any:
+    """Compile a function when it is called from Python. Each `for` at its top level runs in parallel.
+
+    Every parameter needs an annotation, and so does a result. `fastcache`, `pure` and `graph` have no effect.
+    """
+    frame = sys._getframe(1)
+    return Kernel(function, frame) if function else lambda function: Kernel(function, frame)
+
+
+def func(function: Callable[..., Any] | None = None, *, requires_top_level: bool = False) -> Any:
+    """Make a function that kernels inline. Arguments are copied, unless they are annotated with `qd.template()`.
+
+    With `requires_top_level`, a call inside a run-time loop or branch is refused.
+    """
+    frame = sys._getframe(1)
+
+    def decorate(function: Callable[..., Any]) -> Func:
+        decorated = Func(function, "func", frame)
+        decorated.requires_top_level = requires_top_level
+        return decorated
+
+    return decorate(function) if function else decorate
+
+
+def pyfunc(function: Callable[..., Any]) -> Any:
+    """Make a func that Python can call too."""
+    return Func(function, "pyfunc", sys._getframe(1))
+
+
+def real_func(function: Callable[..., Any]) -> Any:
+    """Make a func that can recurse, and return from inside loops and branches. Its loops are serial.
+
+    Every parameter needs an annotation, and so does a result.
+    """
+    return Func(function, "real_func", sys._getframe(1))
+
+
+def data_oriented(cls: _Class | None = None, *, template_primitives: bool = True) -> Any:
+    """Mark a class whose methods are kernels and funcs.
+
+    Numbers that a kernel reads from an instance are compiled in. With `template_primitives=False` they are read again
+    at each launch.
+    """
+
+    def mark(cls: _Class) -> _Class:
+        cls._data_oriented = True  # type: ignore[attr-defined]
+        cls._template_primitives = template_primitives  # type: ignore[attr-defined]
+        return cls
+
+    return mark(cls) if cls else mark

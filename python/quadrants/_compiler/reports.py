@@ -1,0 +1,100 @@
+"""Turning a failure into an exception that points at the user's line."""
+
+from __future__ import annotations
+
+import difflib
+import json
+import linecache
+import unicodedata
+import warnings
+from collections.abc import Iterable, Sequence
+
+from quadrants._compiler.decorators import Function
+from quadrants._compiler.text import render
+from quadrants._errors import (
+    QuadrantsAssertionError,
+    QuadrantsCompilationError,
+    QuadrantsIndexError,
+    QuadrantsNameError,
+    QuadrantsRuntimeError,
+    QuadrantsSyntaxError,
+    QuadrantsTypeError,
+)
+
+# A function, and the line, column, end line and end column that it had reached. Columns count bytes of UTF-8.
+Step = tuple[Function, int, int, int, int]
+
+_WIDTH = 80
+_MOST_STEPS = 12
+_COUNTERPARTS = (
+    (NameError, QuadrantsNameError),
+    (TypeError, QuadrantsTypeError),
+    (IndexError, QuadrantsIndexError),
+    (SyntaxError, QuadrantsSyntaxError),
+)
+
+
+def suggest(name: str, *groups: Iterable[str]) -> str:
+    """A hint that names the nearest of some candidates, or nothing."""
+    candidates = [candidate for group in groups for candidate in group if not str(candidate).startswith("__")]
+    return "".join(f". Did you mean {match!r}?" for match in difflib.get_close_matches(name, candidates, 1))
+
+
+def _columns(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def _show(step: Step) -> str:
+    function, line, column, end_line, end_column = step
+    raw = function.source.lines[line - 1].rstrip().encode()
+    before, marked = raw[:column].decode(), raw[column : end_column if end_line == line else None].decode()
+    text = raw.decode().replace("\t", " ")
+    carets = " " * _columns(before) + "^" * _columns(marked)
+    rows = (row[start : start + _WIDTH].rstrip() for start in range(0, len(text), _WIDTH) for row in (text, carets))
+    return "\n".join([f'File "{function.file}", line {line}, in {function.name}:', *filter(None, rows)])
+
+
+def explain(error: BaseException, trace: Sequence[Step]) -> BaseException:
+    """The exception for an error that arose while a kernel was evaluated. It shows only the user's calls."""
+    if not isinstance(error, Exception):
+        return error
+    shown = [_show(step) for step in trace if not step[0].is_library]
+    if len(shown) > _MOST_STEPS:
+        shown[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = [f"... {len(shown) - _MOST_STEPS} more calls ..."]
+    reason = str(error)
+    if isinstance(error, AttributeError) and error.name and error.obj is not None:
+        reason += suggest(error.name, dir(error.obj))
+    kind: type[Exception]
+    if isinstance(error, (QuadrantsCompilationError, QuadrantsRuntimeError)):
+        kind = type(error)
+    else:
+        kind = next((ours for builtin, ours in _COUNTERPARTS if isinstance(error, builtin)), QuadrantsCompilationError)
+        reason = f"{type(error).__name__}: {reason}"
+    explained = kind("\n".join(["", *shown, reason]))
+    # An error in the user's own Python code is best understood with its traceback.
+    traceback = error.__traceback__
+    if traceback and not traceback.tb_frame.f_globals.get("__name__", "").startswith(("quadrants", "numpy")):
+        explained.__cause__ = error
+    return explained
+
+
+def failed_check(report: str, words: Sequence[int]) -> Exception:
+    """The exception for a check that failed while a kernel ran."""
+    details = json.loads(report)
+    steps = [
+        f'File "{file}", line {line}, in {function}:\n    {linecache.getline(file, line).strip()}'
+        for function, file, line in details["frames"]
+    ]
+    return QuadrantsAssertionError("\n".join([render(details["message"], words), *steps]))
+
+
+def stack_overflow() -> Exception:
+    """The exception for recursion that went too deep while a kernel ran."""
+    return RecursionError("The recursion of a real_func went too deep for the stack")
+
+
+def warn_unrolling(function: Function, line: int, count: int, limit: int) -> None:
+    """Point out a static loop that may be slow to compile."""
+    if not function.is_library:
+        message = f"You are unrolling {count} iterations, more than unrolling_limit={limit}; compiling may be slow"
+        warnings.warn_explicit(message, SyntaxWarning, function.file, line)

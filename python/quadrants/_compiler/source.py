@@ -1,0 +1,73 @@
+"""Finding the source of a function.
+
+The lines are taken when the function is decorated, so a later edit of the file changes nothing. They are parsed when a
+kernel first needs them, as a whole file, so that indentation and text at column 0 need no care.
+"""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import warnings
+from functools import cached_property
+from types import FunctionType
+
+from quadrants._errors import QuadrantsSyntaxError
+
+
+class SourceFile:
+    """The text of one file as it was at some moment."""
+
+    def __init__(self, name: str, lines: list[str], module: object) -> None:
+        self.name = name
+        self.lines = lines
+        self.module = module
+
+    @cached_property
+    def _functions(self) -> dict[tuple[str, int], tuple[ast.FunctionDef, str]]:
+        """Each function and the name of the class around it, by its name and first line."""
+        found = {}
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # Python gave them when it first compiled the file
+                pending: list[tuple[ast.AST, str]] = [(ast.parse("".join(self.lines), self.name), "")]
+        except SyntaxError:
+            return {}
+        while pending:
+            node, class_name = pending.pop()
+            if isinstance(node, ast.FunctionDef):
+                found[node.name, min(part.lineno for part in [node, *node.decorator_list])] = node, class_name
+            inner_class = node.name if isinstance(node, ast.ClassDef) else class_name
+            for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+                pending += [(child, inner_class) for child in getattr(node, block, ())]
+        return found
+
+    def find(self, function: FunctionType) -> tuple[ast.FunctionDef, str]:
+        """The definition of `function`, and the name of the class that it is in."""
+        code = function.__code__
+        if found := self._functions.get((code.co_name, code.co_firstlineno)):
+            return found
+        if not self.lines:
+            raise QuadrantsSyntaxError(
+                f"The source text of {code.co_name!r} is not available, as it was defined in {self.name}. "
+                "Put it in a file or a notebook cell."
+            )
+        raise QuadrantsSyntaxError(
+            f"The source of {code.co_name!r} is not a `def` at line {code.co_firstlineno} of {self.name}. "
+            "If the file has changed since it was imported, import it again."
+        )
+
+
+_files: dict[str, SourceFile] = {}
+
+
+def source_of(function: FunctionType) -> SourceFile:
+    """The file that defines `function`. All the functions of one import of a module share one reading of it."""
+    name, module = function.__code__.co_filename, function.__globals__.get("__spec__")
+    known = _files.get(name)
+    if known is None or module is None or known.module is not module:
+        linecache.checkcache(name)
+        lines = linecache.getlines(name, function.__globals__)
+        if known is None or known.lines is not lines or known.module is not module:
+            known = _files[name] = SourceFile(name, lines, module)
+    return known
