@@ -1,0 +1,167 @@
+"""Vector code gives what scalar code gives, whatever the length and the control flow."""
+
+import re
+
+import numpy as np
+import pytest
+
+import quadrants as qd
+
+Array = qd.types.ndarray()
+LENGTHS = [0, 1, 3, 15, 17, 31, 100, 1001]
+
+
+@qd.kernel
+def collatz(source: Array, out: Array):
+    for i in source:
+        n, steps = source[i] + 1, 0
+        while n != 1:
+            n = n // 2 if n % 2 == 0 else 3 * n + 1
+            steps += 1
+        out[i] = steps
+
+
+def collatz_steps(n):
+    return 0 if n == 1 else 1 + collatz_steps(n // 2 if n % 2 == 0 else 3 * n + 1)
+
+
+@qd.kernel
+def exits(source: Array, out: Array):
+    for i in source:
+        if source[i] % 7 == 0:
+            continue
+        total = 0
+        for k in range(source[i] % 5, source[i] % 23):
+            if k == 3:
+                continue
+            if total > 60:
+                break
+            total += k * k - i % 3
+        out[i] = total
+
+
+def exits_model(value, i):
+    total = 0
+    for k in range(value % 5, value % 23):
+        if k != 3 and total <= 60:
+            total += k * k - i % 3
+    return -1 if value % 7 == 0 else total
+
+
+@qd.kernel
+def neighbours(source: Array, out: Array):
+    for i in source:
+        if 0 < i < source.shape[0] - 1:
+            out[i] = source[i - 1] * source[i + 1] - (source[i] ^ source[0]) * (i & 3)
+
+
+def neighbours_model(source, i):
+    return source[i - 1] * source[i + 1] - (source[i] ^ source[0]) * (i & 3) if 0 < i < len(source) - 1 else -1
+
+
+@qd.kernel
+def table(source: Array, out: Array):
+    for i in source:
+        cells = qd.Vector.zero(qd.i32, 20)
+        for k in range(20):
+            cells[k] = source[i] * k + k * k * i - (source[i] >> 1) * (k ^ i)
+        out[i] = cells[source[i] % 20] + cells[7]
+
+
+def table_model(value, i):
+    return sum(value * k + k * k * i - (value >> 1) * (k ^ i) for k in (value % 20, 7))
+
+
+CASES = {
+    "collatz": (collatz, lambda source, i: collatz_steps(source[i] + 1)),
+    "exits": (exits, lambda source, i: exits_model(source[i], i)),
+    "neighbours": (neighbours, neighbours_model),
+    "table": (table, lambda source, i: table_model(source[i], i)),
+}
+
+
+def is_vectorised(kernel, *arguments):
+    return [("vectorised with" in remark) for remark in kernel.inspect(*arguments).remarks()]
+
+
+@pytest.mark.parametrize("vectorize", [False, True])
+@pytest.mark.parametrize("name", CASES)
+def test_vector_and_scalar_code_agree_with_python_at_odd_lengths(name, vectorize):
+    qd.init(arch=qd.cpu, cpu_max_num_threads=2, vectorize=vectorize)
+    kernel, model = CASES[name]
+    for length in LENGTHS:
+        source = np.random.default_rng(length).integers(0, 500, length, dtype=np.int32)
+        padded = np.full(length + 32, -1, np.int32)
+        kernel(source, padded[:length])
+        assert padded.tolist() == [model(source.tolist(), i) for i in range(length)] + [-1] * 32
+    assert is_vectorised(kernel, source, padded) == [True] * vectorize
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_reductions_ignore_inactive_lanes(dtype):
+    qd.init(arch=qd.cpu, cpu_max_num_threads=2, default_fp=dtype)
+
+    @qd.kernel
+    def summary(values: Array) -> tuple[float, float, int]:
+        total, largest, count = 0.0, -1000.0, 0
+        for i in values:
+            total += values[i]
+            qd.atomic_max(largest, values[i])
+            if values[i] < -50:
+                count += 1
+        return total, largest, count
+
+    for length in LENGTHS:
+        values = -np.random.default_rng(length).integers(1, 100, length).astype(dtype)
+        assert summary(values) == (values.sum(), values.max(initial=-1000), (values < -50).sum())
+    assert is_vectorised(summary, values) == [True]
+
+
+def test_interleaved_components_in_rows_of_any_length():
+    qd.init(arch=qd.cpu, cpu_max_num_threads=2)
+    Points = qd.types.ndarray(qd.math.vec3, 2)
+
+    @qd.kernel
+    def twist(source: Points, out: Points):
+        for i, j in source:
+            out[i, j].xz = (source[i, j].cross(source[i, j].yzx) * (i + 1) + j).zy
+
+    for shape in [(1, 1), (5, 3), (3, 17), (40, 33)]:
+        source = np.random.default_rng(0).integers(-9, 9, (*shape, 3)).astype(np.float32)
+        out, want = np.full_like(source, 7), np.full_like(source, 7)
+        twist(source, out)
+        i, j = np.indices(shape)[..., None]
+        want[..., [0, 2]] = (np.cross(source, source[..., [1, 2, 0]]) * (i + 1) + j)[..., [2, 1]]
+        np.testing.assert_array_equal(out, want)
+    assert is_vectorised(twist, source, out) == [True]
+
+
+def test_the_machine_code_of_a_divergent_loop_has_vector_instructions():
+    @qd.kernel
+    def halvings(values: Array, counts: Array):
+        for i in values:
+            x, count = values[i], 0
+            while x > 1:
+                x = x * 0.5 if x > 100 else x * x * 0.001
+                count += 1
+            counts[i] = count
+
+    def packed_multiplies(vectorize):
+        qd.init(arch=qd.cpu, cpu_max_num_threads=2, vectorize=vectorize)
+        assembly = halvings.inspect(np.zeros(4, np.float32), np.zeros(4, np.int32)).assembly()
+        return re.findall(r"\bv?mulps\b", assembly)
+
+    assert packed_multiplies(vectorize=True)
+    assert not packed_multiplies(vectorize=False)
+
+
+def test_a_remark_names_the_line_and_the_obstacle():
+    qd.init(arch=qd.cpu, cpu_max_num_threads=2)
+
+    @qd.kernel
+    def chatty():
+        for i in range(100):
+            print(i)
+
+    line = chatty.__wrapped__.__code__.co_firstlineno + 2
+    assert chatty.inspect().remarks() == [f"{__file__}:{line}: not vectorised: it prints"]
