@@ -44,7 +44,7 @@ cpu = arm64 if platform.machine().lower() in ("arm64", "aarch64") else x64
 gpu = [cuda, metal, vulkan, amdgpu]
 
 # The back ends that exist, each with its extensions.
-_EXTENSIONS = {cpu: {Extension.data64, Extension.assertion}}
+_EXTENSIONS = {cpu: {Extension.data64, Extension.assertion}, python: {Extension.data64, Extension.assertion}}
 
 
 def is_arch_supported(arch: Arch) -> bool:

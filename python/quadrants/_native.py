@@ -1,5 +1,79 @@
-"""The one place that imports the native extension."""
+"""The one place that imports the native extension, and that chooses between it and the Python backend.
 
-from quadrants import _core as core
+The rest of the package calls `core`, which has the names of whichever is in use. `_core.pyi` describes them.
+"""
 
-__all__ = ["core"]
+import functools
+import importlib
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
+
+from quadrants._errors import QuadrantsRuntimeError
+
+__all__ = ["core", "replaceable", "use_native", "use_python"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+if TYPE_CHECKING:
+    from quadrants import _core as core
+else:
+    core = ModuleType("quadrants.core")
+
+_replacements: dict[Callable[..., Any], Callable[..., Any]] = {}
+
+
+def _load_extension() -> Mapping[str, Any]:
+    """The names in the extension. Without it, enough for code outside kernels, and an error for the rest."""
+    try:
+        extension = importlib.import_module("quadrants._core")
+    except ImportError as error:
+        cause = error
+    else:
+        return {name: value for name, value in vars(extension).items() if not name.startswith("__")}
+
+    def refuse(name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise QuadrantsRuntimeError(
+            f"Compiling kernels takes the native extension, which could not be loaded ({cause}). "
+            "Build and install the whole package, or run without compiling: qd.init(qd.python)"
+        ) from cause
+
+    return {"compiling": lambda: False, "Expr": type("Expr", (), {}), "__getattr__": refuse}
+
+
+_extension = _load_extension()
+
+
+def _use(names: Mapping[str, Any], replacements: Mapping[Callable[..., Any], Callable[..., Any]]) -> None:
+    for name in vars(core).keys() - vars(ModuleType("")).keys() - names.keys():
+        delattr(core, name)
+    vars(core).update(names)
+    _replacements.clear()
+    _replacements.update(replacements)
+
+
+def use_native() -> None:
+    """Compile kernels from now on."""
+    _use(_extension, {})
+
+
+def use_python() -> None:
+    """Run kernels as Python from now on."""
+    backend = importlib.import_module("quadrants._python_backend")
+    _use({name: getattr(backend, name) for name in backend.__all__}, backend.REPLACEMENTS)
+
+
+def replaceable(function: _Function) -> _Function:
+    """Let the Python backend stand in for a function. Its replacement gets the function as a first argument."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        replacement = _replacements.get(call)
+        return function(*args, **kwargs) if replacement is None else replacement(function, *args, **kwargs)
+
+    return cast(_Function, call)
+
+
+use_native()

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from quadrants import _dtypes, _logging
+from quadrants import _dtypes, _logging, _native
 from quadrants._arch import Arch, Extension, arch_from_name, cpu, is_arch_supported, is_extension_supported
 from quadrants._config import Config, make_config
 from quadrants._dtypes import DataType
@@ -61,6 +61,8 @@ class PyQuadrants:
 
     def start(self, config: Config) -> None:
         """Open the device."""
+        if config.arch is Arch.python:
+            _native.use_python()
         core.start(config.native_options())
         self._configure(config)
         self.started = True
@@ -99,6 +101,7 @@ class PyQuadrants:
         if self.started:
             self.started = False
             core.stop()
+            _native.use_native()
         self._configure(Config())
 
     def _configure(self, config: Config) -> None:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from quadrants._compiler.source import source_of
 from quadrants._errors import QuadrantsSyntaxError, not_supported_yet
-from quadrants._native import core
+from quadrants._native import core, replaceable
 from quadrants._session import get_runtime
 
 _Class = TypeVar("_Class", bound=type)
@@ -89,14 +89,30 @@ class Func(Function):
         if core.compiling():
             return core.call_function(self, args, kwargs)
         if self.decorator != "pyfunc":
-            raise QuadrantsSyntaxError(
-                f"Quadrants functions cannot be called from Python-scope: call {self.name} from a kernel, "
-                "or make it a @qd.pyfunc"
-            )
+            return call_outside_kernel(self, args, kwargs)
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
+
+
+@replaceable
+def call_outside_kernel(function: Func, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Refuse to call a func from Python."""
+    raise QuadrantsSyntaxError(
+        f"Quadrants functions cannot be called from Python-scope: call {function.name} from a kernel, "
+        "or make it a @qd.pyfunc"
+    )
+
+
+class _Launchers(dict[Any, Any]):
+    """A kernel's launcher on each back end, by its class. A kernel can be declared before the back end is chosen."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self._arguments = arguments
+
+    def __missing__(self, kind: Any) -> Any:
+        return self.setdefault(kind, kind(*self._arguments))
 
 
 class Kernel(Function):
@@ -107,11 +123,11 @@ class Kernel(Function):
         from quadrants._compiler.annotations import is_template
 
         templates = [position for position, annotation in enumerate(self.annotations) if is_template(annotation)]
-        self._launcher = core.Launcher(self.parameter_names, templates)
+        self._launchers = _Launchers(self.parameter_names, templates)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _runtime.materialize()
-        return self._launcher.launch(self, args, kwargs)
+        return self._launchers[core.Launcher].launch(self, args, kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else BoundKernel(self, instance)
@@ -119,7 +135,7 @@ class Kernel(Function):
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""
         _runtime.materialize()
-        return Inspection(self._launcher.emit(self, args, kwargs))
+        return Inspection(self._launchers[core.Launcher].emit(self, args, kwargs))
 
     def grad(self, /, *args: Any, **kwargs: Any) -> None:
         """Reverse-mode differentiation."""
@@ -138,7 +154,7 @@ class BoundKernel:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _runtime.materialize()
         kernel = self.__func__
-        return kernel._launcher.launch(kernel, (self.__self__, *args), kwargs)
+        return kernel._launchers[core.Launcher].launch(kernel, (self.__self__, *args), kwargs)
 
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""

@@ -11,6 +11,7 @@ from quadrants._containers.ndarrays import MatrixNdarray, ScalarNdarray, VectorN
 from quadrants._containers.snode import Tree
 from quadrants._errors import QuadrantsRuntimeError, QuadrantsSyntaxError
 from quadrants._matrix_type import MatrixType
+from quadrants._native import replaceable
 from quadrants._operands import Shape
 from quadrants._session import get_runtime
 from quadrants._struct import StructType, element_type
@@ -23,6 +24,7 @@ class Layout(enum.Enum):
     SOA = enum.auto()
 
 
+@replaceable
 def field(
     dtype: Any,
     shape: Any = None,
@@ -115,6 +117,7 @@ def ndarray(dtype: Any, shape: Any, needs_grad: bool = False) -> Any:
     return make_ndarray(dtype, shape, needs_grad, None)
 
 
+@replaceable
 def make_ndarray(dtype: Any, shape: Any, needs_grad: bool, layout: Shape | None) -> Any:
     """`qd.ndarray`, with a choice of axis order for scalar elements."""
     element = element_type(dtype)

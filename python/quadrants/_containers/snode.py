@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from quadrants import _logging
 from quadrants._containers.base import as_integers
 from quadrants._errors import QuadrantsRuntimeError, not_supported_yet
-from quadrants._native import core
+from quadrants._native import core, replaceable
 from quadrants._operands import Shape
 from quadrants._session import get_runtime
 
@@ -248,11 +248,17 @@ class Tree:
                 field._release()
 
 
+@replaceable
+def start_tree(under_root: bool) -> Tree:
+    """A tree for the program to lay out by itself."""
+    return Tree(under_root)
+
+
 class FieldsBuilder(SNode):
     """The root of a tree that is allocated by `finalize`, and can be freed on its own."""
 
     def __init__(self) -> None:
-        super().__init__(Tree(under_root=False), NodeKind.root, None)
+        super().__init__(start_tree(under_root=False), NodeKind.root, None)
         self._tree.root = self
 
     def finalize(self, raise_warning: bool = True) -> Tree:
@@ -274,7 +280,7 @@ class Root:
         if name.startswith("_") or not hasattr(SNode, name):
             raise AttributeError(f"qd.root has no attribute {name!r}")
         if self._tree is None or not self._tree.is_open or self._tree.has_failed:
-            self._tree = Tree(under_root=True)
+            self._tree = start_tree(under_root=True)
         return getattr(self._tree.root, name)
 
     def lazy_grad(self) -> None:
