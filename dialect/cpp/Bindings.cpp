@@ -21,8 +21,10 @@ MlirType qdMemoryTypeGet(int kind, intptr_t rank, const int64_t *sizes, MlirType
     return wrap(qd::FieldType::get(element.getContext(), shape, element));
   case 2:
     return wrap(qd::LocalType::get(element.getContext(), shape, element));
-  default:
+  case 3:
     return wrap(qd::BufferType::get(element.getContext(), shape, element));
+  default:
+    return wrap(qd::ViewType::get(element.getContext(), shape, element));
   }
 }
 
@@ -32,6 +34,7 @@ int qdMemoryTypeKind(MlirType handle) {
          : isa<qd::FieldType>(type)  ? 1
          : isa<qd::LocalType>(type)  ? 2
          : isa<qd::BufferType>(type) ? 3
+         : isa<qd::ViewType>(type)   ? 4
                                      : -1;
 }
 

@@ -47,6 +47,7 @@ static void printMemory(AsmPrinter &printer, ShapedType type) {
   void MemoryType::print(AsmPrinter &printer) const { printMemory(printer, *this); }
 
 MEMORY_SYNTAX(NdarrayType)
+MEMORY_SYNTAX(ViewType)
 MEMORY_SYNTAX(FieldType)
 MEMORY_SYNTAX(LocalType)
 MEMORY_SYNTAX(BufferType)

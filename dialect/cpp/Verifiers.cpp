@@ -21,6 +21,10 @@ LogicalResult NdarrayType::verify(EmitError error, ArrayRef<int64_t> shape, Type
   return verifyElement(error, element);
 }
 
+LogicalResult ViewType::verify(EmitError error, ArrayRef<int64_t> shape, Type element) {
+  return NdarrayType::verify(error, shape, element);
+}
+
 LogicalResult FieldType::verify(EmitError error, ArrayRef<int64_t> shape, Type element) {
   return verifyStatic(error, shape, element);
 }
@@ -167,6 +171,11 @@ LogicalResult ExtentOp::verify() {
   if (getAxis() >= shape.size() || !ShapedType::isDynamic(shape[getAxis()]))
     return emitOpError("names no run-time axis of the array");
   return success();
+}
+
+LogicalResult ViewOp::verify() {
+  bool hasOneAxis = llvm::count_if(getArray().getType().getShape(), ShapedType::isDynamic) == 1;
+  return hasOneAxis ? success() : emitOpError("needs an array with one axis");
 }
 
 LogicalResult LocalOp::verify() {

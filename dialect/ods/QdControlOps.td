@@ -41,10 +41,13 @@ def Qd_DispatchOp : Qd_Op<"dispatch", [HasParent<"KernelOp">, DeclareOpInterface
   let description = [{
     `run(begin, end)` runs a range of the task's iterations, and `count()` says how many there are. A serial task has
     no `count`. `cost` estimates the instructions in one iteration, where the code alone bounds them.
+    An `exclusive` task has plain updates in place of atomics, so one worker must run all of it.
   }];
   let arguments = (ins FlatSymbolRefAttr:$run, OptionalAttr<FlatSymbolRefAttr>:$count, OptionalAttr<I64Attr>:$cost,
-                       UnitAttr:$disjoint);
-  let assemblyFormat = "$run oilist(`count` $count | `cost` $cost | `disjoint` $disjoint) attr-dict";
+                       UnitAttr:$disjoint, UnitAttr:$exclusive);
+  let assemblyFormat = [{
+    $run oilist(`count` $count | `cost` $cost | `disjoint` $disjoint | `exclusive` $exclusive) attr-dict
+  }];
 }
 
 def Qd_ParallelOp : Qd_Op<"parallel", [RecursiveMemoryEffects, SameVariadicOperandSize, EndsInYield]> {

@@ -85,6 +85,19 @@ def Qd_ExtentOp : Qd_Op<"extent", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Qd_ViewOp : Qd_Op<"view", [Pure, TypesMatchWith<"the view has the elements of the array", "array", "result",
+    "::qd::ViewType::of(::llvm::cast<::mlir::ShapedType>($_self))">]> {
+  let summary = "The `size` elements of an array from `offset` on";
+  let description = [{
+    A view is not passed between functions: its array, offset and size are, and the callee makes it again. A view of a
+    view is a view of the array, with the offsets added.
+  }];
+  let arguments = (ins Qd_NdarrayType:$array, I32:$offset, I32:$size);
+  let results = (outs Qd_ViewType:$result);
+  let assemblyFormat = "$array `from` $offset `size` $size attr-dict `:` qualified(type($array))";
+  let hasVerifier = 1;
+}
+
 def Qd_LocalOp : Qd_Op<"local"> {
   let summary = "A new variable, filled with zeros";
   let results = (outs Res<AnyTypeOf<[Qd_LocalType, Qd_BufferType]>, "", [MemAlloc]>:$result);

@@ -25,6 +25,9 @@ class Qd_MemoryType<string name, string keyword> : TypeDef<Qd_Dialect, name, [Sh
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    static }] # name # [{Type of(::mlir::ShapedType like) {
+      return get(like.getContext(), like.getShape(), like.getElementType());
+    }
     bool hasRank() const { return true; }
     ::mlir::ShapedType cloneWith(std::optional<::llvm::ArrayRef<int64_t>> shape, ::mlir::Type element) const {
       return get(getContext(), shape.value_or(getShape()), element);
@@ -38,6 +41,11 @@ def Qd_NdarrayType : Qd_MemoryType<"Ndarray", "ndarray"> {
     Extents are run-time values. The trailing static dimensions are the components of an element:
     `!qd.ndarray<?x?x3xf32>` is a two-dimensional array of 3-vectors.
   }];
+}
+
+def Qd_ViewType : Qd_MemoryType<"View", "view"> {
+  let summary = "A range of the elements of a one-dimensional array";
+  let description = [{ `!qd.view<?x3xf32>` is a range of 3-vectors. Its indices count from the start of the range. }];
 }
 
 def Qd_FieldType : Qd_MemoryType<"Field", "field"> {
@@ -54,7 +62,7 @@ def Qd_BufferType : Qd_MemoryType<"Buffer", "buffer"> {
   let description = [{ The only memory type that remains once layouts are lowered: `!qd.buffer<?xf32>`. }];
 }
 
-def Qd_Memory : AnyTypeOf<[Qd_NdarrayType, Qd_FieldType, Qd_LocalType, Qd_BufferType], "qd memory",
+def Qd_Memory : AnyTypeOf<[Qd_NdarrayType, Qd_ViewType, Qd_FieldType, Qd_LocalType, Qd_BufferType], "qd memory",
                           "::mlir::ShapedType">;
 def Qd_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat], "integer or float">;
 def Qd_Index : AnyTypeOf<[I32, I64], "i32 or i64">;

@@ -16,10 +16,11 @@ def Qd_AssertOp : Qd_Op<"assert"> {
   let summary = "Ends the launch unless a condition holds";
   let description = [{
     On failure the message, the values and the op's chain of locations go into the launch's error record. Nothing
-    after the op runs on that worker, and the others stop at their next `qd.poll`.
+    after the op runs on that worker, and the others stop at their next `qd.poll`. A `debug` check is dropped
+    unless the module has the attribute `qd.debug`.
   }];
-  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<Qd_Scalar>:$values);
-  let assemblyFormat = "$condition `,` $message (`(` $values^ `:` type($values) `)`)? attr-dict";
+  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<Qd_Scalar>:$values, UnitAttr:$debug);
+  let assemblyFormat = "(`debug` $debug^)? $condition `,` $message (`(` $values^ `:` type($values) `)`)? attr-dict";
 }
 
 def Qd_PollOp : Qd_Op<"poll"> {

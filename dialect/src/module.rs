@@ -84,7 +84,11 @@ impl Module {
         // SAFETY: the flags live until after the call that reads them.
         unsafe {
             let flags = mlirOpPrintingFlagsCreate();
-            mlirOpPrintingFlagsEnableDebugInfo(flags, locations, false);
+            if locations {
+                mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
+                // Aliases are declared for too few of the locations that are printed.
+                mlirOpPrintingFlagsUseLocalScope(flags);
+            }
             let text = printed(|write, output| mlirOperationPrintWithFlags(self.top().0, flags, write, output));
             mlirOpPrintingFlagsDestroy(flags);
             text

@@ -28,9 +28,11 @@ pub(crate) use raise;
 
 #[derive(Clone, Copy)]
 pub enum Class {
+    BufferView,
     Field,
     Func,
     Grouped,
+    Keyed,
     Matrix,
     MethodType,
     NdRange,
@@ -43,10 +45,12 @@ pub enum Class {
     Tensor,
 }
 
-const CLASSES: [&str; 13] = [
+const CLASSES: [&str; 15] = [
+    "BufferView",
     "Field",
     "Func",
     "Grouped",
+    "Keyed",
     "Matrix",
     "MethodType",
     "NdRange",

@@ -62,7 +62,7 @@ impl Key {
             let compare = |ty: *const pyo3::ffi::PyTypeObject| (*ty).tp_richcompare.map(|function| function as usize);
             compare(object.get_type_ptr()) == compare(&raw const pyo3::ffi::PyBaseObject_Type)
         };
-        if !compares_by_identity || bridge.is(object, Class::Struct) {
+        if !compares_by_identity || bridge.is(object, Class::Struct) || bridge.is(object, Class::Keyed) {
             if let Some(contents) = Self::contents(object, bridge)? {
                 let parts = contents.try_iter()?.map(|part| Self::of(&part?, by_identity)).collect::<PyResult<_>>()?;
                 return Ok(Self::Parts(object.get_type_ptr() as usize, parts));
@@ -80,7 +80,7 @@ impl Key {
             Some(object.clone())
         } else if let Ok(dict) = object.cast::<PyDict>() {
             Some(dict.items().into_any())
-        } else if bridge.is(object, Class::Matrix) || bridge.is(object, Class::Struct) {
+        } else if [Class::Matrix, Class::Struct, Class::Keyed].into_iter().any(|class| bridge.is(object, class)) {
             Some(bridge.call(object.py(), "template_parts", (object,))?)
         } else {
             None

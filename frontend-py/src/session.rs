@@ -93,7 +93,7 @@ impl Drop for Session {
 pub fn start(options: Options) {
     stop();
     let compiler = qd_passes::Options {
-        cpu: qd_passes::host(),
+        cpu: qd_passes::host(options.cpu_max_num_threads as u32),
         vectorise: options.vectorize,
         threads: std::thread::available_parallelism().map_or(1, usize::from),
         verify: std::env::var_os("QD_VERIFY_IR").is_some_and(|value| value == "1"),

@@ -6,7 +6,8 @@ use std::process::Command;
 
 #[test]
 fn emitted_ir() {
-    let python = std::env::var("PYO3_PYTHON").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../.venv/bin/python").into());
+    let python =
+        std::env::var("PYO3_PYTHON").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../.venv/bin/python").into());
     insta::glob!("kernels/*.py", |program| {
         let output = Command::new(&python).arg(program).output().expect("a Python with the package; run `make build`");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

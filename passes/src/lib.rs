@@ -4,5 +4,6 @@ mod common;
 mod cpu;
 mod pipeline;
 
+pub use common::{CHECK_BOUNDS, DEBUG, check_indices};
 pub use cpu::host;
 pub use pipeline::{Options, STAGES, compile, inspect, opt_main};

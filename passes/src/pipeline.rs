@@ -26,6 +26,8 @@ const CPU: [Stage; 5] = [
             "qd-promote-variables",
             "cse",
             "qd-inline",
+            "qd-lower-checks",
+            "qd-lower-views",
             "qd-lower-random",
             "qd-promote-variables",
             CANONICALIZE,

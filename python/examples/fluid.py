@@ -97,7 +97,9 @@ def render() -> None:
             pixel, bulge = qd.cast(centre, qd.i32) + shift, 1 - shift.norm_sqr() / (DROP_RADIUS**2 + 1)
             if bulge > 0 and (pixel >= 0).all() and (pixel < PIXELS).all():
                 light = qd.cast(qd.math.clamp(18 + 9 * bulge - 2 * shift.sum(), 0, 31), qd.i32)
-                qd.atomic_min(nearest[pixel], qd.cast((depth - 0.004 * bulge) * 2**18, qd.i32) << 10 | foam << 5 | light)
+                qd.atomic_min(
+                    nearest[pixel], qd.cast((depth - 0.004 * bulge) * 2**18, qd.i32) << 10 | foam << 5 | light
+                )
     for pixel in qd.grouped(picture):
         colour = vec3(14, 18, 30) * (1 + pixel[0] / PIXELS)
         if nearest[pixel] < 2**31 - 1:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from quadrants import _session, lang, math, types
-from quadrants._annotations import Template, ref
+from quadrants import _session, lang, linalg, math, types
+from quadrants._annotations import Keyed, Template, ref
 from quadrants._arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
 from quadrants._atomics import (
     atomic_add,
@@ -18,9 +18,11 @@ from quadrants._atomics import (
     atomic_xor,
     volatile_load,
 )
+from quadrants._checks import check
 from quadrants._compiler import data_oriented, func, kernel, pyfunc, real_func
 from quadrants._containers import (
     Backend,
+    BufferView,
     Field,
     FieldsBuilder,
     Layout,
@@ -161,8 +163,10 @@ __all__ = [
     "WARN",
     "Backend",
     "BitpackedFields",
+    "BufferView",
     "Field",
     "FieldsBuilder",
+    "Keyed",
     "Layout",
     "Matrix",
     "MatrixField",
@@ -215,6 +219,7 @@ __all__ = [
     "cache_read_only",
     "cast",
     "ceil",
+    "check",
     "checkpoint",
     "cos",
     "cpu",
@@ -269,6 +274,7 @@ __all__ = [
     "l",
     "lang",
     "length",
+    "linalg",
     "log",
     "loop_config",
     "make_spd",

@@ -98,3 +98,15 @@ class RefType:
 def ref(tp: Any) -> RefType:
     """Annotate a parameter of a `real_func` as passed by reference."""
     return RefType(tp)
+
+
+class Keyed:
+    """A base for classes whose instances can share compiled kernels when they are template arguments.
+
+    A kernel may read, at compile time, only what the key determines. Ndarray members are found anew at each launch, and
+    so are numbers under `data_oriented(template_primitives=False)`.
+    """
+
+    def template_key(self) -> tuple[Any, ...]:
+        """Instances of one class with equal keys use the same code."""
+        raise NotImplementedError

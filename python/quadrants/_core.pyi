@@ -51,6 +51,9 @@ class Array:
     def component(self, number: int, /) -> Array:
         """One component of a field's elements, as a scalar field over the same storage."""
 
+    def range(self, offset: int, size: int, /) -> Array:
+        """Some elements of a one-dimensional ndarray, over the same storage. Kernels do not take it."""
+
     def memory(self) -> Memory:
         """The whole allocation that holds this array."""
 
@@ -102,6 +105,9 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         atomic_add(place, value), and _sub _mul _min _max _and _or _xor _exchange
         loop_config(serialize: bool, block_dim or None, name or None)
         print(text)                  members(value) -> the names in a struct, or None for any other value
+        view(array, offset, size, is_const)                        window(array) -> (offset, is_const)
+        array(value) -> a field or ndarray as an Expr, or None for any other value
+        check(condition, title, detail, integers): raises in every mode; each `{name}` in the detail is an integer
     """
 
 def call_function(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:

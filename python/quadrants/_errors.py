@@ -1,6 +1,7 @@
 """The exceptions that the package raises."""
 
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 
 class QuadrantsCompilationError(Exception):
@@ -28,7 +29,31 @@ class QuadrantsRuntimeError(RuntimeError):
 
 
 class QuadrantsAssertionError(QuadrantsRuntimeError, AssertionError):
-    """An assertion or a bounds check failed while a kernel ran."""
+    """An assertion or a bounds check failed while a kernel ran.
+
+    Attributes:
+        kernel: The kernel's name.
+        tid: The first index of the top-level loop, or None outside any.
+        index: The index that was out of range, with a number for each axis.
+        bounds: The range that each axis has.
+        callstack: The function, file and line of each call, outermost first, and last of the check.
+    """
+
+    kernel: str | None = None
+    tid: int | None = None
+    index: tuple[int, ...] = ()
+    bounds: tuple[range, ...] = ()
+    callstack: Sequence[tuple[str, str, int]] = ()
+
+    @classmethod
+    def from_check(cls, title: str, detail: str, **attributes: Any) -> "QuadrantsAssertionError":
+        """The exception with these attributes, and a message that shows them."""
+        callstack, tid = attributes["callstack"], attributes["tid"]
+        where = f"kernel[{callstack[0][0]}]" + ("" if tid is None else f" tid={tid}")
+        calls = [f"{'  ' * depth}{name} ({file}:{line})" for depth, (name, file, line) in enumerate(callstack)]
+        error = cls("\n".join([f"{title}: {', '.join(filter(None, [where, detail]))}", "Callstack:", *calls]))
+        vars(error).update(attributes, kernel=callstack[0][0])
+        return error
 
 
 class QuadrantsRuntimeTypeError(QuadrantsRuntimeError, TypeError):

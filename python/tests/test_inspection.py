@@ -18,7 +18,9 @@ def scale(values: qd.types.ndarray(), factor: qd.f32):
 
 
 def qd_opt(text, *flags):
-    return subprocess.run([Path(sys.executable).with_name("qd-opt"), *flags], input=text, capture_output=True, text=True)
+    return subprocess.run(
+        [Path(sys.executable).with_name("qd-opt"), *flags], input=text, capture_output=True, text=True
+    )
 
 
 def test_every_stage_is_shown_and_nothing_runs():

@@ -11,13 +11,14 @@ handle! {
     Type(MlirType), printed by mlirTypePrint
 }
 
-/// The four memory types of the dialect.
+/// The memory types of the dialect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MemoryKind {
     Ndarray,
     Field,
     Local,
     Buffer,
+    View,
 }
 
 impl<'c> Context<'c> {
@@ -69,7 +70,7 @@ impl<'c> Type<'c> {
 
     pub fn memory_kind(self) -> Option<MemoryKind> {
         use MemoryKind::*;
-        [Ndarray, Field, Local, Buffer].get(unsafe { qdMemoryTypeKind(self.0) } as usize).copied()
+        [Ndarray, Field, Local, Buffer, View].get(unsafe { qdMemoryTypeKind(self.0) } as usize).copied()
     }
 
     /// The dimensions of a memory or a vector; none for a scalar.

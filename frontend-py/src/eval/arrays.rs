@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use qd_abi::Scalar;
 use qd_abi::layout::Node;
-use qd_dialect::{Attr, Builder, Compare, MemoryKind, Type, Value};
+use qd_dialect::{Attr, Builder, MemoryKind, Type, Value};
 
 use super::Evaluator;
 use super::places::{Address, Cells, Memory, Place};
@@ -34,16 +34,34 @@ pub enum Owner<'a> {
     Argument { node: NodeId, object: Bound<'a, PyAny>, clamps: bool },
 }
 
-impl<'a> ArrayInfo<'a> {
+/// An array, or a view of it.
+#[derive(Clone)]
+pub struct ArrayRef<'a> {
+    pub info: Rc<ArrayInfo<'a>>,
+    /// The offset and the size of a view.
+    pub window: Option<[Value<'a>; 2]>,
+    pub is_const: bool,
+}
+
+impl<'a> From<Rc<ArrayInfo<'a>>> for ArrayRef<'a> {
+    fn from(info: Rc<ArrayInfo<'a>>) -> Self {
+        Self { info, window: None, is_const: false }
+    }
+}
+
+impl<'a> ArrayRef<'a> {
     pub fn get(&self, b: Builder<'a>) -> Value<'a> {
-        b.op("qd.get").attr("symbol", self.symbol).value(self.ty)
+        let (ty, whole) = (self.info.ty, b.op("qd.get").attr("symbol", self.info.symbol).value(self.info.ty));
+        let Some(window) = &self.window else { return whole };
+        b.op("qd.view").operands(&[whole]).operands(window).value(ty.element().memory(MemoryKind::View, &ty.shape()))
     }
 
     /// The first index of an axis, and the one past its last.
     pub fn bounds(&self, b: Builder<'a>, axis: usize) -> (Value<'a>, Value<'a>) {
-        match &self.owner {
-            Owner::Field { origin, shape, .. } => (b.i32(origin[axis]), b.i32(origin[axis] + shape[axis])),
-            Owner::Argument { .. } => (
+        match (&self.info.owner, self.window) {
+            (Owner::Field { origin, shape, .. }, _) => (b.i32(origin[axis]), b.i32(origin[axis] + shape[axis])),
+            (_, Some([_, size])) => (b.i32(0), size),
+            _ => (
                 b.i32(0),
                 b.op("qd.extent").operands(&[self.get(b)]).int("axis", axis as i64).value(b.context().int(32)),
             ),
@@ -53,9 +71,9 @@ impl<'a> ArrayInfo<'a> {
 
 impl<'a> Evaluator<'a> {
     /// The array that a value is, if it is a field of numbers or an ndarray.
-    pub fn as_array(&self, value: &Val<'a>) -> PyResult<Option<Rc<ArrayInfo<'a>>>> {
+    pub fn as_array(&self, value: &Val<'a>) -> PyResult<Option<ArrayRef<'a>>> {
         let Some(object) = value.as_static() else {
-            return Ok(if let Val::Array(array) = value { Some(Rc::clone(array)) } else { None });
+            return Ok(if let Val::Array(array) = value { Some(array.clone()) } else { None });
         };
         let object = self.bridge.unwrapped(object.clone())?;
         if self.bridge.is(&object, Class::Ndarray) {
@@ -69,7 +87,7 @@ impl<'a> Evaluator<'a> {
         let known = self.inputs.borrow().fields.get(&key).map(|(_, info)| Rc::clone(info));
         let info = known.map_or_else(|| self.use_field(array.get(), layout, *component), Ok)?;
         self.inputs.borrow_mut().fields.entry(key).or_insert_with(|| (array, Rc::clone(&info)));
-        Ok(Some(info))
+        Ok(Some(info.into()))
     }
 
     fn use_field(&self, array: &Array, layout: &FieldLayout, component: Option<usize>) -> PyResult<Rc<ArrayInfo<'a>>> {
@@ -142,28 +160,31 @@ impl<'a> Evaluator<'a> {
         symbol
     }
 
-    pub fn element(&self, array: &Rc<ArrayInfo<'a>>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
-        let (b, axes) = (self.b(), array.order.len());
+    pub fn element(&self, whole: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
+        let (b, array, axes) = (self.b(), &whole.info, whole.info.order.len());
+        if keys.iter().any(|key| key.as_static().is_some_and(|key| key.is_instance_of::<pyo3::types::PySlice>())) {
+            if matches!(array.owner, Owner::Field { .. }) {
+                raise!(QuadrantsTypeError, "A field cannot be sliced; a one-dimensional ndarray can");
+            }
+            let arguments = (self.export(Val::Array(whole.clone()))?, self.export_all(keys.iter().cloned())?);
+            return self.import(self.helper("slice_array", arguments)?);
+        }
         if keys.len() != axes {
             let kind = if matches!(array.owner, Owner::Field { .. }) { "Field" } else { "Array" };
             raise!(QuadrantsIndexError, "{kind} with dim {axes} accessed with indices of dim {}", keys.len());
         }
-        let mut address = Address { memory: Memory::Array(Rc::clone(array)), indices: Default::default() };
+        let mut address = Address { memory: Memory::Array(whole.clone()), indices: Default::default() };
         for (axis, key) in keys.iter().enumerate() {
             let mut index = self.index(key, "indices")?;
             match &array.owner {
                 Owner::Argument { clamps: true, .. } => {
-                    let last = b.apply_int("arith.subi", b.resize(array.bounds(b, axis).1, index.ty().bits(), true), 1);
+                    let last = b.apply_int("arith.subi", b.resize(whole.bounds(b, axis).1, index.ty().bits(), true), 1);
                     index = b.apply_int("arith.maxsi", b.min(index, last), 0);
                 }
                 Owner::Field { origin, .. } if origin[axis] < 0 => {}
                 _ => self.refuse_negative(key, index)?,
             }
             address.indices.push(index);
-        }
-        if self.checks_bounds() {
-            let bounds: Vec<_> = (0..axes).map(|axis| array.bounds(b, axis)).collect();
-            self.check_indices(&self.array_label(array), &address.indices, &bounds);
         }
         if let Owner::Field { component, .. } = &array.owner {
             address.indices.extend(component.iter().map(|&index| b.i32(index)));
@@ -179,31 +200,7 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    fn array_label(&self, array: &ArrayInfo<'a>) -> String {
-        match &array.owner {
-            Owner::Field { .. } => "a field".into(),
-            Owner::Argument { node, .. } => self.inputs.borrow().plan.nodes[*node].label.clone(),
-        }
-    }
-
     pub fn checks_bounds(&self) -> bool {
         self.options.debug || self.options.check_out_of_bound
-    }
-
-    /// Ends the launch unless each index lies within its bounds.
-    pub fn check_indices(&self, label: &str, indices: &[Value<'a>], bounds: &[(Value<'a>, Value<'a>)]) {
-        let b = self.b();
-        let is_inside = |(&index, &(first, end)): (&Value<'a>, &(Value<'a>, Value<'a>))| {
-            let is = |how, limit| b.compare(how, index, b.resize(limit, index.ty().bits(), true));
-            b.and(is(Compare::Ge, first), is(Compare::Lt, end))
-        };
-        let Some(all_inside) = indices.iter().zip(bounds).map(is_inside).reduce(|all, next| b.and(all, next)) else {
-            return;
-        };
-        let list = |item: &str| vec![item; indices.len()].join(", ");
-        let text = format!("Out of bound access to {label}: index ({}) is outside ({})", list("{}"), list("{}..{}"));
-        let values: Vec<_> =
-            indices.iter().copied().chain(bounds.iter().flat_map(|&(first, end)| [first, end])).collect();
-        self.check(all_inside, &text, &values);
     }
 }

@@ -3,13 +3,12 @@
 use std::rc::Rc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
 use qd_dialect::Update;
 
 use super::numeric::promote;
 use super::places::is_sequence;
 use super::value::{Struct, Val};
-use super::{Binary, Evaluator};
+use super::{Binary, Evaluator, Unary};
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::raise;
 use crate::syntax::{Expr, Expression, Name};
@@ -99,15 +98,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn assign_item(&self, whole: Val<'a>, mut keys: Vec<Val<'a>>, value: Val<'a>) -> PyResult<()> {
-        let Some(object) = whole.as_static() else { return self.store(&self.subscript(whole, keys)?, value) };
-        let is_builtin = object.is_instance_of::<PyList>() || object.is_instance_of::<PyDict>();
-        if is_builtin || !self.helper("has_item_func", (object, "__setitem__"))?.is_truthy()? {
-            return self.store(&self.subscript(whole, keys)?, value);
+    fn assign_item(&self, whole: Val<'a>, keys: Vec<Val<'a>>, value: Val<'a>) -> PyResult<()> {
+        match self.item_hook(&whole, "__setitem__")? {
+            Some(hook) => self.call(hook, vec![self.one_key(keys)?, value].into()).map(drop),
+            None => self.store(&self.subscript(whole, keys)?, value),
         }
-        let key = if keys.len() == 1 { keys.remove(0) } else { self.tuple(keys)? };
-        let method = self.attribute(whole, pyo3::intern!(self.py, "__setitem__"))?;
-        self.call(method, vec![key, value].into()).map(drop)
     }
 
     pub fn assign_annotated(
@@ -140,7 +135,22 @@ impl<'a> Evaluator<'a> {
         if let Expr::Name(name) = target.kind {
             self.writable(name)?;
         }
-        self.augment_place(&self.eval(target)?, op, self.eval_value(value)?)
+        let Expr::Subscript(whole, key) = &target.kind else {
+            return self.augment_place(&self.eval(target)?, op, self.eval_value(value)?);
+        };
+        let (whole, keys) = (self.eval(whole)?, self.eval_keys(key)?);
+        if matches!(op, Binary::Add | Binary::Sub)
+            && let Some(hook) = self.item_hook(&whole, "__additem__")?
+        {
+            let value = self.eval_value(value)?;
+            let term = if op == Binary::Sub { self.unary(Unary::Negate, value)? } else { value };
+            return self.call(hook, vec![self.one_key(keys)?, term].into()).map(drop);
+        }
+        let item = self.at(target.span, || self.subscript(whole.clone(), keys.clone()))?;
+        match self.item_hook(&whole, "__setitem__")? {
+            Some(_) => self.assign_item(whole, keys, self.binary(op, item, self.eval_value(value)?)?),
+            None => self.augment_place(&item, op, self.eval_value(value)?),
+        }
     }
 
     fn augment_place(&self, target: &Val<'a>, op: Binary, value: Val<'a>) -> PyResult<()> {

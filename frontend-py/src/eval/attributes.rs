@@ -8,7 +8,7 @@ use pyo3::types::{PyString, PyTuple};
 use qd_abi::Scalar;
 
 use super::Evaluator;
-use super::arrays::{ArrayInfo, Owner};
+use super::arrays::{ArrayRef, Owner};
 use super::value::Val;
 use crate::bridge::{Class, raise};
 
@@ -61,19 +61,22 @@ impl<'a> Evaluator<'a> {
         ))
     }
 
-    fn array_attribute(&self, array: &Rc<ArrayInfo<'a>>, name: &Bound<'a, PyString>) -> PyResult<Option<Val<'a>>> {
-        match (name.to_str()?, &array.owner) {
+    fn array_attribute(&self, array: &ArrayRef<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<Val<'a>>> {
+        let info = &array.info;
+        match (name.to_str()?, &info.owner) {
             ("shape", _) => {
                 let extent = |axis| Val::scalar(Scalar::I32, array.bounds(self.b(), axis).1);
-                self.tuple((0..array.order.len()).map(extent)).map(Some)
+                self.tuple((0..info.order.len()).map(extent)).map(Some)
             }
-            ("grad" | "dual", Owner::Argument { node, object, .. }) => self.companion(*node, object, name).map(Some),
+            ("grad" | "dual", Owner::Argument { node, object, .. }) => {
+                let companion = self.as_array(&self.companion(*node, object, name)?)?;
+                Ok(companion.map(|companion| Val::Array(ArrayRef { window: array.window, ..companion })))
+            }
             _ => {
-                let (dtype, element) =
-                    (self.bridge.dtype(self.py, array.dtype), PyTuple::new(self.py, &array.element)?);
-                let attributes =
-                    self.helper("array_attributes", (self.export(Val::Array(Rc::clone(array)))?, dtype, element))?;
-                Ok(attributes.get_item(name).ok().map(Val::Static))
+                let (dtype, element) = (self.bridge.dtype(self.py, info.dtype), PyTuple::new(self.py, &info.element)?);
+                let found =
+                    self.helper("array_attribute", (self.export(Val::Array(array.clone()))?, name, dtype, element))?;
+                (!found.is_none()).then(|| self.import(found)).transpose()
             }
         }
     }

@@ -12,6 +12,7 @@ use qd_dialect::{Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Evaluator;
+use super::arrays::ArrayRef;
 use super::calls::Arguments;
 use super::frame::{Callee, Frame};
 use super::places::{Address, Cell, Cells, Memory, Place};
@@ -78,13 +79,18 @@ impl<'a> Walk<'a, '_, '_> {
         (self.visit)(value)
     }
 
+    fn array(&mut self, array: &ArrayRef<'a>) -> ArrayRef<'a> {
+        let kind = if array.is_const { 'c' } else { 'w' };
+        self.parts.extend([Part::Array(Rc::as_ptr(&array.info) as usize), Part::Mark(kind)]);
+        let window = array.window.map(|window| window.map(|value| self.scalar(value)));
+        self.parts.push(Part::Mark(')'));
+        ArrayRef { window, ..array.clone() }
+    }
+
     fn address(&mut self, address: &Address<'a>) -> Address<'a> {
         let memory = match &address.memory {
             Memory::Local(variable) => Memory::Local(self.scalar(*variable)),
-            Memory::Array(array) => {
-                self.parts.push(Part::Array(Rc::as_ptr(array) as usize));
-                address.memory.clone()
-            }
+            Memory::Array(array) => Memory::Array(self.array(array)),
         };
         Address { memory, indices: address.indices.iter().map(|&index| self.scalar(index)).collect() }
     }
@@ -116,7 +122,7 @@ impl<'a> Walk<'a, '_, '_> {
                 self.object(function)?;
                 return Ok(Val::Method(function.clone(), self.value((**receiver).clone())?.into()));
             }
-            Val::Array(array) => self.parts.push(Part::Array(Rc::as_ptr(array) as usize)),
+            Val::Array(array) => return Ok(Val::Array(self.array(array))),
             Val::Rooted(_, node) => self.parts.push(Part::Rooted(*node)),
             Val::Struct(whole) => {
                 self.parts.extend(whole.members.iter().map(|member| Part::Name(member.0.clone())));
@@ -246,8 +252,11 @@ impl<'a> Evaluator<'a> {
                     value.describe()
                 );
             };
-            let dtype = self.bridge.dtype(self.py, array.dtype);
-            self.helper("check_array", (name, &annotation.object, dtype, &array.order, &array.element[..]))?;
+            let (info, dtype) = (&array.info, self.bridge.dtype(self.py, array.info.dtype));
+            self.helper("check_array", (name, &annotation.object, dtype, &info.order, &info.element[..]))?;
+            if self.helper("check_view", (name, &annotation.object, array.window.is_some()))?.is_truthy()? {
+                return Ok(Passed { value: Val::Array(ArrayRef { is_const: true, ..array }), by_reference });
+            }
         }
         if by_reference {
             return Ok(Passed { value, by_reference });

@@ -2,8 +2,10 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use qd_abi::Scalar;
 use qd_dialect::Update;
 
+use super::arrays::ArrayRef;
 use super::reentry::reenter_for_value;
 use super::value::Val;
 use super::{Binary, Evaluator, Unary};
@@ -100,6 +102,39 @@ impl<'a> Evaluator<'a> {
             ("volatile_load", [Val::Place(place)]) => Ok(Val::Tensor(self.read_with(place, "qd.volatile_load"))),
             ("atomic_sub", [target, value]) => self.subtract(target, value),
             ("atomic_cas", [target, expected, desired]) => self.compare_swap(target, expected, desired),
+            ("view", [Val::Array(array), offset, size, is_const]) => {
+                let (b, first) = (self.b(), array.window.map(|window| window[0]));
+                let integer =
+                    |value| PyResult::Ok(b.resize(self.index(value, "The offset and the size of a view")?, 32, true));
+                let window =
+                    Some([first.into_iter().fold(integer(offset)?, |sum, first| b.add(sum, first)), integer(size)?]);
+                Ok(Val::Array(ArrayRef {
+                    window,
+                    is_const: array.is_const || self.static_truth(is_const)?,
+                    ..array.clone()
+                }))
+            }
+            ("array", [value]) => Ok(self.as_array(value)?.map_or_else(|| self.none(), Val::Array)),
+            ("window", [Val::Array(array)]) => {
+                let offset = array
+                    .window
+                    .map_or_else(|| self.constant(0), |[offset, _]| Ok(Val::scalar(Scalar::I32, offset)))?;
+                self.tuple([offset, self.constant(array.is_const)?])
+            }
+            ("check", [holds, title, detail, integers]) => {
+                let integers = self
+                    .unpack(integers.clone())?
+                    .iter()
+                    .map(|value| self.index(value, "The values of a check"))
+                    .collect::<PyResult<Vec<_>>>()?;
+                self.check(
+                    self.truth(holds)?,
+                    &object(title)?.extract::<String>()?,
+                    &object(detail)?.extract::<String>()?,
+                    &integers,
+                );
+                Ok(self.none())
+            }
             ("print", [text]) => self.print(text.clone()).map(|()| self.none()),
             ("loop_config", [serial, _, _]) => {
                 self.serialise_next.set(self.serialise_next.get() | self.static_truth(serial)?);
@@ -124,7 +159,7 @@ impl<'a> Evaluator<'a> {
         self.tensor(value).map(Val::Tensor)
     }
 
-    fn bit_cast(&self, value: &Val<'a>, dtype: qd_abi::Scalar) -> PyResult<Val<'a>> {
+    fn bit_cast(&self, value: &Val<'a>, dtype: Scalar) -> PyResult<Val<'a>> {
         let tensor = self.tensor(value)?;
         if tensor.dtype.bits() != dtype.bits() {
             raise!(QuadrantsTypeError, "bit_cast needs two types of one width, got {} and {dtype}", tensor.dtype);

@@ -48,6 +48,13 @@ pub fn evaluate_kernel<'py>(
         inputs: RefCell::default(),
         lent: Lent::new(),
     };
+    for (name, wanted) in
+        [(qd_passes::DEBUG, session.options.debug), (qd_passes::CHECK_BOUNDS, evaluator.checks_bounds())]
+    {
+        if wanted {
+            top.set_attr(name, top.context().unit());
+        }
+    }
     let frame = Rc::new(Frame::new(Rc::clone(&callee), true, 0));
     evaluator.locate(&frame);
     op.set_location(evaluator.b().location());

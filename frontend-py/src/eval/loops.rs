@@ -64,8 +64,8 @@ impl<'a> Evaluator<'a> {
 
     fn space(&self, source: &Val<'a>) -> PyResult<Space<'a>> {
         if let Some(array) = self.as_array(source)? {
-            let bounds = (0..array.order.len()).map(|axis| array.bounds(self.b(), axis)).collect();
-            return Ok(Space { bounds, order: array.order.clone(), description: "Struct for loop over an array" });
+            let bounds = (0..array.info.order.len()).map(|axis| array.bounds(self.b(), axis)).collect();
+            return Ok(Space { bounds, order: array.info.order.clone(), description: "Struct for loop over an array" });
         }
         let object = source.as_static().map(|object| self.bridge.unwrapped(object.clone())).transpose()?;
         let is = |class| object.as_ref().filter(|object| self.bridge.is(object, class));

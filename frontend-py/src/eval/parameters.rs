@@ -9,7 +9,7 @@ use qd_dialect::{Attr, MemoryKind, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Evaluator;
-use super::arrays::{ArrayInfo, Owner};
+use super::arrays::{ArrayInfo, ArrayRef, Owner};
 use super::value::{Struct, Tensor, Val};
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Class, raise, type_name};
@@ -23,6 +23,8 @@ use crate::storage::Array;
 enum Input<'a> {
     Object(Val<'a>),
     Numbers(Annotation<'a>, Vec<Attr<'a>>),
+    /// An array, and the offset and the size of a view of it.
+    View(ArrayRef<'a>, [Attr<'a>; 2]),
 }
 
 #[derive(Default)]
@@ -105,7 +107,7 @@ impl<'a> Evaluator<'a> {
         let is_ndarray = self.bridge.is(&object, Class::Ndarray);
         let role = match &annotation.kind {
             Kind::Numbers(..) | Kind::Struct(..) | Kind::Tuple(_) => {
-                return self.numbers_input(source, label, annotation);
+                return Ok(Input::Numbers(annotation.clone(), self.declare_numbers(source, label, annotation)?));
             }
             Kind::Array => return self.array_input(source, label, &annotation.object, object),
             Kind::Container if !self.bridge.is(&object, Class::Field) && !object.is_none() => {
@@ -128,7 +130,7 @@ impl<'a> Evaluator<'a> {
         Ok(Input::Object(Val::Rooted(object, self.inputs.borrow_mut().add(source, role, label))))
     }
 
-    fn numbers_input(&self, source: Source, label: String, annotation: &Annotation<'a>) -> PyResult<Input<'a>> {
+    fn declare_numbers(&self, source: Source, label: String, annotation: &Annotation<'a>) -> PyResult<Vec<Attr<'a>>> {
         let dtypes = annotation.scalars();
         if matches!(annotation.kind, Kind::Numbers(None, _)) {
             raise!(QuadrantsSyntaxError, "The annotation of {label} needs a size and a scalar type");
@@ -150,12 +152,17 @@ impl<'a> Evaluator<'a> {
             _ => Role::Compound { slot, annotation: annotation.object.clone().unbind(), dtypes },
         };
         self.inputs.borrow_mut().add(source, role, label);
-        Ok(Input::Numbers(annotation.clone(), symbols))
+        Ok(symbols)
     }
 
     fn read_input(&self, input: &Input<'a>) -> PyResult<Val<'a>> {
         match input {
             Input::Object(value) => Ok(value.clone()),
+            Input::View(array, symbols) => {
+                let window =
+                    symbols.map(|symbol| self.b().op("qd.get").attr("symbol", symbol).value(self.context.int(32)));
+                Ok(Val::Array(ArrayRef { window: Some(window), ..array.clone() }))
+            }
             Input::Numbers(annotation, symbols) => {
                 let mut symbols = symbols.iter().copied();
                 self.assemble(annotation, &mut |dtype| {
@@ -198,6 +205,33 @@ impl<'a> Evaluator<'a> {
         annotation: &Bound<'a, PyAny>,
         object: Bound<'a, PyAny>,
     ) -> PyResult<Input<'a>> {
+        let is_view = self.bridge.is(&object, Class::BufferView);
+        let is_const = self.helper("check_view", (&label, annotation, is_view))?.is_truthy()?;
+        if !is_view {
+            return Ok(Input::Object(Val::Array(self.whole_array(source, label, annotation, object)?.into())));
+        }
+        // Const views have a class of their own, so the guard on the class tells them from the others.
+        let node =
+            self.inputs.borrow_mut().add(source, Role::Record(object.get_type().into_any().unbind()), label.clone());
+        let part = |name: &str| Source::Attribute(node, PyString::intern(self.py, name).unbind());
+        let info = self.whole_array(part("_base"), label.clone(), annotation, object.getattr("_base")?)?;
+        let integer = Annotation {
+            object: self.bridge.dtype(self.py, Scalar::I32),
+            kind: Kind::Numbers(Some(Scalar::I32), Vec::new()),
+        };
+        let symbol =
+            |name: &str| PyResult::Ok(self.declare_numbers(part(name), format!("{label}.{name}"), &integer)?[0]);
+        let array = ArrayRef { info, window: None, is_const: is_const || object.getattr("is_const")?.is_truthy()? };
+        Ok(Input::View(array, [symbol("offset")?, symbol("size")?]))
+    }
+
+    fn whole_array(
+        &self,
+        source: Source,
+        label: String,
+        annotation: &Bound<'a, PyAny>,
+        object: Bound<'a, PyAny>,
+    ) -> PyResult<Rc<ArrayInfo<'a>>> {
         let Some(view) = View::of(&object, self.bridge)? else {
             raise!(
                 QuadrantsRuntimeTypeError,
@@ -240,11 +274,11 @@ impl<'a> Evaluator<'a> {
             written: false.into(),
         });
         inputs.arrays.push(Rc::clone(&array));
-        Ok(Input::Object(Val::Array(array)))
+        Ok(array)
     }
 
     /// An ndarray that no argument leads to. Like any value read at compile time, it stays the same from then on.
-    pub fn captured_array(&self, object: Bound<'a, PyAny>) -> PyResult<Rc<ArrayInfo<'a>>> {
+    pub fn captured_array(&self, object: Bound<'a, PyAny>) -> PyResult<ArrayRef<'a>> {
         let make = || {
             self.array_input(
                 Source::Captured(object.clone().unbind()),

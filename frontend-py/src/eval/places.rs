@@ -7,7 +7,7 @@ use qd_abi::Scalar;
 use qd_dialect::{Builder, Compare, MemoryKind, Update, Value};
 use smallvec::SmallVec;
 
-use super::arrays::ArrayInfo;
+use super::arrays::ArrayRef;
 use super::value::{Shape, Tensor, Val, type_text};
 use super::{Evaluator, Unary};
 use crate::bridge::{Class, raise};
@@ -20,7 +20,7 @@ const LARGEST_VARIABLE: usize = 1 << 16;
 #[derive(Clone)]
 pub enum Memory<'a> {
     Local(Value<'a>),
-    Array(Rc<ArrayInfo<'a>>),
+    Array(ArrayRef<'a>),
 }
 
 /// Some memory, and the indices so far.
@@ -50,6 +50,23 @@ pub struct Place<'a> {
     pub dtype: Scalar,
     pub shape: Shape,
     pub cells: Cells<'a>,
+}
+
+impl Place<'_> {
+    /// All the cells of a place are in one array, so the first tells.
+    fn is_const(&self) -> bool {
+        fn first<'c, 'a>(cells: &'c [Cell<'a>]) -> Option<&'c Address<'a>> {
+            match cells.first()? {
+                Cell::At(address) => Some(address),
+                Cell::Choice(_, options) => first(options),
+            }
+        }
+        let address = match &self.cells {
+            Cells::Whole(address) => Some(address),
+            Cells::Each(cells) => first(cells),
+        };
+        matches!(address, Some(Address { memory: Memory::Array(ArrayRef { is_const: true, .. }), .. }))
+    }
 }
 
 impl<'a> Address<'a> {
@@ -131,6 +148,9 @@ impl<'a> Evaluator<'a> {
                 target.describe()
             );
         };
+        if place.is_const() {
+            raise!(QuadrantsTypeError, "This writes through a const BufferView");
+        }
         let operand = self.operand(value)?;
         let is_same_vector = place.shape.first() == operand.shape.first()
             && place.shape.iter().product::<usize>() == operand.shape.iter().product::<usize>();
@@ -290,7 +310,7 @@ fn write_cell<'a>(
     match cell {
         Cell::At(address) => {
             if let Memory::Array(array) = &address.memory {
-                array.written.set(true);
+                array.info.written.set(true);
             }
             write(b, entry, address.memory(b), &address.indices)
         }

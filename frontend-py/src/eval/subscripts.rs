@@ -36,6 +36,9 @@ impl<'a> Evaluator<'a> {
         } else if value.numeric_type().is_some() {
             return self.index_numbers(&value, &self.flatten_keys(keys)?);
         }
+        if let Some(hook) = self.item_hook(&value, "__getitem__")? {
+            return self.call(hook, vec![self.one_key(keys)?].into());
+        }
         match (&value, value.as_static()) {
             (Val::Struct(_), _)
                 if let [Val::Static(name)] = &keys[..]
@@ -48,7 +51,22 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn index_object(&self, value: &Val<'a>, object: Bound<'a, PyAny>, mut keys: Vec<Val<'a>>) -> PyResult<Val<'a>> {
+    /// A method such as `__setitem__` of an object of the user's own class, if it is a func.
+    pub fn item_hook(&self, value: &Val<'a>, name: &str) -> PyResult<Option<Val<'a>>> {
+        let is_builtin = |object: &Bound<PyAny>| {
+            is_sequence(object) || object.is_instance_of::<PyDict>() || self.bridge.is(object, Class::Field)
+        };
+        let Some(object) = value.as_static().filter(|object| !is_builtin(object)) else { return Ok(None) };
+        let hook = self.helper("item_hook", (object, name))?;
+        Ok((!hook.is_none()).then(|| Val::Method(hook, value.clone().into())))
+    }
+
+    /// The items between the brackets, as Python passes them.
+    pub fn one_key(&self, mut keys: Vec<Val<'a>>) -> PyResult<Val<'a>> {
+        if keys.len() == 1 { Ok(keys.remove(0)) } else { self.tuple(keys) }
+    }
+
+    fn index_object(&self, value: &Val<'a>, object: Bound<'a, PyAny>, keys: Vec<Val<'a>>) -> PyResult<Val<'a>> {
         if self.bridge.is(&object, Class::StructField) {
             let keys = self.flatten_keys(keys)?;
             let member = |field| self.subscript(field, keys.clone());
@@ -56,7 +74,7 @@ impl<'a> Evaluator<'a> {
                 .struct_from(&object.getattr("_members")?, object.getattr("_methods")?, member)
                 .map(Val::Struct);
         }
-        let key = if keys.len() == 1 { keys.remove(0) } else { self.tuple(keys)? };
+        let key = self.one_key(keys)?;
         if is_sequence(&object) && key.as_static().is_none() {
             raise!(
                 QuadrantsTypeError,
@@ -121,8 +139,14 @@ impl<'a> Evaluator<'a> {
             }
             _ => {}
         }
+        // The entries of a small variable are not memory that a pass could check.
         if self.checks_bounds() {
-            self.check_indices("a vector or matrix", &[index], &[(self.b().i32(0), self.b().i32(size as i64))]);
+            qd_passes::check_indices(
+                self.b(),
+                "a vector or matrix",
+                &[index],
+                &[(self.b().i32(0), self.b().i32(size as i64))],
+            );
         }
         Ok(Pick::One(Position::Runtime(index)))
     }

@@ -1,12 +1,12 @@
 //! F-strings, printing and checks. Their messages are JSON, which `quadrants._compiler.text` makes and renders.
 
 use pyo3::prelude::*;
+use qd_abi::control::check_message;
 use qd_dialect::Value;
-use serde_json::json;
 
-use super::Evaluator;
 use super::frame::Construct;
-use super::value::Val;
+use super::value::{Tensor, Val};
+use super::{Binary, Evaluator};
 use crate::syntax::Expression;
 
 impl<'a> Evaluator<'a> {
@@ -35,44 +35,50 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    /// Without `debug` the condition is still evaluated, for its side effects.
+    /// The message is evaluated only on failure. Without `debug` a pass drops the check, and side effects remain.
     pub fn assertion(&self, test: &Expression, message: Option<&Expression>, source: &str) -> PyResult<()> {
         let condition = self.eval(test)?;
         let holds =
             self.known_truth(&condition)?.map_or_else(|| self.truth(&condition), |truth| Ok(self.b().bool(truth)))?;
-        if !self.options.debug {
-            return Ok(());
-        }
         let failure = self.b().open_if(self.b().invert(holds), &[]);
         self.inside(failure.body(0), || {
-            let text = self.frame().scoped(Some(Construct::Branch), || {
-                message.map_or_else(|| self.constant(source), |text| self.eval(text))
-            })?;
-            let (message, values) = self.message(text)?;
-            self.b()
-                .op("qd.assert")
-                .string("message", &message)
-                .operands(&[self.b().bool(false)])
-                .operands(&values)
-                .build();
+            let text =
+                || message.filter(|_| self.options.debug).map_or_else(|| self.constant(source), |text| self.eval(text));
+            let (message, values) = self.message(self.frame().scoped(Some(Construct::Branch), text)?)?;
+            let check = self.b().op("qd.assert").string("message", &message).flag("debug", true);
+            check.operands(&[self.b().bool(false)]).operands(&values).build();
             Ok(())
         })?;
         failure.blocks().for_each(|block| _ = self.b().append_to(block).emit("scf.yield", &[]));
         Ok(())
     }
 
-    /// Ends the launch unless a condition holds. Each `{}` in the text stands for the next of the signed integers.
-    pub fn check(&self, holds: Value<'a>, text: &str, integers: &[Value<'a>]) {
-        let mut pieces = text.splitn(integers.len() + 1, "{}");
-        let mut parts = vec![json!(pieces.next())];
-        for (integer, piece) in integers.iter().zip(pieces) {
-            parts.extend([json!([integer.ty().to_string(), ""]), json!(piece)]);
+    /// Ends the launch unless a condition holds. Each `{name}` in the detail stands for the next of the integers.
+    pub fn check(&self, holds: Value<'a>, title: &str, detail: &str, integers: &[Value<'a>]) {
+        let message = check_message(title, detail, integers.iter().map(|integer| integer.ty().bits()));
+        self.b().op("qd.assert").string("message", &message).operands(&[holds]).operands(integers).build();
+    }
+
+    /// In debug mode, prints the user's line when an operation on integers wraps around. The kernel goes on.
+    pub fn report_overflow(&self, op: Binary, left: &Tensor<'a>, right: &Tensor<'a>) -> PyResult<()> {
+        let (b, dtype, frame) = (self.b(), left.dtype, self.frame());
+        let name = match op {
+            _ if !self.options.debug || dtype.is_float() || dtype.bits() == 1 => return Ok(()),
+            Binary::Add => "Addition",
+            Binary::Sub => "Subtraction",
+            Binary::Mul => "Multiplication",
+            Binary::ShiftLeft => "Shift left",
+            _ => return Ok(()),
+        };
+        let emitter = self.emitter(dtype);
+        let overflows =
+            left.entries.iter().zip(&right.entries).map(|(&left, &right)| emitter.overflows(op, left, right));
+        let any = overflows.fold(b.bool(false), |any, next| b.or(any, next));
+        let span = frame.span.get();
+        let step = (&frame.callee.object, span.line, span.column, span.end_line, span.end_column);
+        if let Some(message) = self.helper("overflow_message", (name, step))?.extract::<Option<String>>()? {
+            b.when(any, &[], |b| b.op("qd.print").string("message", &message).build().results());
         }
-        self.b()
-            .op("qd.assert")
-            .string("message", &json!(parts).to_string())
-            .operands(&[holds])
-            .operands(integers)
-            .build();
+        Ok(())
     }
 }

@@ -10,7 +10,7 @@ use qd_dialect::Value;
 use smallvec::{SmallVec, smallvec};
 
 use super::Evaluator;
-use super::arrays::ArrayInfo;
+use super::arrays::ArrayRef;
 use super::places::Place;
 use crate::bridge::{Class, type_name};
 use crate::launch::plan::NodeId;
@@ -27,8 +27,8 @@ pub enum Val<'a> {
     Tensor(Tensor<'a>),
     Place(Place<'a>),
     Struct(Rc<Struct<'a>>),
-    /// An ndarray parameter. A field is a static object.
-    Array(Rc<ArrayInfo<'a>>),
+    /// An ndarray parameter, or a view of one. A field is a static object.
+    Array(ArrayRef<'a>),
     /// A func, and the value that it was looked up on.
     Method(Bound<'a, PyAny>, Rc<Val<'a>>),
 }
@@ -102,7 +102,7 @@ impl<'a> Val<'a> {
                 type_text(*dtype, shape)
             }
             Self::Struct(value) => format!("struct({})", value.names().join(", ")),
-            Self::Array(_) => "ndarray".into(),
+            Self::Array(array) => if array.window.is_some() { "BufferView" } else { "ndarray" }.into(),
             Self::Method(..) => "method".into(),
         }
     }

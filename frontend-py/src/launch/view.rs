@@ -125,10 +125,12 @@ impl<'py> Buffer<'py> {
 }
 
 impl<'py> View<'py> {
-    /// `None` if the object is no kind of array.
+    /// `None` if the object is no kind of array. A `BufferView` is passed as its array, offset and size.
     pub fn of(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
         let py = object.py();
-        if bridge.is(object, Class::Ndarray) {
+        if bridge.is(object, Class::BufferView) {
+            return Ok(None);
+        } else if bridge.is(object, Class::Ndarray) {
             return Ok(Some(Self::Own(object.getattr(intern!(py, "_array"))?.cast_into()?)));
         }
         let array = if bridge.is(object, Class::NumpyArray) {
@@ -229,6 +231,6 @@ impl<'py> View<'py> {
 fn order_of(array: &Array) -> Option<&[i64]> {
     match &array.kind {
         Kind::Ndarray { order } => Some(order),
-        Kind::Field { .. } => None,
+        Kind::Field { .. } | Kind::Range => None,
     }
 }

@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 use qd_abi::Scalar;
-use qd_abi::layout::Placement;
+use qd_abi::layout::{Digit, Placement};
 use smallvec::{SmallVec, smallvec};
 
 use super::{FieldLayout, Memory, Storage};
@@ -18,6 +18,8 @@ pub enum Kind {
     Ndarray { order: Vec<i64> },
     /// With `component`, the array is that one component of the field's elements.
     Field { layout: Arc<FieldLayout>, component: Option<usize> },
+    /// Some elements of an ndarray, for access from Python only.
+    Range,
 }
 
 #[pyclass(frozen, module = "quadrants._core")]
@@ -172,6 +174,30 @@ impl Array {
             origin: self.origin.clone(),
             placements: vec![placement.clone()],
             kind: Kind::Field { layout: Arc::clone(layout), component: component.or(Some(number)) },
+        })
+    }
+
+    #[pyo3(signature = (offset, size, /))]
+    fn range(&self, offset: i64, size: i64) -> PyResult<Self> {
+        if self.shape.len() != 1
+            || !matches!(self.kind, Kind::Ndarray { .. })
+            || offset.min(size) < 0
+            || size > self.shape[0] - offset
+        {
+            return Err(PyIndexError::new_err(format!("This is not an ndarray with {size} elements from {offset}")));
+        }
+        let shift = |placement: &Placement| Placement {
+            offset: placement.offset + offset * placement.digits[0].stride,
+            digits: vec![Digit { size, ..placement.digits[0] }],
+        };
+        Ok(Self {
+            storage: Arc::clone(&self.storage),
+            dtype: self.dtype,
+            shape: vec![size],
+            element: self.element.clone(),
+            origin: vec![0],
+            placements: self.placements.iter().map(shift).collect(),
+            kind: Kind::Range,
         })
     }
 

@@ -98,9 +98,8 @@ fn lower_for<'c>(op: Op<'c>, stop: Option<Value<'c>>) {
         body.argument(0).replace_uses(index);
         splice(b, body)
     };
-    match stop {
-        None => b.for_loop([lower, upper, one], &[], |b, index, _| iteration(b, index)),
-        Some(stop) => b.while_loop(
+    if let Some(stop) = stop {
+        let results = b.while_loop(
             &[lower],
             &[lower.ty()],
             |b, index| (b.and(unless(b, stop), b.compare(Compare::Lt, index[0], upper)), index.to_vec()),
@@ -108,8 +107,11 @@ fn lower_for<'c>(op: Op<'c>, stop: Option<Value<'c>>) {
                 iteration(b, index[0]);
                 vec![b.exactly("arith.addi", index[0], one)]
             },
-        ),
-    };
+        );
+        results[0].definition().expect("an scf.while").set_attr(super::COUNTED, b.context().unit());
+    } else {
+        b.for_loop([lower, upper, one], &[], |b, index, _| iteration(b, index));
+    }
     op.erase();
 }
 

@@ -3,22 +3,34 @@
 pub mod calls;
 mod hoist_invariants;
 mod inline;
+mod lower_checks;
 mod lower_exits;
 mod lower_layouts;
 mod lower_random;
+mod lower_views;
 mod privatise_reductions;
 mod promote_variables;
 mod relax_atomics;
 mod split_tasks;
 
+pub use lower_checks::check_indices;
 use qd_dialect::{Op, Pass};
 
-pub const PASSES: [Pass; 9] = [
+/// Attributes of the module that ask for checks.
+pub const DEBUG: &str = "qd.debug";
+pub const CHECK_BOUNDS: &str = "qd.check_bounds";
+
+/// An attribute of an `scf.while` that was a counted loop. The first argument of its body is the index.
+const COUNTED: &str = "qd.counted";
+
+pub const PASSES: [Pass; 11] = [
     hoist_invariants::PASS,
     inline::PASS,
+    lower_checks::PASS,
     lower_exits::PASS,
     lower_layouts::PASS,
     lower_random::PASS,
+    lower_views::PASS,
     privatise_reductions::PASS,
     promote_variables::PASS,
     relax_atomics::PASS,

@@ -2,6 +2,9 @@
 
 use qd_dialect::{Block, Op, Value};
 
+/// A load, an operation and a store.
+pub const PLAIN_UPDATE: u64 = 3;
+
 /// Whether the op becomes a call into the C library.
 pub fn calls_libm(op: Op) -> bool {
     let name = op.name().strip_prefix("math.").unwrap_or(op.name());
@@ -18,7 +21,9 @@ pub fn divides_integers(op: Op) -> bool {
 pub fn of_op(op: Op) -> u64 {
     match op.name() {
         "arith.constant" | "scf.yield" | "qd.yield" | "arith.bitcast" => 0,
-        "qd.atomic" | "qd.compare_swap" => 20,
+        "qd.atomic" | "qd.compare_swap" if op.ancestors().any(|outer| outer.has(super::EXCLUSIVE)) => PLAIN_UPDATE,
+        // It drains the pipeline, where other instructions run several at a time.
+        "qd.atomic" | "qd.compare_swap" => 60,
         "arith.divf" | "math.sqrt" | "math.rsqrt" => 4,
         _ if calls_libm(op) => 30,
         _ if divides_integers(op) => 10,
@@ -37,13 +42,18 @@ pub fn constant_trips(op: Op) -> Option<u64> {
 
 /// The cost of running a block once, if the code alone bounds it.
 pub fn bound(block: Block) -> Option<u64> {
+    sum(block, &of_op)
+}
+
+/// As [`bound`], with other costs for the ops.
+pub fn sum<'c>(block: Block<'c>, of_op: &dyn Fn(Op<'c>) -> u64) -> Option<u64> {
     block.ops().into_iter().try_fold(0u64, |total, op| {
         let trips = match op.name() {
             "scf.for" => constant_trips(op)?,
             "scf.while" | "func.call" | "qd.parallel" => return None,
             _ => 1,
         };
-        let inner = op.blocks().try_fold(0u64, |sum, block| Some(sum.saturating_add(bound(block)?)))?;
+        let inner = op.blocks().try_fold(0u64, |all, block| Some(all.saturating_add(sum(block, of_op)?)))?;
         Some(total.saturating_add(of_op(op)).saturating_add(inner.saturating_mul(trips)))
     })
 }

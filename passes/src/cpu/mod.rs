@@ -20,11 +20,16 @@ pub const PASSES: [Pass; 6] =
 /// Attributes of the module that say what the target can do. Without them, code stays scalar and calls libm.
 const VECTOR_BITS: &str = "qd.vector_bits";
 const HAS_FMA: &str = "qd.has_fma";
+const WORKERS: &str = "qd.workers";
+
+/// An attribute of a function: only one worker ever runs it.
+const EXCLUSIVE: &str = "qd.exclusive";
 
 pub fn describe_target(module: Op, cpu: &Cpu, vectorise: bool) {
     if vectorise {
         module.set_attr(VECTOR_BITS, module.context().i64_attr(cpu.vector_bits.into()));
     }
+    module.set_attr(WORKERS, module.context().i64_attr(cpu.workers.into()));
     if cpu.has_fma {
         module.set_attr(HAS_FMA, module.context().unit());
     }
@@ -38,6 +43,7 @@ pub fn read_interface(module: Op) -> Artefact {
         count: dispatch.has("count").then(|| dispatch.str("count").to_owned()),
         cost: dispatch.has("cost").then(|| dispatch.int("cost") as u64),
         disjoint: dispatch.has("disjoint"),
+        exclusive: dispatch.has("exclusive"),
     };
     Artefact {
         objects: Vec::new(),

@@ -3,7 +3,7 @@
 //! The iterations of a box are numbered in row-major order. `run(begin, end)` divides once to find where it starts,
 //! and then walks rows, each of which is a one-dimensional parallel loop.
 
-use qd_dialect::{Builder, Compare, Mapping, Op, Pass, PassResult, Value};
+use qd_dialect::{Access, Builder, Compare, Mapping, Op, Pass, PassResult, Value};
 
 use super::{cost, serialise};
 
@@ -32,7 +32,12 @@ fn outline<'c>(task: Op<'c>, name: &str, outside: Builder<'c>) {
         space.define_count(outside.function(&count_name, &[], &[word], true));
         cost = cost.map(|cost| cost.saturating_mul(space.inner_iterations));
     }
-    let run = outside.function(name, &[word, word], &[], true).body(0);
+    let exclusive = parallel.is_some_and(is_faster_alone);
+    let function = outside.function(name, &[word, word], &[], true);
+    if exclusive {
+        function.set_attr(super::EXCLUSIVE, context.unit());
+    }
+    let run = function.body(0);
     task.body(0).statements().into_iter().for_each(|op| outside.append_to(run).take(op));
     outside.append_to(run).emit("func.return", &[]);
     if let Some(space) = &space {
@@ -44,8 +49,25 @@ fn outline<'c>(task: Op<'c>, name: &str, outside: Builder<'c>) {
         .attr("count", space.map(|_| context.symbol(&count_name)))
         .int("cost", cost.map(|cost| cost.min(i64::MAX as u64) as i64))
         .flag("disjoint", task.has("disjoint"))
+        .flag("exclusive", exclusive)
         .build();
     task.erase();
+}
+
+/// Whether one worker with plain updates would beat all of them with atomics, as it does when scattering to a grid.
+///
+/// Atomics under a branch may be rare, so they do not count.
+fn is_faster_alone(parallel: Op) -> bool {
+    let workers = parallel.ancestors().last().map_or(i64::MAX, |module| module.int_or(super::WORKERS, i64::MAX));
+    let is_atomic = |op| Access::of(op).is_some_and(Access::is_atomic);
+    let is_conditional = |op: Op| op.ancestors().any(|outer| outer.is("scf.if"));
+    let total = |is_plain: &dyn Fn(Op) -> bool| {
+        cost::sum(parallel.body(0), &|op| {
+            if is_atomic(op) && is_plain(op) { cost::PLAIN_UPDATE } else { cost::of_op(op) }
+        })
+    };
+    let (alone, shared) = (total(&|_| true), total(&is_conditional));
+    alone.zip(shared).is_some_and(|(alone, shared)| alone.saturating_mul(workers as u64) < shared)
 }
 
 /// The dimensions of a parallel loop that workers share.

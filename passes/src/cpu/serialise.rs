@@ -1,11 +1,15 @@
 //! Plain scalar lowering of parallel loops: what the vectoriser declines, and the oracle that it is tested against.
 
-use qd_dialect::{Builder, Op, Pass, PassResult, Value};
+use qd_dialect::{Access, Builder, Op, Pass, PassResult, Value};
 
 pub const PASS: Pass = Pass { name: "qd-serialise", summary: "Turn parallel loops into nests of scf.for", run };
 
 fn run(module: Op) -> PassResult {
     module.find("qd.parallel").into_iter().for_each(serialise);
+    // Not before now, as the lanes of a vector may collide too.
+    for function in module.children("func.func").into_iter().filter(|function| function.has(super::EXCLUSIVE)) {
+        Access::all_in(function).into_iter().filter(|access| access.is_atomic()).for_each(Access::make_plain);
+    }
     Ok(())
 }
 

@@ -9,7 +9,7 @@ import typing
 from typing import Any
 
 from quadrants._annotations import NdarrayType, RefType, Template
-from quadrants._containers import Field, Ndarray, Tensor
+from quadrants._containers import BufferView, BufferViewType, Field, Ndarray, Tensor
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError
 from quadrants._matrix_type import MatrixType
@@ -34,8 +34,10 @@ def describe(annotation: Any) -> tuple[Any, ...]:
             return "container", Tensor
     if _is_a(annotation, (Template, RefType)):
         return "template", annotation
+    if annotation is BufferView:
+        return "array", BufferViewType()
     if _is_a(annotation, NdarrayType):
-        return "array", NdarrayType() if isinstance(annotation, type) else annotation
+        return "array", annotation() if isinstance(annotation, type) else annotation
     if isinstance(annotation, type) and issubclass(annotation, (Tensor, Field, Ndarray)):
         return "container", annotation
     if isinstance(annotation, MatrixType):

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from quadrants._annotations import NdarrayType, Template
+from quadrants._annotations import Keyed, NdarrayType, Template
 from quadrants._compiler.annotations import describe, record_annotations
-from quadrants._containers import Ndarray
+from quadrants._containers import BufferViewType, Ndarray
 from quadrants._dtypes import DataType
 from quadrants._errors import QuadrantsRuntimeTypeError
 from quadrants._matrix import Matrix, host_matrix
@@ -47,7 +47,9 @@ def check_array(
         return ValueError(f"Invalid value for argument {label} - required {requirement}")
 
     def fits(sizes: Sequence[int]) -> bool:
-        return len(sizes) == rank and all(want in (None, size) for want, size in zip(wanted_element, sizes, strict=True))
+        return len(sizes) == rank and all(
+            want in (None, size) for want, size in zip(wanted_element, sizes, strict=True)
+        )
 
     if element is None:
         if len(shape) < rank or wanted.ndim not in (None, len(shape) - rank):
@@ -67,6 +69,13 @@ def check_array(
         if wanted.ndim not in (None, len(shape)):
             raise refuse(f"ndim={wanted.ndim}, but {len(shape)}d ndarray with shape {tuple(shape)} is provided")
     return rank, wanted.boundary == "clamp"
+
+
+def check_view(label: str, annotation: Any, is_view: bool) -> bool:
+    """Refuse a whole array where a view is asked for. Returns whether the annotation makes it const."""
+    if isinstance(annotation, BufferViewType) and not is_view:
+        raise QuadrantsRuntimeTypeError(f"Argument {label} must be a BufferView; make one with a slice, as in data[:]")
+    return isinstance(annotation, BufferViewType) and annotation.const
 
 
 def _spelled(element: MatrixType) -> str:
@@ -120,8 +129,10 @@ def may_hold_arrays(value: Any) -> bool:
     return not callable(value) and not is_ours and (is_record or hasattr(value, "_data_oriented"))
 
 
-def template_parts(value: Matrix | Struct) -> tuple[Any, ...]:
-    """What tells one host matrix or struct from another."""
+def template_parts(value: Matrix | Struct | Keyed) -> tuple[Any, ...]:
+    """What tells one such template argument from another."""
+    if isinstance(value, Keyed):
+        return value.template_key()
     if isinstance(value, Struct):
         return value._members, value._methods
     return value.get_shape(), value._entries
@@ -134,7 +145,9 @@ def flatten_argument(label: str, annotation: Any, value: Any) -> list[Any]:
         if kind == "struct":
             return [s for name, member in details[0] for s in flatten_argument(label, member, value[name])]
         if kind == "tuple":
-            return [s for part, item in zip(details[0], value, strict=True) for s in flatten_argument(label, part, item)]
+            return [
+                s for part, item in zip(details[0], value, strict=True) for s in flatten_argument(label, part, item)
+            ]
         entries, shape = flatten(value)
         if (*shape, 1, 1)[:2] == (*details[1], 1, 1)[:2]:
             return entries

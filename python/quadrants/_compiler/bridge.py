@@ -7,13 +7,32 @@ import enum
 import functools
 from collections.abc import Sequence
 from operator import (
-    add, and_, eq, floordiv, ge, gt, le, lshift, lt, matmul, mod, mul, ne, or_, pow, rshift, sub, truediv, xor,
+    add,
+    and_,
+    eq,
+    floordiv,
+    ge,
+    gt,
+    le,
+    lshift,
+    lt,
+    matmul,
+    mod,
+    mul,
+    ne,
+    or_,
+    pow,
+    rshift,
+    sub,
+    truediv,
+    xor,
 )  # fmt: skip
 from types import MethodType
 from typing import Any
 
 from numpy import ndarray as NumpyArray
 
+from quadrants._annotations import Keyed
 from quadrants._compiler.annotations import describe
 from quadrants._compiler.arguments import (
     as_numpy,
@@ -21,6 +40,7 @@ from quadrants._compiler.arguments import (
     check_array,
     check_record,
     check_template,
+    check_view,
     flatten_argument,
     lifts_numbers,
     may_hold_arrays,
@@ -28,7 +48,7 @@ from quadrants._compiler.arguments import (
     template_parts,
 )
 from quadrants._compiler.decorators import Func
-from quadrants._compiler.reports import explain, failed_check, stack_overflow, suggest, warn_unrolling
+from quadrants._compiler.reports import explain, failed_check, overflow_message, stack_overflow, suggest, warn_unrolling
 from quadrants._compiler.substitutes import SUBSTITUTES, Range
 from quadrants._compiler.text import (
     encode_text,
@@ -42,6 +62,7 @@ from quadrants._containers import Field, Ndarray, Tensor
 from quadrants._containers.base import fill_in_kernel
 from quadrants._containers.fields import StructField
 from quadrants._containers.snode import SNode
+from quadrants._containers.views import BufferView, slice_array, view_attribute
 from quadrants._dtypes import BY_NAME, DataType
 from quadrants._loops import Grouped, NdRange
 from quadrants._matrix import Matrix
@@ -56,15 +77,18 @@ def matrix_method(name: str) -> Any:
     return method if not name.startswith("_") and callable(method) and not isinstance(method, staticmethod) else None
 
 
-def array_attributes(array: Any, dtype: DataType, element_shape: tuple[int, ...]) -> dict[str, Any]:
-    """The attributes of an ndarray parameter that are known at compile time."""
-    return {
+def array_attribute(array: Any, name: str, dtype: DataType, element_shape: tuple[int, ...]) -> Any:
+    """An attribute of an ndarray or a view in a kernel, or None."""
+    attributes = {
         "dtype": dtype,
         "element_shape": lambda: element_shape,
         "element_type": with_shape(dtype, element_shape),
         "fill": functools.partial(fill_in_kernel, array),
         **dict(zip(("n", "m"), (*element_shape, 1) if element_shape else (), strict=False)),
     }
+    if name in attributes:
+        return attributes[name]
+    return view_attribute(array, name) if len(array.shape) == 1 else None
 
 
 def loop_space(source: Range | NdRange | SNode) -> tuple[list[tuple[Any, Any]], Sequence[int]]:
@@ -78,12 +102,27 @@ def first_member(field: StructField) -> Any:
     return next(iter(field._members.values()))
 
 
-def has_item_func(value: Any, name: str) -> bool:
-    """Whether the object's class defines a hook, such as `__setitem__`, as a func."""
-    return isinstance(getattr(type(value), name, None), Func)
+def item_hook(value: Any, name: str) -> Func | None:
+    """A hook of the object's class, such as `__setitem__`, if it is a func."""
+    hook = getattr(type(value), name, None)
+    return hook if isinstance(hook, Func) else None
 
 
 def are_plain(objects: Sequence[Any]) -> bool:
     """Whether objects that a func returns are sure to hold no run-time values, and can be returned more than once."""
-    plain = (int, float, str, type(None), type, enum.Enum, Field, Ndarray, Tensor, DataType, MatrixType, StructType, Func)
+    plain = (
+        int,
+        float,
+        str,
+        type(None),
+        type,
+        enum.Enum,
+        Field,
+        Ndarray,
+        Tensor,
+        DataType,
+        MatrixType,
+        StructType,
+        Func,
+    )
     return all(isinstance(value, plain) for value in objects)

@@ -57,7 +57,7 @@ class Function:
                     annotation = eval(annotation, self.function.__globals__, frame.f_locals)
                 except Exception as error:
                     raise QuadrantsSyntaxError(f"Invalid type annotation of {name!r} in {self.name}: {error}") from None
-        if self.is_library:
+        if self.is_library and self.decorator != "kernel":
             return annotation
         from quadrants._compiler.annotations import checked
 

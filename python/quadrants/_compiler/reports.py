@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import difflib
 import json
-import linecache
+import os
 import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 
 from quadrants._compiler.decorators import Function
-from quadrants._compiler.text import render
+from quadrants._compiler.text import decode, render
 from quadrants._errors import (
     QuadrantsAssertionError,
     QuadrantsCompilationError,
@@ -24,6 +24,8 @@ from quadrants._errors import (
 # A function, and the line, column, end line and end column that it had reached. Columns count bytes of UTF-8.
 Step = tuple[Function, int, int, int, int]
 
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_NO_THREAD = -(2**63)
 _WIDTH = 80
 _MOST_STEPS = 12
 _COUNTERPARTS = (
@@ -79,13 +81,27 @@ def explain(error: BaseException, trace: Sequence[Step]) -> BaseException:
 
 
 def failed_check(report: str, words: Sequence[int]) -> Exception:
-    """The exception for a check that failed while a kernel ran."""
+    """The exception for a check that failed while a kernel ran. The last word is the thread."""
     details = json.loads(report)
-    steps = [
-        f'File "{file}", line {line}, in {function}:\n    {linecache.getline(file, line).strip()}'
-        for function, file, line in details["frames"]
-    ]
-    return QuadrantsAssertionError("\n".join([render(details["message"], words), *steps]))
+    message = json.loads(details["message"])
+    title, parts = (message["title"], message["parts"]) if isinstance(message, dict) else ("Assertion failed", message)
+    holes = [part for part in parts if not isinstance(part, str)]
+    named = [(hole[2], decode(hole[0], word)) for hole, word in zip(holes, words, strict=False) if len(hole) > 2]
+    index, first, end = ([value for name, value in named if name == wanted] for wanted in ("index", "first", "end"))
+    thread, frames = decode("i64", words[-1]), [tuple(frame) for frame in details["frames"]]
+    return QuadrantsAssertionError.from_check(
+        title,
+        render(json.dumps(parts), words),
+        tid=None if thread == _NO_THREAD else thread,
+        index=tuple(index),
+        bounds=tuple(map(range, first or [0] * len(end), end)),
+        callstack=[frames[0], *(frame for frame in frames[1:] if not frame[1].startswith(_PACKAGE))],
+    )
+
+
+def overflow_message(operation: str, step: Step) -> str | None:
+    """What a kernel prints when an operation overflows. Nothing for our own code, which wraps on purpose."""
+    return None if step[0].is_library else json.dumps([f"{operation} overflow detected in {_show(step)}\n"])
 
 
 def stack_overflow() -> Exception:

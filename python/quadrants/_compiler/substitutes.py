@@ -75,7 +75,9 @@ def _typed(dtype: DataType, /, *args: Any, **kwargs: Any) -> Any:
         raise QuadrantsSyntaxError("A primitive type cannot decorate an expression with a compound type.")
     if type(value) in (int, float) and isinstance(value, float) != dtype.is_real:
         literal, kind = ("Integer", "integer") if dtype.is_real else ("Floating-point", "floating-point")
-        raise QuadrantsTypeError(f"{literal} literals must be annotated with a {kind} type. For type casting, use `qd.cast`.")
+        raise QuadrantsTypeError(
+            f"{literal} literals must be annotated with a {kind} type. For type casting, use `qd.cast`."
+        )
     if type(value) is int and dtype.convert(value) != value:
         raise QuadrantsTypeError(f"Literal {value} exceeded the range of specified dtype: {dtype}")
     return dtype(value)

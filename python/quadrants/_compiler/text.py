@@ -93,7 +93,9 @@ def _format_call(template: str, /, *args: Any, **kwargs: Any) -> str | Text:
         return template.format(*args, **kwargs)
     fields = list(string.Formatter().parse(template))
     unnumbered = iter(range(len(fields)))
-    keys = [next(unnumbered) if name == "" else int(name) if name and name.isdigit() else name for _, name, *_ in fields]
+    keys = [
+        next(unnumbered) if name == "" else int(name) if name and name.isdigit() else name for _, name, *_ in fields
+    ]
     expected = max((key + 1 for key in keys if isinstance(key, int)), default=0)
     if expected != len(args):
         raise QuadrantsSyntaxError(f"Expected {expected} positional argument(s), but received {len(args)} instead.")
@@ -125,7 +127,10 @@ def percent_format(template: str, values: Any) -> str | Text:
     for spec, literal in zip(specs, literals[1:], strict=True):
         value = "%" if spec == "%" else remaining.pop(0)
         is_scalar = isinstance(value, core.Expr) and spec[-1] not in "sr" and not value.get_shape()
-        pieces += [Text([(value, spec)]) if is_scalar else format_value(value, "" if spec[-1] in "sr%" else spec), literal]
+        pieces += [
+            Text([(value, spec)]) if is_scalar else format_value(value, "" if spec[-1] in "sr%" else spec),
+            literal,
+        ]
     return join_text(pieces)
 
 
@@ -143,13 +148,18 @@ def encode_text(value: Any) -> tuple[str, list[Any]]:
     return json.dumps(message), [part[0] for part in parts if not isinstance(part, str)]
 
 
+def decode(dtype: str, word: int) -> Any:
+    """The number in the low bits of a word."""
+    return np.frombuffer(word.to_bytes(8, "little"), BY_NAME[dtype].numpy)[0].item()
+
+
 def render(message: str, words: Sequence[int]) -> str:
     """The text of a message, given the bits of its scalars."""
     remaining, pieces = iter(words), []
     for part in json.loads(message):
         if not isinstance(part, str):
             dtype, spec = BY_NAME[part[0]], part[1]
-            number = np.frombuffer(next(remaining).to_bytes(8, "little"), dtype.numpy)[0].item()
+            number = decode(dtype.name, next(remaining))
             part = _format_number(number, spec or (".12" if dtype.name == "f64" else ""), _conversions(dtype)[0])
         pieces.append(part)
     return "".join(pieces)

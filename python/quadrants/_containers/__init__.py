@@ -5,9 +5,12 @@ from quadrants._containers.fields import Field, MatrixField, ScalarField, Struct
 from quadrants._containers.ndarrays import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from quadrants._containers.snode import FieldsBuilder, SNode, root
 from quadrants._containers.tensors import Backend, MatrixTensor, Tensor, VectorTensor, tensor, wrap
+from quadrants._containers.views import BufferView, BufferViewType
 
 __all__ = [
     "Backend",
+    "BufferView",
+    "BufferViewType",
     "Field",
     "FieldsBuilder",
     "Layout",

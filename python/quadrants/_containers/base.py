@@ -55,7 +55,11 @@ class Container:
             return self._array.get(key)
         except (TypeError, IndexError):
             pass  # try again below, accepting more forms of index and explaining the rest
-        return self._array.get(self._indices(key))
+        return self._slice(key) if isinstance(key, slice) else self._array.get(self._indices(key))
+
+    def _slice(self, key: slice) -> Any:
+        """What `self[a:b]` gives. Here that is an error."""
+        return self._indices(key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         try:
@@ -155,6 +159,8 @@ class MatrixAccess(Container):
         return self.element_shape[1] if len(self.element_shape) == 2 else 1
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return self._slice(key)
         if type(key) is not int or len(self.shape) != 1:
             key = self._indices(key)
         self._array.get(key)  # report a bad index here, rather than where the element is first used

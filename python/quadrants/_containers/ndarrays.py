@@ -39,6 +39,11 @@ class Ndarray(Container):
         """The scalar, vector or matrix type of an element."""
         return with_shape(self.dtype, self.element_shape)
 
+    def _slice(self, key: slice) -> Any:
+        from quadrants._containers.views import slice_array
+
+        return slice_array(self, [key])
+
     def has_grad(self) -> bool:
         """Whether there is a `grad` ndarray."""
         return self.grad is not None

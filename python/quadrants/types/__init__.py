@@ -1,6 +1,7 @@
 """Types for values, containers and parameters. The submodules are aliases that existing programs import."""
 
 from quadrants._annotations import NdarrayType, Template, ref
+from quadrants._containers import BufferViewType
 from quadrants._dtypes import (
     f16,
     f32,
@@ -36,13 +37,16 @@ from quadrants._unsupported import quant
 from quadrants.types import annotations, compound_types, enums, ndarray_type, primitive_types, utils
 
 NDArray = ndarray = NdarrayType
+buffer_view = BufferViewType
 template = Template
 
 __all__ = [
+    "BufferViewType",
     "NDArray",
     "NdarrayType",
     "Template",
     "annotations",
+    "buffer_view",
     "compound_types",
     "enums",
     "f16",

@@ -19,6 +19,8 @@ pub struct Task {
     pub cost: Option<u64>,
     /// Whether it needs a single worker when an array that the kernel writes overlaps another.
     pub disjoint: bool,
+    /// Whether it always needs a single worker, having plain updates in place of atomics.
+    pub exclusive: bool,
 }
 
 /// What code for a CPU may use.
@@ -29,4 +31,6 @@ pub struct Cpu {
     pub features: String,
     pub vector_bits: u32,
     pub has_fma: bool,
+    /// How many threads may share a task.
+    pub workers: u32,
 }

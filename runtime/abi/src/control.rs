@@ -26,3 +26,25 @@ pub struct Report {
     /// The function, file and line of each call, outermost first, and then of the check.
     pub frames: Vec<(String, String, u32)>,
 }
+
+/// The last value of a failed check is the index of its top-level loop, or this outside any.
+pub const NO_THREAD: i64 = i64::MIN;
+
+/// The message of a check that the compiler makes: JSON, with a title and the parts of a detail.
+///
+/// Each `{name}` in the detail stands for the next value, a signed integer of this many bits.
+pub fn check_message(title: &str, detail: &str, bits: impl IntoIterator<Item = u32>) -> String {
+    use serde_json::json;
+    let (mut parts, mut rest) = (Vec::new(), detail);
+    for bits in bits {
+        let Some((text, (name, after))) =
+            rest.split_once('{').and_then(|(text, hole)| Some((text, hole.split_once('}')?)))
+        else {
+            break;
+        };
+        parts.extend([json!(text), json!([format!("i{bits}"), "", name])]);
+        rest = after;
+    }
+    parts.push(json!(rest));
+    json!({"title": title, "parts": parts}).to_string()
+}

@@ -35,6 +35,7 @@ struct Task {
     count: Option<Count>,
     cost: Option<u64>,
     disjoint: bool,
+    exclusive: bool,
     /// The bits of an `f32`: the nanoseconds that an iteration took last time.
     pace: AtomicU32,
 }
@@ -59,7 +60,14 @@ impl CpuProgram {
                     count.map(|at| std::mem::transmute::<*const (), Count>(at)),
                 )
             };
-            Ok(Task { run, count, cost: task.cost, disjoint: task.disjoint, pace: f32::INFINITY.to_bits().into() })
+            Ok(Task {
+                run,
+                count,
+                cost: task.cost,
+                disjoint: task.disjoint,
+                exclusive: task.exclusive,
+                pace: f32::INFINITY.to_bits().into(),
+            })
         };
         let tasks = artefact.tasks.iter().map(load_task).collect::<Result<_>>()?;
         Ok(Self { tasks, scratch_words: artefact.scratch_bytes.div_ceil(8), pool, _code: code })
@@ -112,7 +120,7 @@ impl Launch<'_> {
             };
         }
         let (start, pace) = (Instant::now(), f32::from_bits(task.pace.load(Relaxed)));
-        let is_large = self.pool.threads() > 1 && pace * count as f32 > LEAST_SHARED_NANOSECONDS;
+        let is_large = self.pool.threads() > 1 && !task.exclusive && pace * count as f32 > LEAST_SHARED_NANOSECONDS;
         let threads = if is_large && !(task.disjoint && caller.has_overlap()) { self.pool.threads() as u64 } else { 1 };
         if threads == 1 {
             let begins = (0..count).step_by(LARGEST_CHUNK as usize).take_while(|_| !self.record.poll());

@@ -114,6 +114,7 @@ impl<'a> Evaluator<'a> {
         if !dtype.is_float() && matches!(op, Binary::FloorDiv | Binary::Mod | Binary::RawDiv | Binary::RawMod) {
             self.check_divisors(&right);
         }
+        self.report_overflow(op, &left, &right)?;
         let (emitter, mut others) = (self.emitter(dtype), right.entries.into_iter());
         let result = if matches!(op, Binary::Compare(_)) { Scalar::U1 } else { dtype };
         Ok(Val::Tensor(left.map(result, |entry| emitter.binary(op, entry, others.next().expect("equal shapes")))))
@@ -123,7 +124,7 @@ impl<'a> Evaluator<'a> {
         for &divisor in
             divisors.entries.iter().filter(|divisor| self.options.debug && divisor.as_int().unwrap_or(0) == 0)
         {
-            self.check(self.b().compare_int(Compare::Ne, divisor, 0), "Integer division by zero", &[]);
+            self.check(self.b().compare_int(Compare::Ne, divisor, 0), "Integer division by zero", "", &[]);
         }
     }
 

@@ -125,6 +125,16 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Whether the true result of an addition, subtraction, multiplication or left shift does not fit.
+    pub fn overflows(self, op: Binary, left: Value<'a>, right: Value<'a>) -> Value<'a> {
+        let (b, wrapped) = (self.b, self.binary(op, left, right));
+        if op == Binary::ShiftLeft {
+            return b.compare(Compare::Ne, self.binary(Binary::ShiftRight, wrapped, right), left);
+        }
+        let widen = |value| b.resize(value, 2 * self.dtype.bits(), self.dtype.is_signed());
+        b.compare(Compare::Ne, self.binary(op, widen(left), widen(right)), widen(wrapped))
+    }
+
     /// A shift that fills with zeros. A count beyond the width leaves nothing else.
     fn shift(self, name: &str, value: Value<'a>, count: Value<'a>) -> Value<'a> {
         let (b, bits) = (self.b, self.dtype.bits());
