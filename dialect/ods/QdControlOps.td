@@ -100,7 +100,7 @@ def Qd_BreakOp : Qd_Op<"break"> {
   let summary = "Leaves the innermost `depth` loops";
   let description = [{ It is the last op before its block's terminator, and never leaves a `qd.parallel`. }];
   let arguments = (ins DefaultValuedOptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>, "1">:$depth);
-  let assemblyFormat = "($depth^)? attr-dict";
+  let assemblyFormat = "(`depth` $depth^)? attr-dict";
   let hasVerifier = 1;
 }
 

@@ -180,7 +180,7 @@ func.func @f(%n: i32) {
 func.func @f(%n: i32) {
   qd.for %i: i32 = %n to %n {
     // expected-error @below {{is not inside enough loops}}
-    qd.break 2
+    qd.break depth 2
   }
   return
 }
@@ -190,7 +190,7 @@ func.func @f(%n: i32) {
 func.func @f(%n: i32) {
   qd.for %i: i32 = %n to %n {
     // expected-error @below {{whose value is positive}}
-    qd.break 0
+    qd.break depth 0
   }
   return
 }

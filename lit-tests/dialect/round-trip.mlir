@@ -79,14 +79,14 @@ func.func @loops(%arg0: i32, %arg1: i64, %arg2: i1, %arg3: f32) {
   // CHECK-NEXT:   qd.yield %arg2 : i1
   // CHECK-NEXT: } do {
   // CHECK-NEXT:   qd.for %{{.*}}: i64 = %arg1 to %arg1 {
-  // CHECK-NEXT:     qd.break 2
+  // CHECK-NEXT:     qd.break depth 2
   // CHECK-NEXT:   }
   // CHECK-NEXT:   qd.continue
   qd.while {
     qd.yield %arg2 : i1
   } do {
     qd.for %i: i64 = %arg1 to %arg1 {
-      qd.break 2
+      qd.break depth 2
     }
     qd.continue
   }

@@ -21,7 +21,7 @@ qd.kernel @k {
         %product = arith.muli %j, %k : i32
         %large = arith.cmpi sgt, %product, %c200 : i32
         scf.if %large {
-          qd.break 2
+          qd.break depth 2
         }
         %term = arith.muli %k, %i : i32
         %0 = qd.atomic add %term, %total[] : !qd.local<i32>

@@ -106,7 +106,7 @@ module attributes {qd.vector_bits = 256, qd.has_fma} {
         %depth = func.call @depth(%i, %seen) : (i32, !qd.local<i1>) -> i32
         %done = arith.cmpi eq, %depth, %n : i32
         scf.if %done {
-          qd.break 2
+          qd.break depth 2
         }
       }
     }

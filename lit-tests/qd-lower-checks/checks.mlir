@@ -26,9 +26,8 @@ module attributes {SETTINGS} {
     %halo = qd.get @halo : !qd.field<10xf32>
     // ON: qd.parallel (%[[I:.*]]: i32)
     qd.parallel (%i: i32) = (%zero) to (%k) {
-      // Two components of one element share a check, whose last value is the thread.
-      // ON:      %[[THREAD:.*]] = arith.extsi %[[I]]
-      // ON-NEXT: qd.assert {{.*}} for data, {{.*}}(%[[I]], {{.*}}, %[[THREAD]] : i32, i32, i32, i64)
+      // Two components of one element share a check.
+      // ON:      qd.assert {{.*}} for data, {{.*}}(%[[I]],
       // ON-NEXT: qd.load
       // ON-NEXT: qd.load
       %x = qd.load %data[%i, %zero : i32, i32] : !qd.ndarray<?x2xf32>
@@ -37,7 +36,7 @@ module attributes {SETTINGS} {
       %sorted = arith.cmpf olt, %x, %y : f32
       qd.assert debug %sorted, "sorted"
       // A field's range starts at its origin.
-      // ON:      qd.assert {{.*}} for a field, {{.*}}(%[[I]], %c-1_i32, %c9_i32,
+      // ON:      qd.assert {{.*}} for a field, {{.*}}(%[[I]], %c-1_i32, %c9_i32
       // ON-NEXT: qd.store
       qd.store %x, %halo[%i : i32] : !qd.field<10xf32>
       // A view is checked against its own size, and a run-time component against the element's.

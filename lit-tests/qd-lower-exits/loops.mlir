@@ -1,4 +1,4 @@
-// RUN: qd-opt %s --qd-lower-exits | FileCheck %s --implicit-check-not=qd.break --implicit-check-not=qd.continue
+// RUN: qd-opt %s --qd-lower-exits | FileCheck %s --implicit-check-not=qd.break depth --implicit-check-not=qd.continue
 
 // CHECK-LABEL: @plain_loop_needs_no_flag
 // CHECK-NOT: qd.local
@@ -65,7 +65,7 @@ func.func @break_leaves_only_its_depth(%a: i32, %b: i32) {
   qd.for %i: i32 = %a to %b {
     qd.for %j: i32 = %a to %b {
       qd.for %k: i32 = %a to %b {
-        qd.break 2
+        qd.break depth 2
       }
       qd.print "skipped"
     }

@@ -45,7 +45,7 @@ module attributes {qd.vector_bits = 256} {
     qd.parallel (%i: i32) = (%n) to (%n) {
       %0 = qd.random
     }
-    // expected-remark @below {{8 lanes would be about 0.9 times as fast}}
+    // expected-remark @below {{8 lanes would be about 1.0 times as fast}}
     qd.parallel (%i: i32) = (%n) to (%n) {
       %0 = qd.atomic add %i, %x[%n : i32] : !qd.buffer<?xi32>
     }

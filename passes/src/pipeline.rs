@@ -22,12 +22,13 @@ const CPU: [Stage; 5] = [
     Stage {
         name: "simplified",
         passes: &[
+            "qd-lower-checks",
+            "qd-lower-views",
             "qd-lower-exits",
             "qd-promote-variables",
             "cse",
             "qd-inline",
-            "qd-lower-checks",
-            "qd-lower-views",
+            "qd-name-threads",
             "qd-lower-random",
             "qd-promote-variables",
             CANONICALIZE,

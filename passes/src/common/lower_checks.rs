@@ -1,13 +1,13 @@
 //! Makes the checks that the module asks for, and drops the others.
 //!
 //! With `qd.check_bounds` every index of every access is checked, whatever its memory. Without `qd.debug` the
-//! assertions marked `debug` go. Each one that remains gains a last value: the index of its top-level loop.
+//! assertions marked `debug` go. It runs first, so that a load is checked even if nothing uses it.
 
-use qd_abi::control::{NO_THREAD, check_message};
+use qd_abi::control::check_message;
 use qd_dialect::{Access, Block, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{CHECK_BOUNDS, COUNTED, DEBUG, is_loop};
+use super::{CHECK_BOUNDS, DEBUG};
 
 pub const PASS: Pass = Pass { name: "qd-lower-checks", summary: "Insert the checks asked for, and drop the rest", run };
 
@@ -20,22 +20,10 @@ fn run(module: Op) -> PassResult {
         };
         Access::all_in(module).into_iter().for_each(|access| bounds.check(access));
     }
-    for check in module.find("qd.assert") {
-        if check.has("debug") && !module.has(DEBUG) {
-            check.erase();
-        } else {
-            let b = Builder::before(check);
-            check.add_operands(&[thread(check).map_or_else(|| b.i64(NO_THREAD), |index| b.resize(index, 64, true))]);
-        }
+    if !module.has(DEBUG) {
+        module.find("qd.assert").into_iter().filter(|check| check.has("debug")).for_each(Op::erase);
     }
     Ok(())
-}
-
-/// The first index of the top-level loop around an op.
-fn thread(op: Op) -> Option<Value> {
-    let top = op.ancestors().find(|outer| outer.parent().is_some_and(|parent| parent.is("qd.kernel")))?;
-    let has_index = is_loop(top) && (top.region_count() == 1 || top.has(COUNTED));
-    has_index.then(|| top.body(top.region_count() - 1).argument(0))
 }
 
 struct Bounds<'c> {

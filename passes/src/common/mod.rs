@@ -8,6 +8,7 @@ mod lower_exits;
 mod lower_layouts;
 mod lower_random;
 mod lower_views;
+mod name_threads;
 mod privatise_reductions;
 mod promote_variables;
 mod relax_atomics;
@@ -23,7 +24,7 @@ pub const CHECK_BOUNDS: &str = "qd.check_bounds";
 /// An attribute of an `scf.while` that was a counted loop. The first argument of its body is the index.
 const COUNTED: &str = "qd.counted";
 
-pub const PASSES: [Pass; 11] = [
+pub const PASSES: [Pass; 12] = [
     hoist_invariants::PASS,
     inline::PASS,
     lower_checks::PASS,
@@ -31,6 +32,7 @@ pub const PASSES: [Pass; 11] = [
     lower_layouts::PASS,
     lower_random::PASS,
     lower_views::PASS,
+    name_threads::PASS,
     privatise_reductions::PASS,
     promote_variables::PASS,
     relax_atomics::PASS,
