@@ -1,0 +1,276 @@
+"""What rewritten kernels call. `rewrite` shows the form of each statement that uses these."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from quadrants._compiler.bridge import item_hook
+from quadrants._compiler.decorators import Func
+from quadrants._compiler.substitutes import SUBSTITUTES, Range
+from quadrants._dtypes import DataType, i32, i64
+from quadrants._errors import QuadrantsNameError, QuadrantsSyntaxError, QuadrantsTypeError
+from quadrants._loops import Grouped, NdRange
+from quadrants._matrix import Matrix
+from quadrants._python_backend import calls, declared, intrinsics, values
+from quadrants._python_backend.arrays import ArrayAccess, StructAccess, indexable
+from quadrants._python_backend.state import failure, state
+from quadrants._python_backend.values import Record, Value, operand, snapshot, store, variables
+from quadrants._session import current_cfg
+from quadrants._struct import Struct
+
+# Names and calls
+
+
+class _Unassigned:
+    def __repr__(self) -> str:
+        return "<unassigned>"
+
+
+# What a name holds after a static `if` whose other branch would have declared it.
+UNASSIGNED = _Unassigned()
+
+# A scalar type needs no substitute: calling it converts, and here any literal is accepted.
+_SUBSTITUTES = {id(builtin): other for builtin, other in SUBSTITUTES.items() if not isinstance(builtin, DataType)}
+
+
+def outer(name: str) -> Any:
+    """A name that the function assigns somewhere, read where no such variable is in scope."""
+    for namespace in (sys._getframe(1).f_globals, vars(builtins)):
+        if name in namespace:
+            return namespace[name]
+    raise QuadrantsNameError(f'Name "{name}" is not defined')
+
+
+def callee(function: Any) -> Any:
+    """What to call in place of `function`."""
+    receiver = ()
+    target = function
+    if isinstance(function, MethodType):
+        target, receiver = function.__func__, (function.__self__,)  # type: ignore[assignment]
+    if isinstance(target, Func) and (state.in_kernel or target.decorator != "pyfunc"):
+        return functools.partial(calls.call, target, bool(receiver), *receiver)
+    return _SUBSTITUTES.get(id(function), function) if state.in_kernel else function
+
+
+def enter_static() -> bool:
+    """Begin the arguments of `qd.static`. The result goes to `leave_static`."""
+    was_in_kernel, state.in_kernel = state.in_kernel, False
+    return was_in_kernel
+
+
+def leave_static(was_in_kernel: bool, value: Any) -> Any:
+    """End the arguments of `qd.static`."""
+    state.in_kernel = was_in_kernel
+    return value
+
+
+# Assignment
+
+
+def assign(value: Any, variable: Any) -> Any:
+    """`name = value`, for a name that is in scope. Returns what the name is to stand for."""
+    if variable is UNASSIGNED:
+        return variables(value)
+    store(variable, value)
+    return variable
+
+
+def assign_item(value: Any, whole: Any, key: Any) -> None:
+    """`whole[key] = value`"""
+    whole = indexable(whole)
+    if hook := item_hook(whole, "__setitem__"):
+        calls.call(hook, True, whole, key, value)
+    else:
+        store(whole[key], value)
+
+
+def annotated(annotation: Any, *value: Any) -> Any:
+    """The right side of `name: annotation = value`, which is zero if it is left out."""
+    return declared.conform(value[0], annotation, "the value") if value else declared.zeros(annotation)
+
+
+def unpack(value: Any, count: int) -> None:
+    """Set aside the parts of a value, for `take` to hand to the parts of a target."""
+    parts = list(value)
+    if len(parts) != count:
+        raise QuadrantsSyntaxError(f"Cannot unpack {len(parts)} values into {count} targets")
+    state.stack += reversed(parts)
+
+
+def repeat(value: Any, count: int) -> None:
+    """Set aside a value for several targets."""
+    state.stack += [value] * count
+
+
+def take() -> Any:
+    """The next value that was set aside."""
+    return state.stack.pop()
+
+
+def augment(target: Any, name: str, value: Any) -> None:
+    """`target op= value`. An operator that has an atomic form first converts the value to the target's type."""
+    scales_integer = name == "mul" and operand(value).dtype.is_real and not operand(target).dtype.is_real
+    if name in ("add", "sub", "mul", "bit_and", "bit_or", "bit_xor") and not scales_integer:
+        intrinsics.update(name, target, value)
+    else:
+        store(target, values.binary(name, target, value))
+
+
+def augment_item(whole: Any, key: Any, name: str, value: Any) -> None:
+    """`whole[key] op= value`"""
+    whole = indexable(whole)
+    if name in ("add", "sub") and (hook := item_hook(whole, "__additem__")):
+        calls.call(hook, True, whole, key, value if name == "add" else values.unary("neg", value))
+    elif item_hook(whole, "__setitem__"):
+        assign_item(values.binary(name, whole[key], value), whole, key)
+    else:
+        augment(whole[key], name, value)
+
+
+# Loops and checks
+
+
+def loop(source: Any, count: int) -> Iterator[Any]:
+    """The indices of a run-time loop with `count` variables, each a new variable."""
+    is_grouped = isinstance(source, Grouped)
+    space = _space(indexable(source.source if is_grouped else source))
+    if not is_grouped and count != len(space.bounds):
+        raise QuadrantsSyntaxError(
+            f"A loop over {len(space.bounds)} axes cannot have {count} loop variables. qd.grouped gives one vector."
+        )
+    if state.dry:
+        return iter(())
+    is_wide = any(_is_wide(bound) for pair in space.bounds for bound in pair)
+    dtype = (i64 if is_wide else i32).numpy
+    bounds = [(int(first), int(end)) for first, end in space.bounds]
+    # One axis is counted through lazily, as a loop that ends in a `break` may have a huge range.
+    points = _noting_tid(zip(range(*bounds[0])) if len(bounds) == 1 else NdRange(bounds, space.axes).points())
+    if is_grouped:
+        return (Value(np.array(point, dtype)) for point in points)
+    if count == 1:
+        return (Value(np.array(index, dtype)) for (index,) in points)
+    return ([Value(np.array(index, dtype)) for index in point] for point in points)
+
+
+def _noting_tid(points: Iterator[tuple[int, ...]]) -> Iterator[tuple[int, ...]]:
+    outer_tid = state.tid
+    try:
+        for point in points:
+            state.tid = point[0] if outer_tid is None and point else outer_tid
+            yield point
+    finally:
+        state.tid = outer_tid
+
+
+def _space(source: Any) -> NdRange:
+    if isinstance(source, (ArrayAccess, StructAccess)):
+        return NdRange(source.bounds(), None)
+    if isinstance(source, (Range, NdRange)):
+        return NdRange(source.bounds, getattr(source, "axes", None))
+    raise QuadrantsTypeError(
+        f"A loop runs over a range, an ndrange, a field or an ndarray, not over '{type(source).__name__}'; "
+        "qd.static(...) unrolls others"
+    )
+
+
+def _is_wide(bound: Any) -> bool:
+    if isinstance(bound, Value):
+        return not np.can_cast(bound.data.dtype, np.int32)
+    return bool(i32.convert(bound) != bound)
+
+
+def unrolled(source: Iterable[Any], is_one_name: bool) -> Iterable[Any]:
+    """The items of a static loop or a comprehension. One name takes the points of a 1-D ndrange as numbers."""
+    if is_one_name and isinstance(source, NdRange) and len(source.bounds) == 1:
+        return [index for (index,) in source]
+    return source
+
+
+def repeats(condition: Any) -> bool:
+    """Whether a `while` loop goes on."""
+    return not state.dry and bool(condition)
+
+
+def fails(condition: Any, is_library: bool) -> bool:
+    """Whether an assertion fails. The package's own are checked only in debug mode."""
+    return not state.dry and (current_cfg().debug or not is_library) and not condition
+
+
+def failed_assertion(message: Any) -> Exception:
+    """The exception for an assertion that failed."""
+    return failure("Assertion failed", str(message))
+
+
+# Conditional expressions
+
+
+class _Choice:
+    def __init__(self, condition: Any) -> None:
+        self.condition = snapshot(condition)
+        self.is_static = not isinstance(condition, (Value, Matrix))
+        # None for a vector or matrix, which chooses entry by entry.
+        self.truth = bool(condition) if self.is_static or not condition.get_shape() else None
+        self.was_dry = state.dry
+
+
+def open_choice(condition: Any) -> None:
+    """Begin a choice between two arms."""
+    state.stack.append(_Choice(condition))
+
+
+def enters(arm: bool) -> bool:
+    """Whether to evaluate an arm of the latest choice. One that a run-time condition rejects gets a dry run."""
+    choice = state.stack[-1]
+    is_rejected = choice.truth is not None and choice.truth != arm
+    state.dry = choice.was_dry or is_rejected
+    return not (is_rejected and choice.is_static)
+
+
+def _close_choice() -> _Choice:
+    choice: _Choice = state.stack.pop()
+    state.dry = choice.was_dry
+    return choice
+
+
+def choose(_: None, then: Any, otherwise: Any) -> Any:
+    """`then if condition else otherwise`"""
+    return _merged(_close_choice(), then, otherwise)
+
+
+def short_circuit(_: None, rest: Any, is_and: bool) -> Any:
+    """`condition and rest`, or the same with `or`."""
+    choice = _close_choice()
+    if choice.truth is None:
+        return values.binary("logical_and" if is_and else "logical_or", choice.condition, rest)
+    return _merged(choice, rest, choice.condition) if is_and else _merged(choice, choice.condition, rest)
+
+
+def _merged(choice: _Choice, then: Any, otherwise: Any) -> Any:
+    if choice.is_static:
+        return then if choice.truth else otherwise
+    if isinstance(then, (Record, Struct)):
+        parts = values.paired(then._members, otherwise) or []
+        return Record(dict(zip(then._members, (_merged(choice, *pair) for pair in parts), strict=True)), then._methods)
+    if isinstance(then, (tuple, list)):
+        return type(then)(_merged(choice, *pair) for pair in values.paired(then, otherwise) or [])
+    if then is otherwise and not values.is_numeric(then):
+        return then
+    return values.select(choice.condition, then, otherwise)
+
+
+def logical_not(value: Any) -> Any:
+    """`not value`"""
+    return values.unary("logical_not", value) if isinstance(value, (Value, Matrix)) else not value
+
+
+# The hooks that other modules define.
+declare: Callable[[Any], Any] = variables
+read: Callable[[Any], Any] = snapshot
+subscriptable: Callable[[Any], Any] = indexable
