@@ -1,0 +1,69 @@
+"""The error bounds of docs/math.md, over the whole normal range, against extended precision."""
+
+import numpy as np
+import pytest
+
+import quadrants as qd
+
+pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="NumPy has no extended precision here")
+
+# The kernel's function, the exact one, and the bound in ulps.
+FUNCTIONS = {
+    "sqrt": (lambda x, _: qd.sqrt(x), lambda x, _: np.sqrt(x), 0.5),
+    "rsqrt": (lambda x, _: qd.rsqrt(x), lambda x, _: 1 / np.sqrt(x), 2),
+    "divide": (lambda x, y: x / y, np.divide, 1.5),
+    "exp": (lambda x, _: qd.exp(x), lambda x, _: np.exp(x), 1.5),
+    "log": (lambda x, _: qd.log(x), lambda x, _: np.log(x), 1.5),
+    "log2": (lambda x, _: qd.math.log2(x), lambda x, _: np.log2(x), 3),
+    "sin": (lambda x, _: qd.sin(x), lambda x, _: np.sin(x), 2.5),
+    "cos": (lambda x, _: qd.cos(x), lambda x, _: np.cos(x), 2.5),
+    "tan": (lambda x, _: qd.tan(x), lambda x, _: np.tan(x), 2),
+    "asin": (lambda x, _: qd.asin(x), lambda x, _: np.arcsin(x), 1),
+    "acos": (lambda x, _: qd.acos(x), lambda x, _: np.arccos(x), 1),
+    "tanh": (lambda x, _: qd.tanh(x), lambda x, _: np.tanh(x), 2.5),
+    "atan2": (qd.atan2, np.arctan2, 2),
+    "pow": (qd.pow, np.power, 1),
+    "floor": (lambda x, _: qd.floor(x), lambda x, _: np.floor(x), 0),
+    "ceil": (lambda x, _: qd.ceil(x), lambda x, _: np.ceil(x), 0),
+    "round": (lambda x, _: qd.round(x), lambda x, _: np.trunc(x + np.copysign(0.5, x)), 0),
+}
+COUNT = 40_000
+
+
+def arguments(dtype: type) -> np.ndarray:
+    """Every binade with both signs, the ranges where results vary most, and the hard and the special cases."""
+    rng, limits = np.random.default_rng(7), np.finfo(dtype)
+    exponents = rng.integers(limits.minexp, limits.maxexp, COUNT)
+    everywhere = np.ldexp(rng.uniform(1, 1.999, COUNT), exponents) * rng.choice([-1, 1], COUNT)
+    near = [rng.uniform(-reach, reach, COUNT // 4) for reach in (1, 10, np.log(limits.max), 2e5)]
+    hard = [np.arange(70_000) * (np.pi / 2), 1 + np.arange(-500, 500) * float(limits.eps), np.arange(-9, 9) / 2]
+    special = [limits.tiny, limits.max, -limits.max, np.inf, -np.inf, np.nan]
+    return np.concatenate([everywhere, *near, *hard, special]).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_error_bound(name: str, dtype: type) -> None:
+    function, exact, bound = FUNCTIONS[name]
+
+    @qd.kernel
+    def apply(xs: qd.types.NDArray, ys: qd.types.NDArray, out: qd.types.NDArray):
+        for i in xs:
+            out[i] = function(xs[i], ys[i])
+
+    xs, limits = arguments(dtype), np.finfo(dtype)
+    ys, out = np.random.default_rng(8).permutation(xs), np.zeros_like(xs)
+    with np.errstate(all="ignore"):
+        wanted = exact(xs.astype(np.longdouble), ys.astype(np.longdouble))
+        rounded = wanted.astype(dtype)
+    is_normal = np.isfinite(rounded) & (np.abs(rounded) >= limits.tiny)
+    is_tiny = np.abs(rounded) < limits.tiny
+    ulp = np.ldexp(np.longdouble(1), np.frexp(wanted[is_normal])[1] - limits.nmant - 1)
+
+    for options in ({}, {"vectorize": False}, {"fast_math": False}):
+        qd.init(**options)
+        apply(xs, ys, out)
+        errors = np.abs(out[is_normal] - wanted[is_normal]) / ulp
+        assert errors.max() <= bound, f"{options}: {errors.max()} ulps at {xs[is_normal][errors.argmax()]!r}"
+        assert np.all(np.abs(out[is_tiny]) <= limits.tiny)
+        np.testing.assert_array_equal(out[~is_normal & ~is_tiny], rounded[~is_normal & ~is_tiny])

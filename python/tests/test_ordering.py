@@ -1,0 +1,105 @@
+"""An iteration sees its own writes in order, whatever aliases what."""
+
+import numpy as np
+
+import quadrants as qd
+
+Array = qd.types.NDArray
+
+
+def test_component_stores_around_a_whole_copy() -> None:
+    cells = qd.Vector.field(3, qd.i32, 3)
+
+    @qd.kernel
+    def edit():
+        cells[0][0], cells[0][1], cells[0][2] = 11, 22, 33
+        cells[1] = cells[0]
+        cells[0][2] = 44
+        cells[2] = cells[0]
+        cells[0].xy = cells[0].yx
+
+    edit()
+    assert cells.to_numpy().tolist() == [[22, 11, 44], [11, 22, 33], [11, 22, 44]]
+
+
+def test_one_array_for_two_parameters() -> None:
+    @qd.kernel
+    def grow(to: Array, source: Array, steps: int):
+        for i in to:
+            for _ in range(steps):
+                to[i] = source[i] * 2 + 1
+
+    x = qd.ndarray(qd.i32, 35)
+    grow(x, x, 5)
+    assert x.to_numpy().tolist() == [31] * 35
+
+
+def test_serial_loop_sees_its_store_through_a_fixed_index() -> None:
+    @qd.kernel
+    def stamp(cells: Array, seen: Array):
+        qd.loop_config(serialize=True)
+        for row in cells:
+            for p in seen:
+                cells[row] = 30 + p
+                if row == 2:
+                    seen[p] = cells[2]
+
+    cells, seen = np.zeros(4, np.int32), np.zeros(3, np.int32)
+    stamp(cells, seen)
+    assert (seen.tolist(), cells.tolist()) == ([30, 31, 32], [32] * 4)
+
+
+def test_one_thread_runs_iterations_in_order() -> None:
+    qd.init(cpu_max_num_threads=1)
+
+    @qd.kernel
+    def prefix_sums(a: Array):
+        for i in range(1, a.shape[0]):
+            a[i] += a[i - 1]
+
+    a = np.arange(1000, dtype=np.int32)
+    prefix_sums(a)
+    np.testing.assert_array_equal(a, np.arange(1000).cumsum())
+
+
+def test_reassigned_vector_keeps_no_old_component() -> None:
+    @qd.kernel
+    def climb(p: qd.math.vec3, q: qd.math.vec3, double: bool) -> float:
+        point = p
+        low = point[2]
+        if double:
+            low *= 2
+        point = q
+        return point[2] - low
+
+    assert [climb([0, 0, 3], [0, 0, 10], double) for double in (False, True)] == [7, 4]
+
+
+def test_division_that_is_never_reached_is_no_error() -> None:
+    qd.init(debug=True)
+
+    @qd.kernel
+    def spread(out: Array, count: int, width: qd.template()):
+        for i in out:
+            d = width
+            if d != 0:
+                out[i] = 100 // d
+            for _ in range(count):
+                out[i] += 50 // count
+
+    out = np.zeros(4, np.int32)
+    spread(out, 4, 8)
+    spread(out, 0, 0)
+    assert out.tolist() == [12 + 4 * 12] * 4
+
+
+def test_more_points_and_elements_than_i32_holds() -> None:
+    @qd.kernel
+    def mark(grid: Array):
+        for row, column in qd.ndrange(grid.shape[0], grid.shape[1]):
+            if column == 5 and row % 1000 == 999:
+                grid[row, column] = 9
+
+    grid = np.zeros((33_000, 66_000), np.uint8)  # untouched pages cost no memory
+    mark(grid)
+    assert grid[999::1000, 5].tolist() == [9] * 33
