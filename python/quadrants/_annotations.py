@@ -8,7 +8,21 @@ from quadrants._dtypes import scalar_type
 from quadrants._matrix_type import MatrixType, with_shape
 
 
-class Template:
+class OrNone:
+    """`inner | None`, where `inner` is an instance, so that Python cannot make the union itself."""
+
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+
+
+class _MayBeNone:
+    def __or__(self, other: Any) -> Any:
+        return OrNone(self) if other is None or other is type(None) else NotImplemented
+
+    __ror__ = __or__
+
+
+class Template(_MayBeNone):
     """A parameter bound at compile time, by reference. Each distinct argument compiles its own version.
 
     Both the class and an instance serve as the annotation. The arguments only document intent.
@@ -29,7 +43,7 @@ else:
     AnyTemplate = Template
 
 
-class NdarrayType:
+class NdarrayType(_MayBeNone):
     """A parameter that takes a Quadrants ndarray, a NumPy array or a torch tensor.
 
     Write `qd.types.NDArray`, `qd.types.NDArray[qd.f32, 2]` or `qd.types.ndarray(dtype=qd.f32, ndim=2)`.

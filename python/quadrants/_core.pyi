@@ -1,7 +1,26 @@
 """The native extension. Scalar types cross this boundary by name: "f32", "i64", "u1" and so on."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, ClassVar, TypeAlias, final
+
+__all__ = [
+    "Array",
+    "Definition",
+    "Expr",
+    "Launcher",
+    "Memory",
+    "allocate_ndarray",
+    "allocate_tree",
+    "call_function",
+    "compiling",
+    "intrinsic",
+    "opt_main",
+    "stages",
+    "start",
+    "stop",
+    "synchronize",
+]
 
 _Number: TypeAlias = int | float
 _Key: TypeAlias = int | Sequence[int] | None
@@ -30,7 +49,8 @@ def synchronize() -> None:
 class Memory:
     """One allocation as writable bytes, through the buffer protocol. It outlives `stop`."""
 
-    def __buffer__(self, flags: int, /) -> memoryview: ...
+    if sys.version_info >= (3, 12):
+        def __buffer__(self, flags: int, /) -> memoryview: ...
 
 @final
 class Array:
@@ -54,6 +74,9 @@ class Array:
     def range(self, offset: int, size: int, /) -> Array:
         """Some elements of a one-dimensional ndarray, over the same storage. Kernels do not take it."""
 
+    def forget_kernels(self) -> None:
+        """Drop the compiled versions of each kernel that uses a field in this allocation."""
+
     def memory(self) -> Memory:
         """The whole allocation that holds this array."""
 
@@ -75,17 +98,14 @@ class Expr:
 
     It is a scalar, a vector, a matrix, a struct or an array parameter, and may be a place that can be written.
     It has every arithmetic, bitwise and comparison operator, elementwise. Other attributes are what they are in a
-    kernel: `n`, `m`, `ndim`, swizzles, struct members, `shape`, and the methods of `Matrix` or of the struct.
+    kernel: `dtype`, `n`, `m`, `ndim`, swizzles, struct members, `shape`, and the methods of `Matrix` or of the struct.
     """
 
-    @property
-    def dtype(self) -> Any:
-        """The `DataType` of the scalars."""
-
+    __array_ufunc__: ClassVar[None]
     def get_shape(self) -> tuple[int, ...]:
         """`()` for a scalar, `(n,)` for a vector and `(n, m)` for a matrix."""
 
-    def __getattr__(self, name: str, /) -> Any: ...
+    def __getattribute__(self, name: str, /) -> Any: ...
     def __getitem__(self, key: Any, /) -> Any: ...
     def __setitem__(self, key: Any, value: Any, /) -> None: ...
     def __len__(self) -> int: ...
@@ -104,6 +124,7 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         assign(place, value)         volatile_load(place)          atomic_cas(place, expected, desired)
         atomic_add(place, value), and _sub _mul _min _max _and _or _xor _exchange
         loop_config(serialize: bool, block_dim or None, name or None)
+        tree_address(field) -> the address of its allocation, as a u64
         print(text)                  members(value) -> the names in a struct, or None for any other value
         view(array, offset, size, is_const)                        window(array) -> (offset, is_const)
         array(value) -> a field or ndarray as an Expr, or None for any other value

@@ -24,6 +24,10 @@ class QuadrantsTypeError(QuadrantsCompilationError, TypeError):
     """A value in a kernel has the wrong type."""
 
 
+class QuadrantsValueError(QuadrantsCompilationError, ValueError):
+    """A kernel reads a compile-time value that it cannot use."""
+
+
 class QuadrantsRuntimeError(RuntimeError):
     """Something failed outside compilation."""
 

@@ -136,7 +136,7 @@ def init(
     """Start the runtime afresh. Earlier fields and ndarrays are freed, unless an argument is refused.
 
     Args:
-        arch: The back end, or several in order of preference. `QD_ARCH` overrides it.
+        arch: The back end, or several in order of preference. `QD_ARCH` stands in for it.
         default_fp: The type of `float` and of real literals, `qd.f32` by default.
         default_ip: The type of `int` and of integer literals, `qd.i32` by default.
         _test_mode: Only check the options, and return them.
@@ -150,7 +150,7 @@ def init(
     if require_version is not None:
         _check_version(require_version)
     options.update(print_non_pure=print_non_pure, src_ll_cache=src_ll_cache)
-    wanted = arch_from_name(os.environ["QD_ARCH"]) if os.environ.get("QD_ARCH") else arch or cpu
+    wanted = arch or arch_from_name(os.environ.get("QD_ARCH") or "cpu")
     candidates = list(wanted) if isinstance(wanted, Sequence) else [wanted]
     if not all(isinstance(candidate, Arch) for candidate in candidates):
         raise TypeError(f"arch must be a back end such as qd.cpu, or a list of them, got {arch!r}")

@@ -1,6 +1,7 @@
 """What kernels take and return."""
 
 import dataclasses
+from typing import Final
 
 import numpy as np
 import pytest
@@ -18,7 +19,15 @@ def triple(to: Array, source: Array):
 
 @pytest.mark.parametrize(
     ("dtype", "value"),
-    [(qd.u1, True), (qd.i8, -128), (qd.u16, 65535), (qd.i64, -(2**63)), (qd.u64, 2**64 - 1), (qd.f16, 0.25), (qd.f64, 0.1)],
+    [
+        (qd.u1, True),
+        (qd.i8, -128),
+        (qd.u16, 65535),
+        (qd.i64, -(2**63)),
+        (qd.u64, 2**64 - 1),
+        (qd.f16, 0.25),
+        (qd.f64, 0.1),
+    ],
     ids=str,
 )
 def test_numbers_go_in_and_out(dtype, value) -> None:
@@ -58,7 +67,14 @@ def test_struct_goes_in_and_out() -> None:
 
 @pytest.mark.parametrize(
     "view",
-    [lambda a: a, lambda a: a.T, lambda a: a[::2, 1::3], lambda a: a[::-1, ::-1], lambda a: a[:0], lambda a: a[2, 3, ...]],
+    [
+        lambda a: a,
+        lambda a: a.T,
+        lambda a: a[::2, 1::3],
+        lambda a: a[::-1, ::-1],
+        lambda a: a[:0],
+        lambda a: a[2, 3, ...],
+    ],
     ids=["whole", "transposed", "stepped", "reversed", "empty", "no axes"],
 )
 def test_numpy_view_is_updated_in_place(view) -> None:
@@ -99,7 +115,70 @@ def test_clamped_boundary() -> None:
     def at(a: qd.types.ndarray(boundary="clamp"), i: int) -> int:
         return a[i]
 
+    @qd.kernel
+    def corner(a: qd.types.ndarray(qd.math.mat2, boundary="clamp"), i: int) -> int:
+        return a[i][i, -i]
+
     assert [at(np.array([4, 5, 6], np.int32), i) for i in (-9, 1, 9)] == [4, 5, 6]
+    assert [corner(np.arange(12).reshape(3, 2, 2), i) for i in (-9, 9)] == [1, 10]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "make"),
+    [
+        (Array | None, qd.ndarray),
+        (Array[qd.i32, 1] | None, qd.ndarray),
+        (qd.Tensor | None, qd.tensor),
+        (qd.Template | None, qd.field),
+        (qd.template() | None, qd.field),
+    ],
+)
+def test_optional_array(annotation, make) -> None:
+    @qd.func
+    def first(array: annotation):
+        return array[0] if qd.static(array is not None) else -1
+
+    @qd.kernel
+    def run(array: annotation = None) -> int:
+        return first(array)
+
+    array = make(qd.i32, 2)
+    array[0] = 8
+    assert [run(), run(array), run(None), run(array)] == [-1, 8, -1, 8]
+
+
+def test_final_member_is_a_compile_time_value() -> None:
+    @dataclasses.dataclass(frozen=True)
+    class Settings:
+        terms: Final[int]
+        base: int
+
+    @qd.kernel
+    def series(settings: Settings) -> int:
+        return sum([settings.base**k for k in qd.static(range(settings.terms))])
+
+    assert [series(Settings(*members)) for members in ((3, 2), (4, 2), (3, 10))] == [7, 15, 111]
+
+
+def test_method_needs_a_data_oriented_class() -> None:
+    class Plain:
+        @qd.kernel
+        def run(self):
+            pass
+
+    with pytest.raises(qd.QuadrantsSyntaxError, match="decorate class Plain"):
+        Plain().run()
+
+
+def test_dataclass_cannot_declare_a_data_oriented_member() -> None:
+    holder = dataclasses.make_dataclass("Holder", [("solver", qd.data_oriented(type("Solver", (), {})))])
+
+    @qd.kernel
+    def run(state: holder):
+        pass
+
+    with pytest.raises(TypeError, match=r"state\.solver"):
+        run(holder(None))
 
 
 @dataclasses.dataclass

@@ -51,6 +51,7 @@ def test_failed_kernel_fails_each_time_and_runs_nothing() -> None:
     [
         ("n = 1", qd.QuadrantsSyntaxError, "immutable"),
         ("v[0] += 1", qd.QuadrantsSyntaxError, "immutable"),
+        ("qd.atomic_max(n, 1)", qd.QuadrantsSyntaxError, "first operand of 'atomic_max'"),
         ("for i in range(n): break", qd.QuadrantsSyntaxError, "outermost loop"),
         ("if n: return", qd.QuadrantsSyntaxError, "Return inside non-static"),
         ("if n: b = 1\n    a[0] = b", qd.QuadrantsNameError, '"b" is not defined'),
@@ -78,3 +79,44 @@ def test_mistake_names_its_line_and_no_file_of_ours(run_cell, body: str, error: 
     assert body.splitlines()[-1] in str(caught.value)
     assert str(caught.value).count('File "') == 1
     assert caught.value.__cause__ is None
+
+
+def test_caret_follows_tabs_and_wide_letters(run_cell) -> None:
+    with pytest.raises(qd.QuadrantsNameError) as caught:
+        run_cell("@qd.kernel\ndef k():\n\t質 =\tnothing\n")["k"]()
+    text, carets = str(caught.value).splitlines()[2:4]
+    assert (text, carets) == ("    質 = nothing", "         ^^^^^^^")
+
+
+@pytest.mark.parametrize(("value", "message"), [(0.5, "floats as global values"), ((k for k in [1]), "generator")])
+def test_unusable_global(value, message: str) -> None:
+    qd.init(raise_on_templated_floats=True)
+
+    @qd.kernel
+    def run():
+        print(value)
+
+    with pytest.raises(qd.QuadrantsCompilationError, match=message):
+        run()
+
+
+def test_kernel_does_not_convert_the_members_of_its_result() -> None:
+    @qd.kernel
+    def run() -> Particle:
+        return qd.Struct(mass=1, velocity=[0.0, 0.0])
+
+    with pytest.raises(qd.QuadrantsTypeError, match="Return type mismatch"):
+        run()
+
+
+def test_name_of_an_inner_loop_gets_a_warning(capsys: pytest.CaptureFixture[str]) -> None:
+    @qd.kernel
+    def run():
+        qd.loop_config(name="outer")
+        for _i in range(2):
+            qd.loop_config(name="inner")
+            for _j in range(2):
+                pass
+
+    run()
+    assert [line.split("'")[1] for line in capsys.readouterr().err.splitlines()] == ["inner"]

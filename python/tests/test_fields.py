@@ -130,3 +130,13 @@ def test_kernel_and_host_see_the_same_elements() -> None:
     write(2.5)
     np.testing.assert_array_equal(x.to_numpy(), counting(8, 6))
     np.testing.assert_array_equal(v.to_numpy(), np.full((3, 2), 2.5))
+
+
+def test_get_addr_agrees_with_the_exported_view() -> None:
+    grid = qd.Vector.field(3, qd.f64, (4, 5), order="ji", offset=(-2, 7))
+
+    @qd.kernel
+    def address(i: int, j: int) -> qd.u64:
+        return qd.get_addr(grid, [i, j])
+
+    assert address(1, 9) == grid.to_numpy(copy=False)[3, 2].ctypes.data

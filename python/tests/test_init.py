@@ -106,3 +106,10 @@ def test_missing_features_say_so() -> None:
     for use in (qd.Mesh, qd.checkpoint, qd.types.quant.int):
         with pytest.raises(NotImplementedError, match="not supported yet"):
             use()
+
+
+def test_arch_argument_overrides_its_variable(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("QD_ARCH", "metal")
+    qd.init(arch=qd.cpu, enable_fallback=False)
+    with pytest.raises(RuntimeError, match="metal"):
+        qd.init(enable_fallback=False)

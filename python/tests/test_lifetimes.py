@@ -75,3 +75,19 @@ def test_failed_allocation_leaves_the_runtime_usable() -> None:
     fields = [qd.field(qd.i32, 3) for _ in range(600)]
     fields[-1][0] = 6
     assert (first(fields[0]), first(fields[-1])) == (0, 6)
+
+
+def test_destroying_a_tree_recompiles_the_kernels_that_use_it() -> None:
+    @qd.kernel
+    def read() -> int:
+        return cells[0]
+
+    for value in (4, 5):
+        builder, cells = qd.FieldsBuilder(), qd.field(qd.i32)
+        builder.dense(qd.i, 2).place(cells)
+        tree = builder.finalize()
+        cells[0] = value
+        assert read() == value
+        tree.destroy()
+    with pytest.raises(RuntimeError, match="destroyed"):
+        read()

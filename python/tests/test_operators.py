@@ -183,3 +183,12 @@ def test_division_by_zero_is_an_error_in_debug_mode() -> None:
     with pytest.raises(qd.QuadrantsAssertionError, match="division by zero"):
         quotient(17, 0)
     assert quotient(17, 5) == 3
+
+
+def test_denormals_flush_to_zero_only_in_kernels() -> None:
+    @qd.kernel
+    def run(x: float) -> tuple[float, float]:
+        return x * x, 1e-40
+
+    assert run(1e-20) == (0, 0)
+    assert np.float32(1e-20) ** 2 > 0

@@ -95,11 +95,14 @@ def test_division_that_is_never_reached_is_no_error() -> None:
 
 def test_more_points_and_elements_than_i32_holds() -> None:
     @qd.kernel
-    def mark(grid: Array):
-        for row, column in qd.ndrange(grid.shape[0], grid.shape[1]):
-            if column == 5 and row % 1000 == 999:
-                grid[row, column] = 9
+    def mark(grid: Array) -> qd.i64:
+        count = qd.i64(0)
+        for _i, _j in grid:
+            count += 1
+        for k in range(33):
+            grid[1000 * k + 999, 5] = 9
+        return count
 
     grid = np.zeros((33_000, 66_000), np.uint8)  # untouched pages cost no memory
-    mark(grid)
+    assert mark(grid) == grid.size
     assert grid[999::1000, 5].tolist() == [9] * 33

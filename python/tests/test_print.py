@@ -22,7 +22,7 @@ def test_formats(capsys: pytest.CaptureFixture[str]) -> None:
     @qd.kernel
     def show(n: int, x: float):
         print(f"{n:04d} {n:x} {x:.2f} {x:.1e} {qd.Vector([x, 1]):.1f} 100% {{é}}")
-        print("{1:.1f} {name} {0}".format(n, x, name="and"))  # noqa: UP032
+        print("{1:.1f} {name} {0}".format(n, x, name="and"))
         print("%5d%% %.3f" % (n, x))  # noqa: UP031
 
     show(42, 0.375)

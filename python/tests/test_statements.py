@@ -46,8 +46,7 @@ def test_ndrange_nests_in_the_order_of_axes(axes: tuple[int, ...]) -> None:
         count = 0
         qd.loop_config(serialize=True)
         for i, j, k in qd.ndrange(2, (first, first + 3), 4, axes=axes):
-            out[i, j - first, k] = count
-            count += 1
+            out[i, j - first, k] = qd.atomic_add(count, 1)
 
     out = np.zeros((2, 3, 4), np.int32)
     number(out, -5)

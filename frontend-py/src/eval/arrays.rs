@@ -69,6 +69,12 @@ impl<'a> ArrayRef<'a> {
     }
 }
 
+/// The index below `end` that is nearest to one that may be out of range.
+pub fn clamp<'a>(b: Builder<'a>, index: Value<'a>, end: Value<'a>) -> Value<'a> {
+    let last = b.apply_int("arith.subi", b.resize(end, index.ty().bits(), true), 1);
+    b.apply_int("arith.maxsi", b.min(index, last), 0)
+}
+
 impl<'a> Evaluator<'a> {
     /// The array that a value is, if it is a field of numbers or an ndarray.
     pub fn as_array(&self, value: &Val<'a>) -> PyResult<Option<ArrayRef<'a>>> {
@@ -160,6 +166,16 @@ impl<'a> Evaluator<'a> {
         symbol
     }
 
+    /// Where the allocation that holds a field starts.
+    pub fn tree_address(&self, field: &Val<'a>) -> PyResult<Val<'a>> {
+        let array = self.as_array(field)?;
+        let Some(Owner::Field { tree, .. }) = array.as_ref().map(|array| &array.info.owner) else {
+            raise!(QuadrantsTypeError, "Expected a field, got {}", field.describe());
+        };
+        let slot = self.inputs.borrow().plan.trees[*tree].slot;
+        Ok(Val::scalar(Scalar::U64, self.parameter(self.declare_scalar("tree", Scalar::U64, slot), Scalar::U64)))
+    }
+
     pub fn element(&self, whole: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
         let (b, array, axes) = (self.b(), &whole.info, whole.info.order.len());
         if keys.iter().any(|key| key.as_static().is_some_and(|key| key.is_instance_of::<pyo3::types::PySlice>())) {
@@ -177,10 +193,7 @@ impl<'a> Evaluator<'a> {
         for (axis, key) in keys.iter().enumerate() {
             let mut index = self.index(key, "indices")?;
             match &array.owner {
-                Owner::Argument { clamps: true, .. } => {
-                    let last = b.apply_int("arith.subi", b.resize(whole.bounds(b, axis).1, index.ty().bits(), true), 1);
-                    index = b.apply_int("arith.maxsi", b.min(index, last), 0);
-                }
+                Owner::Argument { clamps: true, .. } => index = clamp(b, index, whole.bounds(b, axis).1),
                 Owner::Field { origin, .. } if origin[axis] < 0 => {}
                 _ => self.refuse_negative(key, index)?,
             }

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::type_object::PyTypeCheck;
+use pyo3::types::{PyDict, PyFloat, PyIterator};
 
 use super::Evaluator;
 use super::value::Val;
@@ -180,6 +181,9 @@ impl<'a> Evaluator<'a> {
         let names = &frame.callee.syntax().names;
         for namespace in &frame.callee.namespaces {
             if let Some(object) = namespace.get_item(&names[name])? {
+                if object.is_instance_of::<PyFloat>() || PyIterator::type_check(&object) {
+                    self.helper("check_global", (&frame.callee.object, &names[name], &object))?;
+                }
                 return self.import(object);
             }
         }

@@ -100,6 +100,10 @@ impl<'a> Evaluator<'a> {
             ("members", [_]) => Ok(self.none()),
             ("assign", [target, value]) => self.store(target, value.clone()).map(|()| self.none()),
             ("volatile_load", [Val::Place(place)]) => Ok(Val::Tensor(self.read_with(place, "qd.volatile_load"))),
+            (_, [target, ..]) if name.starts_with("atomic_") && !matches!(target, Val::Place(_)) => raise!(
+                QuadrantsSyntaxError,
+                "cannot use a non-writable target as the first operand of '{name}': it needs a variable or an element"
+            ),
             ("atomic_sub", [target, value]) => self.subtract(target, value),
             ("atomic_cas", [target, expected, desired]) => self.compare_swap(target, expected, desired),
             ("view", [Val::Array(array), offset, size, is_const]) => {
@@ -135,8 +139,12 @@ impl<'a> Evaluator<'a> {
                 );
                 Ok(self.none())
             }
+            ("tree_address", [field]) => self.tree_address(field),
             ("print", [text]) => self.print(text.clone()).map(|()| self.none()),
-            ("loop_config", [serial, _, _]) => {
+            ("loop_config", [serial, _, name]) => {
+                if self.static_truth(name)? && !self.frame().is_at_top() {
+                    self.helper("warn_nested_name", (object(name)?,))?;
+                }
                 self.serialise_next.set(self.serialise_next.get() | self.static_truth(serial)?);
                 Ok(self.none())
             }

@@ -61,12 +61,7 @@ pub fn evaluate_kernel<'py>(
     op.set_attr("sym_name", top.context().string(&evaluator.unique_symbol(&callee.name)));
     // A wrong argument is the caller's mistake, so its error is not pinned on a line of the kernel.
     for (position, &name) in callee.syntax().parameters.iter().enumerate() {
-        let value = evaluator.argument(
-            position,
-            &callee.parameter_names[position],
-            &callee.annotations[position],
-            arguments[position].clone(),
-        )?;
+        let value = evaluator.argument(&callee, position, arguments[position].clone())?;
         frame.declare(name, Binding { value, is_kernel_argument: true });
     }
     evaluator.frames.borrow_mut().push(Rc::clone(&frame));

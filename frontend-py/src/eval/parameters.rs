@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Evaluator;
 use super::arrays::{ArrayInfo, ArrayRef, Owner};
+use super::frame::Callee;
 use super::value::{Struct, Tensor, Val};
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Class, raise, type_name};
@@ -82,18 +83,13 @@ impl<'a> Evaluator<'a> {
         name
     }
 
-    pub fn argument(
-        &self,
-        position: usize,
-        name: &str,
-        annotation: &Annotation<'a>,
-        object: Bound<'a, PyAny>,
-    ) -> PyResult<Val<'a>> {
+    pub fn argument(&self, kernel: &Callee<'a>, position: usize, object: Bound<'a, PyAny>) -> PyResult<Val<'a>> {
+        let (name, annotation) = (kernel.parameter_names[position].as_str(), &kernel.annotations[position]);
         let (source, object) = (Source::Argument(position), self.bridge.unwrapped(object)?);
         if !matches!(annotation.kind, Kind::Template) {
             return self.read_input(&self.declared_input(source, name.into(), annotation, object)?);
         }
-        self.helper("check_template", (name, &object))?;
+        self.helper("check_template", (&kernel.object, name, &object))?;
         Ok(Val::Rooted(object, self.inputs.borrow_mut().add(source, Role::Path, name.into())))
     }
 
@@ -136,16 +132,7 @@ impl<'a> Evaluator<'a> {
             raise!(QuadrantsSyntaxError, "The annotation of {label} needs a size and a scalar type");
         }
         let slot = self.inputs.borrow_mut().reserve(dtypes.len());
-        let declare = |(position, &dtype): (usize, &Scalar)| {
-            let name = self.unique_symbol(&label);
-            self.outside()
-                .op("qd.param")
-                .string("sym_name", &name)
-                .attr("type", self.ty(dtype).attr())
-                .int("slot", (slot + position) as i64)
-                .build();
-            self.context.symbol(&name)
-        };
+        let declare = |(position, &dtype): (usize, &Scalar)| self.declare_scalar(&label, dtype, slot + position);
         let symbols = dtypes.iter().enumerate().map(declare).collect();
         let role = match &annotation.kind {
             Kind::Numbers(_, shape) if shape.is_empty() => Role::Scalar { slot, dtype: dtypes[0] },
@@ -153,6 +140,17 @@ impl<'a> Evaluator<'a> {
         };
         self.inputs.borrow_mut().add(source, role, label);
         Ok(symbols)
+    }
+
+    pub fn declare_scalar(&self, label: &str, dtype: Scalar, slot: usize) -> Attr<'a> {
+        let name = self.unique_symbol(label);
+        let declaration = self.outside().op("qd.param").string("sym_name", &name);
+        declaration.attr("type", self.ty(dtype).attr()).int("slot", slot as i64).build();
+        self.context.symbol(&name)
+    }
+
+    pub fn parameter(&self, symbol: Attr<'a>, dtype: Scalar) -> qd_dialect::Value<'a> {
+        self.b().op("qd.get").attr("symbol", symbol).value(self.ty(dtype))
     }
 
     fn read_input(&self, input: &Input<'a>) -> PyResult<Val<'a>> {
@@ -166,7 +164,7 @@ impl<'a> Evaluator<'a> {
             Input::Numbers(annotation, symbols) => {
                 let mut symbols = symbols.iter().copied();
                 self.assemble(annotation, &mut |dtype| {
-                    self.b().op("qd.get").attr("symbol", symbols.next()).value(self.ty(dtype))
+                    self.parameter(symbols.next().expect("a symbol for each scalar"), dtype)
                 })
             }
         }

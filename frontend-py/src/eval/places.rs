@@ -7,7 +7,7 @@ use qd_abi::Scalar;
 use qd_dialect::{Builder, Compare, MemoryKind, Update, Value};
 use smallvec::SmallVec;
 
-use super::arrays::ArrayRef;
+use super::arrays::{ArrayRef, Owner};
 use super::value::{Shape, Tensor, Val, type_text};
 use super::{Evaluator, Unary};
 use crate::bridge::{Class, raise};
@@ -66,6 +66,12 @@ impl Place<'_> {
             Cells::Each(cells) => first(cells),
         };
         matches!(address, Some(Address { memory: Memory::Array(ArrayRef { is_const: true, .. }), .. }))
+    }
+
+    /// Whether it is an element of an ndarray whose indices move to the nearest edge.
+    pub fn clamps(&self) -> bool {
+        matches!(&self.cells, Cells::Whole(Address { memory: Memory::Array(array), .. })
+            if matches!(array.info.owner, Owner::Argument { clamps: true, .. }))
     }
 }
 

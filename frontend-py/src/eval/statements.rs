@@ -133,7 +133,15 @@ impl<'a> Evaluator<'a> {
                 callee.decorator
             );
         }
+        let given = value.clone();
         let value = self.conform(value, &callee.result, "the return value")?;
+        if callee.is_kernel() && !value.has_member_types_of(&given) {
+            raise!(
+                QuadrantsTypeError,
+                "Return type mismatch: the members must have the types of {}",
+                callee.result.object
+            );
+        }
         let Some(variables) = frame.result.borrow().clone() else { return Ok(Flow::Return(value)) };
         if !matches!(callee.result.kind, Kind::Any) {
             self.store(&variables, value)?;

@@ -8,6 +8,7 @@ use qd_dialect::Value;
 use smallvec::{SmallVec, smallvec};
 
 use super::Evaluator;
+use super::arrays::clamp;
 use super::places::{Cell, Cells, LARGEST_SPLIT_VARIABLE, Place, choose, is_sequence};
 use super::value::{Shape, Tensor, Val};
 use crate::bridge::{Class, raise};
@@ -110,11 +111,12 @@ impl<'a> Evaluator<'a> {
         } else if keys.len() != shape.len() {
             raise!(QuadrantsIndexError, "Expected {} indices, got {}", shape.len(), keys.len());
         }
-        let picks = keys.iter().zip(shape).map(|(key, &size)| self.pick(key, size)).collect::<PyResult<Vec<_>>>()?;
-        self.part(value, &picks)
+        let clamps = matches!(value, Val::Place(place) if place.clamps());
+        let picks = keys.iter().zip(shape).map(|(key, &size)| self.pick(key, size, clamps));
+        self.part(value, &picks.collect::<PyResult<Vec<_>>>()?)
     }
 
-    fn pick(&self, key: &Val<'a>, size: usize) -> PyResult<Pick<'a>> {
+    fn pick(&self, key: &Val<'a>, size: usize, clamps: bool) -> PyResult<Pick<'a>> {
         if let Some(slice) = key.as_static().and_then(|key| key.cast::<PySlice>().ok()) {
             let Ok(range) = slice.indices(size as isize) else {
                 raise!(
@@ -130,6 +132,9 @@ impl<'a> Evaluator<'a> {
             ));
         }
         let index = self.index(key, "indices")?;
+        if clamps {
+            return Ok(Pick::One(Position::Runtime(clamp(self.b(), index, self.b().i32(size as i64)))));
+        }
         self.refuse_negative(key, index)?;
         match index.as_int() {
             Some(fixed) if (0..size as i64).contains(&fixed) => return Ok(Pick::One(Position::Fixed(fixed as usize))),

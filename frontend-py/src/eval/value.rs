@@ -94,6 +94,14 @@ impl<'a> Val<'a> {
         }
     }
 
+    /// False if both are structs, and two members of one name are numbers of different types.
+    pub fn has_member_types_of(&self, other: &Self) -> bool {
+        let (Self::Struct(own), Self::Struct(other)) = (self, other) else { return true };
+        let agree =
+            |own: &Self, other: &Self| own.numeric_type() == other.numeric_type() && own.has_member_types_of(other);
+        own.members.iter().all(|(name, own)| other.member(name).is_none_or(|other| agree(own, other)))
+    }
+
     /// What kind of thing it is, for messages.
     pub fn describe(&self) -> String {
         match self {

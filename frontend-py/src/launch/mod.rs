@@ -145,6 +145,7 @@ impl Launcher {
         let version = Arc::new(Specialisation { session: session.number, keys, plan, program, results, watched });
         self.table.insert(Arc::clone(&version));
         session.adopt(Arc::<Table>::downgrade(&self.table));
+        version.plan.trees.iter().for_each(|tree| tree.storage.add_user(Arc::<Table>::downgrade(&self.table)));
         Ok(version)
     }
 }

@@ -105,6 +105,10 @@ impl Array {
 
 #[pymethods]
 impl Array {
+    fn forget_kernels(&self) {
+        self.storage.release_users();
+    }
+
     #[getter]
     fn dtype(&self) -> &'static str {
         self.dtype.name()

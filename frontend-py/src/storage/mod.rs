@@ -4,7 +4,7 @@ mod array;
 mod tree;
 
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
@@ -23,6 +23,8 @@ pub struct Storage {
     address: u64,
     host_address: usize,
     pub bytes: usize,
+    /// The kernels that have been compiled against the fields in it.
+    users: Mutex<Vec<Weak<dyn Resource>>>,
 }
 
 impl Storage {
@@ -39,9 +41,21 @@ impl Storage {
             host_address: allocation.host_pointer() as usize,
             bytes: allocation.bytes(),
             allocation: Mutex::new(Some(allocation)),
+            users: Mutex::default(),
         });
         session.adopt(Arc::<Self>::downgrade(&storage));
         Ok(storage)
+    }
+
+    pub fn add_user(&self, user: Weak<dyn Resource>) {
+        let mut users = lock(&self.users);
+        users.retain(|known| known.strong_count() > 0 && !known.ptr_eq(&user));
+        users.push(user);
+    }
+
+    fn release_users(&self) {
+        let users = std::mem::take(&mut *lock(&self.users));
+        users.iter().filter_map(Weak::upgrade).for_each(|user| user.release());
     }
 
     fn require_alive(&self) -> PyResult<()> {

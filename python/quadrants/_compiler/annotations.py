@@ -8,7 +8,7 @@ import types
 import typing
 from typing import Any
 
-from quadrants._annotations import NdarrayType, RefType, Template
+from quadrants._annotations import NdarrayType, OrNone, RefType, Template
 from quadrants._containers import BufferView, BufferViewType, Field, Ndarray, Tensor
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError
@@ -28,10 +28,14 @@ def describe(annotation: Any) -> tuple[Any, ...]:
         return "any", None
     if origin is tuple or isinstance(annotation, (tuple, list)):
         return "tuple", annotation, parts or annotation
-    if origin in (typing.Union, types.UnionType):
-        kinds = {describe(part)[0] for part in parts} - {"any"}
-        if kinds <= {"array", "container", "template"}:
-            return "container", Tensor
+    if origin is typing.Final or annotation is typing.Final:
+        return "template", Template
+    if origin in (typing.Union, types.UnionType) or isinstance(annotation, OrNone):
+        choices = [describe(part) for part in parts or [annotation.inner] if part is not type(None)]
+        if all(choice[0] == "template" for choice in choices):
+            return "template", Template
+        if all(choice[0] in ("array", "container", "template") for choice in choices):
+            return "container", choices[0][1] if len(choices) == 1 else Tensor
     if _is_a(annotation, (Template, RefType)):
         return "template", annotation
     if annotation is BufferView:
@@ -51,7 +55,7 @@ def describe(annotation: Any) -> tuple[Any, ...]:
 
 def is_template(annotation: Any) -> bool:
     """Whether each distinct argument gets a version of the kernel."""
-    return describe(annotation)[0] == "template"
+    return bool(describe(annotation)[0] == "template")
 
 
 def checked(annotation: Any, name: str, function: str, decorator: str, is_method: bool) -> Any:

@@ -6,14 +6,15 @@ import dataclasses
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
+from types import GeneratorType, SimpleNamespace
 from typing import Any
 
 from quadrants._annotations import Keyed, NdarrayType, Template
 from quadrants._compiler.annotations import describe, record_annotations
+from quadrants._compiler.decorators import Function
 from quadrants._containers import BufferViewType, Ndarray
 from quadrants._dtypes import DataType
-from quadrants._errors import QuadrantsRuntimeTypeError
+from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError, QuadrantsValueError
 from quadrants._matrix import Matrix, host_matrix
 from quadrants._matrix_type import MatrixType, with_shape
 from quadrants._operands import flatten
@@ -58,7 +59,8 @@ def check_array(
         trailing = tuple(shape[len(shape) - rank :])
         if not fits(trailing):
             raise refuse(f"element_shape={wanted_element}, array with element shape of {trailing} is provided")
-        if wanted_scalar not in (None, dtype):
+        # Existing programs give `vec3` and its kin for the shape alone, and compute in the array's own type.
+        if not rank and wanted_scalar not in (None, dtype):
             raise refuse(f"array has dtype={wanted_scalar}, array with dtype={dtype} is provided")
     else:
         if rank and not (fits(element) and wanted_scalar in (None, dtype)):
@@ -83,8 +85,10 @@ def _spelled(element: MatrixType) -> str:
     return f"{type(element).__name__}[{','.join(map(str, element.get_shape()))}, {element.dtype}]"
 
 
-def check_template(name: str, value: Any) -> None:
+def check_template(kernel: Function, name: str, value: Any) -> None:
     """Refuse what cannot be the argument for a template parameter of a kernel."""
+    if name == kernel.receiver_name and not hasattr(value, "_data_oriented"):
+        raise QuadrantsSyntaxError(f"Please decorate class {type(value).__name__} with @qd.data_oriented")
     if isinstance(value, Ndarray):
         raise QuadrantsRuntimeTypeError(
             f"Ndarray shouldn't be passed in via `qd.template()`; annotate {name} with `qd.types.ndarray()`"
@@ -92,12 +96,26 @@ def check_template(name: str, value: Any) -> None:
     if isinstance(value, float) and current_cfg().raise_on_templated_floats:
         raise ValueError(f"Floats not allowed as templated types, as each value compiles anew: {name}={value}")
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "_data_oriented"):
-        message = f"Passing a dataclass through qd.Template is deprecated; annotate {name} with {type(value).__name__}"
+        hint = f"annotate {name} with {type(value).__name__}"
+        message = f"A dataclass for a qd.Template-annotated kernel parameter is deprecated; {hint}"
         warnings.warn(message, DeprecationWarning, stacklevel=3)
 
 
+def check_global(function: Function, name: str, value: float | Iterator[Any]) -> None:
+    """Refuse a real or an iterator that a function should not read from its globals or its closure."""
+    if isinstance(value, GeneratorType):
+        raise QuadrantsValueError(f"{name} is a generator, which one compilation would use up; make it a tuple")
+    if isinstance(value, float) and current_cfg().raise_on_templated_floats and not function.is_library:
+        raise QuadrantsValueError(f"raise_on_templated_floats forbids floats as global values, such as {name}")
+
+
 def check_record(label: str, annotation: type, value: Any) -> None:
-    """Refuse an argument that lacks members of its dataclass."""
+    """Refuse an argument that lacks members of its dataclass, or a dataclass that cannot be a parameter."""
+    for member in dataclasses.fields(annotation):
+        if hasattr(member.type, "_data_oriented") and not dataclasses.is_dataclass(member.type):
+            raise QuadrantsRuntimeTypeError(
+                f"{label}.{member.name} is declared as a data_oriented class; annotate it with qd.template()"
+            )
     if not dataclasses.is_dataclass(value) or not set(record_annotations(annotation)) <= set(dir(value)):
         raise QuadrantsRuntimeTypeError(f"Argument {label} must be a {annotation.__name__}, got {type(value).__name__}")
 

@@ -38,6 +38,7 @@ from quadrants._compiler.arguments import (
     as_numpy,
     build_result,
     check_array,
+    check_global,
     check_record,
     check_template,
     check_view,
@@ -48,7 +49,15 @@ from quadrants._compiler.arguments import (
     template_parts,
 )
 from quadrants._compiler.decorators import Func
-from quadrants._compiler.reports import explain, failed_check, overflow_message, stack_overflow, suggest, warn_unrolling
+from quadrants._compiler.reports import (
+    explain,
+    failed_check,
+    overflow_message,
+    stack_overflow,
+    suggest,
+    warn_nested_name,
+    warn_unrolling,
+)
 from quadrants._compiler.substitutes import SUBSTITUTES, Range
 from quadrants._compiler.text import (
     encode_text,

@@ -29,7 +29,7 @@ class Function:
         plain = inspect.unwrap(function)
         if not isinstance(plain, FunctionType):
             raise QuadrantsSyntaxError(f"@qd.{decorator} applies to a function, not to {type(function).__name__}")
-        functools.update_wrapper(self, plain)
+        functools.update_wrapper(self, plain)  # type: ignore[arg-type]
         self.function = plain
         self.decorator = decorator
         self.name = plain.__name__
@@ -44,6 +44,9 @@ class Function:
         self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         self.defaults = dict(zip(positional[::-1], (plain.__defaults__ or ())[::-1], strict=False))
         self.defaults.update(plain.__kwdefaults__ or {})
+        first = next(iter(positional), None)
+        in_class = defining_frame.f_locals.get("__qualname__") is not None
+        self.receiver_name = first if in_class and first not in plain.__annotations__ else None
         self.annotations = [self._annotation(name, defining_frame) for name in self.parameter_names]
         self.result_annotation = self._annotation("return", defining_frame)
 
@@ -61,8 +64,7 @@ class Function:
             return annotation
         from quadrants._compiler.annotations import checked
 
-        is_method = frame.f_locals.get("__qualname__") is not None and name == next(iter(self.parameter_names), None)
-        return checked(annotation, name, self.name, self.decorator, is_method)
+        return checked(annotation, name, self.name, self.decorator, name == self.receiver_name)
 
     @functools.cached_property
     def definition(self) -> core.Definition:
@@ -229,11 +231,11 @@ def real_func(function: Callable[..., Any]) -> Any:
     return Func(function, "real_func", sys._getframe(1))
 
 
-def data_oriented(cls: _Class | None = None, *, template_primitives: bool = True) -> Any:
+def data_oriented(cls: _Class | None = None, *, stable_members: bool = False, template_primitives: bool = True) -> Any:
     """Mark a class whose methods are kernels and funcs.
 
     Numbers that a kernel reads from an instance are compiled in. With `template_primitives=False` they are read again
-    at each launch.
+    at each launch. `stable_members` has no effect.
     """
 
     def mark(cls: _Class) -> _Class:

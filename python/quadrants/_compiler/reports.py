@@ -9,6 +9,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 
+from quadrants import _logging
 from quadrants._compiler.decorators import Function
 from quadrants._compiler.text import decode, render
 from quadrants._errors import (
@@ -49,9 +50,10 @@ def _columns(text: str) -> int:
 def _show(step: Step) -> str:
     function, line, column, end_line, end_column = step
     raw = function.source.lines[line - 1].rstrip().encode()
-    before, marked = raw[:column].decode(), raw[column : end_column if end_line == line else None].decode()
-    text = raw.decode().replace("\t", " ")
-    carets = " " * _columns(before) + "^" * _columns(marked)
+    before, through, text = (
+        raw[:end].decode().expandtabs(4) for end in (column, end_column if end_line == line else None, None)
+    )
+    carets = (" " * _columns(before)).ljust(_columns(through), "^")
     rows = (row[start : start + _WIDTH].rstrip() for start in range(0, len(text), _WIDTH) for row in (text, carets))
     return "\n".join([f'File "{function.file}", line {line}, in {function.name}:', *filter(None, rows)])
 
@@ -114,3 +116,8 @@ def warn_unrolling(function: Function, line: int, count: int, limit: int) -> Non
     if not function.is_library:
         message = f"You are unrolling {count} iterations, more than unrolling_limit={limit}; compiling may be slow"
         warnings.warn_explicit(message, SyntaxWarning, function.file, line)
+
+
+def warn_nested_name(name: str) -> None:
+    """Point out a name that `loop_config` gives to a loop that is no task of its own."""
+    _logging.warn(f"The loop {name!r} is nested inside another for-loop or a branch, so its name is not used")

@@ -36,7 +36,7 @@ class SourceFile:
         while pending:
             node, class_name = pending.pop()
             if isinstance(node, ast.FunctionDef):
-                found[node.name, min(part.lineno for part in [node, *node.decorator_list])] = node, class_name
+                found[node.name, (node.decorator_list or [node])[0].lineno] = node, class_name
             inner_class = node.name if isinstance(node, ast.ClassDef) else class_name
             for block in ("body", "orelse", "finalbody", "handlers", "cases"):
                 pending += [(child, inner_class) for child in getattr(node, block, ())]

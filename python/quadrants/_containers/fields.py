@@ -149,6 +149,7 @@ class LeafField(Field, Container):
         return self.dtype.name, self.element_shape, self.snode.offset
 
     def _release(self) -> None:
+        self._array.forget_kernels()
         for field in (self, *self._component_fields.values()):
             vars(field).pop("_array", None)
 

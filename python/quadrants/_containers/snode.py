@@ -240,7 +240,7 @@ class Tree:
             self._waiting = {}
 
     def destroy(self) -> None:
-        """Take the storage away from the fields. It is freed once no kernel or exported view refers to it."""
+        """Take the storage away from the fields. It is freed once no exported view refers to it."""
         self._require_alive()
         self._destroyed = True
         for reference in self._allocated or ():

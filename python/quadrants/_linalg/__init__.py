@@ -17,10 +17,10 @@ __all__ = ["determinant", "eig", "inverse", "make_spd", "polar_decompose", "solv
 
 
 def _require_size(matrix: Any, operation: str, sizes: range, refusal: str) -> int:
-    size = require_square(matrix, operation)
-    if size not in sizes:
+    size = getattr(matrix, "n", None) or require_square(matrix, operation)
+    if size not in sizes and getattr(matrix, "m", size) == size:
         raise QuadrantsCompilationError(refusal)
-    return size
+    return require_square(matrix, operation)
 
 
 def _working_copy(matrix: Any, dt: Any) -> Any:

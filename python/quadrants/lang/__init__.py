@@ -1,7 +1,7 @@
 """Import paths that existing programs use. Everything here is an alias; nothing in the package depends on it."""
 
 from quadrants._arch import amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
-from quadrants.lang import exception, impl, matrix, misc, ops, snode, struct, util
+from quadrants.lang import exception, impl, matrix, misc, ops, simt, snode, stream, struct, util
 
 __all__ = [
     "amdgpu",
@@ -16,7 +16,9 @@ __all__ = [
     "misc",
     "ops",
     "python",
+    "simt",
     "snode",
+    "stream",
     "struct",
     "util",
     "vulkan",

@@ -110,6 +110,7 @@ impl<'a> Evaluator<'a> {
         {
             return Ok(Val::Tensor(power));
         }
+        let is_signed_power = op == Binary::Pow && !dtype.is_float() && right.dtype.is_signed();
         let right = self.spread(&right, right_dtype.unwrap_or(dtype), &shape)?;
         if !dtype.is_float() && matches!(op, Binary::FloorDiv | Binary::Mod | Binary::RawDiv | Binary::RawMod) {
             self.check_divisors(&right);
@@ -117,7 +118,10 @@ impl<'a> Evaluator<'a> {
         self.report_overflow(op, &left, &right)?;
         let (emitter, mut others) = (self.emitter(dtype), right.entries.into_iter());
         let result = if matches!(op, Binary::Compare(_)) { Scalar::U1 } else { dtype };
-        Ok(Val::Tensor(left.map(result, |entry| emitter.binary(op, entry, others.next().expect("equal shapes")))))
+        Ok(Val::Tensor(left.map(result, |entry| {
+            let other = others.next().expect("equal shapes");
+            if is_signed_power { emitter.signed_power(entry, other) } else { emitter.binary(op, entry, other) }
+        })))
     }
 
     fn check_divisors(&self, divisors: &Tensor<'a>) {

@@ -22,11 +22,14 @@ impl<'a> Emitter<'a> {
         self.b.int(self.ty(), value)
     }
 
+    /// A denormal constant is flushed to zero, as the result of an operation would be.
     pub fn number(self, number: Number) -> Value<'a> {
-        if self.dtype.is_float() {
-            self.b.float(self.ty(), number.as_f64())
-        } else {
-            self.int(number.as_int(self.dtype))
+        let real = number.as_f64();
+        match self.dtype {
+            Scalar::F32 if (real as f32).is_subnormal() => self.b.float(self.ty(), 0.0 * real),
+            Scalar::F64 if real.is_subnormal() => self.b.float(self.ty(), 0.0 * real),
+            dtype if dtype.is_float() => self.b.float(self.ty(), real),
+            dtype => self.int(number.as_int(dtype)),
         }
     }
 
@@ -85,7 +88,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The count of a shift has at least 32 bits and is read as unsigned. The exponent of an integer is an `i64`.
+    /// The count of a shift and the exponent of an integer have at least 32 bits, and are read as unsigned.
     pub fn binary(self, op: Binary, left: Value<'a>, right: Value<'a>) -> Value<'a> {
         let (b, is_float) = (self.b, self.dtype.is_float());
         let is_unsigned = !is_float && !self.dtype.is_signed();
@@ -105,7 +108,7 @@ impl<'a> Emitter<'a> {
             }
             Binary::FloorDiv | Binary::Mod | Binary::RawDiv | Binary::RawMod => self.divide(op, left, right),
             Binary::Pow if is_float => apply("math.powf"),
-            Binary::Pow => self.integer_power(left, right),
+            Binary::Pow => self.unsigned_power(left, right),
             Binary::Min if is_unsigned => apply("arith.minui"),
             Binary::Max if is_unsigned => apply("arith.maxui"),
             Binary::Min => b.min(left, right),
@@ -188,11 +191,9 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// A negative exponent gives the true power rounded towards zero.
-    fn integer_power(self, base: Value<'a>, exponent: Value<'a>) -> Value<'a> {
-        let (b, one) = (self.b, self.int(1));
-        let state = [one, base, b.apply("math.absi", &[exponent])];
-        let power = b.while_loop(
+    fn unsigned_power(self, base: Value<'a>, exponent: Value<'a>) -> Value<'a> {
+        let state = [self.int(1), base, exponent];
+        self.b.while_loop(
             &state,
             &state.map(Value::ty),
             |b, state| (b.compare_int(Compare::Ne, state[2], 0), state.to_vec()),
@@ -201,8 +202,13 @@ impl<'a> Emitter<'a> {
                 let product = b.select(is_odd, b.mul(state[0], state[1]), state[0]);
                 vec![product, b.mul(state[1], state[1]), b.apply_int("arith.shrui", state[2], 1)]
             },
-        )[0];
-        let is_unit = b.compare(Compare::Eq, self.unary(Unary::Abs, base), one);
+        )[0]
+    }
+
+    /// A power of an integer. A negative exponent gives the true power rounded towards zero.
+    pub fn signed_power(self, base: Value<'a>, exponent: Value<'a>) -> Value<'a> {
+        let (b, power) = (self.b, self.unsigned_power(base, self.b.apply("math.absi", &[exponent])));
+        let is_unit = b.compare_int(Compare::Eq, self.unary(Unary::Abs, base), 1);
         b.select(b.or(is_unit, b.compare_int(Compare::Ge, exponent, 0)), power, self.int(0))
     }
 

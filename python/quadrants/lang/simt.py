@@ -1,0 +1,5 @@
+"""Aliases for operations across the threads of a block."""
+
+from quadrants._unsupported import simt
+
+block = grid = subgroup = warp = simt
