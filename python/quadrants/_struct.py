@@ -38,6 +38,11 @@ def _as_member(value: Any) -> Any:
     return Struct(value) if isinstance(value, dict) else plain(value)
 
 
+def member_views(members: dict[str, Any], methods: dict[str, Any]) -> dict[str, Any]:
+    """The attributes through which a program can list the parts of a struct."""
+    return {"keys": list(members), "items": members.items(), "entries": members, "methods": methods}
+
+
 class Struct:
     """A value with named members, made from a dict or from keywords: `qd.Struct(mass=1.0, position=[0, 0])`."""
 
@@ -97,7 +102,7 @@ class Struct:
             return MethodType(self._methods[name], self)
         # These are not properties, so that a member of the same name comes first.
         members = self._members
-        views = {"keys": list(members), "items": members.items(), "entries": members, "methods": self._methods}
+        views = member_views(members, self._methods)
         if name in views:
             return views[name]
         raise AttributeError(f"The struct has no member {name!r}; it has {', '.join(members)}")

@@ -82,3 +82,13 @@ def test_dataclass_methods_on_the_host_and_in_kernels() -> None:
 
     spread(Interval(1, 2))
     assert [intervals[i].width() for i in range(4)] == [1, 3, 5, 7]
+
+
+def test_kernel_lists_the_members_of_a_struct() -> None:
+    @qd.kernel
+    def run(x: int) -> int:
+        counts = qd.Struct(near=x, far=qd.Struct(left=10 * x))
+        counts.entries["near"] += 1
+        return counts.to_dict()["far"]["left"] + counts[counts.keys[0]]
+
+    assert run(3) == 34

@@ -26,7 +26,11 @@ impl<'a> Evaluator<'a> {
             Val::Array(array) => self.array_attribute(array, name)?,
             Val::Struct(whole) => match whole.member(text) {
                 Some(member) => Some(member.clone()),
-                None => whole.methods.get_item(name).ok().map(|method| self.bound(method, &value)).transpose()?,
+                None if let Ok(method) = whole.methods.get_item(name) => Some(self.bound(method, &value)?),
+                None => {
+                    let attributes = self.helper("struct_attributes", (self.export(value.clone())?, &whole.methods))?;
+                    attributes.get_item(name).ok().map(Val::Static)
+                }
             },
             Val::Tensor(_) | Val::Place(_) => self.numeric_attribute(&value, name)?,
             Val::Method(..) => None,

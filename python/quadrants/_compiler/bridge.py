@@ -76,8 +76,9 @@ from quadrants._dtypes import BY_NAME, DataType
 from quadrants._loops import Grouped, NdRange
 from quadrants._matrix import Matrix
 from quadrants._matrix_type import MatrixType, with_shape
+from quadrants._native import core
 from quadrants._static import static
-from quadrants._struct import Struct, StructType
+from quadrants._struct import Struct, StructType, member_views
 
 
 def matrix_method(name: str) -> Any:
@@ -98,6 +99,17 @@ def array_attribute(array: Any, name: str, dtype: DataType, element_shape: tuple
     if name in attributes:
         return attributes[name]
     return view_attribute(array, name) if len(array.shape) == 1 else None
+
+
+def struct_attributes(struct: Any, methods: dict[str, Any]) -> dict[str, Any]:
+    """What a run-time struct has besides its members and its own methods."""
+    members = {name: struct[name] for name in core.intrinsic("members", struct)}
+
+    def to_dict(value: Any = struct) -> Any:
+        names = core.intrinsic("members", value)
+        return value if names is None else {name: to_dict(value[name]) for name in names}
+
+    return {**member_views(members, methods), "to_dict": to_dict}
 
 
 def loop_space(source: Range | NdRange | SNode) -> tuple[list[tuple[Any, Any]], Sequence[int]]:

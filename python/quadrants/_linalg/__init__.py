@@ -1,8 +1,8 @@
 """Linear algebra on one small matrix at a time, written in the kernel language.
 
-The algorithms use selects and fixed iteration counts instead of branches, so that a loop over many matrices can be
-vectorised. Their literals are integers, which leaves the precision to the operands whatever `default_fp` is.
-This module checks the arguments and chooses that precision.
+Up to 6 by 6, the algorithms use selects and fixed iteration counts instead of branches, so that a loop over many
+matrices can be vectorised. Their literals are integers, which leaves the precision to the operands whatever
+`default_fp` is. This module checks the arguments and chooses that precision.
 """
 
 from typing import Any

@@ -6,10 +6,14 @@ from typing import Any
 
 from quadrants._compiler import pyfunc
 from quadrants._linalg.rotations import exchange_if
+from quadrants._loops import loop_config
 from quadrants._matrix import Matrix, make_matrix
 from quadrants._operands import flatten, nested
 from quadrants._ops import truediv
 from quadrants._static import static
+
+# Straight-line elimination vectorises well, but beyond this size it takes seconds to compile.
+_LARGEST_UNROLLED = 6
 
 
 def _minors(matrix: Any) -> Callable[[tuple[int, ...], tuple[int, ...]], Any]:
@@ -65,9 +69,38 @@ def _side_by_side(left: Any, right: Any) -> Any:
     return Matrix([first + second for first, second in rows], left.dtype if left.dtype.is_real else float)
 
 
-@pyfunc
 def _eliminate(system: Any) -> Any:
     """Gaussian elimination with partial pivoting: from `[A | B]`, `inverse(A) @ B` and whether `A` is regular."""
+    return (_eliminate_unrolled if system.n <= _LARGEST_UNROLLED else _eliminate_in_loops)(system)
+
+
+@pyfunc
+def _eliminate_in_loops(system: Any) -> Any:
+    a = Matrix(system)
+    n, m = static(system.n, system.m)
+    regular = True
+    loop_config(serialize=True)
+    for k in range(n):
+        best = k
+        for row in range(k + 1, n):
+            best = row if abs(a[row, k]) > abs(a[best, k]) else best
+        pivot = a[best, k]
+        regular = regular and pivot != 0
+        for column in range(k, m):
+            a[best, column], a[k, column] = a[k, column], truediv(a[best, column], pivot)
+        for row in range(k + 1, n):
+            for column in range(k + 1, m):
+                a[row, column] -= a[row, k] * a[k, column]
+    loop_config(serialize=True)
+    for step in range(1, n):
+        for row in range(n - step):
+            for column in range(n, m):
+                a[row, column] -= a[row, n - step] * a[n - step, column]
+    return a[:, n:], regular
+
+
+@pyfunc
+def _eliminate_unrolled(system: Any) -> Any:
     a = Matrix(system)
     n = static(system.n)
     for k in static(range(n)):
