@@ -142,7 +142,6 @@ from quadrants._unsupported import (
     graph_parallel_context,
     is_active,
     length,
-    linalg,
     mesh_local,
     mesh_patch_idx,
     no_activate,

@@ -28,12 +28,14 @@ enum Input<'a> {
     View(ArrayRef<'a>, [Attr<'a>; 2]),
 }
 
+/// The address of a field's layout, and the component.
+type FieldKey = (usize, Option<usize>);
+
 #[derive(Default)]
 pub struct Inputs<'a> {
     pub plan: Plan,
     members: FxHashMap<(NodeId, String), Input<'a>>,
-    /// By the address of the field's layout, and the component.
-    pub fields: FxHashMap<(usize, Option<usize>), (Bound<'a, Array>, Rc<ArrayInfo<'a>>)>,
+    pub fields: FxHashMap<FieldKey, (Bound<'a, Array>, Rc<ArrayInfo<'a>>)>,
     arrays: Vec<Rc<ArrayInfo<'a>>>,
     /// The objects whose addresses the plan holds.
     pub fixed_objects: Vec<Bound<'a, PyAny>>,

@@ -87,7 +87,7 @@ def _spelled(element: MatrixType) -> str:
 
 def check_template(kernel: Function, name: str, value: Any) -> None:
     """Refuse what cannot be the argument for a template parameter of a kernel."""
-    if name == kernel.receiver_name and not hasattr(value, "_data_oriented"):
+    if name == kernel.receiver_name and not kernel.is_library and not hasattr(value, "_data_oriented"):
         raise QuadrantsSyntaxError(f"Please decorate class {type(value).__name__} with @qd.data_oriented")
     if isinstance(value, Ndarray):
         raise QuadrantsRuntimeTypeError(

@@ -44,9 +44,10 @@ class Function:
         self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         self.defaults = dict(zip(positional[::-1], (plain.__defaults__ or ())[::-1], strict=False))
         self.defaults.update(plain.__kwdefaults__ or {})
-        first = next(iter(positional), None)
-        in_class = defining_frame.f_locals.get("__qualname__") is not None
-        self.receiver_name = first if in_class and first not in plain.__annotations__ else None
+        # In a class, the first parameter is the instance, unless it is annotated as something else.
+        first = next(iter(positional), "")
+        is_method = "__qualname__" in defining_frame.f_locals and plain.__annotations__.get(first, Any) in (Any, "Any")
+        self.receiver_name = first if is_method else None
         self.annotations = [self._annotation(name, defining_frame) for name in self.parameter_names]
         self.result_annotation = self._annotation("return", defining_frame)
 
