@@ -117,10 +117,10 @@ def test_clamped_boundary() -> None:
 
     @qd.kernel
     def corner(a: qd.types.ndarray(qd.math.mat2, boundary="clamp"), i: int) -> int:
-        return a[i][i, -i]
+        return a[i][i, 0]
 
     assert [at(np.array([4, 5, 6], np.int32), i) for i in (-9, 1, 9)] == [4, 5, 6]
-    assert [corner(np.arange(12).reshape(3, 2, 2), i) for i in (-9, 9)] == [1, 10]
+    assert [corner(np.arange(12).reshape(3, 2, 2), i) for i in (-9, 1, 9)] == [0, 6, 11]
 
 
 @pytest.mark.parametrize(

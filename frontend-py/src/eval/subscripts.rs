@@ -112,6 +112,19 @@ impl<'a> Evaluator<'a> {
             raise!(QuadrantsIndexError, "Expected {} indices, got {}", shape.len(), keys.len());
         }
         let clamps = matches!(value, Val::Place(place) if place.clamps());
+        let is_slice = |key: &Val<'a>| key.as_static().is_some_and(|key| key.is_instance_of::<PySlice>());
+        if let ([row, column], &[rows, columns]) = (keys, &shape[..])
+            && clamps
+            && !keys.iter().any(is_slice)
+        {
+            // An entry of a matrix is clamped by its position in row-major order.
+            let (b, columns) = (self.b(), columns as i64);
+            let wide = |key| PyResult::Ok(b.resize(self.index(key, "indices")?, 64, true));
+            let flat = b.add(b.apply_int("arith.muli", wide(row)?, columns), wide(column)?);
+            let flat = b.resize(clamp(b, flat, b.i32(rows as i64 * columns)), 32, true);
+            let pick = |name| Pick::One(Position::Runtime(b.apply_int(name, flat, columns)));
+            return self.part(value, &["arith.divui", "arith.remui"].map(pick));
+        }
         let picks = keys.iter().zip(shape).map(|(key, &size)| self.pick(key, size, clamps));
         self.part(value, &picks.collect::<PyResult<Vec<_>>>()?)
     }
