@@ -1,5 +1,6 @@
 """What a mistake in a kernel looks like."""
 
+import sys
 import traceback
 
 import numpy as np
@@ -30,7 +31,8 @@ def test_misspelt_member_three_calls_deep() -> None:
     assert lines[6].startswith(f'File "{__file__}", line {speed.__wrapped__.__code__.co_firstlineno + 2},')
     assert lines[7:9] == ["        return p.velocty.norm()", "               ^^^^^^^^^"]
     assert lines[9].endswith("Did you mean 'velocity'?")
-    assert [frame.filename for frame in traceback.extract_tb(caught.tb)][2:] == []
+    if sys.version_info >= (3, 11):  # before that, `raise` restores the whole traceback
+        assert [frame.filename for frame in traceback.extract_tb(caught.tb)] == [__file__]
 
 
 def test_failed_kernel_fails_each_time_and_runs_nothing() -> None:

@@ -1,5 +1,6 @@
 """`kernel.inspect`, the installed `qd-opt`, and the example."""
 
+import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -34,7 +35,7 @@ def test_qd_opt_takes_each_stage_to_the_next():
     qd.init(arch=qd.cpu, cpu_max_num_threads=2)
     inspection = scale.inspect(np.ones(4, np.float32), 2.0)
     stages = inspection.stages[: inspection.stages.index("llvm") + 1]
-    for before, after in zip(stages, stages[1:], strict=False):
+    for before, after in itertools.pairwise(stages):
         assert qd_opt(inspection.ir(before), f"--qd-stage-{after}").stdout.strip() == inspection.ir(after).strip()
 
 

@@ -12,12 +12,17 @@ from types import FrameType, FunctionType, MethodType
 from typing import Any, TypeVar
 
 from quadrants._compiler.source import source_of
-from quadrants._errors import QuadrantsSyntaxError, not_supported_yet
+from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
 from quadrants._native import core, replaceable
 from quadrants._session import get_runtime
 
 _Class = TypeVar("_Class", bound=type)
 _runtime = get_runtime()
+
+
+def _hide_own_frame(error: BaseException) -> None:
+    """Take the frame that caught an exception out of its traceback. A bare `raise` does not put it back."""
+    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
 
 
 class Function:
@@ -130,7 +135,11 @@ class Kernel(Function):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _runtime.materialize()
-        return self._launchers[core.Launcher].launch(self, args, kwargs)
+        try:
+            return self._launchers[core.Launcher].launch(self, args, kwargs)
+        except QuadrantsCompilationError as error:
+            _hide_own_frame(error)
+            raise
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else BoundKernel(self, instance)
@@ -157,7 +166,11 @@ class BoundKernel:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _runtime.materialize()
         kernel = self.__func__
-        return kernel._launchers[core.Launcher].launch(kernel, (self.__self__, *args), kwargs)
+        try:
+            return kernel._launchers[core.Launcher].launch(kernel, (self.__self__, *args), kwargs)
+        except QuadrantsCompilationError as error:
+            _hide_own_frame(error)
+            raise
 
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""

@@ -36,7 +36,8 @@ class SourceFile:
         while pending:
             node, class_name = pending.pop()
             if isinstance(node, ast.FunctionDef):
-                found[node.name, (node.decorator_list or [node])[0].lineno] = node, class_name
+                first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+                found[node.name, first_line] = node, class_name
             inner_class = node.name if isinstance(node, ast.ClassDef) else class_name
             for block in ("body", "orelse", "finalbody", "handlers", "cases"):
                 pending += [(child, inner_class) for child in getattr(node, block, ())]
