@@ -11,6 +11,7 @@ mod ir;
 mod mapping;
 mod module;
 mod pass;
+mod simt;
 
 pub use access::{Access, Update};
 pub use build::{Builder, Compare, OpBuilder};
@@ -18,6 +19,7 @@ pub use ir::{Attr, Block, Context, Frame, Location, MemoryKind, Op, Region, Type
 pub use mapping::Mapping;
 pub use module::Module;
 pub use pass::{Failure, Pass, PassResult, opt_main, register_pass, register_pipeline};
+pub use simt::Scope;
 
 /// The dialect's reference, as Markdown generated from ODS.
 pub const REFERENCE: &str = include_str!(concat!(env!("OUT_DIR"), "/reference.md"));

@@ -26,7 +26,7 @@ pub mod _core {
     use crate::{
         eval::{Expr, call_function, compiling, intrinsic},
         launch::Launcher,
-        session::{start, stop, synchronize},
+        session::{limits, start, stop, synchronize},
         storage::{Array, Memory, allocate_ndarray, allocate_tree},
         syntax::Definition,
     };

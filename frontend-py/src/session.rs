@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use pyo3::prelude::*;
-use qd_abi::Scalar;
+use qd_abi::{Limits, Scalar};
 use qd_runtime::{CpuDevice, Device};
 
 use crate::bridge::{raise, scalar_named};
@@ -29,6 +29,7 @@ pub struct Options {
     pub check_out_of_bound: bool,
     pub vectorize: bool,
     pub cpu_max_num_threads: usize,
+    pub cpu_subgroup_size: u32,
     pub random_seed: u64,
     pub unrolling_limit: usize,
 }
@@ -48,6 +49,7 @@ pub struct Session {
     pub options: Options,
     pub compiler: qd_passes::Options,
     pub device: Box<dyn Device>,
+    pub limits: Limits,
     draws: AtomicU64,
     resources: Mutex<Vec<Weak<dyn Resource>>>,
 }
@@ -93,15 +95,22 @@ impl Drop for Session {
 pub fn start(options: Options) {
     stop();
     let compiler = qd_passes::Options {
-        cpu: qd_passes::host(options.cpu_max_num_threads as u32),
+        cpu: qd_passes::host(options.cpu_max_num_threads as u32, options.cpu_subgroup_size),
         vectorise: options.vectorize,
         threads: std::thread::available_parallelism().map_or(1, usize::from),
         verify: std::env::var_os("QD_VERIFY_IR").is_some_and(|value| value == "1"),
     };
     let device = Box::new(CpuDevice::new(options.cpu_max_num_threads));
-    let number = NUMBER.load(Relaxed);
-    *lock(&CURRENT) =
-        Some(Arc::new(Session { number, options, compiler, device, draws: 0.into(), resources: Mutex::default() }));
+    let (number, limits) = (NUMBER.load(Relaxed), Limits::of_cpu(options.cpu_subgroup_size));
+    *lock(&CURRENT) = Some(Arc::new(Session {
+        number,
+        options,
+        compiler,
+        device,
+        limits,
+        draws: 0.into(),
+        resources: Mutex::default(),
+    }));
 }
 
 #[pyfunction]
@@ -115,4 +124,10 @@ pub fn stop() {
 pub fn synchronize() -> PyResult<()> {
     Session::current()?.device.synchronize();
     Ok(())
+}
+
+#[pyfunction]
+pub fn limits() -> PyResult<(u32, u32, u32, bool)> {
+    let Limits { subgroup, block_dim, shared_bytes, lockstep } = Session::current()?.limits;
+    Ok((subgroup, block_dim, shared_bytes, lockstep))
 }

@@ -11,6 +11,9 @@ fn emitted_ir() {
     insta::glob!("kernels/*.py", |program| {
         let output = Command::new(&python).arg(program).output().expect("a Python with the package; run `make build`");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        insta::assert_snapshot!(String::from_utf8_lossy(&output.stdout));
+        let text = String::from_utf8_lossy(&output.stdout);
+        // The module's attributes describe this machine.
+        let (_attributes, body) = text.split_once('\n').expect("a module");
+        insta::assert_snapshot!(format!("module {{\n{body}"));
     });
 }

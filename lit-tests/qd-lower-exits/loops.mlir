@@ -1,4 +1,4 @@
-// RUN: qd-opt %s --qd-lower-exits | FileCheck %s --implicit-check-not=qd.break depth --implicit-check-not=qd.continue
+// RUN: qd-opt %s --qd-lower-exits | FileCheck %s --implicit-check-not=qd.break --implicit-check-not=qd.continue
 
 // CHECK-LABEL: @plain_loop_needs_no_flag
 // CHECK-NOT: qd.local

@@ -4,6 +4,6 @@ mod common;
 mod cpu;
 mod pipeline;
 
-pub use common::{CHECK_BOUNDS, DEBUG, check_indices};
+pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check_indices};
 pub use cpu::host;
 pub use pipeline::{Options, STAGES, compile, inspect, opt_main};

@@ -29,7 +29,9 @@ const CPU: [Stage; 5] = [
             "cse",
             "qd-inline",
             "qd-name-threads",
+            "qd-place-threads",
             "qd-lower-random",
+            "qd-order-loops",
             "qd-promote-variables",
             CANONICALIZE,
             "cse",
@@ -49,7 +51,14 @@ const CPU: [Stage; 5] = [
     Stage { name: "layouts", passes: &["qd-lower-layouts", "qd-hoist-invariants", "cse"] },
     Stage {
         name: "vectorised",
-        passes: &["qd-outline-tasks", "qd-expand-math", "qd-vectorise", "qd-serialise", "qd-insert-polls"],
+        passes: &[
+            "qd-lower-simt",
+            "qd-outline-tasks",
+            "qd-expand-math",
+            "qd-vectorise",
+            "qd-serialise",
+            "qd-insert-polls",
+        ],
     },
     Stage {
         name: "llvm",

@@ -8,7 +8,7 @@ fn kernel() -> Module {
 }
 
 fn options(threads: usize) -> Options {
-    Options { cpu: host(2), vectorise: true, threads, verify: true }
+    Options { cpu: host(2, 32), vectorise: true, threads, verify: true }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from quadrants import _session, lang, linalg, math, types
+from quadrants import _session, algorithms, lang, linalg, math, simt, types
 from quadrants._annotations import Keyed, Template, ref
 from quadrants._arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
 from quadrants._atomics import (
@@ -126,7 +126,6 @@ from quadrants._unsupported import (
     Stream,
     activate,
     ad,
-    algorithms,
     append,
     checkpoint,
     clock_counter,
@@ -135,7 +134,6 @@ from quadrants._unsupported import (
     create_stream,
     deactivate,
     deactivate_all_snodes,
-    global_thread_idx,
     graph,
     graph_do_while,
     graph_parallel,
@@ -148,11 +146,12 @@ from quadrants._unsupported import (
     perf_dispatch,
     profiler,
     rescale_index,
-    simt,
     sparse_matrix_builder,
     stop_grad,
     stream_parallel,
 )
+from quadrants.simt._tiles import outer
+from quadrants.simt.block import global_thread_idx
 
 __version__ = _session.VERSION
 __version_str__ = ".".join(map(str, __version__))
@@ -322,6 +321,7 @@ __all__ = [
     "ndrange",
     "no_activate",
     "one",
+    "outer",
     "perf_dispatch",
     "polar_decompose",
     "pow",

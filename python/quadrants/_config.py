@@ -60,7 +60,15 @@ _INERT_OPTIONS: dict[str, Any] = {
     "vk_api_version": "",
 }
 
-_NATIVE_OPTIONS = ("fast_math", "debug", "check_out_of_bound", "vectorize", "cpu_max_num_threads", "unrolling_limit")
+_NATIVE_OPTIONS = (
+    "fast_math",
+    "debug",
+    "check_out_of_bound",
+    "vectorize",
+    "cpu_max_num_threads",
+    "cpu_subgroup_size",
+    "unrolling_limit",
+)
 _SWITCH_WORDS = {"0": False, "false": False, "off": False, "1": True, "true": True, "on": True}
 
 
@@ -80,6 +88,7 @@ class Config:
     check_out_of_bound: bool = False
     vectorize: bool = True
     cpu_max_num_threads: int = dataclasses.field(default_factory=_usable_cores)
+    cpu_subgroup_size: int = 32
     random_seed: int = 0
     unrolling_limit: int = 32
     raise_on_templated_floats: bool = False
@@ -122,6 +131,8 @@ def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[s
     _logging.severity(config.log_level)
     if config.cpu_max_num_threads < 1:
         raise ValueError(f"cpu_max_num_threads must be at least 1, got {config.cpu_max_num_threads}")
+    if config.cpu_subgroup_size not in (4, 8, 16, 32, 64):
+        raise ValueError(f"cpu_subgroup_size must be a power of two from 4 to 64, got {config.cpu_subgroup_size}")
     if config.unrolling_limit < 0:
         raise ValueError(f"unrolling_limit must not be negative, got {config.unrolling_limit}")
     return config

@@ -15,6 +15,7 @@ __all__ = [
     "call_function",
     "compiling",
     "intrinsic",
+    "limits",
     "opt_main",
     "stages",
     "start",
@@ -41,6 +42,9 @@ def start(options: Mapping[str, object]) -> None:
 
 def stop() -> None:
     """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""
+
+def limits() -> tuple[int, int, int, bool]:
+    """The members of `_session.Limits`."""
 
 def synchronize() -> None:
     """Wait for the device."""
@@ -128,6 +132,9 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         print(text)                  members(value) -> the names in a struct, or None for any other value
         view(array, offset, size, is_const)                        window(array) -> (offset, is_const)
         array(value) -> a field or ndarray as an Expr, or None for any other value
+        value(place) -> what it holds now                          shared_array(dtype, shape, element_shape)
+        thread_index(scope), barrier(scope), fence(scope): the scope is "subgroup", "block" or "device"
+        shuffle(value, lane)         ballot(flag) -> u64
         check(condition, title, detail, integers): raises in every mode; each `{name}` in the detail is an integer
     """
 

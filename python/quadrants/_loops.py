@@ -11,6 +11,7 @@ from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, Q
 from quadrants._matrix import host_matrix
 from quadrants._native import core
 from quadrants._operands import HostTensor, is_runtime, shape_of
+from quadrants._session import device_limits
 
 
 class NdRange:
@@ -102,7 +103,7 @@ def loop_config(
     """Configure the next loop.
 
     Args:
-        block_dim: The number of threads in a GPU block.
+        block_dim: The number of threads in a block, 128 by default.
         serialize: Run the iterations in order, on one thread.
         parallelize: 1 is the same as `serialize=True`. Other thread counts are left to the runtime.
         bit_vectorize: A hint for quantised arrays, with no effect.
@@ -112,6 +113,9 @@ def loop_config(
         raise QuadrantsTypeError("The arguments of loop_config must be compile-time constants")
     if core.compiling():
         size = None if block_dim is None else operator.index(block_dim)
+        most = device_limits().block_dim
+        if size is not None and not 1 <= size <= most:
+            raise QuadrantsCompilationError(f"block_dim must be from 1 to {most} on this device, got {size}")
         core.intrinsic("loop_config", bool(serialize) or parallelize == 1, size, name)
 
 

@@ -7,7 +7,7 @@ import re
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from quadrants import _dtypes, _logging, _native
 from quadrants._arch import Arch, Extension, arch_from_name, cpu, is_arch_supported, is_extension_supported
@@ -120,6 +120,22 @@ def get_runtime() -> PyQuadrants:
 def current_cfg() -> Config:
     """The options in force."""
     return _runtime.config
+
+
+class Limits(NamedTuple):
+    """What the device offers to the threads of a block."""
+
+    subgroup: int
+    block_dim: int
+    shared_bytes: int
+    # Whether threads are in hardware, so that barriers and subgroup operations are cheap.
+    lockstep: bool
+
+
+def device_limits() -> Limits:
+    """The limits of the device in use."""
+    _runtime.require_started("subgroups or blocks")
+    return Limits(*core.limits())
 
 
 def init(

@@ -26,7 +26,6 @@ checkpoint = Unsupported("Checkpoints")
 activate = deactivate = is_active = no_activate = deactivate_all_snodes = Unsupported("Sparse SNodes")
 append = length = rescale_index = activate
 ad = stop_grad = Unsupported("Automatic differentiation")
-simt = algorithms = global_thread_idx = Unsupported("SIMT operations")
 graph = graph_do_while = graph_parallel = graph_parallel_context = Unsupported("Graphs")
 Event = Stream = create_event = create_stream = stream_parallel = Unsupported("Streams")
 sparse_matrix_builder = Unsupported("Sparse matrices")

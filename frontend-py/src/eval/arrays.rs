@@ -32,6 +32,8 @@ pub enum Owner<'a> {
     Field { tree: usize, origin: Vec<i64>, shape: Vec<i64>, component: Vec<i64> },
     /// With `clamps`, an index that is out of range moves to the nearest edge.
     Argument { node: NodeId, object: Bound<'a, PyAny>, clamps: bool },
+    /// The shared memory of a block.
+    Block { shape: Vec<i64> },
 }
 
 /// An array, or a view of it.
@@ -41,17 +43,20 @@ pub struct ArrayRef<'a> {
     /// The offset and the size of a view.
     pub window: Option<[Value<'a>; 2]>,
     pub is_const: bool,
+    /// The memory of a shared array, which has no symbol.
+    pub shared: Option<Value<'a>>,
 }
 
 impl<'a> From<Rc<ArrayInfo<'a>>> for ArrayRef<'a> {
     fn from(info: Rc<ArrayInfo<'a>>) -> Self {
-        Self { info, window: None, is_const: false }
+        Self { info, window: None, is_const: false, shared: None }
     }
 }
 
 impl<'a> ArrayRef<'a> {
     pub fn get(&self, b: Builder<'a>) -> Value<'a> {
-        let (ty, whole) = (self.info.ty, b.op("qd.get").attr("symbol", self.info.symbol).value(self.info.ty));
+        let ty = self.info.ty;
+        let whole = self.shared.unwrap_or_else(|| b.op("qd.get").attr("symbol", self.info.symbol).value(ty));
         let Some(window) = &self.window else { return whole };
         b.op("qd.view").operands(&[whole]).operands(window).value(ty.element().memory(MemoryKind::View, &ty.shape()))
     }
@@ -60,6 +65,7 @@ impl<'a> ArrayRef<'a> {
     pub fn bounds(&self, b: Builder<'a>, axis: usize) -> (Value<'a>, Value<'a>) {
         match (&self.info.owner, self.window) {
             (Owner::Field { origin, shape, .. }, _) => (b.i32(origin[axis]), b.i32(origin[axis] + shape[axis])),
+            (Owner::Block { shape }, _) => (b.i32(0), b.i32(shape[axis])),
             (_, Some([_, size])) => (b.i32(0), size),
             _ => (
                 b.i32(0),
@@ -179,8 +185,8 @@ impl<'a> Evaluator<'a> {
     pub fn element(&self, whole: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
         let (b, array, axes) = (self.b(), &whole.info, whole.info.order.len());
         if keys.iter().any(|key| key.as_static().is_some_and(|key| key.is_instance_of::<pyo3::types::PySlice>())) {
-            if matches!(array.owner, Owner::Field { .. }) {
-                raise!(QuadrantsTypeError, "A field cannot be sliced; a one-dimensional ndarray can");
+            if axes == 1 && !matches!(array.owner, Owner::Argument { .. }) {
+                raise!(QuadrantsTypeError, "A field or a shared array cannot be sliced; a one-dimensional ndarray can");
             }
             let arguments = (self.export(Val::Array(whole.clone()))?, self.export_all(keys.iter().cloned())?);
             return self.import(self.helper("slice_array", arguments)?);

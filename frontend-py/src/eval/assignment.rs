@@ -101,7 +101,13 @@ impl<'a> Evaluator<'a> {
     fn assign_item(&self, whole: Val<'a>, keys: Vec<Val<'a>>, value: Val<'a>) -> PyResult<()> {
         match self.item_hook(&whole, "__setitem__")? {
             Some(hook) => self.call(hook, vec![self.one_key(keys)?, value].into()).map(drop),
-            None => self.store(&self.subscript(whole, keys)?, value),
+            None => {
+                let target = self.subscript(whole, keys)?;
+                match self.item_hook(&target, "__assign__")? {
+                    Some(hook) => self.call(hook, vec![value].into()).map(drop),
+                    None => self.store(&target, value),
+                }
+            }
         }
     }
 
@@ -154,6 +160,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn augment_place(&self, target: &Val<'a>, op: Binary, value: Val<'a>) -> PyResult<()> {
+        if op == Binary::Sub
+            && let Some(hook) = self.item_hook(target, "__isub__")?
+        {
+            return self.call(hook, vec![value].into()).map(drop);
+        }
         let keeps_type = || {
             Ok::<_, PyErr>(match target.numeric_type() {
                 Some((dtype, _)) => promote(dtype, self.operand(&value)?.dtype).is_float() == dtype.is_float(),

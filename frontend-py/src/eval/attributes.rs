@@ -56,7 +56,7 @@ impl<'a> Evaluator<'a> {
         Ok(Some(method.getattr("__func__")?).filter(|function| self.bridge.is(function, Class::Func)))
     }
 
-    fn bound(&self, function: Bound<'a, PyAny>, receiver: &Val<'a>) -> PyResult<Val<'a>> {
+    pub fn bound(&self, function: Bound<'a, PyAny>, receiver: &Val<'a>) -> PyResult<Val<'a>> {
         if self.bridge.is(&function, Class::Func) {
             return Ok(Val::Method(function, Rc::new(receiver.clone())));
         }
@@ -68,6 +68,7 @@ impl<'a> Evaluator<'a> {
     fn array_attribute(&self, array: &ArrayRef<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<Val<'a>>> {
         let info = &array.info;
         match (name.to_str()?, &info.owner) {
+            ("shape", Owner::Block { shape }) => self.constant(PyTuple::new(self.py, shape)?).map(Some),
             ("shape", _) => {
                 let extent = |axis| Val::scalar(Scalar::I32, array.bounds(self.b(), axis).1);
                 self.tuple((0..info.order.len()).map(extent)).map(Some)

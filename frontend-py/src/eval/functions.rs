@@ -15,6 +15,7 @@ use super::Evaluator;
 use super::arrays::ArrayRef;
 use super::calls::Arguments;
 use super::frame::{Callee, Frame};
+use super::loops::LoopConfig;
 use super::places::{Address, Cell, Cells, Memory, Place};
 use super::statements::Flow;
 use super::value::{Shape, Val};
@@ -35,6 +36,7 @@ enum Part<'a> {
     Scalar(Type<'a>),
     Array(usize),
     Name(String),
+    NextLoop(LoopConfig),
     /// Marks the kind, or the end, of something that has parts.
     Mark(char),
 }
@@ -43,7 +45,7 @@ struct Version<'a> {
     symbol: String,
     /// The result, with stand-ins for its scalars. `None` while the body is being evaluated.
     result: Option<Val<'a>>,
-    serialise_next: bool,
+    next_loop: LoopConfig,
 }
 
 #[derive(Default)]
@@ -83,8 +85,9 @@ impl<'a> Walk<'a, '_, '_> {
         let kind = if array.is_const { 'c' } else { 'w' };
         self.parts.extend([Part::Array(Rc::as_ptr(&array.info) as usize), Part::Mark(kind)]);
         let window = array.window.map(|window| window.map(|value| self.scalar(value)));
+        let shared = array.shared.map(|memory| self.scalar(memory));
         self.parts.push(Part::Mark(')'));
-        ArrayRef { window, ..array.clone() }
+        ArrayRef { window, shared, ..array.clone() }
     }
 
     fn address(&mut self, address: &Address<'a>) -> Address<'a> {
@@ -271,10 +274,9 @@ impl<'a> Evaluator<'a> {
     fn invoke(&self, callee: &Rc<Callee<'a>>, passed: Vec<Passed<'a>>, at_top: bool) -> PyResult<Val<'a>> {
         let Contents { scalars, mut parts, objects } =
             self.contents(passed.iter().map(|passed| passed.value.clone()))?;
-        let flags =
-            [at_top, self.serialise_next.get()].into_iter().chain(passed.iter().map(|passed| passed.by_reference));
+        let flags = [at_top].into_iter().chain(passed.iter().map(|passed| passed.by_reference));
         parts.extend(flags.map(|flag| Part::Mark(if flag { '1' } else { '0' })));
-        parts.push(Part::Array(Rc::as_ptr(callee) as usize));
+        parts.extend([Part::Array(Rc::as_ptr(callee) as usize), Part::NextLoop(self.next_loop.get())]);
         let key = Rc::new(parts);
 
         let known = self
@@ -282,10 +284,10 @@ impl<'a> Evaluator<'a> {
             .borrow()
             .versions
             .get(&key)
-            .map(|version| (version.symbol.clone(), version.result.clone(), version.serialise_next));
+            .map(|version| (version.symbol.clone(), version.result.clone(), version.next_loop));
         let (symbol, result) = match known {
-            Some((symbol, Some(result), serialise_next)) => {
-                self.serialise_next.set(serialise_next);
+            Some((symbol, Some(result), next_loop)) => {
+                self.next_loop.set(next_loop);
                 (symbol, result)
             }
             _ if known.is_some() || self.frames.borrow().len() > DEEPEST_CALL => raise!(
@@ -341,7 +343,7 @@ impl<'a> Evaluator<'a> {
             let result = callee.is_real().then(zeros).transpose()?;
             self.functions.borrow_mut().versions.insert(
                 Rc::clone(key),
-                Version { symbol: symbol.clone(), result: result.clone(), serialise_next: false },
+                Version { symbol: symbol.clone(), result: result.clone(), next_loop: LoopConfig::default() },
             );
             result.map_or_else(|| self.run_body(&frame), |zeros| self.run_real_body(&frame, zeros))
         });
@@ -366,8 +368,7 @@ impl<'a> Evaluator<'a> {
         call_site.append_to(function.body(0)).emit("func.return", &returned.scalars);
         stand_ins.into_iter().for_each(|op| op.replace_with(&[function.body(0).add_argument(op.result(0).ty())]));
         function.set_signature(&returned.scalars.iter().map(|value| value.ty()).collect::<Vec<_>>());
-        let version =
-            Version { symbol: symbol.clone(), result: Some(result.clone()), serialise_next: self.serialise_next.get() };
+        let version = Version { symbol: symbol.clone(), result: Some(result.clone()), next_loop: self.next_loop.get() };
         self.functions.borrow_mut().versions.insert(Rc::clone(key), version);
         Ok((Some(symbol), result))
     }

@@ -5,7 +5,8 @@ use pyo3::types::PyTuple;
 use qd_abi::Scalar;
 use qd_dialect::Update;
 
-use super::arrays::ArrayRef;
+use super::arrays::{ArrayRef, Owner};
+use super::loops::LoopConfig;
 use super::reentry::reenter_for_value;
 use super::value::Val;
 use super::{Binary, Evaluator, Unary};
@@ -99,14 +100,23 @@ impl<'a> Evaluator<'a> {
             ("members", [Val::Struct(whole)]) => self.constant(whole.names()),
             ("members", [_]) => Ok(self.none()),
             ("assign", [target, value]) => self.store(target, value.clone()).map(|()| self.none()),
-            ("volatile_load", [Val::Place(place)]) => Ok(Val::Tensor(self.read_with(place, "qd.volatile_load"))),
+            ("value", [value]) => self.run_time(value),
+            ("volatile_load", [target]) => self.volatile_load(target),
+            ("thread_index" | "barrier" | "fence", [scope]) => self.scoped_op(name, &object(scope)?.str()?.to_cow()?),
+            ("shuffle", [value, lane]) => self.shuffle(value, lane),
+            ("ballot", [flag]) => self.ballot(flag),
+            ("shared_array", [of, shape, element]) => {
+                Ok(self.shared_array(dtype(of)?, object(shape)?.extract()?, object(element)?.extract()?))
+            }
             (_, [target, ..]) if name.starts_with("atomic_") && !matches!(target, Val::Place(_)) => raise!(
                 QuadrantsSyntaxError,
                 "cannot use a non-writable target as the first operand of '{name}': it needs a variable or an element"
             ),
             ("atomic_sub", [target, value]) => self.subtract(target, value),
             ("atomic_cas", [target, expected, desired]) => self.compare_swap(target, expected, desired),
-            ("view", [Val::Array(array), offset, size, is_const]) => {
+            ("view", [Val::Array(array), offset, size, is_const])
+                if matches!(array.info.owner, Owner::Argument { .. }) =>
+            {
                 let (b, first) = (self.b(), array.window.map(|window| window[0]));
                 let integer =
                     |value| PyResult::Ok(b.resize(self.index(value, "The offset and the size of a view")?, 32, true));
@@ -141,11 +151,15 @@ impl<'a> Evaluator<'a> {
             }
             ("tree_address", [field]) => self.tree_address(field),
             ("print", [text]) => self.print(text.clone()).map(|()| self.none()),
-            ("loop_config", [serial, _, name]) => {
+            ("loop_config", [serial, block_dim, name]) => {
                 if self.static_truth(name)? && !self.frame().is_at_top() {
                     self.helper("warn_nested_name", (object(name)?,))?;
                 }
-                self.serialise_next.set(self.serialise_next.get() | self.static_truth(serial)?);
+                let earlier = self.next_loop.get();
+                self.next_loop.set(LoopConfig {
+                    serial: earlier.serial | self.static_truth(serial)?,
+                    block_dim: object(block_dim)?.extract::<Option<i64>>()?.or(earlier.block_dim),
+                });
                 Ok(self.none())
             }
             (_, [value]) if let Some(op) = unary(name) => self.unary(op, self.run_time(value)?),
@@ -160,6 +174,22 @@ impl<'a> Evaluator<'a> {
                 "{name} does not apply to ({})",
                 arguments.iter().map(Val::describe).collect::<Vec<_>>().join(", ")
             ),
+        }
+    }
+
+    fn volatile_load(&self, target: &Val<'a>) -> PyResult<Val<'a>> {
+        match target {
+            Val::Place(place) if place.array().is_some() => Ok(Val::Tensor(self.read_with(place, "qd.volatile_load"))),
+            Val::Place(_) => {
+                raise!(
+                    QuadrantsTypeError,
+                    "volatile_load does not apply to a local array or variable, which no other thread sees"
+                )
+            }
+            _ if self.as_array(target)?.is_some() => {
+                raise!(QuadrantsSyntaxError, "volatile_load takes an element, not an array or a Field directly")
+            }
+            _ => raise!(QuadrantsSyntaxError, "volatile_load takes an lvalue: an element of an array"),
         }
     }
 

@@ -43,7 +43,7 @@ pub fn evaluate_kernel<'py>(
         builder: Cell::new(b.append_to(op.body(0)).fast(session.options.fast_math)),
         frames: RefCell::default(),
         static_mode: false.into(),
-        serialise_next: false.into(),
+        next_loop: Cell::default(),
         functions: RefCell::default(),
         inputs: RefCell::default(),
         lent: Lent::new(),
@@ -55,6 +55,7 @@ pub fn evaluate_kernel<'py>(
             top.set_attr(name, top.context().unit());
         }
     }
+    top.set_attr(qd_passes::SHARED_LIMIT, top.context().i64_attr(session.limits.shared_bytes.into()));
     let frame = Rc::new(Frame::new(Rc::clone(&callee), true, 0));
     evaluator.locate(&frame);
     op.set_location(evaluator.b().location());

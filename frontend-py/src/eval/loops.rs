@@ -12,6 +12,13 @@ use super::value::{Tensor, Val};
 use crate::bridge::{Class, raise};
 use crate::syntax::{Expr, Expression, Statement};
 
+/// What `loop_config` has asked of the next loop.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct LoopConfig {
+    pub serial: bool,
+    pub block_dim: Option<i64>,
+}
+
 /// The points that a run-time loop visits.
 struct Space<'a> {
     bounds: Vec<(Value<'a>, Value<'a>)>,
@@ -23,10 +30,10 @@ struct Space<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn for_loop(&self, target: &Expression, iterable: &Expression, body: &[Statement]) -> PyResult<Flow<'a>> {
-        let serial = self.serialise_next.take();
+        let config = self.next_loop.take();
         let (source, is_static) = self.eval_marked(iterable)?;
         if is_static {
-            self.serialise_next.set(serial);
+            self.next_loop.set(config);
             return self.unroll(target, self.static_items(source, target)?, body);
         }
         let grouped = source.as_static().filter(|object| self.bridge.is(object, Class::Grouped));
@@ -38,9 +45,13 @@ impl<'a> Evaluator<'a> {
         let (lower, upper): (Vec<_>, Vec<_>) = bounds.into_iter().unzip();
 
         let (mut block, mut indices) = (self.b().block(), Vec::new());
-        let is_parallel = self.frame().is_at_top() && !serial && self.options.cpu_max_num_threads > 1;
+        let is_parallel = self.frame().is_at_top() && !config.serial;
         if is_parallel {
-            block = self.b().open_parallel(&lower, &upper, &[]).body(0);
+            let parallel = self.b().open_parallel(&lower, &upper, &[]);
+            if let Some(threads) = config.block_dim {
+                parallel.set_attr("block_dim", self.context.i64_attr(threads));
+            }
+            block = parallel.body(0);
             indices = block.arguments();
         } else {
             for (&first, &end) in lower.iter().zip(&upper) {
@@ -52,9 +63,7 @@ impl<'a> Evaluator<'a> {
                 indices.push(block.argument(0));
             }
         }
-        // With one thread it runs in order, but the program must not come to rely on that.
-        let construct =
-            if self.frame().is_at_top() && !serial { Construct::Parallel } else { Construct::Loop(lower.len()) };
+        let construct = if is_parallel { Construct::Parallel } else { Construct::Loop(lower.len()) };
         let point: Vec<_> = (0..space.order.len())
             .map(|axis| indices[space.order.iter().position(|&at| at == axis).expect("a permutation")])
             .collect();

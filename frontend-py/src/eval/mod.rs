@@ -23,6 +23,7 @@ mod reentry;
 mod statements;
 mod subscripts;
 mod text;
+mod threads;
 mod value;
 
 use std::cell::{Cell, RefCell};
@@ -53,8 +54,7 @@ struct Evaluator<'a> {
     frames: RefCell<Vec<Rc<Frame<'a>>>>,
     /// Whether this is inside the arguments of `qd.static`.
     static_mode: Cell<bool>,
-    /// Whether `loop_config` has asked for the next loop to run in order.
-    serialise_next: Cell<bool>,
+    next_loop: Cell<loops::LoopConfig>,
     functions: RefCell<functions::Functions<'a>>,
     inputs: RefCell<parameters::Inputs<'a>>,
     lent: reentry::Lent<'a>,

@@ -36,7 +36,7 @@ pub struct Inputs<'a> {
     pub plan: Plan,
     members: FxHashMap<(NodeId, String), Input<'a>>,
     pub fields: FxHashMap<FieldKey, (Bound<'a, Array>, Rc<ArrayInfo<'a>>)>,
-    arrays: Vec<Rc<ArrayInfo<'a>>>,
+    pub arrays: Vec<Rc<ArrayInfo<'a>>>,
     /// The objects whose addresses the plan holds.
     pub fixed_objects: Vec<Bound<'a, PyAny>>,
     /// The nodes whose numbers are run-time values.
@@ -64,6 +64,7 @@ impl Inputs<'_> {
             self.arrays.iter().chain(self.fields.values().map(|field| &field.1)).filter(|array| array.written.get())
         {
             match &array.owner {
+                Owner::Block { .. } => {}
                 Owner::Field { tree, .. } => plan.trees[*tree].written = true,
                 Owner::Argument { node, .. } => {
                     if let Role::Array { written, .. } = &mut plan.nodes[*node].role {
@@ -221,7 +222,7 @@ impl<'a> Evaluator<'a> {
         };
         let symbol =
             |name: &str| PyResult::Ok(self.declare_numbers(part(name), format!("{label}.{name}"), &integer)?[0]);
-        let array = ArrayRef { info, window: None, is_const: is_const || object.getattr("is_const")?.is_truthy()? };
+        let array = ArrayRef { is_const: is_const || object.getattr("is_const")?.is_truthy()?, ..info.into() };
         Ok(Input::View(array, [symbol("offset")?, symbol("size")?]))
     }
 

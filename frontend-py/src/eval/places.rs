@@ -52,9 +52,9 @@ pub struct Place<'a> {
     pub cells: Cells<'a>,
 }
 
-impl Place<'_> {
-    /// All the cells of a place are in one array, so the first tells.
-    fn is_const(&self) -> bool {
+impl<'a> Place<'a> {
+    /// The array that it is in, unless it is a variable. All its cells are in the same, so the first tells.
+    pub fn array(&self) -> Option<&ArrayRef<'a>> {
         fn first<'c, 'a>(cells: &'c [Cell<'a>]) -> Option<&'c Address<'a>> {
             match cells.first()? {
                 Cell::At(address) => Some(address),
@@ -65,7 +65,10 @@ impl Place<'_> {
             Cells::Whole(address) => Some(address),
             Cells::Each(cells) => first(cells),
         };
-        matches!(address, Some(Address { memory: Memory::Array(ArrayRef { is_const: true, .. }), .. }))
+        match &address?.memory {
+            Memory::Array(array) => Some(array),
+            Memory::Local(_) => None,
+        }
     }
 
     /// Whether it is an element of an ndarray whose indices move to the nearest edge.
@@ -154,7 +157,7 @@ impl<'a> Evaluator<'a> {
                 target.describe()
             );
         };
-        if place.is_const() {
+        if place.array().is_some_and(|array| array.is_const) {
             raise!(QuadrantsTypeError, "This writes through a const BufferView");
         }
         let operand = self.operand(value)?;

@@ -52,8 +52,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// A method such as `__setitem__` of an object of the user's own class, if it is a func.
+    /// A method such as `__setitem__` of a struct, or of an object of the user's own class if it is a func.
     pub fn item_hook(&self, value: &Val<'a>, name: &str) -> PyResult<Option<Val<'a>>> {
+        if let Val::Struct(whole) = value {
+            return whole.methods.get_item(name).ok().map(|method| self.bound(method, value)).transpose();
+        }
         let is_builtin = |object: &Bound<PyAny>| {
             is_sequence(object) || object.is_instance_of::<PyDict>() || self.bridge.is(object, Class::Field)
         };

@@ -71,7 +71,7 @@ impl<'c> Bounds<'c> {
         if !(axes..shape.len()).all(is_known) {
             check_indices(
                 b,
-                "a vector or matrix",
+                if memory.defined_by("qd.shared").is_some() { "a shared array" } else { "a vector or matrix" },
                 &indices[axes..],
                 &(axes..shape.len()).map(range).collect::<Vec<_>>(),
             );

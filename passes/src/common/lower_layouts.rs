@@ -59,7 +59,7 @@ fn run(module: Op) -> PassResult {
                 let ty = if ty.memory_kind().is_some() { buffer(ty, Type::DYNAMIC) } else { ty };
                 op.replace_with(&[b.slot(declarations[op.str("symbol")].slot, ty)]);
             }
-            "qd.local" | "qd.scratch" => flatten(op.result(0)),
+            "qd.local" | "qd.scratch" | "qd.shared" => flatten(op.result(0)),
             _ => {}
         }
     }

@@ -9,22 +9,27 @@ mod lower_layouts;
 mod lower_random;
 mod lower_views;
 mod name_threads;
+mod place_threads;
 mod privatise_reductions;
 mod promote_variables;
 mod relax_atomics;
 mod split_tasks;
 
 pub use lower_checks::check_indices;
+pub use place_threads::shared_bytes;
 use qd_dialect::{Op, Pass};
 
 /// Attributes of the module that ask for checks.
 pub const DEBUG: &str = "qd.debug";
 pub const CHECK_BOUNDS: &str = "qd.check_bounds";
 
-/// An attribute of an `scf.while` that was a counted loop. The first argument of its body is the index.
-const COUNTED: &str = "qd.counted";
+/// An attribute of the module: the bytes of shared memory that a block may have.
+pub const SHARED_LIMIT: &str = "qd.shared_limit";
 
-pub const PASSES: [Pass; 12] = [
+/// An attribute of an `scf.while` that was a counted loop. The first argument of its body is the index.
+pub const COUNTED: &str = "qd.counted";
+
+pub const PASSES: [Pass; 13] = [
     hoist_invariants::PASS,
     inline::PASS,
     lower_checks::PASS,
@@ -33,6 +38,7 @@ pub const PASSES: [Pass; 12] = [
     lower_random::PASS,
     lower_views::PASS,
     name_threads::PASS,
+    place_threads::PASS,
     privatise_reductions::PASS,
     promote_variables::PASS,
     relax_atomics::PASS,

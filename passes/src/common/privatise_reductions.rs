@@ -16,7 +16,7 @@ pub const PASS: Pass = Pass {
 
 fn run(module: Op) -> PassResult {
     for parallel in module.find("qd.parallel") {
-        if parallel.result_count() == 0 && parallel.find("func.call").is_empty() {
+        if parallel.result_count() == 0 && parallel.find("func.call").is_empty() && !parallel.holds_simt() {
             privatise(parallel, &reductions(parallel));
         }
     }
@@ -98,6 +98,9 @@ fn privatise<'c>(parallel: Op<'c>, accesses: &[Access<'c>]) {
     let (lower, upper) = bounds.split_at(bounds.len() / 2);
     let kinds: Vec<_> = accumulators.iter().map(|sum| (sum.update, sum.memory.ty().element())).collect();
     let reducing = b.open_parallel(lower, upper, &kinds);
+    if let Some(threads) = parallel.attr("block_dim") {
+        reducing.set_attr("block_dim", threads);
+    }
     for (old, new) in body.arguments().into_iter().zip(reducing.body(0).arguments()) {
         old.replace_uses(new);
     }

@@ -41,11 +41,11 @@ fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
 }
 
 /// The CPU that this process runs on, with this many threads for a task.
-pub fn host(workers: u32) -> Cpu {
+pub fn host(workers: u32, subgroup: u32) -> Cpu {
     let (name, features) = unsafe { (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())) };
     let has = |wanted: &str| features.split(',').any(|feature| feature == wanted);
     let vector_bits = if has("+avx512vl") { 512 } else { 128 << u32::from(has("+avx2")) };
-    Cpu { vector_bits, has_fma: has("+fma"), workers, name, features }
+    Cpu { vector_bits, has_fma: has("+fma"), workers, subgroup, name, features }
 }
 
 /// An LLVM module in a context of its own, and the machine that it is for.

@@ -18,7 +18,7 @@ fn run(module: Op) -> PassResult {
         match op.name() {
             "scf.for" if may_be_long(op) => poll(calls::at_start(op), false),
             "scf.while" => poll(Builder::before(op).prepend_to(op.body(1)), false),
-            "func.call" => poll(Builder::after(op), false),
+            "func.call" if op.str("callee") != qd_abi::blocks::EVENT => poll(Builder::after(op), false),
             _ => {}
         }
     }

@@ -4,6 +4,8 @@ mod cost;
 mod emit;
 mod expand_math;
 mod insert_polls;
+mod lower_simt;
+mod order_loops;
 mod outline_tasks;
 mod serialise;
 mod to_llvm;
@@ -14,13 +16,22 @@ use qd_dialect::{Op, Pass};
 
 pub use emit::{Code, host};
 
-pub const PASSES: [Pass; 6] =
-    [expand_math::PASS, insert_polls::PASS, outline_tasks::PASS, serialise::PASS, to_llvm::PASS, vectorise::PASS];
+pub const PASSES: [Pass; 8] = [
+    expand_math::PASS,
+    insert_polls::PASS,
+    lower_simt::PASS,
+    order_loops::PASS,
+    outline_tasks::PASS,
+    serialise::PASS,
+    to_llvm::PASS,
+    vectorise::PASS,
+];
 
 /// Attributes of the module that say what the target can do. Without them, code stays scalar and calls libm.
 const VECTOR_BITS: &str = "qd.vector_bits";
 const HAS_FMA: &str = "qd.has_fma";
 const WORKERS: &str = "qd.workers";
+const SUBGROUP: &str = "qd.subgroup";
 
 /// An attribute of a function: only one worker ever runs it.
 const EXCLUSIVE: &str = "qd.exclusive";
@@ -30,6 +41,7 @@ pub fn describe_target(module: Op, cpu: &Cpu, vectorise: bool) {
         module.set_attr(VECTOR_BITS, module.context().i64_attr(cpu.vector_bits.into()));
     }
     module.set_attr(WORKERS, module.context().i64_attr(cpu.workers.into()));
+    module.set_attr(SUBGROUP, module.context().i64_attr(cpu.subgroup.into()));
     if cpu.has_fma {
         module.set_attr(HAS_FMA, module.context().unit());
     }
@@ -44,6 +56,7 @@ pub fn read_interface(module: Op) -> Artefact {
         cost: dispatch.has("cost").then(|| dispatch.int("cost") as u64),
         disjoint: dispatch.has("disjoint"),
         exclusive: dispatch.has("exclusive"),
+        blocks: dispatch.attr(lower_simt::BLOCKS).and_then(|json| serde_json::from_str(json.as_str()?).ok()),
     };
     Artefact {
         objects: Vec::new(),

@@ -5,6 +5,7 @@
 
 use qd_dialect::{Access, Builder, Compare, Mapping, Op, Pass, PassResult, Value};
 
+use super::lower_simt::BLOCKS;
 use super::{cost, serialise};
 
 pub const PASS: Pass = Pass { name: "qd-outline-tasks", summary: "Turn tasks into functions over ranges", run };
@@ -50,6 +51,7 @@ fn outline<'c>(task: Op<'c>, name: &str, outside: Builder<'c>) {
         .int("cost", cost.map(|cost| cost.min(i64::MAX as u64) as i64))
         .flag("disjoint", task.has("disjoint"))
         .flag("exclusive", exclusive)
+        .attr(BLOCKS, task.attr(BLOCKS))
         .build();
     task.erase();
 }
@@ -94,6 +96,7 @@ impl<'c> Space<'c> {
         let mut upper = lower.split_off(lower.len() / 2);
         let mut inner_iterations = 1u64;
         while let (&[_, .., first], &[_, .., end]) = (&lower[..], &upper[..])
+            && !parallel.parent().is_some_and(|task| task.has(BLOCKS))
             && let Some(short) = cost::constant_extent(first, end).filter(|&extent| extent < SHORTEST_ROW)
         {
             inner_iterations = inner_iterations.saturating_mul(short);

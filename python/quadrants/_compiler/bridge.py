@@ -71,7 +71,8 @@ from quadrants._containers import Field, Ndarray, Tensor
 from quadrants._containers.base import fill_in_kernel
 from quadrants._containers.fields import StructField
 from quadrants._containers.snode import SNode
-from quadrants._containers.views import BufferView, slice_array, view_attribute
+from quadrants._containers.views import BufferView, view_attribute
+from quadrants._containers.views import slice_array as slice_to_view
 from quadrants._dtypes import BY_NAME, DataType
 from quadrants._loops import Grouped, NdRange
 from quadrants._matrix import Matrix
@@ -79,6 +80,12 @@ from quadrants._matrix_type import MatrixType, with_shape
 from quadrants._native import core
 from quadrants._static import static
 from quadrants._struct import Struct, StructType, member_views
+from quadrants.simt._windows import slice_for_tile
+
+
+def slice_array(array: Any, keys: list[Any]) -> Any:
+    """A subscript with a slice in it: a view of one axis, or a part of two for a register tile."""
+    return slice_to_view(array, keys) if len(array.shape) == 1 or len(keys) == 1 else slice_for_tile(array, keys)
 
 
 def matrix_method(name: str) -> Any:

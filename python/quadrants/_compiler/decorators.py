@@ -9,7 +9,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from types import FrameType, FunctionType, MethodType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from quadrants._compiler.source import source_of
 from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
@@ -217,6 +217,10 @@ def kernel(
     return Kernel(function, frame) if function else lambda function: Kernel(function, frame)
 
 
+@overload
+def func(function: Callable[..., Any], *, requires_top_level: bool = False) -> Any: ...
+@overload
+def func(*, requires_top_level: bool = False) -> Callable[[Callable[..., Any]], Func]: ...
 def func(function: Callable[..., Any] | None = None, *, requires_top_level: bool = False) -> Any:
     """Make a function that kernels inline. Arguments are copied, unless they are annotated with `qd.template()`.
 

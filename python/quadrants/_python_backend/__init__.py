@@ -23,7 +23,7 @@ from quadrants._containers import factories, snode
 from quadrants._python_backend import calls, tensors
 from quadrants._python_backend.calls import Launcher, call_function
 from quadrants._python_backend.intrinsics import intrinsic
-from quadrants._python_backend.state import compiling, start, stop, synchronize
+from quadrants._python_backend.state import compiling, limits, start, stop, synchronize
 from quadrants._python_backend.storage import Array, allocate_ndarray, allocate_tree
 from quadrants._python_backend.values import Expr
 
@@ -43,6 +43,7 @@ __all__ = [
     "call_function",
     "compiling",
     "intrinsic",
+    "limits",
     "start",
     "stop",
     "synchronize",

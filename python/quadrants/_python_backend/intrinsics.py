@@ -85,6 +85,7 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
     "struct": lambda members, methods: Record(values.variables(members), methods),
     "members": lambda value: list(value._members) if isinstance(value, Record) else None,
     "assign": store,
+    "value": cast,
     "volatile_load": cast,
     "loop_config": lambda *options: None,  # every loop runs in order
     "print": _print,

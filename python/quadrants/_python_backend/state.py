@@ -83,3 +83,8 @@ def needs_compiler(feature: str) -> NoReturn:
     raise QuadrantsRuntimeError(
         f"{feature} is not available on the Python backend, which runs one thread and compiles nothing"
     )
+
+
+def limits() -> tuple[int, int, int, bool]:
+    """A subgroup is the one thread. Any `block_dim` that a GPU takes is accepted, and has no effect."""
+    return 1, 1024, 256 << 10, False

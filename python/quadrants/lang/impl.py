@@ -5,7 +5,7 @@ from quadrants._containers.snode import axes
 from quadrants._errors import QuadrantsCompilationError, QuadrantsRuntimeError, QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._loops import grouped
 from quadrants._ops import one, zero
-from quadrants._session import PyQuadrants, current_cfg, get_runtime, reset
+from quadrants._session import PyQuadrants, current_cfg, device_limits, get_runtime, reset
 from quadrants._static import static, static_assert, static_print
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "axes",
     "current_cfg",
     "field",
+    "get_max_shared_memory_bytes",
     "get_runtime",
     "grouped",
     "ndarray",
@@ -28,3 +29,8 @@ __all__ = [
     "static_print",
     "zero",
 ]
+
+
+def get_max_shared_memory_bytes(*, is_lowerbound_ok: bool = False) -> int:
+    """The shared memory that one block can have."""
+    return device_limits().shared_bytes

@@ -1,5 +1,10 @@
-"""Aliases for operations across the threads of a block."""
+"""An alias of `quadrants.simt`, with its modules."""
 
-from quadrants._unsupported import simt
+import sys
 
-block = grid = subgroup = warp = simt
+from quadrants.simt import Tile16x16, Tile32x32, block, grid, subgroup, warp
+
+__all__ = ["Tile16x16", "Tile32x32", "block", "grid", "subgroup", "warp"]
+
+__path__: list[str] = []
+sys.modules.update({f"{__name__}.{name}": globals()[name] for name in ("block", "grid", "subgroup", "warp")})

@@ -21,6 +21,8 @@ pub struct Task {
     pub disjoint: bool,
     /// Whether it always needs a single worker, having plain updates in place of atomics.
     pub exclusive: bool,
+    /// For a task whose iterations are threads that work together.
+    pub blocks: Option<crate::blocks::Blocks>,
 }
 
 /// What code for a CPU may use.
@@ -33,4 +35,6 @@ pub struct Cpu {
     pub has_fma: bool,
     /// How many threads may share a task.
     pub workers: u32,
+    /// The lanes in a subgroup, for kernels that are written for GPUs.
+    pub subgroup: u32,
 }

@@ -24,7 +24,13 @@ pub const FAIL: &str = "qd_fail";
 pub struct Report {
     pub message: String,
     /// The function, file and line of each call, outermost first, and then of the check.
-    pub frames: Vec<(String, String, u32)>,
+    pub frames: crate::blocks::Site,
+}
+
+impl Report {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("plain data")
+    }
 }
 
 /// The last value of a failed check is the index of its top-level loop, or this outside any.

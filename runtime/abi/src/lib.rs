@@ -2,9 +2,12 @@
 
 pub mod arguments;
 mod artefact;
+pub mod blocks;
 pub mod control;
 pub mod layout;
+mod limits;
 mod scalar;
 
 pub use artefact::{Artefact, Cpu, Task};
+pub use limits::Limits;
 pub use scalar::Scalar;

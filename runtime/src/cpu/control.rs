@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use qd_abi::control::{self, Control};
 
 use super::floats::FloatMode;
-use super::threads;
+use super::{blocks, threads};
 use crate::{Caller, Message, Stop};
 
 #[derive(Default)]
@@ -70,6 +70,8 @@ impl Record {
 
     fn caller(&self) -> Option<&dyn Caller> {
         let pointer = self.caller.load(Acquire).cast::<&dyn Caller>();
+        // The stack of a block's thread is too small for Python.
+        blocks::stack_limit().is_none().then_some(())?;
         // SAFETY: on the launching thread, a pointer that is not null leads into the running `supervise`.
         (self.thread.load(Relaxed) == threads::current()).then(|| unsafe { pointer.as_ref() }.copied())?
     }
@@ -90,7 +92,7 @@ impl Record {
     }
 
     /// The first reason wins.
-    fn cancel(&self, reason: Stop) {
+    pub fn cancel(&self, reason: Stop) {
         self.inbox().stop.get_or_insert(reason);
         self.cancelled.store(true, Release);
         self.request_attention();
@@ -111,6 +113,7 @@ unsafe fn message(text: *const u8, bytes: usize, values: *const u64, count: usiz
 }
 
 extern "C" fn poll(record: &Record) -> i32 {
+    blocks::pause();
     record.poll().into()
 }
 

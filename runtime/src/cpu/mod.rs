@@ -1,5 +1,6 @@
 //! The CPU as a device.
 
+mod blocks;
 mod control;
 mod floats;
 mod jit;

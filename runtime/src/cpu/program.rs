@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::Result;
+use qd_abi::blocks::Blocks;
 use qd_abi::{Artefact, arguments};
 use smallvec::{SmallVec, smallvec};
 
@@ -12,7 +13,7 @@ use super::control::{self, Record};
 use super::floats::{self, FloatMode};
 use super::jit::Jit;
 use super::pool::Pool;
-use super::ticker;
+use super::{blocks, ticker};
 use crate::{Caller, Program, Stop};
 
 /// A task of fewer instructions than this runs on the calling thread, without a look at the clock.
@@ -36,6 +37,7 @@ struct Task {
     cost: Option<u64>,
     disjoint: bool,
     exclusive: bool,
+    blocks: Option<Blocks>,
     /// The bits of an `f32`: the nanoseconds that an iteration took last time.
     pace: AtomicU32,
 }
@@ -49,7 +51,10 @@ pub struct CpuProgram {
 
 impl CpuProgram {
     pub fn load(artefact: &Artefact, pool: Arc<Pool>) -> Result<Self> {
-        let code = Jit::new(&artefact.objects, &[&control::routines()[..], &floats::routines()].concat())?;
+        let code = Jit::new(
+            &artefact.objects,
+            &[&control::routines()[..], &floats::routines(), &blocks::routines()].concat(),
+        )?;
         let load_task = |task: &qd_abi::Task| {
             let (run, count) =
                 (code.lookup(&task.run)?, task.count.as_ref().map(|name| code.lookup(name)).transpose()?);
@@ -66,6 +71,7 @@ impl CpuProgram {
                 cost: task.cost,
                 disjoint: task.disjoint,
                 exclusive: task.exclusive,
+                blocks: task.blocks.clone(),
                 pace: f32::INFINITY.to_bits().into(),
             })
         };
@@ -106,14 +112,29 @@ struct Share {
 }
 
 impl Launch<'_> {
-    fn run_range(&self, task: &Task, begin: u64, end: u64) {
+    /// The number of iterations.
+    fn count(&self, task: &Task) -> u64 {
         // SAFETY: see the type.
-        unsafe { (task.run)(self.arguments.as_ptr(), begin, end) }
+        task.count.map_or(1, |count| unsafe { count(self.arguments.as_ptr()) })
+    }
+
+    /// Runs some iterations, or some blocks if the task has those.
+    fn run_range(&self, task: &Task, begin: u64, end: u64) {
+        let (run, arguments) = (task.run, self.arguments.as_ptr());
+        // SAFETY: see the type.
+        let iterations = move |begin, end| unsafe { run(arguments, begin, end) };
+        let Some(layout) = &task.blocks else { return iterations(begin, end) };
+        let (size, count) = (layout.threads as u64, self.count(task));
+        for first in (begin..end).map(|block| block * size).take_while(|_| !self.record.poll()) {
+            blocks::run(layout, self.record, first, count.min(first + size), move |index| iterations(index, index + 1));
+        }
     }
 
     fn run(&self, task: &Task, caller: &dyn Caller) {
-        // SAFETY: see the type.
-        let count = task.count.map_or(1, |count| unsafe { count(self.arguments.as_ptr()) });
+        let count = task
+            .blocks
+            .as_ref()
+            .map_or_else(|| self.count(task), |layout| self.count(task).div_ceil(layout.threads as u64));
         if count == 1 || task.cost.is_some_and(|cost| cost.saturating_mul(count) < TINY_TASK) || count == 0 {
             return if count > 0 {
                 self.run_range(task, 0, count)

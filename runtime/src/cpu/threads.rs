@@ -38,5 +38,5 @@ pub fn stack_is_low() -> bool {
         lowest as usize + (size / 4).max(size.saturating_sub(1 << 30))
     });
     let marker = 0u8;
-    (&raw const marker as usize) < LIMIT.with(|limit| *limit)
+    (&raw const marker as usize) < super::blocks::stack_limit().unwrap_or_else(|| LIMIT.with(|limit| *limit))
 }

@@ -39,9 +39,9 @@ impl<'c> Host<'c> {
     fn check(&mut self, op: Op<'c>) {
         let frames = op.location().frames().into_iter();
         let frames = frames.map(|frame| (frame.function.to_owned(), frame.file.to_owned(), frame.line)).collect();
-        let report = serde_json::to_string(&control::Report { message: op.str("message").to_owned(), frames });
+        let report = control::Report { message: op.str("message").to_owned(), frames }.to_json();
         let (b, _) = rarely(op, Builder::before(op).invert(op.operand(0)));
-        self.send(b, op, control::FAIL, &report.expect("plain data"), &op.operands()[1..]);
+        self.send(b, op, control::FAIL, &report, &op.operands()[1..]);
         b.op("cf.br").successors(&[self.exit(op)]).build();
     }
 
@@ -70,7 +70,13 @@ impl<'c> Host<'c> {
         })
     }
 
-    fn call(&mut self, b: Builder<'c>, name: &'static str, arguments: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
+    pub fn call(
+        &mut self,
+        b: Builder<'c>,
+        name: &'static str,
+        arguments: &[Value<'c>],
+        results: &[Type<'c>],
+    ) -> Op<'c> {
         if self.declared.insert(name) {
             let inputs: Vec<_> = arguments.iter().map(|value| value.ty()).collect();
             b.append_to(self.module.body(0)).declare_function(name, &inputs, results);

@@ -9,6 +9,7 @@ mod scalar;
 use qd_abi::arguments;
 use qd_dialect::{Access, Block, Builder, MemoryKind, Op, Pass, PassResult, Type, Value};
 
+use super::lower_simt::OFFSET;
 use crate::common::calls;
 use host::Host;
 pub use lanes::is_interleaved;
@@ -51,6 +52,11 @@ fn lower<'c>(op: Op<'c>, host: &mut Host<'c>) -> PassResult<'c> {
             vec![address(b, start, b.i64(op.int("offset")), b.context().int(8))]
         }
         "qd.local" => vec![variable(b, op)],
+        "qd.shared" if op.has(OFFSET) => {
+            let start = host.call(b, qd_abi::blocks::SHARED, &[], &[b.context().pointer()]).result(0);
+            vec![address(b, start, b.i64(op.int(OFFSET)), b.context().int(8))]
+        }
+        "qd.fence" => b.op("llvm.fence").int("ordering", scalar::SEQUENTIAL).build().results(),
         "qd.masked_load" => vec![lanes::load(b, op)],
         "qd.masked_store" => {
             lanes::store(b, op);

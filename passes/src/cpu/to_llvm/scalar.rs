@@ -6,7 +6,7 @@ use super::{address, branch};
 
 /// The numbers of LLVM's orderings.
 const MONOTONIC: i64 = 2;
-const SEQUENTIAL: i64 = 7;
+pub const SEQUENTIAL: i64 = 7;
 
 /// Builds the replacement of an access, and returns its results.
 pub fn lower(access: Access) -> Vec<Value> {

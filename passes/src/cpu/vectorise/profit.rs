@@ -44,6 +44,8 @@ fn obstacle<'c>(op: Op<'c>, parallel: Op<'c>) -> Option<String> {
     let reason = match op.name() {
         "qd.print" => "it prints",
         "qd.assert" => "it has checks",
+        "qd.shared" => "its threads work together",
+        "func.call" if op.str("callee") == qd_abi::blocks::EVENT => "its threads work together",
         "func.call" => "it calls a recursive function",
         "qd.volatile_load" => "it may wait for another iteration",
         "qd.atomic" | "qd.compare_swap" if op.result(0).is_used() && in_while() => "it may wait for another iteration",

@@ -1,0 +1,42 @@
+//! The ops by which the threads of a block work together.
+
+use crate::{Builder, Op, OpBuilder};
+
+/// A set of threads. The numbers are those in ODS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Subgroup,
+    Block,
+    Device,
+}
+
+/// The threads in a block of a loop that does not say.
+const DEFAULT_BLOCK_DIM: i64 = 128;
+
+impl<'c> Op<'c> {
+    /// Whether the op only has a meaning for a thread of a block.
+    pub fn is_simt(self) -> bool {
+        matches!(self.name(), "qd.thread_index" | "qd.shared" | "qd.barrier" | "qd.shuffle" | "qd.ballot")
+    }
+
+    /// Whether any op inside this one [is SIMT](Self::is_simt).
+    pub fn holds_simt(self) -> bool {
+        self.descendants().into_iter().any(Self::is_simt)
+    }
+
+    pub fn scope(self) -> Scope {
+        [Scope::Subgroup, Scope::Block, Scope::Device][self.int("scope") as usize]
+    }
+
+    /// The threads in a block of a `qd.parallel`.
+    pub fn block_dim(self) -> i64 {
+        self.int_or("block_dim", DEFAULT_BLOCK_DIM)
+    }
+}
+
+impl<'c> Builder<'c> {
+    /// Starts a `qd.thread_index`, `qd.barrier` or `qd.fence`.
+    pub fn scoped(self, name: &str, scope: Scope) -> OpBuilder<'c, '_> {
+        self.op(name).attr("scope", self.context().int(32).int_attr(scope as i64))
+    }
+}

@@ -1,0 +1,72 @@
+//! The primitives by which the threads of a block work together.
+
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use qd_abi::Scalar;
+use qd_dialect::{Builder, MemoryKind, Scope, Value};
+
+use super::Evaluator;
+use super::arrays::{ArrayInfo, ArrayRef, Owner};
+use super::value::{Shape, Val};
+use crate::bridge::raise;
+
+impl<'a> Evaluator<'a> {
+    /// A `qd.thread_index`, `qd.barrier` or `qd.fence`, by the name of its intrinsic.
+    pub fn scoped_op(&self, name: &str, scope: &str) -> PyResult<Val<'a>> {
+        let scope = match scope {
+            "subgroup" => Scope::Subgroup,
+            "block" => Scope::Block,
+            "device" if name != "barrier" => Scope::Device,
+            _ => raise!(QuadrantsTypeError, "{name} has no scope {scope:?}"),
+        };
+        let op_name = format!("qd.{name}");
+        let op = self.b().scoped(&op_name, scope);
+        if name == "thread_index" {
+            return Ok(Val::scalar(Scalar::I32, op.value(self.context.int(32))));
+        }
+        op.build();
+        Ok(self.none())
+    }
+
+    pub fn shuffle(&self, value: &Val<'a>, lane: &Val<'a>) -> PyResult<Val<'a>> {
+        let (b, tensor) = (self.b(), self.tensor(value)?);
+        let lane = b.resize(self.index(lane, "Lanes")?, 32, true);
+        Ok(Val::Tensor(tensor.map(tensor.dtype, |entry| shuffle_words(b, entry, lane))))
+    }
+
+    pub fn ballot(&self, flag: &Val<'a>) -> PyResult<Val<'a>> {
+        let flag = self.truth(flag)?;
+        Ok(Val::scalar(Scalar::U64, self.b().op("qd.ballot").operands(&[flag]).value(self.context.int(64))))
+    }
+
+    pub fn shared_array(&self, dtype: Scalar, shape: Vec<i64>, element: Vec<i64>) -> Val<'a> {
+        let ty = self.ty(dtype).memory(MemoryKind::Local, &[&shape[..], &element].concat());
+        let info = Rc::new(ArrayInfo {
+            symbol: self.context.unit(),
+            ty,
+            dtype,
+            element: element.iter().map(|&size| size as usize).collect::<Shape>(),
+            order: (0..shape.len()).collect(),
+            owner: Owner::Block { shape },
+            written: false.into(),
+        });
+        self.inputs.borrow_mut().arrays.push(Rc::clone(&info));
+        Val::Array(ArrayRef { shared: Some(self.b().op("qd.shared").value(ty)), ..info.into() })
+    }
+}
+
+/// Sends a scalar of any type as one or two words.
+fn shuffle_words<'a>(b: Builder<'a>, value: Value<'a>, lane: Value<'a>) -> Value<'a> {
+    let (context, bits) = (b.context(), value.ty().bits());
+    let send = |word| {
+        let received = b.op("qd.shuffle").operands(&[b.resize(word, 32, false), lane]).value(context.int(32));
+        b.resize(received, bits, false)
+    };
+    let integer = b.convert("arith.bitcast", value, context.int(bits));
+    let mut received = send(integer);
+    if bits > 32 {
+        received = b.or(received, b.apply_int("arith.shli", send(b.apply_int("arith.shrui", integer, 32)), 32));
+    }
+    b.convert("arith.bitcast", received, value.ty())
+}
