@@ -25,16 +25,18 @@
 #include "mlir-c/Dialect/Arith.h"
 #include "mlir-c/Dialect/ControlFlow.h"
 #include "mlir-c/Dialect/Func.h"
+#include "mlir-c/Dialect/GPU.h"
 #include "mlir-c/Dialect/LLVM.h"
 #include "mlir-c/Dialect/Math.h"
 #include "mlir-c/Dialect/SCF.h"
+#include "mlir-c/Dialect/SPIRV.h"
 #include "mlir-c/Dialect/Vector.h"
 
 using namespace mlir;
 
 /// Mirrors `RawPass` in ../src/ffi.rs. All of it lives as long as the process.
 struct QdPass {
-  MlirStringRef name, summary;
+  MlirStringRef name, summary, dialect;
   bool (*run)(const QdPass *pass, MlirOperation module);
 };
 
@@ -47,6 +49,11 @@ static void insertDialects(DialectRegistry &registry) {
     mlirDialectHandleInsertDialect(dialect, wrap(&registry));
 }
 
+/// Dialects that are slow to load, and that only GPUs need. A pass names the one that it makes ops of.
+static SmallVector<MlirDialectHandle> gpuDialects() {
+  return {mlirGetDialectHandle__gpu__(), mlirGetDialectHandle__spirv__()};
+}
+
 namespace {
 class RustPass : public OperationPass<ModuleOp> {
 public:
@@ -55,8 +62,14 @@ public:
   StringRef getName() const override { return getArgument(); }
   StringRef getArgument() const override { return unwrap(pass->name); }
   StringRef getDescription() const override { return unwrap(pass->summary); }
-  void getDependentDialects(DialectRegistry &registry) const override { insertDialects(registry); }
   std::unique_ptr<Pass> clonePass() const override { return std::make_unique<RustPass>(pass); }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    insertDialects(registry);
+    for (MlirDialectHandle dialect : gpuDialects())
+      if (mlirStringRefEqual(mlirDialectHandleGetNamespace(dialect), pass->dialect))
+        mlirDialectHandleInsertDialect(dialect, wrap(&registry));
+  }
 
   void runOnOperation() override {
     if (!pass->run(pass, wrap(getOperation().getOperation())))
@@ -73,6 +86,8 @@ extern "C" {
 void qdRegisterDialects(MlirDialectRegistry handle) {
   DialectRegistry &registry = *unwrap(handle);
   insertDialects(registry);
+  for (MlirDialectHandle dialect : gpuDialects())
+    mlirDialectHandleInsertDialect(dialect, handle);
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);
   ub::registerConvertUBToLLVMInterface(registry);

@@ -119,4 +119,11 @@ def Qd_SlotOp : Qd_Op<"slot", [Pure]> {
   let assemblyFormat = "$slot attr-dict `:` type($result)";
 }
 
+def Qd_AtAddressOp : Qd_Op<"at_address", [Pure]> {
+  let summary = "The device memory that starts at an address";
+  let arguments = (ins I64:$address);
+  let results = (outs Qd_BufferType:$result);
+  let assemblyFormat = "$address attr-dict `:` qualified(type($result))";
+}
+
 #endif

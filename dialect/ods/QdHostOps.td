@@ -40,4 +40,12 @@ def Qd_RandomOp : Qd_Op<"random"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Qd_ExitOp : Qd_Op<"exit"> {
+  let summary = "Ends this thread of a GPU, after a check has failed";
+  let description = [{
+    It is the last op before its block's terminator.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 #endif

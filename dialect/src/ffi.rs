@@ -8,6 +8,7 @@ pub use mlir_sys::*;
 pub struct RawPass {
     pub name: MlirStringRef,
     pub summary: MlirStringRef,
+    pub dialect: MlirStringRef,
     pub run: extern "C" fn(*const RawPass, MlirOperation) -> bool,
 }
 
@@ -31,6 +32,7 @@ unsafe extern "C" {
     pub fn qdBlockSplit(first: MlirOperation) -> MlirBlock;
     pub fn qdBlockLastOperation(block: MlirBlock) -> MlirOperation;
     pub fn qdEmitRemark(location: MlirLocation, message: MlirStringRef);
+    pub fn qdSerialiseSpirv(module: MlirOperation, write: MlirStringCallback, output: *mut c_void) -> bool;
     pub fn qdRegisterDialects(registry: MlirDialectRegistry);
     pub fn qdRegisterUpstreamPasses();
     pub fn qdRegisterPass(pass: *const RawPass);
@@ -51,11 +53,16 @@ pub unsafe fn bytes<'a>(text: MlirStringRef) -> &'a [u8] {
 
 /// Collects what one of the C API's printing functions writes.
 pub fn printed(print: impl FnOnce(MlirStringCallback, *mut c_void)) -> String {
+    String::from_utf8_lossy(&written(print)).into_owned()
+}
+
+/// The same, for bytes that are not text.
+pub fn written(print: impl FnOnce(MlirStringCallback, *mut c_void)) -> Vec<u8> {
     unsafe extern "C" fn append(piece: MlirStringRef, output: *mut c_void) {
         // SAFETY: `output` is the vector below, and MLIR keeps `piece` alive during the call.
         unsafe { (*output.cast::<Vec<u8>>()).extend_from_slice(bytes(piece)) }
     }
     let mut output = Vec::<u8>::new();
     print(Some(append), (&raw mut output).cast());
-    String::from_utf8_lossy(&output).into_owned()
+    output
 }

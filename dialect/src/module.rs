@@ -105,6 +105,16 @@ impl Module {
         if module.is_null() { Err(self.failure()) } else { Ok(module.cast()) }
     }
 
+    /// The binary form of each `spirv.module` at the top level.
+    pub fn serialise_spirv(&self) -> Result<Vec<Vec<u8>>> {
+        let serialise = |op: Op| {
+            // SAFETY: the op is alive. A failure writes nothing.
+            let bytes = written(|write, output| _ = unsafe { qdSerialiseSpirv(op.0, write, output) });
+            if bytes.is_empty() { Err(self.failure()) } else { Ok(bytes) }
+        };
+        self.top().children("spirv.module").into_iter().map(serialise).collect()
+    }
+
     fn failure(&self) -> anyhow::Error {
         anyhow!(self.take_diagnostics().join("\n"))
     }

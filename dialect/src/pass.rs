@@ -69,8 +69,14 @@ fn register_upstream() {
 
 /// Makes a pass available by name. Register each pass once, before any pipeline runs.
 pub fn register_pass(pass: Pass) {
+    register_gpu_pass(pass, "");
+}
+
+/// As [`register_pass`], for a pass that makes ops of a dialect that is loaded only for GPUs.
+pub fn register_gpu_pass(pass: Pass, dialect: &'static str) {
     register_upstream();
-    let raw = RawPass { name: string_ref(pass.name), summary: string_ref(pass.summary), run };
+    let raw =
+        RawPass { name: string_ref(pass.name), summary: string_ref(pass.summary), dialect: string_ref(dialect), run };
     let registered: *const Registered = Box::leak(Box::new(Registered { raw, pass }));
     // SAFETY: the pass and its strings live as long as the process.
     unsafe { qdRegisterPass(registered.cast()) }

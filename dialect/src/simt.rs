@@ -1,6 +1,6 @@
 //! The ops by which the threads of a block work together.
 
-use crate::{Builder, Op, OpBuilder};
+use crate::{Builder, Op, OpBuilder, Value};
 
 /// A set of threads. The numbers are those in ODS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,5 +38,21 @@ impl<'c> Builder<'c> {
     /// Starts a `qd.thread_index`, `qd.barrier` or `qd.fence`.
     pub fn scoped(self, name: &str, scope: Scope) -> OpBuilder<'c, '_> {
         self.op(name).attr("scope", self.context().int(32).int_attr(scope as i64))
+    }
+
+    /// Shuffles a scalar of any type, as one or two words.
+    pub fn shuffle(self, value: Value<'c>, lane: Value<'c>) -> Value<'c> {
+        let (context, bits) = (self.context(), value.ty().bits());
+        let send = |word| {
+            let received = self.op("qd.shuffle").operands(&[self.resize(word, 32, false), lane]).value(context.int(32));
+            self.resize(received, bits, false)
+        };
+        let integer = self.convert("arith.bitcast", value, context.int(bits));
+        let mut received = send(integer);
+        if bits > 32 {
+            let high = send(self.apply_int("arith.shrui", integer, 32));
+            received = self.or(received, self.apply_int("arith.shli", high, 32));
+        }
+        self.convert("arith.bitcast", received, value.ty())
     }
 }

@@ -26,15 +26,10 @@ pub mod _core {
     use crate::{
         eval::{Expr, call_function, compiling, intrinsic},
         launch::Launcher,
-        session::{limits, start, stop, synchronize},
+        session::{limits, start, stop, synchronize, why_unavailable},
         storage::{Array, Memory, allocate_ndarray, allocate_tree},
         syntax::Definition,
     };
-
-    #[pyfunction]
-    fn stages() -> Vec<&'static str> {
-        qd_passes::STAGES.to_vec()
-    }
 
     #[pyfunction]
     fn opt_main(arguments: Vec<OsString>) -> PyResult<i32> {

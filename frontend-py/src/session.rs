@@ -1,17 +1,32 @@
 //! One run of the device, from `qd.init` to `qd.reset`.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
+use qd_abi::gpu::Gpu;
 use qd_abi::{Limits, Scalar};
-use qd_runtime::{CpuDevice, Device};
+use qd_runtime::{CpuDevice, Device, Error, GpuDevice};
 
-use crate::bridge::{raise, scalar_named};
+use crate::bridge::{errors, raise, scalar_named};
 
 static CURRENT: Mutex<Option<Arc<Session>>> = Mutex::new(None);
 /// Counts starts and stops. A handle is alive while this is the number of its session.
 static NUMBER: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    /// The limits of another device than the session's, while a kernel is evaluated for that one.
+    static FOREIGN_LIMITS: Cell<Option<Limits>> = const { Cell::new(None) };
+}
+
+pub fn device_error(error: Error) -> PyErr {
+    match error {
+        Error::OutOfMemory => PyMemoryError::new_err("The device is out of memory"),
+        Error::Driver(reason) => errors::QuadrantsRuntimeError::new_err(format!("The GPU's driver failed: {reason}")),
+    }
+}
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -20,6 +35,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Options {
+    /// The API to run on, such as `vulkan`, in place of the CPU.
+    pub gpu: Option<String>,
     #[pyo3(from_py_with = scalar)]
     pub default_fp: Scalar,
     #[pyo3(from_py_with = scalar)]
@@ -49,7 +66,7 @@ pub struct Session {
     pub options: Options,
     pub compiler: qd_passes::Options,
     pub device: Box<dyn Device>,
-    pub limits: Limits,
+    limits: Limits,
     draws: AtomicU64,
     resources: Mutex<Vec<Weak<dyn Resource>>>,
 }
@@ -64,6 +81,27 @@ impl Session {
 
     pub fn is_current(number: u64) -> bool {
         NUMBER.load(Relaxed) == number
+    }
+
+    /// The limits that a kernel is evaluated against.
+    pub fn limits(&self) -> Limits {
+        FOREIGN_LIMITS.get().unwrap_or(self.limits)
+    }
+
+    /// The compiler's options for a device that is known by name, or else for the session's.
+    pub fn compiler_for(&self, target: Option<&str>) -> PyResult<qd_passes::Options> {
+        let Some(name) = target else { return Ok(self.compiler.clone()) };
+        let unknown = || format!("Unknown target {name:?}; some are 'vulkan', 'metal', 'sm_90' and 'gfx1100'");
+        let gpu = Gpu::named(name).ok_or_else(|| PyValueError::new_err(unknown()))?;
+        Ok(qd_passes::Options { gpu: Some(gpu), ..self.compiler.clone() })
+    }
+
+    /// Runs `evaluate`, which must not unwind, with the limits of a target.
+    pub fn as_if_on<T>(&self, target: Option<&str>, evaluate: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let outer = FOREIGN_LIMITS.replace(self.compiler_for(target)?.gpu.map(|gpu| gpu.limits));
+        let outcome = evaluate();
+        FOREIGN_LIMITS.set(outer);
+        outcome
     }
 
     /// Releases a resource when the session ends.
@@ -92,16 +130,28 @@ impl Drop for Session {
 }
 
 #[pyfunction]
-pub fn start(options: Options) {
+pub fn why_unavailable(api: &str) -> Option<String> {
+    GpuDevice::open(api).err().map(|error| error.to_string())
+}
+
+#[pyfunction]
+pub fn start(options: Options) -> PyResult<()> {
     stop();
+    let opened = options.gpu.as_deref().map(GpuDevice::open).transpose().map_err(device_error)?;
+    let gpu = opened.as_ref().map(|device| device.gpu().clone());
+    let limits = gpu.as_ref().map_or(Limits::of_cpu(options.cpu_subgroup_size), |gpu| gpu.limits);
     let compiler = qd_passes::Options {
         cpu: qd_passes::host(options.cpu_max_num_threads as u32, options.cpu_subgroup_size),
+        gpu,
         vectorise: options.vectorize,
         threads: std::thread::available_parallelism().map_or(1, usize::from),
         verify: std::env::var_os("QD_VERIFY_IR").is_some_and(|value| value == "1"),
     };
-    let device = Box::new(CpuDevice::new(options.cpu_max_num_threads));
-    let (number, limits) = (NUMBER.load(Relaxed), Limits::of_cpu(options.cpu_subgroup_size));
+    let device: Box<dyn Device> = match opened {
+        Some(device) => Box::new(device),
+        None => Box::new(CpuDevice::new(options.cpu_max_num_threads)),
+    };
+    let number = NUMBER.load(Relaxed);
     *lock(&CURRENT) = Some(Arc::new(Session {
         number,
         options,
@@ -111,6 +161,7 @@ pub fn start(options: Options) {
         draws: 0.into(),
         resources: Mutex::default(),
     }));
+    Ok(())
 }
 
 #[pyfunction]
@@ -121,13 +172,13 @@ pub fn stop() {
 }
 
 #[pyfunction]
-pub fn synchronize() -> PyResult<()> {
-    Session::current()?.device.synchronize();
-    Ok(())
+pub fn synchronize(py: Python) -> PyResult<()> {
+    let session = Session::current()?;
+    py.detach(|| session.device.synchronize()).map_err(device_error)
 }
 
 #[pyfunction]
 pub fn limits() -> PyResult<(u32, u32, u32, bool)> {
-    let Limits { subgroup, block_dim, shared_bytes, lockstep } = Session::current()?.limits;
+    let Limits { subgroup, block_dim, shared_bytes, lockstep } = Session::current()?.limits();
     Ok((subgroup, block_dim, shared_bytes, lockstep))
 }

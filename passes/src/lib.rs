@@ -2,8 +2,9 @@
 
 mod common;
 mod cpu;
+mod gpu;
 mod pipeline;
 
 pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check_indices};
 pub use cpu::host;
-pub use pipeline::{Options, STAGES, compile, inspect, opt_main};
+pub use pipeline::{Options, compile, inspect, opt_main, stages};

@@ -4,19 +4,20 @@ use std::ffi::CString;
 use std::sync::Once;
 
 use anyhow::{Result, bail};
-use qd_abi::{Artefact, Cpu};
+use qd_abi::gpu::{Gpu, Kernel};
+use qd_abi::{Artefact, Cpu, Executable};
 use qd_dialect::{Module, register_pass, register_pipeline};
 
-use crate::{common, cpu};
+use crate::{common, cpu, gpu};
 
 /// A named run of passes. `qd-opt` knows it as `--qd-stage-NAME`.
-struct Stage {
-    name: &'static str,
-    passes: &'static [&'static str],
+pub struct Stage {
+    pub name: &'static str,
+    pub passes: &'static [&'static str],
 }
 
 /// One sweep is enough here: LLVM does the rest, and sweeps to a fixed point are slow on large kernels.
-const CANONICALIZE: &str = "canonicalize{max-iterations=1 region-simplify=disabled}";
+pub const CANONICALIZE: &str = "canonicalize{max-iterations=1 region-simplify=disabled}";
 
 const CPU: [Stage; 5] = [
     Stage {
@@ -71,13 +72,31 @@ const CPU: [Stage; 5] = [
     },
 ];
 
-/// What [`inspect`] can show, in order. All but the last three are MLIR.
-pub const STAGES: [&str; 9] =
-    ["frontend", CPU[0].name, CPU[1].name, CPU[2].name, CPU[3].name, CPU[4].name, "llvm-ir", "assembly", "remarks"];
+/// A GPU shares the CPU's stages up to that which is the CPU's own.
+fn gpu_stages(tail: &'static gpu::Tail) -> Vec<&'static Stage> {
+    CPU.iter().take_while(|stage| stage.name != "vectorised").chain([&gpu::LOWERING, &tail.stage]).collect()
+}
+
+fn pipeline(options: &Options) -> Result<Vec<&'static Stage>> {
+    options.gpu.as_ref().map_or(Ok(CPU.iter().collect()), |gpu| gpu::tail(&gpu.isa).map(gpu_stages))
+}
+
+/// What [`inspect`] can show, in order: the front end's IR, each stage's, and then what is not MLIR.
+pub fn stages(options: &Options) -> Result<Vec<&'static str>> {
+    let texts: &[_] = if options.gpu.is_some() { &["assembly"] } else { &["llvm-ir", "assembly", "remarks"] };
+    let lowered = pipeline(options)?.into_iter().map(|stage| stage.name);
+    Ok(["frontend"].into_iter().chain(lowered).chain(texts.iter().copied()).collect())
+}
+
+fn joined<'s>(stages: impl IntoIterator<Item = &'s Stage>) -> String {
+    stages.into_iter().flat_map(|stage| stage.passes).copied().collect::<Vec<_>>().join(",")
+}
 
 #[derive(Clone)]
 pub struct Options {
     pub cpu: Cpu,
+    /// The device to compile for, in place of the CPU.
+    pub gpu: Option<Gpu>,
     pub vectorise: bool,
     /// How many threads may generate code.
     pub threads: usize,
@@ -89,12 +108,15 @@ fn register() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         common::PASSES.into_iter().chain(cpu::PASSES).for_each(register_pass);
-        for stage in &CPU {
-            let name = format!("qd-stage-{}", stage.name).leak();
-            register_pipeline(name, "One stage of the CPU pipeline", &stage.passes.join(","));
+        gpu::register();
+        for stage in CPU.iter().chain([&gpu::LOWERING]).chain(gpu::TAILS.iter().map(|tail| &tail.stage)) {
+            register_pipeline(format!("qd-stage-{}", stage.name).leak(), "One stage of a pipeline", &joined([stage]));
         }
-        let all: Vec<_> = CPU.iter().flat_map(|stage| stage.passes).copied().collect();
-        register_pipeline("qd-cpu-pipeline", "From the front end's IR to the LLVM dialect", &all.join(","));
+        register_pipeline("qd-cpu-pipeline", "From the front end's IR to the LLVM dialect", &joined(&CPU));
+        for tail in gpu::TAILS {
+            let name = format!("qd-{}-pipeline", tail.stage.name).leak();
+            register_pipeline(name, "From the front end's IR to a dialect for GPUs", &joined(gpu_stages(tail)));
+        }
     });
 }
 
@@ -106,36 +128,47 @@ pub fn opt_main(arguments: impl IntoIterator<Item = CString>) -> i32 {
 
 fn prepare(module: &Module, options: &Options) -> Result<()> {
     register();
-    cpu::describe_target(module.top(), &options.cpu, options.vectorise);
+    match &options.gpu {
+        Some(gpu) => gpu::describe_target(module.top(), gpu),
+        None => cpu::describe_target(module.top(), &options.cpu, options.vectorise),
+    }
     module.verify()
 }
 
-fn run(module: &mut Module, stages: &[Stage], options: &Options) -> Result<()> {
-    let passes: Vec<_> = stages.iter().flat_map(|stage| stage.passes).copied().collect();
-    module.run(&passes.join(","), options.verify)
+fn run(module: &mut Module, stages: &[&Stage], options: &Options) -> Result<()> {
+    module.run(&joined(stages.iter().copied()), options.verify)
 }
 
-/// Compiles the front end's IR for the CPU.
-pub fn compile(mut module: Module, options: &Options) -> Result<Artefact> {
+/// Compiles the front end's IR.
+pub fn compile(mut module: Module, options: &Options) -> Result<Executable> {
     prepare(&module, options)?;
-    let (high, low) = CPU.split_at(CPU.len() - 1);
+    let stages = pipeline(options)?;
+    let (high, low) = stages.split_at(stages.len() - 1);
     run(&mut module, high, options)?;
+    if let Some(gpu) = &options.gpu {
+        let interface = gpu::read_interface(module.top());
+        run(&mut module, low, options)?;
+        return Ok(Executable::Gpu(Kernel { objects: (gpu::tail(&gpu.isa)?.objects)(&module, gpu)?, ..interface }));
+    }
     let interface = cpu::read_interface(module.top());
     run(&mut module, low, options)?;
-    Ok(Artefact { objects: cpu::Code::translate(&module, options)?.objects(&interface.tasks)?, ..interface })
+    let objects = cpu::Code::translate(&module, options)?.objects(&interface.tasks)?;
+    Ok(Executable::Cpu(Artefact { objects, ..interface }))
 }
 
-/// The text of a kernel at one of the [`STAGES`].
+/// The text of a kernel at one of the [`stages`].
 pub fn inspect(mut module: Module, options: &Options, stage: &str, locations: bool) -> Result<String> {
-    let Some(position) = STAGES.iter().position(|name| *name == stage) else {
-        bail!("there is no stage {stage:?}; the stages are {}", STAGES.join(", "));
+    let (names, pipeline) = (stages(options)?, pipeline(options)?);
+    let Some(position) = names.iter().position(|name| *name == stage) else {
+        bail!("there is no stage {stage:?}; the stages are {}", names.join(", "));
     };
     prepare(&module, options)?;
-    run(&mut module, &CPU[..position.min(CPU.len())], options)?;
-    match stage {
-        "llvm-ir" => cpu::Code::translate(&module, options)?.optimised_ir(),
-        "assembly" => cpu::Code::translate(&module, options)?.assembly(),
-        "remarks" => Ok(module.take_diagnostics().join("\n")),
+    run(&mut module, &pipeline[..position.min(pipeline.len())], options)?;
+    match (stage, &options.gpu) {
+        ("llvm-ir", _) => cpu::Code::translate(&module, options)?.optimised_ir(),
+        ("assembly", None) => cpu::Code::translate(&module, options)?.assembly(),
+        ("assembly", Some(gpu)) => (gpu::tail(&gpu.isa)?.assembly)(&module, gpu),
+        ("remarks", _) => Ok(module.take_diagnostics().join("\n")),
         _ => Ok(module.print(locations)),
     }
 }

@@ -1,20 +1,21 @@
 //! The entry points that the front end calls, which `qd-opt` does not go through.
 
+use qd_abi::Executable;
 use qd_dialect::Module;
-use qd_passes::{Options, STAGES, compile, host, inspect};
+use qd_passes::{Options, compile, host, inspect, stages};
 
 fn kernel() -> Module {
     Module::parse(include_str!("../../lit-tests/pipeline/every-op.mlir")).unwrap()
 }
 
 fn options(threads: usize) -> Options {
-    Options { cpu: host(2, 32), vectorise: true, threads, verify: true }
+    Options { cpu: host(2, 32), gpu: None, vectorise: true, threads, verify: true }
 }
 
 #[test]
 fn an_artefact_lists_its_tasks_and_holds_their_code() {
     for threads in [1, 4] {
-        let artefact = compile(kernel(), &options(threads)).unwrap();
+        let Executable::Cpu(artefact) = compile(kernel(), &options(threads)).unwrap() else { panic!("for a GPU") };
         let tasks: Vec<_> = artefact.tasks.iter().map(|task| (task.run.as_str(), task.count.is_some())).collect();
         assert_eq!(tasks, [("k.0", false), ("k.1", true), ("k.2", true), ("k.3", true), ("k.4", false)]);
         assert!((1..=threads).contains(&artefact.objects.len()));
@@ -26,7 +27,7 @@ fn an_artefact_lists_its_tasks_and_holds_their_code() {
 fn each_stage_shows_its_own_form() {
     let marks =
         ["qd.break", "scf.while", "qd.task", "qd.slot", "qd.dispatch", "llvm.func", "define void", "ret", "lanes"];
-    for (stage, mark) in STAGES.into_iter().zip(marks) {
+    for (stage, mark) in stages(&options(1)).unwrap().into_iter().zip(marks) {
         let text = inspect(kernel(), &options(1), stage, false).unwrap();
         assert!(text.contains(mark), "no {mark} in {stage}:\n{text}");
     }

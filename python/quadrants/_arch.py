@@ -3,6 +3,8 @@
 import enum
 import platform
 
+from quadrants import _native
+
 
 class Arch(enum.Enum):
     """A back end."""
@@ -44,12 +46,20 @@ cpu = arm64 if platform.machine().lower() in ("arm64", "aarch64") else x64
 gpu = [cuda, metal, vulkan, amdgpu]
 
 # The back ends that exist, each with its extensions.
-_EXTENSIONS = {cpu: {Extension.data64, Extension.assertion}, python: {Extension.data64, Extension.assertion}}
+_EXTENSIONS = {arch: {Extension.data64, Extension.assertion} for arch in (cpu, python, cuda, amdgpu, vulkan)}
+_EXTENSIONS[metal] = {Extension.assertion}
+
+
+def why_unavailable(arch: Arch) -> str | None:
+    """Why kernels cannot run on `arch` on this machine. None if they can."""
+    if arch in gpu:
+        return _native.why_unavailable(arch.name)
+    return None if arch in _EXTENSIONS else "this machine has another kind of CPU"
 
 
 def is_arch_supported(arch: Arch) -> bool:
     """Whether kernels can run on `arch` on this machine."""
-    return arch in _EXTENSIONS
+    return why_unavailable(arch) is None
 
 
 def is_extension_supported(arch: Arch, ext: Extension) -> bool:

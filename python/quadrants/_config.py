@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from quadrants import _logging
-from quadrants._arch import Arch, cpu
+from quadrants._arch import Arch, cpu, gpu
 from quadrants._dtypes import BY_NAME, DataType, f32, i32, scalar_type
 
 # Options that tune the internals of the reference implementation, or features that are still to come, with their
@@ -105,6 +105,7 @@ class Config:
     def native_options(self) -> dict[str, object]:
         """The options in the form that the native extension takes."""
         return {
+            "gpu": self.arch.name if self.arch in gpu else None,
             "default_fp": self.default_fp.name,
             "default_ip": self.default_ip.name,
             "random_seed": self.random_seed % 2**64,

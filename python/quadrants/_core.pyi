@@ -36,9 +36,12 @@ _Digit: TypeAlias = tuple[int, int, int]
 def start(options: Mapping[str, object]) -> None:
     """Open the device, ending any earlier run of it.
 
-    The keys are `default_fp`, `default_ip`, `fast_math`, `debug`, `check_out_of_bound`, `vectorize`,
+    The keys are `gpu` (an API, or None for the CPU), `default_fp`, `default_ip`, `fast_math`, `debug`, `check_out_of_bound`, `vectorize`,
     `cpu_max_num_threads`, `random_seed` and `unrolling_limit`; all are required.
     """
+
+def why_unavailable(api: str) -> str | None:
+    """Why no GPU can be opened through "vulkan", "metal", "cuda" or "amdgpu". None if one can."""
 
 def stop() -> None:
     """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""
@@ -81,8 +84,17 @@ class Array:
     def forget_kernels(self) -> None:
         """Drop the compiled versions of each kernel that uses a field in this allocation."""
 
-    def memory(self) -> Memory:
-        """The whole allocation that holds this array."""
+    def memory(self) -> Memory | None:
+        """The whole allocation that holds this array, or None if the host cannot address it."""
+
+    def download(self, offset: int, data: Any, /) -> None:
+        """Fill a buffer of bytes from the allocation, once the launches so far have finished."""
+
+    def upload(self, offset: int, data: Any, /) -> None:
+        """Copy a buffer of bytes into the allocation."""
+
+    def repeat(self, offset: int, size: int, word: int, /) -> None:
+        """Set each four bytes in a range of the allocation."""
 
     def layout(self) -> list[tuple[int, list[_Digit]]]:
         """For each component, its byte offset in `memory()` and the digits of its index, outermost first."""
@@ -155,15 +167,20 @@ class Launcher:
     def launch(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
         """Run the version that suits the arguments, compiling it first if need be."""
 
-    def emit(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> str:
-        """The front end's IR for these arguments, with locations."""
+    def emit(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], target: str | None, /) -> str:
+        """The front end's IR for these arguments, with locations. A target of None is the device in use."""
 
     @staticmethod
-    def lower(source: str, stage: str, locations: bool, /) -> str:
-        """The text that some IR has at one of the `stages()`."""
+    def stages(target: str | None, /) -> list[str]:
+        """The names of the stages of compilation, in order."""
 
-def stages() -> list[str]:
-    """The names of the stages of compilation, in order."""
+    @staticmethod
+    def lower(source: str, target: str | None, stage: str, locations: bool, /) -> str:
+        """The text that some IR has at one of the `stages`."""
+
+    @staticmethod
+    def objects(source: str, target: str | None, /) -> list[bytes]:
+        """The machine code of some IR."""
 
 def opt_main(arguments: Sequence[str]) -> int:
     """Run `qd-opt`, and return its exit code. The first argument is the program's name."""

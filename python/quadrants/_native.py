@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from quadrants._errors import QuadrantsRuntimeError
 
-__all__ = ["core", "replaceable", "use_native", "use_python"]
+__all__ = ["core", "replaceable", "use_native", "use_python", "why_unavailable"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -63,6 +63,12 @@ def use_python() -> None:
     """Run kernels as Python from now on."""
     backend = importlib.import_module("quadrants._python_backend")
     _use({name: getattr(backend, name) for name in backend.__all__}, backend.REPLACEMENTS)
+
+
+def why_unavailable(api: str) -> str | None:
+    """Why no GPU can be opened through an API, whichever back end is in use. None if one can."""
+    probe = _extension.get("why_unavailable")
+    return probe(api) if probe else "the native extension could not be loaded"
 
 
 def replaceable(function: _Function) -> _Function:

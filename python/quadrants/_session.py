@@ -10,7 +10,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from quadrants import _dtypes, _logging, _native
-from quadrants._arch import Arch, Extension, arch_from_name, cpu, is_arch_supported, is_extension_supported
+from quadrants._arch import (
+    Arch,
+    Extension,
+    arch_from_name,
+    cpu,
+    is_arch_supported,
+    is_extension_supported,
+    why_unavailable,
+)
 from quadrants._config import Config, make_config
 from quadrants._dtypes import DataType
 from quadrants._errors import QuadrantsRuntimeError
@@ -172,7 +180,7 @@ def init(
         raise TypeError(f"arch must be a back end such as qd.cpu, or a list of them, got {arch!r}")
     available = next(filter(is_arch_supported, candidates), None)
     if available is None and not enable_fallback:
-        raise RuntimeError(f"Arch={candidates} is not supported")
+        raise RuntimeError(_unsupported(candidates))
     config = make_config(available or cpu, default_fp, default_ip, options)
     if _test_mode:
         return config
@@ -180,9 +188,14 @@ def init(
     reset()
     _logging.set_logging_level(config.log_level)
     if available is None:
-        _logging.warn(f"Arch={candidates} is not supported; using the CPU")
+        _logging.warn(f"{_unsupported(candidates)}; using the CPU")
     _runtime.start(config)
     return None
+
+
+def _unsupported(candidates: list[Arch]) -> str:
+    reasons = "; ".join(f"{arch.name}: {why_unavailable(arch)}" for arch in candidates)
+    return f"Arch={candidates} is not supported ({reasons})"
 
 
 def _check_version(required: str) -> None:

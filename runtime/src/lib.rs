@@ -1,41 +1,77 @@
 //! Devices: memory, loading compiled kernels, and launching them. Nothing here knows MLIR or Python.
 
 mod cpu;
+mod gpu;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use cpu::CpuDevice;
-use qd_abi::Artefact;
+pub use gpu::GpuDevice;
+use qd_abi::Executable;
 
-pub trait Device: Send + Sync {
-    /// Zero-filled memory, or `None` if there is not enough.
-    fn allocate(&self, bytes: usize) -> Option<Arc<dyn Allocation>>;
-
-    fn load(&self, artefact: &Artefact) -> anyhow::Result<Box<dyn Program>>;
-
-    /// Waits until every launch so far has finished.
-    fn synchronize(&self);
+/// Why a device could not do something.
+#[derive(Clone, Debug)]
+pub enum Error {
+    OutOfMemory,
+    Driver(String),
 }
 
-/// Device memory, which is freed when the last reference goes.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::OutOfMemory => "the device is out of memory",
+            Self::Driver(reason) => reason,
+        })
+    }
+}
+
+impl std::error::Error for Error {}
+
+pub trait Device: Send + Sync {
+    /// Zero-filled memory.
+    fn allocate(&self, bytes: usize) -> Result<Arc<dyn Allocation>>;
+
+    fn load(&self, executable: &Executable) -> anyhow::Result<Box<dyn Program>>;
+
+    /// Waits until every launch so far has finished.
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// Device memory, which is freed when the last reference has gone and the launches so far have finished.
+///
+/// Copies take their turn among the launches. A range outside the memory is a panic.
 pub trait Allocation: Send + Sync {
     /// The address that kernels use.
     fn address(&self) -> u64;
 
     fn bytes(&self) -> usize;
 
-    /// Where the host can read and write it.
-    fn host_pointer(&self) -> *mut u8;
+    /// Where the host can read and write it at any time, if it can.
+    fn host_pointer(&self) -> Option<*mut u8>;
+
+    fn read(&self, offset: usize, data: &mut [u8]) -> Result<()>;
+
+    fn write(&self, offset: usize, data: &[u8]) -> Result<()>;
+
+    /// Sets a run of 4-byte words.
+    fn fill(&self, first: usize, words: usize, word: u32) -> Result<()> {
+        self.write(4 * first, &word.to_le_bytes().repeat(words))
+    }
 }
 
 /// A kernel that is ready to run.
 pub trait Program: Send + Sync {
     /// Runs the kernel, and fills `results` from the start of its scratch memory.
     ///
-    /// The device fills in the scratch and control slots of `arguments`.
+    /// The device fills in the scratch and control slots of `arguments`. It may return before the kernel has run, if
+    /// that has no results, messages or arrays on the host.
     ///
     /// # Safety
-    /// The other slots must be what the kernel was compiled for, and their memory must outlive the launch.
+    /// The other slots must be what the kernel was compiled for, and the caller's spans their memory, which
+    /// must outlive this call.
     unsafe fn launch(&self, arguments: &mut [u64], results: &mut [u64], caller: &dyn Caller) -> Result<(), Stop>;
 }
 
@@ -46,8 +82,24 @@ pub trait Caller {
     /// Asked about ten times a second during a long launch.
     fn is_interrupted(&self) -> bool;
 
-    /// Whether an array that the kernel writes overlaps another of its arrays.
-    fn has_overlap(&self) -> bool;
+    /// The memory of each of the kernel's arrays.
+    fn spans(&self) -> &[Span];
+
+    /// Whether two arrays that the kernel writes overlap.
+    fn has_overlap(&self) -> bool {
+        let mut written: Vec<_> = self.spans().iter().filter(|span| span.written).map(|span| &span.bytes).collect();
+        written.sort_unstable_by_key(|span| span.start);
+        written.windows(2).any(|pair| pair[1].start < pair[0].end)
+    }
+}
+
+/// The memory of one array of a launch.
+pub struct Span {
+    /// The addresses of its first byte and past its last.
+    pub bytes: Range<u64>,
+    pub written: bool,
+    /// If the memory is the host's rather than the device's, the slot that points into it.
+    pub host_slot: Option<usize>,
 }
 
 /// The text of a `qd.print` or `qd.assert`, and the bits of its values.
@@ -63,4 +115,5 @@ pub enum Stop {
     Failed(Message),
     Interrupted,
     StackOverflow,
+    Device(Error),
 }

@@ -55,7 +55,7 @@ pub fn evaluate_kernel<'py>(
             top.set_attr(name, top.context().unit());
         }
     }
-    top.set_attr(qd_passes::SHARED_LIMIT, top.context().i64_attr(session.limits.shared_bytes.into()));
+    top.set_attr(qd_passes::SHARED_LIMIT, top.context().i64_attr(session.limits().shared_bytes.into()));
     let frame = Rc::new(Frame::new(Rc::clone(&callee), true, 0));
     evaluator.locate(&frame);
     op.set_location(evaluator.b().location());

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{Builder, MemoryKind, Scope, Value};
+use qd_dialect::{MemoryKind, Scope};
 
 use super::Evaluator;
 use super::arrays::{ArrayInfo, ArrayRef, Owner};
@@ -32,7 +32,7 @@ impl<'a> Evaluator<'a> {
     pub fn shuffle(&self, value: &Val<'a>, lane: &Val<'a>) -> PyResult<Val<'a>> {
         let (b, tensor) = (self.b(), self.tensor(value)?);
         let lane = b.resize(self.index(lane, "Lanes")?, 32, true);
-        Ok(Val::Tensor(tensor.map(tensor.dtype, |entry| shuffle_words(b, entry, lane))))
+        Ok(Val::Tensor(tensor.map(tensor.dtype, |entry| b.shuffle(entry, lane))))
     }
 
     pub fn ballot(&self, flag: &Val<'a>) -> PyResult<Val<'a>> {
@@ -54,19 +54,4 @@ impl<'a> Evaluator<'a> {
         self.inputs.borrow_mut().arrays.push(Rc::clone(&info));
         Val::Array(ArrayRef { shared: Some(self.b().op("qd.shared").value(ty)), ..info.into() })
     }
-}
-
-/// Sends a scalar of any type as one or two words.
-fn shuffle_words<'a>(b: Builder<'a>, value: Value<'a>, lane: Value<'a>) -> Value<'a> {
-    let (context, bits) = (b.context(), value.ty().bits());
-    let send = |word| {
-        let received = b.op("qd.shuffle").operands(&[b.resize(word, 32, false), lane]).value(context.int(32));
-        b.resize(received, bits, false)
-    };
-    let integer = b.convert("arith.bitcast", value, context.int(bits));
-    let mut received = send(integer);
-    if bits > 32 {
-        received = b.or(received, b.apply_int("arith.shli", send(b.apply_int("arith.shrui", integer, 32)), 32));
-    }
-    b.convert("arith.bitcast", received, value.ty())
 }

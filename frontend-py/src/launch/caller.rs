@@ -1,22 +1,21 @@
 //! What a running kernel asks of Python.
 
-use std::ops::Range;
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
-use qd_runtime::{Caller, Message, Stop};
+use qd_runtime::{Caller, Message, Span, Stop};
 
 use crate::bridge::Bridge;
+use crate::session::device_error;
 
 pub struct PythonCaller<'l> {
-    /// The memory of each array, and whether the kernel writes it.
-    spans: &'l [(Range<u64>, bool)],
+    spans: &'l [Span],
     /// The first exception from a signal handler or from printing.
     raised: OnceLock<PyErr>,
 }
 
 impl<'l> PythonCaller<'l> {
-    pub fn new(spans: &'l [(Range<u64>, bool)]) -> Self {
+    pub fn new(spans: &'l [Span]) -> Self {
         Self { spans, raised: OnceLock::new() }
     }
 
@@ -36,6 +35,7 @@ impl<'l> PythonCaller<'l> {
             (None, Err(Stop::Failed(message))) => {
                 Bridge::get(py)?.call(py, "failed_check", (message.text, message.values))?
             }
+            (None, Err(Stop::Device(error))) => return Err(device_error(error)),
             (None, Err(Stop::StackOverflow)) => Bridge::get(py)?.call(py, "stack_overflow", ())?,
         };
         Err(PyErr::from_value(exception))
@@ -52,9 +52,7 @@ impl Caller for PythonCaller<'_> {
         self.raised.get().is_some()
     }
 
-    fn has_overlap(&self) -> bool {
-        let mut written: Vec<_> = self.spans.iter().filter(|span| span.1).map(|span| &span.0).collect();
-        written.sort_unstable_by_key(|span| span.start);
-        written.windows(2).any(|pair| pair[1].start < pair[0].end)
+    fn spans(&self) -> &[Span] {
+        self.spans
     }
 }

@@ -73,26 +73,39 @@ impl Launcher {
         run(py, &version, &session, &mut packed)
     }
 
-    #[pyo3(signature = (kernel, arguments, keywords, /))]
+    #[pyo3(signature = (kernel, arguments, keywords, target, /))]
     fn emit<'py>(
         &self,
         kernel: &Bound<'py, PyAny>,
         arguments: &Bound<'py, PyTuple>,
         keywords: &Bound<'py, PyDict>,
+        target: Option<&str>,
     ) -> PyResult<String> {
         let (arguments, session) = (self.bind(kernel, arguments, keywords)?, Session::current()?);
         let module = Module::empty();
-        guarded(|| evaluate_kernel(&module, &session, kernel, &arguments).map(drop))?;
+        session.as_if_on(target, || guarded(|| evaluate_kernel(&module, &session, kernel, &arguments).map(drop)))?;
         Ok(module.print(true))
     }
 
     #[staticmethod]
-    #[pyo3(signature = (source, stage, locations, /))]
-    fn lower(py: Python, source: &str, stage: &str, locations: bool) -> PyResult<String> {
-        let session = Session::current()?;
-        guarded(|| {
-            internal(py.detach(|| qd_passes::inspect(Module::parse(source)?, &session.compiler, stage, locations)))
-        })
+    #[pyo3(signature = (target, /))]
+    fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
+        internal(qd_passes::stages(&Session::current()?.compiler_for(target)?))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (source, target, stage, locations, /))]
+    fn lower(py: Python, source: &str, target: Option<&str>, stage: &str, locations: bool) -> PyResult<String> {
+        let options = Session::current()?.compiler_for(target)?;
+        guarded(|| internal(py.detach(|| qd_passes::inspect(Module::parse(source)?, &options, stage, locations))))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (source, target, /))]
+    fn objects(py: Python, source: &str, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
+        let options = Session::current()?.compiler_for(target)?;
+        let compile = || Ok(qd_passes::compile(Module::parse(source)?, &options)?.objects().to_vec());
+        guarded(|| internal(py.detach(compile)))
     }
 }
 

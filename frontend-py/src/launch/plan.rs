@@ -2,7 +2,6 @@
 //!
 //! The evaluator adds a node for each argument, and for each member of one, that the kernel uses.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use pyo3::exceptions::PyValueError;
@@ -10,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use qd_abi::Scalar;
 use qd_abi::arguments::ArraySlots;
+use qd_runtime::Span;
 use smallvec::SmallVec;
 
 use super::view::{ArrayType, View};
@@ -78,8 +78,7 @@ pub struct Plan {
 #[derive(Default)]
 pub struct Packed<'py> {
     pub block: SmallVec<[u64; 32]>,
-    /// The memory of each array, and whether the kernel writes it.
-    pub spans: SmallVec<[(Range<u64>, bool); 8]>,
+    pub spans: SmallVec<[Span; 8]>,
     views: SmallVec<[View<'py>; 8]>,
 }
 
@@ -109,7 +108,8 @@ impl Plan {
         for tree in &self.trees {
             let address = tree.storage.address()?;
             packed.block[tree.slot] = address;
-            packed.spans.push((address..address + tree.storage.bytes as u64, tree.written));
+            let bytes = address..address + tree.storage.bytes as u64;
+            packed.spans.push(Span { bytes, written: tree.written, host_slot: None });
         }
         Ok(true)
     }
@@ -137,7 +137,11 @@ impl Node {
                     )));
                 }
                 view.pack(ArraySlots { address: *slot, axes: ty.axes }, &mut packed.block)?;
-                packed.spans.push((view.span()?, *written));
+                packed.spans.push(Span {
+                    bytes: view.span()?,
+                    written: *written,
+                    host_slot: ty.foreign.then_some(*slot),
+                });
                 packed.views.push(view);
             }
         }

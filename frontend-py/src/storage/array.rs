@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -96,6 +97,13 @@ impl Array {
         Ok(index)
     }
 
+    fn check_transfer(&self, offset: usize, bytes: usize, is_suitable: bool) -> PyResult<()> {
+        if !is_suitable || offset.saturating_add(bytes) > self.storage.bytes {
+            return Err(PyValueError::new_err(format!("Cannot copy these {bytes} bytes at offset {offset}")));
+        }
+        Ok(())
+    }
+
     fn bits_of(&self, value: &Bound<PyAny>) -> PyResult<u64> {
         let number = Number::of(value)?
             .ok_or_else(|| PyTypeError::new_err(format!("Expected a number, got {}", type_name(value))));
@@ -128,9 +136,8 @@ impl Array {
     fn get<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, index) = (key.py(), self.index(key)?);
         let read = |placement: &Placement| {
-            let (start, mut bits) = (self.storage.host_pointer()?, [0; 8]);
-            // SAFETY: the storage is alive, and an index that is in range leads inside it.
-            unsafe { start.offset(placement.locate(&index) as isize).copy_to(bits.as_mut_ptr(), self.dtype.bytes()) };
+            let (offset, mut bits) = (placement.locate(&index) as usize, [0; 8]);
+            self.storage.access(|memory| memory.read(offset, &mut bits[..self.dtype.bytes()]))?;
             Number::from_bits(u64::from_le_bytes(bits), self.dtype).to_python(py)
         };
         if self.element.is_empty() {
@@ -153,16 +160,11 @@ impl Array {
                 values.len()
             )));
         }
-        let start = self.storage.host_pointer()?;
-        for (placement, bits) in self.placements.iter().zip(values) {
-            // SAFETY: as in `get`.
-            unsafe {
-                start
-                    .offset(placement.locate(&index) as isize)
-                    .copy_from(bits.to_le_bytes().as_ptr(), self.dtype.bytes())
-            };
-        }
-        Ok(())
+        self.storage.access(|memory| {
+            self.placements.iter().zip(values).try_for_each(|(placement, bits)| {
+                memory.write(placement.locate(&index) as usize, &bits.to_le_bytes()[..self.dtype.bytes()])
+            })
+        })
     }
 
     #[pyo3(signature = (number, /))]
@@ -205,8 +207,30 @@ impl Array {
         })
     }
 
-    fn memory(&self) -> PyResult<Memory> {
+    fn memory(&self) -> PyResult<Option<Memory>> {
         self.storage.export()
+    }
+
+    #[pyo3(signature = (offset, data, /))]
+    fn download(&self, offset: usize, data: PyBuffer<u8>) -> PyResult<()> {
+        self.check_transfer(offset, data.len_bytes(), data.is_c_contiguous() && !data.readonly())?;
+        // SAFETY: the buffer is contiguous and writable, and no Python code runs while it is borrowed.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(data.buf_ptr().cast(), data.len_bytes()) };
+        self.storage.access(|memory| memory.read(offset, bytes))
+    }
+
+    #[pyo3(signature = (offset, data, /))]
+    fn upload(&self, offset: usize, data: PyBuffer<u8>) -> PyResult<()> {
+        self.check_transfer(offset, data.len_bytes(), data.is_c_contiguous())?;
+        // SAFETY: the buffer is contiguous, and no Python code runs while it is borrowed.
+        let bytes = unsafe { std::slice::from_raw_parts(data.buf_ptr().cast(), data.len_bytes()) };
+        self.storage.access(|memory| memory.write(offset, bytes))
+    }
+
+    #[pyo3(signature = (offset, size, word, /))]
+    fn repeat(&self, offset: usize, size: usize, word: u32) -> PyResult<()> {
+        self.check_transfer(offset, size, (offset | size).is_multiple_of(4))?;
+        self.storage.access(|memory| memory.fill(offset / 4, size / 4, word))
     }
 
     #[allow(clippy::type_complexity, reason = "the stub names the parts")]

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, Weak};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use qd_runtime::Allocation;
+use qd_runtime::{Allocation, Error};
 
 use crate::bridge::raise;
-use crate::session::{Resource, Session, lock};
+use crate::session::{Resource, Session, device_error, lock};
 pub use array::{Array, Kind, allocate_ndarray};
 pub use tree::{FieldLayout, allocate_tree};
 
@@ -21,7 +21,6 @@ pub struct Storage {
     allocation: Mutex<Option<Arc<dyn Allocation>>>,
     session: u64,
     address: u64,
-    host_address: usize,
     pub bytes: usize,
     /// The kernels that have been compiled against the fields in it.
     users: Mutex<Vec<Weak<dyn Resource>>>,
@@ -31,14 +30,17 @@ impl Storage {
     /// `None` stands for a size that overflowed.
     fn allocate(bytes: Option<i64>) -> PyResult<Arc<Self>> {
         let session = Session::current()?;
-        let Some(allocation) = bytes.and_then(|bytes| session.device.allocate(bytes as usize)) else {
-            let size = bytes.map_or("more than 2**63".into(), |bytes| bytes.to_string());
-            return Err(PyMemoryError::new_err(format!("Cannot allocate {size} bytes")));
-        };
+        let allocated = bytes.map_or(Err(Error::OutOfMemory), |bytes| session.device.allocate(bytes as usize));
+        let allocation = allocated.map_err(|error| match error {
+            Error::OutOfMemory => {
+                let size = bytes.map_or("more than 2**63".into(), |bytes| bytes.to_string());
+                PyMemoryError::new_err(format!("Cannot allocate {size} bytes"))
+            }
+            _ => device_error(error),
+        })?;
         let storage = Arc::new(Self {
             session: session.number,
             address: allocation.address(),
-            host_address: allocation.host_pointer() as usize,
             bytes: allocation.bytes(),
             allocation: Mutex::new(Some(allocation)),
             users: Mutex::default(),
@@ -70,14 +72,20 @@ impl Storage {
         self.require_alive().map(|()| self.address)
     }
 
-    /// It stays valid until Python code next runs.
-    fn host_pointer(&self) -> PyResult<*mut u8> {
-        self.require_alive().map(|()| self.host_address as *mut u8)
+    fn allocation(&self) -> PyResult<Arc<dyn Allocation>> {
+        self.require_alive()?;
+        Ok(lock(&self.allocation).clone().expect("storage of the current session"))
     }
 
-    fn export(&self) -> PyResult<Memory> {
-        self.require_alive()?;
-        Ok(Memory(lock(&self.allocation).clone().expect("storage of the current session")))
+    /// Reads or writes the memory from the host.
+    pub fn access(&self, action: impl FnOnce(&dyn Allocation) -> Result<(), Error>) -> PyResult<()> {
+        action(&*self.allocation()?).map_err(device_error)
+    }
+
+    /// `None` if the memory is not the host's.
+    fn export(&self) -> PyResult<Option<Memory>> {
+        let allocation = self.allocation()?;
+        Ok(allocation.host_pointer().map(|start| Memory { start: start as usize, allocation }))
     }
 }
 
@@ -88,12 +96,15 @@ impl Resource for Storage {
 }
 
 #[pyclass(frozen, module = "quadrants._core")]
-pub struct Memory(Arc<dyn Allocation>);
+pub struct Memory {
+    start: usize,
+    allocation: Arc<dyn Allocation>,
+}
 
 #[pymethods]
 impl Memory {
     unsafe fn __getbuffer__(this: Bound<Self>, view: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
-        let (start, bytes) = (this.get().0.host_pointer().cast(), this.get().0.bytes() as isize);
+        let (start, bytes) = (this.get().start as _, this.get().allocation.bytes() as isize);
         // SAFETY: Python passes a view to fill, which takes a reference to `this` and so keeps the memory alive.
         match unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), start, bytes, 0, flags) } {
             0 => Ok(()),

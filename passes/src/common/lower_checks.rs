@@ -3,7 +3,7 @@
 //! With `qd.check_bounds` every index of every access is checked, whatever its memory. Without `qd.debug` the
 //! assertions marked `debug` go. It runs first, so that a load is checked even if nothing uses it.
 
-use qd_abi::control::check_message;
+use qd_abi::control::{Report, check_message};
 use qd_dialect::{Access, Block, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -102,4 +102,11 @@ pub fn check_indices<'c>(b: Builder<'c>, what: &str, indices: &[Value<'c>], rang
 fn emit<'c>(b: Builder<'c>, holds: Value<'c>, title: &str, detail: &str, values: &[Value<'c>]) {
     let message = check_message(title, detail, values.iter().map(|value| value.ty().bits()));
     b.op("qd.assert").string("message", &message).operands(&[holds]).operands(values).build();
+}
+
+/// The text that a `qd.assert` hands to the runtime when it fails.
+pub fn report_of(check: Op) -> String {
+    let frames = check.location().frames().into_iter();
+    let frames = frames.map(|frame| (frame.function.to_owned(), frame.file.to_owned(), frame.line)).collect();
+    Report { message: check.str("message").to_owned(), frames }.to_json()
 }

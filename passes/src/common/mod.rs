@@ -15,7 +15,7 @@ mod promote_variables;
 mod relax_atomics;
 mod split_tasks;
 
-pub use lower_checks::check_indices;
+pub use lower_checks::{check_indices, report_of};
 pub use place_threads::shared_bytes;
 use qd_dialect::{Op, Pass};
 

@@ -27,6 +27,7 @@ fn run(module: Op) -> PassResult {
             by_memory.entry(access.memory()).or_default().push(access);
         }
         let has_ndarray = by_memory.keys().any(|memory| memory.ty().memory_kind() == Some(MemoryKind::Ndarray));
+        let (may_overlap, needs_many_threads) = (has_ndarray && by_memory.len() > 1, parallel.holds_simt());
         // An iteration that waits on a place relies on the order that its atomics give to other writes.
         let awaited: FxHashSet<_> = parallel.find("qd.volatile_load").into_iter().map(|load| load.operand(0)).collect();
         let is_own = |memory: Value| {
@@ -39,8 +40,8 @@ fn run(module: Op) -> PassResult {
             let memory = access.memory();
             if memory.defined_by("qd.local").is_some() && memory.is_inside(parallel) {
                 access.make_plain();
-            } else if own[&memory] {
-                if has_ndarray && by_memory.len() > 1 {
+            } else if own[&memory] && !(may_overlap && needs_many_threads) {
+                if may_overlap {
                     task.set_attr("disjoint", task.context().unit());
                 }
                 access.make_plain();

@@ -7,7 +7,7 @@ mod insert_polls;
 mod lower_simt;
 mod order_loops;
 mod outline_tasks;
-mod serialise;
+pub mod serialise;
 mod to_llvm;
 mod vectorise;
 

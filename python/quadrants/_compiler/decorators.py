@@ -147,7 +147,7 @@ class Kernel(Function):
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""
         _runtime.materialize()
-        return Inspection(self._launchers[core.Launcher].emit(self, args, kwargs))
+        return Inspection(functools.partial(self._launchers[core.Launcher].emit, self, args, kwargs))
 
     def grad(self, /, *args: Any, **kwargs: Any) -> None:
         """Reverse-mode differentiation."""
@@ -183,27 +183,35 @@ class BoundKernel:
 class Inspection:
     """One version of a kernel, to be looked at."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, emit: Callable[[str | None], str], target: str | None = None) -> None:
+        self._emit, self._target, self._source = emit, target, emit(target)
+
+    def for_target(self, name: str) -> Inspection:
+        """The same kernel for a GPU that need not be present: "vulkan", "metal", or a chip such as "sm_90"."""
+        return Inspection(self._emit, name)
 
     @property
     def stages(self) -> list[str]:
         """The names that `ir` takes, in the order of compilation."""
-        return core.stages()
+        return core.Launcher.stages(self._target)
 
     def ir(self, stage: str = "frontend", *, locations: bool = False) -> str:
-        """The text after a stage. Up to "llvm" it is MLIR, which `qd-opt` accepts."""
+        """The text after a stage. Before "llvm-ir" and "assembly" it is MLIR, which `qd-opt` accepts."""
         if stage not in self.stages:
             raise ValueError(f"There is no stage {stage!r}; the stages are {', '.join(self.stages)}")
-        return core.Launcher.lower(self._source, stage, locations)
+        return core.Launcher.lower(self._source, self._target, stage, locations)
 
     def assembly(self) -> str:
-        """The machine code for this CPU."""
+        """The machine code, as text."""
         return self.ir("assembly")
+
+    def objects(self) -> list[bytes]:
+        """The machine code as a driver or linker takes it: object files, SPIR-V modules, PTX or code objects."""
+        return core.Launcher.objects(self._source, self._target)
 
     def remarks(self) -> list[str]:
         """For each parallel loop, its line and whether it was vectorised, or why not."""
-        return self.ir("remarks").splitlines()
+        return self.ir("remarks").splitlines() if "remarks" in self.stages else []
 
 
 def kernel(

@@ -3,6 +3,8 @@
 Each axis of a native array is a few digits in mixed radix, each with its own stride. Usually the digits of an axis
 merge into one and the components are evenly spaced, and then one strided NumPy view covers the array. Otherwise, as in
 a blocked tree, each component is copied through a view that has an axis for each digit.
+
+Memory that the host cannot address is viewed in the same way, through a copy of the bytes that the array spans.
 """
 
 from __future__ import annotations
@@ -15,21 +17,40 @@ import numpy as np
 
 from quadrants._dtypes import BY_NAME, DataType
 from quadrants._native import core
-from quadrants._session import get_runtime, sync
+from quadrants._session import get_runtime
 
 _Digits: TypeAlias = list[tuple[int, int, int]]
 
 
-def _settled_layout(array: core.Array) -> list[tuple[int, _Digits]]:
-    """The layout of an array, once nothing is waiting to be allocated or written."""
-    get_runtime().materialize()
-    sync()
-    return array.layout()
+class _Bytes:
+    """The bytes of an array on the host: its storage, or room for a copy of that."""
 
+    def __init__(self, array: core.Array) -> None:
+        get_runtime().materialize()
+        self.array, self.layout, self.dtype = array, array.layout(), BY_NAME[array.dtype].numpy
+        self.memory: Any = array.memory()  # NumPy's stubs know the buffer protocol only from Python 3.12 on
+        self.is_copy, self.start = self.memory is None, 0
+        if self.is_copy:
+            own = math.prod(array.shape + array.element_shape) * self.dtype.itemsize
+            last = max(at + sum((size - 1) * stride for _, size, stride in digits) for at, digits in self.layout)
+            self.start = min(at for at, _ in self.layout) if own else 0
+            self.memory = np.empty(own and last + self.dtype.itemsize - self.start, np.uint8)
+            self.has_gaps = self.memory.size > own
 
-def _view(array: core.Array, offset: int, shape: tuple[int, ...], strides: list[int]) -> Any:
-    memory: Any = array.memory()  # NumPy's stubs know the buffer protocol only from Python 3.12 on
-    return np.ndarray(shape, BY_NAME[array.dtype].numpy, memory, offset, strides)
+    def view(self, offset: int, shape: tuple[int, ...], strides: list[int]) -> Any:
+        """Some of the scalars. `offset` counts from the start of the allocation."""
+        return np.ndarray(shape, self.dtype, self.memory, 0 if 0 in shape else offset - self.start, strides)
+
+    def repeat(self, data: Any) -> bool:
+        """Fill the device's memory with one element, if a repeated word does that."""
+        if self.has_gaps or np.shape(data) != self.array.element_shape or (self.start | self.memory.size) % 4:
+            return False
+        entries = np.array(data, self.dtype).tobytes()
+        word = (entries[: self.dtype.itemsize] * 4)[:4]
+        if entries * 4 != word * len(entries) or entries != entries[: self.dtype.itemsize] * np.size(data):
+            return False
+        self.array.repeat(self.start, self.memory.size, int.from_bytes(word, "little"))
+        return True
 
 
 def _axis_strides(digits: _Digits, rank: int) -> list[int] | None:
@@ -44,25 +65,25 @@ def _axis_strides(digits: _Digits, rank: int) -> list[int] | None:
     return strides
 
 
-def strided_view(array: core.Array) -> Any | None:
-    """The storage itself as a NumPy array, with the axes of an element last. None if strides cannot describe it."""
-    layout = _settled_layout(array)
+def _strided_view(host: _Bytes) -> Any | None:
+    """The bytes as a NumPy array, with the axes of an element last. None if strides cannot describe them."""
+    array, layout = host.array, host.layout
     start, digits = layout[0]
     strides = _axis_strides(digits, len(array.shape))
-    step = layout[1][0] - start if len(layout) > 1 else BY_NAME[array.dtype].numpy.itemsize
+    step = layout[1][0] - start if len(layout) > 1 else host.dtype.itemsize
     if strides is None or step < 0 or layout != [(start + number * step, digits) for number in range(len(layout))]:
         return None
     element = array.element_shape
     strides += [step * math.prod(element[axis + 1 :]) for axis in range(len(element))]
-    return _view(array, start, array.shape + element, strides)
+    return host.view(start, array.shape + element, strides)
 
 
-def _component_views(array: core.Array) -> Iterator[tuple[tuple[Any, ...], Any]]:
+def _component_views(host: _Bytes) -> Iterator[tuple[tuple[Any, ...], Any]]:
     """For each component, the index that picks it from a whole array, and its storage with an axis for each digit."""
-    for position, (offset, digits) in zip(np.ndindex(*array.element_shape), array.layout(), strict=True):
+    for position, (offset, digits) in zip(np.ndindex(*host.array.element_shape), host.layout, strict=True):
         by_axis = sorted(digits, key=lambda digit: digit[0])
         sizes, strides = tuple(size for _, size, _ in by_axis), [stride for _, _, stride in by_axis]
-        yield (..., *position), _view(array, offset, sizes, strides)
+        yield (..., *position), host.view(offset, sizes, strides)
 
 
 def _is_interleaved(view: Any) -> bool:
@@ -75,9 +96,12 @@ def to_numpy(array: core.Array, dtype: Any = None, copy: bool | None = True) -> 
     """The contents: a copy, a view if `copy` is False, or a view where possible if it is None."""
     stored = BY_NAME[array.dtype].numpy
     wanted = stored if dtype is None else dtype.numpy if isinstance(dtype, DataType) else np.dtype(dtype)
-    view = strided_view(array)
+    host = _Bytes(array)
+    view = _strided_view(host)
     if not copy:
-        if wanted != stored:
+        if host.is_copy:
+            obstacle = "the elements are in the memory of a GPU"
+        elif wanted != stored:
             obstacle = f"converting {stored} to {wanted} takes a copy"
         elif view is None or _is_interleaved(view):
             obstacle = "the elements are stored in blocks, or between those of other fields"
@@ -85,10 +109,12 @@ def to_numpy(array: core.Array, dtype: Any = None, copy: bool | None = True) -> 
             return view
         if copy is not None:
             raise ValueError(f"Zero-copy not available for copy=False: {obstacle}")
+    if host.is_copy:
+        array.download(host.start, host.memory)
     if view is not None:
-        return view.astype(wanted, order="C")
+        return view.astype(wanted, order="C", copy=not host.is_copy or host.has_gaps)
     result = np.empty(array.shape + array.element_shape, wanted)
-    for component, storage in _component_views(array):
+    for component, storage in _component_views(host):
         result[component] = storage.reshape(array.shape)
     return result
 
@@ -105,7 +131,10 @@ def to_torch(data: Any, device: Any, copy: bool | None) -> Any:
 
 def to_dlpack(array: core.Array, versioned: bool) -> Any:
     """A DLPack capsule over the storage."""
-    view = strided_view(array)
+    host = _Bytes(array)
+    if host.is_copy:
+        raise ValueError("Zero-copy not available: the elements are in the memory of a GPU")
+    view = _strided_view(host)
     if view is None:
         raise ValueError("Zero-copy not available: DLPack cannot describe elements that are stored in blocks")
     return view.__dlpack__(max_version=(1, 0)) if versioned else view.__dlpack__()
@@ -125,10 +154,17 @@ def as_numpy(data: Any) -> Any:
 
 def write(array: core.Array, data: Any) -> None:
     """Overwrite the contents with a NumPy array that has their shape, or the shape of one element."""
-    view = strided_view(array)
+    host = _Bytes(array)
+    if host.is_copy and host.repeat(data):
+        return
+    if host.is_copy and host.has_gaps:
+        array.download(host.start, host.memory)
+    view = _strided_view(host)
     if view is not None:
         np.copyto(view, data, casting="unsafe")
-        return
-    whole = np.broadcast_to(np.array(data, BY_NAME[array.dtype].numpy), array.shape + array.element_shape)
-    for component, storage in _component_views(array):
-        storage[...] = whole[component].reshape(storage.shape)
+    else:
+        whole = np.broadcast_to(np.array(data, host.dtype), array.shape + array.element_shape)
+        for component, storage in _component_views(host):
+            storage[...] = whole[component].reshape(storage.shape)
+    if host.is_copy:
+        array.upload(host.start, host.memory)

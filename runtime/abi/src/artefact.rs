@@ -1,6 +1,23 @@
 use serde::{Deserialize, Serialize};
 
-/// A compiled kernel. It holds no addresses, so any process on a like device can load it.
+/// What the compiler makes, and a device loads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Executable {
+    Cpu(Artefact),
+    Gpu(crate::gpu::Kernel),
+}
+
+impl Executable {
+    /// The machine code, in the form that the device's loader takes.
+    pub fn objects(&self) -> &[Vec<u8>] {
+        match self {
+            Self::Cpu(artefact) => &artefact.objects,
+            Self::Gpu(kernel) => &kernel.objects,
+        }
+    }
+}
+
+/// A kernel that is compiled for a CPU. It holds no addresses, so any process on a like device can load it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Artefact {
     /// Object files, which between them define the functions of the tasks.

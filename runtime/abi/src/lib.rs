@@ -4,10 +4,11 @@ pub mod arguments;
 mod artefact;
 pub mod blocks;
 pub mod control;
+pub mod gpu;
 pub mod layout;
 mod limits;
 mod scalar;
 
-pub use artefact::{Artefact, Cpu, Task};
+pub use artefact::{Artefact, Cpu, Executable, Task};
 pub use limits::Limits;
 pub use scalar::Scalar;

@@ -4,7 +4,7 @@ use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::Allocation;
+use crate::{Allocation, Result};
 
 const CACHE_LINE: usize = 64;
 /// From this size on, memory comes straight from the system: untouched pages cost nothing, and freeing returns them.
@@ -33,6 +33,11 @@ impl HostMemory {
         let block = if bytes >= MAPPED { map(layout.size()) } else { unsafe { alloc_zeroed(layout) } };
         Some(Self { block: NonNull::new(block)?, layout, lead, bytes })
     }
+
+    fn at(&self, offset: usize, bytes: usize) -> *mut u8 {
+        assert!(offset <= self.bytes && bytes <= self.bytes - offset, "a range outside its allocation");
+        self.block.as_ptr().wrapping_add(self.lead + offset)
+    }
 }
 
 fn map(bytes: usize) -> *mut u8 {
@@ -49,15 +54,27 @@ fn map(bytes: usize) -> *mut u8 {
 
 impl Allocation for HostMemory {
     fn address(&self) -> u64 {
-        self.host_pointer() as u64
+        self.at(0, 0) as u64
     }
 
     fn bytes(&self) -> usize {
         self.bytes
     }
 
-    fn host_pointer(&self) -> *mut u8 {
-        self.block.as_ptr().wrapping_add(self.lead)
+    fn host_pointer(&self) -> Option<*mut u8> {
+        Some(self.at(0, 0))
+    }
+
+    fn read(&self, offset: usize, data: &mut [u8]) -> Result<()> {
+        // SAFETY: `at` checks the range.
+        unsafe { self.at(offset, data.len()).copy_to(data.as_mut_ptr(), data.len()) };
+        Ok(())
+    }
+
+    fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
+        // SAFETY: `at` checks the range.
+        unsafe { self.at(offset, data.len()).copy_from(data.as_ptr(), data.len()) };
+        Ok(())
     }
 }
 

@@ -12,9 +12,9 @@ mod ticker;
 
 use std::sync::Arc;
 
-use qd_abi::Artefact;
+use qd_abi::Executable;
 
-use crate::{Allocation, Device, Program};
+use crate::{Allocation, Device, Error, Program, Result};
 
 pub struct CpuDevice {
     pool: Arc<pool::Pool>,
@@ -28,14 +28,17 @@ impl CpuDevice {
 }
 
 impl Device for CpuDevice {
-    fn allocate(&self, bytes: usize) -> Option<Arc<dyn Allocation>> {
-        Some(Arc::new(memory::HostMemory::zeroed(bytes)?))
+    fn allocate(&self, bytes: usize) -> Result<Arc<dyn Allocation>> {
+        Ok(Arc::new(memory::HostMemory::zeroed(bytes).ok_or(Error::OutOfMemory)?))
     }
 
-    fn load(&self, artefact: &Artefact) -> anyhow::Result<Box<dyn Program>> {
+    fn load(&self, executable: &Executable) -> anyhow::Result<Box<dyn Program>> {
+        let Executable::Cpu(artefact) = executable else { anyhow::bail!("this kernel is not compiled for a CPU") };
         Ok(Box::new(program::CpuProgram::load(artefact, Arc::clone(&self.pool))?))
     }
 
     /// A launch on the CPU has finished when it returns.
-    fn synchronize(&self) {}
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
 }

@@ -134,8 +134,28 @@ impl<'a> Emitter<'a> {
         if op == Binary::ShiftLeft {
             return b.compare(Compare::Ne, self.binary(Binary::ShiftRight, wrapped, right), left);
         }
+        if self.dtype.bits() == 64 {
+            return self.wrapped_around(op, left, right, wrapped);
+        }
         let widen = |value| b.resize(value, 2 * self.dtype.bits(), self.dtype.is_signed());
         b.compare(Compare::Ne, self.binary(op, widen(left), widen(right)), widen(wrapped))
+    }
+
+    /// The same without a wider type, which GPUs lack at 64 bits.
+    fn wrapped_around(self, op: Binary, left: Value<'a>, right: Value<'a>, wrapped: Value<'a>) -> Value<'a> {
+        let b = self.b;
+        let is_less = |first, second| self.binary(Binary::Compare(Compare::Lt), first, second);
+        let is_negative = |value| is_less(value, self.int(0));
+        match op {
+            Binary::Add => b.xor(is_less(wrapped, left), is_negative(right)),
+            Binary::Sub => b.xor(is_less(left, wrapped), is_negative(right)),
+            _ => {
+                let is_undone = b.compare(Compare::Eq, self.divide(Binary::RawDiv, wrapped, left), right);
+                // The lowest integer times -1 is undone by the division, which wraps too.
+                let has_wrong_sign = b.and(b.and(is_negative(left), is_negative(right)), is_negative(wrapped));
+                b.and(b.compare_int(Compare::Ne, left, 0), b.or(b.invert(is_undone), has_wrong_sign))
+            }
+        }
     }
 
     /// A shift that fills with zeros. A count beyond the width leaves nothing else.

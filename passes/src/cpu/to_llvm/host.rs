@@ -37,9 +37,7 @@ impl<'c> Host<'c> {
     }
 
     fn check(&mut self, op: Op<'c>) {
-        let frames = op.location().frames().into_iter();
-        let frames = frames.map(|frame| (frame.function.to_owned(), frame.file.to_owned(), frame.line)).collect();
-        let report = control::Report { message: op.str("message").to_owned(), frames }.to_json();
+        let report = crate::common::report_of(op);
         let (b, _) = rarely(op, Builder::before(op).invert(op.operand(0)));
         self.send(b, op, control::FAIL, &report, &op.operands()[1..]);
         b.op("cf.br").successors(&[self.exit(op)]).build();

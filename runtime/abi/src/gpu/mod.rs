@@ -1,0 +1,114 @@
+//! What a GPU can do, and a kernel that is compiled for one.
+
+pub mod record;
+mod steps;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Limits;
+pub use steps::{Operation, Step};
+
+/// No grid has more threads than this, so that a thread's number and the stride of its loop fit in 31 bits.
+pub const MAX_THREADS: u32 = 1 << 30;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Gpu {
+    pub isa: Isa,
+    pub limits: Limits,
+    /// The most blocks in a grid.
+    pub max_blocks: u32,
+    /// About how many threads keep all of the device busy.
+    pub resident_threads: u32,
+    /// The most 8-byte parameters that a launch can pass directly.
+    pub max_parameters: u32,
+}
+
+/// The form of code that a driver takes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Isa {
+    Spirv(Features),
+    Ptx { chip: String },
+    Amdgcn { chip: String },
+}
+
+/// What SPIR-V may use beyond 32-bit floats, 32- and 64-bit integers and device addresses. Each list has widths in bits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Features {
+    pub narrow_ints: Vec<u32>,
+    pub other_floats: Vec<u32>,
+    /// The integers that have atomics, in device memory and in shared memory.
+    pub int_atomics: [Vec<u32>; 2],
+    /// Likewise the floats that have an atomic addition.
+    pub float_additions: [Vec<u32>; 2],
+    /// The floats for which the driver can be told to respect NaN, infinity and the sign of zero.
+    pub exact_specials: Vec<u32>,
+    /// The floats for which it can be told to flush denormals to zero.
+    pub flushes_denormals: Vec<u32>,
+}
+
+impl Gpu {
+    /// A typical device of a kind, for making its code without having one: `vulkan`, `metal`, `sm_90` or `gfx1100`.
+    pub fn named(name: &str) -> Option<Self> {
+        let spirv = |other_floats, int_atomics, exact_specials| {
+            Isa::Spirv(Features {
+                narrow_ints: vec![8, 16],
+                other_floats,
+                int_atomics,
+                float_additions: [vec![32], vec![]],
+                exact_specials,
+                flushes_denormals: vec![],
+            })
+        };
+        let chip = name.to_owned();
+        let (isa, subgroup, shared_kib, max_parameters) = match name {
+            "vulkan" => (spirv(vec![16, 64], [vec![32, 64], vec![32, 64]], vec![16, 32, 64]), 32, 32, 16),
+            "metal" => (spirv(vec![16], [vec![32], vec![32]], vec![16, 32]), 32, 32, 512),
+            _ if name.starts_with("sm_") => (Isa::Ptx { chip }, 32, 48, 512),
+            _ if name.starts_with("gfx") => (Isa::Amdgcn { chip }, 64, 64, 512),
+            _ => return None,
+        };
+        let limits = Limits { subgroup, block_dim: 1024, shared_bytes: shared_kib << 10, lockstep: true };
+        Some(Self { isa, limits, max_blocks: 65_535, resident_threads: 1 << 17, max_parameters })
+    }
+}
+
+/// A compiled kernel. It holds no addresses, so any process on a like device can load it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Code in the form that the driver takes, which defines an entry point for each task.
+    pub objects: Vec<Vec<u8>>,
+    pub tasks: Vec<Task>,
+    pub scratch_bytes: usize,
+    /// How many slots of the argument block the kernel reads. Each step computes one more.
+    pub slots: usize,
+    pub steps: Vec<Step>,
+    /// The prints and checks, which the [`record`] names by their position.
+    pub messages: Vec<record::Message>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Task {
+    /// The entry point.
+    pub name: String,
+    pub block_dim: u32,
+    pub shared_bytes: u32,
+    /// The slots that it takes.
+    pub parameters: Vec<usize>,
+    /// Whether they are too many to pass, so that its one parameter is the address of a table of them.
+    pub indirect: bool,
+    pub grid: Grid,
+}
+
+/// How many threads a task should have. Its loop strides over the grid, so any number gives the right result.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub enum Grid {
+    /// One, for a serial task.
+    #[default]
+    Single,
+    /// One for each iteration. This slot has their number.
+    Each(usize),
+    /// The same, but no more than fill the device, as each block ends with an atomic.
+    Bounded(usize),
+    /// As many as fill the device, as only the device knows the loop's bounds.
+    Resident,
+}
