@@ -17,10 +17,10 @@ __all__ = [
     "intrinsic",
     "limits",
     "opt_main",
-    "stages",
     "start",
     "stop",
     "synchronize",
+    "why_unavailable",
 ]
 
 _Number: TypeAlias = int | float
@@ -36,8 +36,7 @@ _Digit: TypeAlias = tuple[int, int, int]
 def start(options: Mapping[str, object]) -> None:
     """Open the device, ending any earlier run of it.
 
-    The keys are `gpu` (an API, or None for the CPU), `default_fp`, `default_ip`, `fast_math`, `debug`, `check_out_of_bound`, `vectorize`,
-    `cpu_max_num_threads`, `random_seed` and `unrolling_limit`; all are required.
+    The keys are those of `Config.native_options`, and all are required. `gpu` is an API, or None for the CPU.
     """
 
 def why_unavailable(api: str) -> str | None:
