@@ -20,4 +20,5 @@
 namespace qd {
 /// Checks that an access has one index for each dimension of its memory.
 llvm::LogicalResult verifyAccess(mlir::Operation *op, mlir::Value memory, mlir::ValueRange indices);
+mlir::LogicalResult verifyGrid(mlir::Operation *node, llvm::ArrayRef<int64_t> axes, llvm::ArrayRef<int64_t> sizes);
 } // namespace qd

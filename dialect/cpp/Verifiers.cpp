@@ -134,9 +134,11 @@ LogicalResult FieldOp::verify() {
   return getOrigin().size() <= getType().getShape().size() ? success() : emitOpError("has more origins than axes");
 }
 
-LogicalResult DenseOp::verify() {
-  if (getAxes().size() != getSizes().size() || llvm::any_of(getSizes(), [](int64_t size) { return size < 0; }))
-    return emitOpError("needs one size, not negative, for each axis");
+LogicalResult qd::verifyGrid(Operation *node, ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes) {
+  if (axes.size() != sizes.size() || llvm::any_of(sizes, [](int64_t size) { return size < 0; }))
+    return node->emitOpError("needs one size, not negative, for each axis");
+  if (!isa<DenseOp>(node) && (axes.empty() || llvm::is_contained(sizes, 0) || (isa<DynamicOp>(node) && axes.size() > 1)))
+    return node->emitOpError("needs at least one cell and one axis, and just one axis for a list");
   return success();
 }
 
@@ -149,8 +151,9 @@ LogicalResult PlaceOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (getComponent() >= uint64_t(ShapedType::getNumElements(shape.drop_front(axes))))
     return emitOpError("names a component that the field lacks");
   SmallVector<int64_t> spanned(axes, 1);
-  for (auto node = (*this)->getParentOfType<DenseOp>(); node; node = node->getParentOfType<DenseOp>())
-    for (auto [axis, size] : llvm::zip(node.getAxes(), node.getSizes())) {
+  auto list = [](Operation *node, StringRef name) { return node->getAttrOfType<DenseI64ArrayAttr>(name).asArrayRef(); };
+  for (Operation *node = (*this)->getParentOp(); !isa<TreeOp>(node); node = node->getParentOp())
+    for (auto [axis, size] : llvm::zip(list(node, "axes"), list(node, "sizes"))) {
       if (size_t(axis) >= axes)
         return emitOpError("is under an axis that the field lacks");
       spanned[axis] *= size;

@@ -51,20 +51,30 @@ def Qd_TreeOp : Qd_Op<"tree", [NoTerminator, SingleBlock, HasParent<"::mlir::Mod
   let assemblyFormat = "`slot` $slot `bytes` $bytes attr-dict-with-keyword $body";
 }
 
-def Qd_DenseOp : Qd_Op<"dense", [NoTerminator, SingleBlock, ParentOneOf<["TreeOp", "DenseOp"]>]> {
+defvar InTree = ParentOneOf<["TreeOp", "DenseOp", "BitmaskedOp", "PointerOp", "DynamicOp"]>;
+defvar Qd_Pool = ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>;
+
+class Qd_NodeOp<string mnemonic, dag more = (ins), string syntax = "">
+    : Qd_Op<mnemonic, [NoTerminator, SingleBlock, InTree]> {
+  let arguments = !con((ins DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$sizes, I64Attr:$offset, I64Attr:$cell), more);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "`axes` $axes `sizes` $sizes `offset` $offset `cell` $cell " # syntax
+                       # " attr-dict-with-keyword $body";
+  let hasVerifier = 1;
+  let extraClassDefinition = [{
+    ::llvm::LogicalResult $cppClass::verify() { return verifyGrid(*this, getAxes(), getSizes()); }
+  }];
+}
+
+def Qd_DenseOp : Qd_NodeOp<"dense"> {
   let summary = "A node of a tree: a row-major grid of cells";
   let description = [{
     The grid starts `offset` bytes into a cell of its parent, and its own cells are `cell` bytes apart. An axis that
     several nodes span is a number in mixed radix, whose leading digit belongs to the outermost node.
   }];
-  let arguments = (ins DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$sizes, I64Attr:$offset, I64Attr:$cell);
-  let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "`axes` $axes `sizes` $sizes `offset` $offset `cell` $cell attr-dict-with-keyword $body";
-  let hasVerifier = 1;
 }
 
-def Qd_PlaceOp : Qd_Op<"place", [ParentOneOf<["TreeOp", "DenseOp"]>,
-                                 DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def Qd_PlaceOp : Qd_Op<"place", [InTree, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "A leaf of a tree: one component of a field, `offset` bytes into each cell";
   let arguments = (ins FlatSymbolRefAttr:$field, I64Attr:$component, I64Attr:$offset);
   let assemblyFormat = "$field `[` $component `]` `offset` $offset attr-dict";

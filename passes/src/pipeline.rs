@@ -8,7 +8,7 @@ use qd_abi::gpu::{Gpu, Kernel};
 use qd_abi::{Artefact, Cpu, Executable};
 use qd_dialect::{Module, register_pass, register_pipeline};
 
-use crate::{common, cpu, gpu};
+use crate::{common, cpu, gpu, sparse};
 
 /// A named run of passes. `qd-opt` knows it as `--qd-stage-NAME`.
 pub struct Stage {
@@ -32,6 +32,8 @@ const CPU: [Stage; 5] = [
             "qd-name-threads",
             "qd-place-threads",
             "qd-lower-random",
+            "qd-collect-blocks",
+            "qd-visit-cells",
             "qd-order-loops",
             "qd-promote-variables",
             CANONICALIZE,
@@ -49,7 +51,7 @@ const CPU: [Stage; 5] = [
             "qd-relax-atomics",
         ],
     },
-    Stage { name: "layouts", passes: &["qd-lower-layouts", "qd-hoist-invariants", "cse"] },
+    Stage { name: "layouts", passes: &["qd-lower-sparse", "qd-lower-layouts", "qd-hoist-invariants", "cse"] },
     Stage {
         name: "vectorised",
         passes: &[
@@ -107,7 +109,7 @@ pub struct Options {
 fn register() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        common::PASSES.into_iter().chain(cpu::PASSES).for_each(register_pass);
+        common::PASSES.into_iter().chain(sparse::PASSES).chain(cpu::PASSES).for_each(register_pass);
         gpu::register();
         for stage in CPU.iter().chain([&gpu::LOWERING]).chain(gpu::TAILS.iter().map(|tail| &tail.stage)) {
             register_pipeline(format!("qd-stage-{}", stage.name).leak(), "One stage of a pipeline", &joined([stage]));

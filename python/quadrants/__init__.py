@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from quadrants import _session, algorithms, lang, linalg, math, simt, types
+from quadrants import _session, algorithms, lang, linalg, math, simt, sparse, types
 from quadrants._annotations import Keyed, Template, ref
 from quadrants._arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
 from quadrants._atomics import (
@@ -43,8 +43,17 @@ from quadrants._containers import (
     tensor,
     wrap,
 )
-from quadrants._containers.addresses import get_addr
-from quadrants._containers.snode import axes
+from quadrants._containers.cells import (
+    activate,
+    append,
+    deactivate,
+    get_addr,
+    is_active,
+    length,
+    no_activate,
+    rescale_index,
+)
+from quadrants._containers.snode import axes, deactivate_all_snodes
 from quadrants._dtypes import (
     f16,
     f32,
@@ -124,28 +133,20 @@ from quadrants._unsupported import (
     Mesh,
     MeshInstance,
     Stream,
-    activate,
     ad,
-    append,
     checkpoint,
     clock_counter,
     clock_freq_hz,
     create_event,
     create_stream,
-    deactivate,
-    deactivate_all_snodes,
     graph,
     graph_do_while,
     graph_parallel,
     graph_parallel_context,
-    is_active,
-    length,
     mesh_local,
     mesh_patch_idx,
-    no_activate,
     perf_dispatch,
     profiler,
-    rescale_index,
     sparse_matrix_builder,
     stop_grad,
     stream_parallel,
@@ -345,6 +346,7 @@ __all__ = [
     "simt",
     "sin",
     "solve",
+    "sparse",
     "sparse_matrix_builder",
     "sqrt",
     "static",

@@ -46,7 +46,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "debug_dump_path": "",
     "default_cpu_block_dim": 32,
     "default_gpu_block_dim": 128,
-    "device_memory_GB": 1.0,
     "device_memory_fraction": 0.0,
     "external_metal_command_queue": 0,
     "max_block_dim": 1024,
@@ -89,6 +88,7 @@ class Config:
     vectorize: bool = True
     cpu_max_num_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_subgroup_size: int = 32
+    device_memory_GB: float = 0.0
     random_seed: int = 0
     unrolling_limit: int = 32
     raise_on_templated_floats: bool = False
@@ -101,6 +101,12 @@ class Config:
     def default_up(self) -> DataType:
         """The unsigned type as wide as `default_ip`."""
         return BY_NAME[f"u{self.default_ip.bits}"]
+
+    def pool_budget(self) -> int:
+        """The most bytes that the blocks of one sparse tree may take. On the CPU, only those in use cost anything."""
+        if self.device_memory_GB > 0:
+            return int(min(self.device_memory_GB, 2**30) * 2**30)
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 if self.arch is cpu else 2**30
 
     def native_options(self) -> dict[str, object]:
         """The options in the form that the native extension takes."""

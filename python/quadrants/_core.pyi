@@ -25,9 +25,10 @@ __all__ = [
 
 _Number: TypeAlias = int | float
 _Key: TypeAlias = int | Sequence[int] | None
-# A dense node: the (axis, size) pairs that it spans, outermost first, and its children in order.
-# A child is another node, or a place: (position in the list of fields, flat component number).
-_Node: TypeAlias = tuple[Sequence[tuple[int, int]], Sequence[_Node | tuple[int, int]]]
+# A node: the (axis, size) pairs that it spans, outermost first; its children in order; its kind; and its chunk size.
+# A child is another node, or a place: (position in the list of fields, flat component number). A place with no
+# component number takes no room, and its field only names the node.
+_Node: TypeAlias = tuple[Sequence[tuple[int, int]], Sequence[_Node | tuple[int, int | None]], str, int]
 # A field: its scalar type, the shape of one element, and the index of its first element on each axis.
 _FieldSpec: TypeAlias = tuple[str, Sequence[int], Sequence[int]]
 # One digit of an index in mixed radix: (axis, size, stride in bytes).
@@ -68,6 +69,10 @@ class Array:
     def shape(self) -> tuple[int, ...]: ...
     @property
     def element_shape(self) -> tuple[int, ...]: ...
+    @property
+    def origin(self) -> list[int]: ...
+    @property
+    def is_sparse(self) -> bool: ...
     def get(self, key: _Key, /) -> Any:
         """The element at `key`: a number, or the flat list of its components."""
 
@@ -101,8 +106,8 @@ class Array:
 def allocate_ndarray(dtype: str, shape: Sequence[int], element_shape: Sequence[int], order: Sequence[int]) -> Array:
     """Make an array whose shape is a run-time value in kernels. `order` lists its axes, outermost in memory first."""
 
-def allocate_tree(root: _Node, fields: Sequence[_FieldSpec]) -> list[Array]:
-    """Make one allocation for a tree, and return an array for each field. The root spans no axes."""
+def allocate_tree(root: _Node, fields: Sequence[_FieldSpec], budget: int) -> list[Array]:
+    """Make one allocation for a tree, with `budget` bytes at most for its pools, and return an array for each field."""
 
 def compiling() -> bool:
     """Whether this thread is evaluating a kernel, outside the arguments of `qd.static`."""
@@ -139,7 +144,7 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         assign(place, value)         volatile_load(place)          atomic_cas(place, expected, desired)
         atomic_add(place, value), and _sub _mul _min _max _and _or _xor _exchange
         loop_config(serialize: bool, block_dim or None, name or None)
-        tree_address(field) -> the address of its allocation, as a u64
+        cell(operation, field, indices): is_active, activate, deactivate, length, append or address
         print(text)                  members(value) -> the names in a struct, or None for any other value
         view(array, offset, size, is_const)                        window(array) -> (offset, is_const)
         array(value) -> a field or ndarray as an Expr, or None for any other value

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use qd_abi::Scalar;
 use qd_abi::layout::Node;
+use qd_abi::sparse::{Kind as NodeKind, Pool};
 use qd_dialect::{Attr, Builder, MemoryKind, Type, Value};
 
 use super::Evaluator;
@@ -29,11 +30,20 @@ pub struct ArrayInfo<'a> {
 
 pub enum Owner<'a> {
     /// `tree` is a position in the plan's trees. `component` has the indices that follow each element's.
-    Field { tree: usize, origin: Vec<i64>, shape: Vec<i64>, component: Vec<i64> },
+    Field { tree: usize, origin: Vec<i64>, shape: Vec<i64>, component: Vec<i64>, arrangement: Arrangement },
     /// With `clamps`, an index that is out of range moves to the nearest edge.
     Argument { node: NodeId, object: Bound<'a, PyAny>, clamps: bool },
     /// The shared memory of a block.
     Block { shape: Vec<i64> },
+}
+
+/// How a field's elements lie in its tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrangement {
+    /// With one stride for each axis.
+    Strided,
+    Blocked,
+    Sparse,
 }
 
 /// An array, or a view of it.
@@ -59,6 +69,10 @@ impl<'a> ArrayRef<'a> {
         let whole = self.shared.unwrap_or_else(|| b.op("qd.get").attr("symbol", self.info.symbol).value(ty));
         let Some(window) = &self.window else { return whole };
         b.op("qd.view").operands(&[whole]).operands(window).value(ty.element().memory(MemoryKind::View, &ty.shape()))
+    }
+
+    pub fn arrangement(&self) -> Arrangement {
+        if let Owner::Field { arrangement, .. } = self.info.owner { arrangement } else { Arrangement::Strided }
     }
 
     /// The first index of an axis, and the one past its last.
@@ -90,10 +104,10 @@ impl<'a> Evaluator<'a> {
         let object = self.bridge.unwrapped(object.clone())?;
         if self.bridge.is(&object, Class::Ndarray) {
             return self.captured_array(object).map(Some);
-        } else if !self.bridge.is(&object, Class::Field) || self.bridge.is(&object, Class::StructField) {
-            return Ok(None);
         }
-        let array = object.getattr(pyo3::intern!(self.py, "_array"))?.cast_into::<Array>()?;
+        let is_field = self.bridge.is(&object, Class::Field) && !self.bridge.is(&object, Class::StructField);
+        let storage = if is_field { object.getattr(pyo3::intern!(self.py, "_array"))? } else { object };
+        let Ok(array) = storage.cast_into_exact::<Array>() else { return Ok(None) };
         let Kind::Field { layout, component } = &array.get().kind else { return Ok(None) };
         let key = (Arc::as_ptr(layout) as usize, *component);
         let known = self.inputs.borrow().fields.get(&key).map(|(_, info)| Rc::clone(info));
@@ -122,7 +136,13 @@ impl<'a> Evaluator<'a> {
             (Some(flat), &[_]) => vec![flat],
             _ => Vec::new(),
         };
-        let owner = Owner::Field { tree, origin: array.origin.clone(), shape: array.shape.clone(), component };
+        let arrangement = match array.placements[0].digits.len() > array.shape.len() {
+            _ if layout.is_sparse => Arrangement::Sparse,
+            true => Arrangement::Blocked,
+            false => Arrangement::Strided,
+        };
+        let owner =
+            Owner::Field { tree, origin: array.origin.clone(), shape: array.shape.clone(), component, arrangement };
         let element = array.element.iter().map(|&size| size as usize).collect();
         Ok(Rc::new(ArrayInfo { symbol, ty, dtype: array.dtype, element, order, owner, written: false.into() }))
     }
@@ -147,9 +167,17 @@ impl<'a> Evaluator<'a> {
                 return;
             }
             let (axes, sizes): (Vec<_>, Vec<_>) = node.grid.iter().map(|&(axis, size)| (axis as i64, size)).unzip();
-            let dense = b.op("qd.dense").attr("axes", b.context().i64s(&axes)).attr("sizes", b.context().i64s(&sizes));
-            let body =
-                dense.int("offset", node.offset).int("cell", node.cell).regions(1).build().region(0).add_block(&[]);
+            let (name, chunk) = match node.kind {
+                NodeKind::Dense => ("qd.dense", None),
+                NodeKind::Bitmasked => ("qd.bitmasked", None),
+                NodeKind::Pointer => ("qd.pointer", None),
+                NodeKind::Dynamic { chunk } => ("qd.dynamic", Some(chunk)),
+            };
+            let (Pool { offset, capacity, rank }, context) = (node.pool, b.context());
+            let op = b.op(name).attr("axes", context.i64s(&axes)).attr("sizes", context.i64s(&sizes));
+            let op =
+                op.int("chunk", chunk).attr("pool", node.has_pool().then(|| context.i64s(&[offset, capacity, rank])));
+            let body = op.int("offset", node.offset).int("cell", node.cell).regions(1).build().region(0).add_block(&[]);
             node.children.iter().for_each(|child| declare_node(b.append_to(body), child, symbol));
         }
         let (b, name) = (self.outside(), self.unique_symbol("field"));
@@ -170,16 +198,6 @@ impl<'a> Evaluator<'a> {
         let symbol = self.context.symbol(&name);
         layout.root.children.iter().for_each(|child| declare_node(b.append_to(body), child, symbol));
         symbol
-    }
-
-    /// Where the allocation that holds a field starts.
-    pub fn tree_address(&self, field: &Val<'a>) -> PyResult<Val<'a>> {
-        let array = self.as_array(field)?;
-        let Some(Owner::Field { tree, .. }) = array.as_ref().map(|array| &array.info.owner) else {
-            raise!(QuadrantsTypeError, "Expected a field, got {}", field.describe());
-        };
-        let slot = self.inputs.borrow().plan.trees[*tree].slot;
-        Ok(Val::scalar(Scalar::U64, self.parameter(self.declare_scalar("tree", Scalar::U64, slot), Scalar::U64)))
     }
 
     pub fn element(&self, whole: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {

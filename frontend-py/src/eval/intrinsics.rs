@@ -149,7 +149,7 @@ impl<'a> Evaluator<'a> {
                 );
                 Ok(self.none())
             }
-            ("tree_address", [field]) => self.tree_address(field),
+            ("cell", [operation, field, indices]) => self.cell(&object(operation)?.str()?.to_cow()?, field, indices),
             ("print", [text]) => self.print(text.clone()).map(|()| self.none()),
             ("loop_config", [serial, block_dim, name]) => {
                 if self.static_truth(name)? && !self.frame().is_at_top() {

@@ -6,6 +6,7 @@ use qd_abi::Scalar;
 use qd_dialect::Value;
 
 use super::Evaluator;
+use super::arrays::{Arrangement, ArrayRef};
 use super::frame::Construct;
 use super::statements::Flow;
 use super::value::{Tensor, Val};
@@ -26,6 +27,8 @@ struct Space<'a> {
     order: Vec<usize>,
     /// How a mismatch in the number of loop variables is reported.
     description: &'static str,
+    /// A field whose tree decides which points are visited, and in what order.
+    tree: Option<ArrayRef<'a>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -51,6 +54,9 @@ impl<'a> Evaluator<'a> {
             if let Some(threads) = config.block_dim {
                 parallel.set_attr("block_dim", self.context.i64_attr(threads));
             }
+            if let Some(field) = &space.tree {
+                parallel.set_attr(qd_passes::CELLS, field.info.symbol);
+            }
             block = parallel.body(0);
             indices = block.arguments();
         } else {
@@ -67,19 +73,34 @@ impl<'a> Evaluator<'a> {
         let point: Vec<_> = (0..space.order.len())
             .map(|axis| indices[space.order.iter().position(|&at| at == axis).expect("a permutation")])
             .collect();
-        self.fill(block, construct, || self.bind_indices(target, &point, grouped.is_some(), space.description), body)?;
+        let start = || {
+            if let Some(field) =
+                space.tree.as_ref().filter(|field| !is_parallel && field.arrangement() == Arrangement::Sparse)
+            {
+                self.skip_if_inactive(field, &point);
+            }
+            self.bind_indices(target, &point, grouped.is_some(), space.description)
+        };
+        self.fill(block, construct, start, body)?;
         Ok(Flow::Next)
     }
 
     fn space(&self, source: &Val<'a>) -> PyResult<Space<'a>> {
         if let Some(array) = self.as_array(source)? {
             let bounds = (0..array.info.order.len()).map(|axis| array.bounds(self.b(), axis)).collect();
-            return Ok(Space { bounds, order: array.info.order.clone(), description: "Struct for loop over an array" });
+            let tree = Some(array.clone()).filter(|array| array.arrangement() != Arrangement::Strided);
+            let order = if tree.is_some() { (0..array.info.order.len()).collect() } else { array.info.order.clone() };
+            return Ok(Space { bounds, order, description: "Struct for loop over an array", tree });
         }
         let object = source.as_static().map(|object| self.bridge.unwrapped(object.clone())).transpose()?;
         let is = |class| object.as_ref().filter(|object| self.bridge.is(object, class));
         if let Some(field) = is(Class::StructField) {
-            return self.space(&Val::Static(self.helper("first_member", (field,))?));
+            return self.space(&Val::Static(self.helper("first_leaf", (field,))?));
+        } else if let Some(node) = is(Class::SNode)
+            && let cells = node.call_method0("_cells")?
+            && !cells.is_none()
+        {
+            return self.space(&Val::Static(cells));
         }
         let Some(object) = is(Class::Range).or(is(Class::NdRange)).or(is(Class::SNode)) else {
             raise!(
@@ -100,6 +121,7 @@ impl<'a> Evaluator<'a> {
             bounds: pairs.into_iter().map(convert).collect::<PyResult<_>>()?,
             order,
             description: "Ndrange for loop",
+            tree: None,
         })
     }
 

@@ -9,6 +9,7 @@ mod assignment;
 mod attributes;
 mod branches;
 mod calls;
+mod cells;
 mod expr;
 mod expressions;
 mod frame;

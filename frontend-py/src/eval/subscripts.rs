@@ -33,7 +33,8 @@ impl<'a> Evaluator<'a> {
     /// `keys` holds the items between the brackets.
     pub fn subscript(&self, value: Val<'a>, keys: Vec<Val<'a>>) -> PyResult<Val<'a>> {
         if let Some(array) = self.as_array(&value)? {
-            return self.element(&array, &self.flatten_keys(keys)?);
+            let keys = self.flatten_keys(keys)?;
+            return self.list_in(&value, &array, &keys)?.map_or_else(|| self.element(&array, &keys), Ok);
         } else if value.numeric_type().is_some() {
             return self.index_numbers(&value, &self.flatten_keys(keys)?);
         }
@@ -73,6 +74,11 @@ impl<'a> Evaluator<'a> {
     fn index_object(&self, value: &Val<'a>, object: Bound<'a, PyAny>, keys: Vec<Val<'a>>) -> PyResult<Val<'a>> {
         if self.bridge.is(&object, Class::StructField) {
             let keys = self.flatten_keys(keys)?;
+            if let Some(first) = self.as_array(&Val::Static(self.helper("first_leaf", (&object,))?))?
+                && let Some(list) = self.list_in(value, &first, &keys)?
+            {
+                return Ok(list);
+            }
             let member = |field| self.subscript(field, keys.clone());
             return self
                 .struct_from(&object.getattr("_members")?, object.getattr("_methods")?, member)

@@ -11,7 +11,7 @@ use qd_abi::layout::{Digit, Placement};
 use smallvec::{SmallVec, smallvec};
 
 use super::{FieldLayout, Memory, Storage};
-use crate::bridge::{scalar_named, type_name};
+use crate::bridge::{Bridge, scalar_named, type_name};
 use crate::numbers::Number;
 
 pub enum Kind {
@@ -23,7 +23,7 @@ pub enum Kind {
     Range,
 }
 
-#[pyclass(frozen, module = "quadrants._core")]
+#[pyclass(frozen, weakref, module = "quadrants._core")]
 pub struct Array {
     pub storage: Arc<Storage>,
     pub dtype: Scalar,
@@ -97,6 +97,41 @@ impl Array {
         Ok(index)
     }
 
+    fn read<'py>(&self, py: Python<'py>, index: &[i64]) -> PyResult<Bound<'py, PyAny>> {
+        let read = |placement: &Placement| {
+            let (offset, mut bits) = (placement.locate(index) as usize, [0; 8]);
+            self.storage.access(|memory| memory.read(offset, &mut bits[..self.dtype.bytes()]))?;
+            Number::from_bits(u64::from_le_bytes(bits), self.dtype).to_python(py)
+        };
+        if self.element.is_empty() {
+            return read(&self.placements[0]);
+        }
+        Ok(PyList::new(py, self.placements.iter().map(read).collect::<PyResult<Vec<_>>>()?)?.into_any())
+    }
+
+    fn components_of(&self, value: &Bound<PyAny>) -> PyResult<SmallVec<[u64; 4]>> {
+        let values: SmallVec<[u64; 4]> = match self.element.is_empty() {
+            true => smallvec![self.bits_of(value)?],
+            false => value.try_iter()?.map(|entry| self.bits_of(&entry?)).collect::<PyResult<_>>()?,
+        };
+        if values.len() != self.placements.len() {
+            return Err(PyValueError::new_err(format!(
+                "Expected {} components, got {}",
+                self.placements.len(),
+                values.len()
+            )));
+        }
+        Ok(values)
+    }
+
+    fn write(&self, index: &[i64], values: SmallVec<[u64; 4]>) -> PyResult<()> {
+        self.storage.access(|memory| {
+            self.placements.iter().zip(values).try_for_each(|(placement, bits)| {
+                memory.write(placement.locate(index) as usize, &bits.to_le_bytes()[..self.dtype.bytes()])
+            })
+        })
+    }
+
     fn check_transfer(&self, offset: usize, bytes: usize, is_suitable: bool) -> PyResult<()> {
         if !is_suitable || offset.saturating_add(bytes) > self.storage.bytes {
             return Err(PyValueError::new_err(format!("Cannot copy these {bytes} bytes at offset {offset}")));
@@ -118,6 +153,16 @@ impl Array {
     }
 
     #[getter]
+    pub fn is_sparse(&self) -> bool {
+        matches!(&self.kind, Kind::Field { layout, .. } if layout.is_sparse)
+    }
+
+    #[getter]
+    fn origin(&self) -> Vec<i64> {
+        self.origin.clone()
+    }
+
+    #[getter]
     fn dtype(&self) -> &'static str {
         self.dtype.name()
     }
@@ -133,38 +178,22 @@ impl Array {
     }
 
     #[pyo3(signature = (key, /))]
-    fn get<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let (py, index) = (key.py(), self.index(key)?);
-        let read = |placement: &Placement| {
-            let (offset, mut bits) = (placement.locate(&index) as usize, [0; 8]);
-            self.storage.access(|memory| memory.read(offset, &mut bits[..self.dtype.bytes()]))?;
-            Number::from_bits(u64::from_le_bytes(bits), self.dtype).to_python(py)
-        };
-        if self.element.is_empty() {
-            return read(&self.placements[0]);
+    fn get<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, index) = (key.py(), this.get().index(key)?);
+        if this.get().is_sparse() {
+            return Bridge::get(py)?.call(py, "read_cell", (this, &index[..]));
         }
-        Ok(PyList::new(py, self.placements.iter().map(read).collect::<PyResult<Vec<_>>>()?)?.into_any())
+        this.get().read(py, &index)
     }
 
     #[pyo3(signature = (key, value, /))]
-    fn set(&self, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
-        let index = self.index(key)?;
-        let values: SmallVec<[u64; 4]> = match self.element.is_empty() {
-            true => smallvec![self.bits_of(value)?],
-            false => value.try_iter()?.map(|entry| self.bits_of(&entry?)).collect::<PyResult<_>>()?,
-        };
-        if values.len() != self.placements.len() {
-            return Err(PyValueError::new_err(format!(
-                "Expected {} components, got {}",
-                self.placements.len(),
-                values.len()
-            )));
+    fn set(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+        let (py, array) = (key.py(), this.get());
+        let (index, values) = (array.index(key)?, array.components_of(value)?);
+        if array.is_sparse() {
+            return Bridge::get(py)?.call(py, "write_cell", (this, &index[..], &values[..])).map(drop);
         }
-        self.storage.access(|memory| {
-            self.placements.iter().zip(values).try_for_each(|(placement, bits)| {
-                memory.write(placement.locate(&index) as usize, &bits.to_le_bytes()[..self.dtype.bytes()])
-            })
-        })
+        array.write(&index, values)
     }
 
     #[pyo3(signature = (number, /))]

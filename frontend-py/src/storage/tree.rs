@@ -7,6 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qd_abi::Scalar;
 use qd_abi::layout::{Node, Placement};
+use qd_abi::sparse::Kind as NodeKind;
 
 use super::array::check_extent;
 use super::{Array, Kind, Storage};
@@ -16,38 +17,75 @@ use crate::bridge::scalar_named;
 pub struct FieldLayout {
     pub root: Node,
     pub element: Vec<i64>,
+    pub is_sparse: bool,
 }
 
+/// A budget is halved until the memory can be had, but not below this.
+const LEAST_BUDGET: i64 = 16 << 20;
+
 #[pyfunction]
-pub fn allocate_tree(root: &Bound<PyAny>, fields: Vec<(String, Vec<i64>, Vec<i64>)>) -> PyResult<Vec<Array>> {
+pub fn allocate_tree(
+    root: &Bound<PyAny>,
+    fields: Vec<(String, Vec<i64>, Vec<i64>)>,
+    budget: i64,
+) -> PyResult<Vec<Array>> {
     let dtypes = fields.iter().map(|field| scalar_named(&field.0)).collect::<PyResult<Vec<_>>>()?;
     let mut root = read_node(root, &dtypes)?;
-    let storage = Storage::allocate(root.arrange().map(|(bytes, _)| bytes))?;
+    let storage = allocate(&mut root, budget)?;
     let mut branches = by_field(&root);
     let make = |(number, (_, element, origin)): (usize, (String, Vec<i64>, Vec<i64>))| {
-        let layout = FieldLayout { root: branches.remove(&number).unwrap_or_default(), element };
+        let root = branches.remove(&number).unwrap_or_default();
+        let is_sparse = root.any(&|node| node.kind != NodeKind::Dense && node.any(&|leaf| leaf.place.is_some()));
+        let layout = FieldLayout { root, element, is_sparse };
         field(Arc::clone(&storage), dtypes[number], layout, origin)
     };
     fields.into_iter().enumerate().map(make).collect()
 }
 
-fn read_node(object: &Bound<PyAny>, dtypes: &[Scalar]) -> PyResult<Node> {
-    if let Ok((field, component)) = object.extract::<(usize, usize)>() {
-        let dtype = dtypes.get(field).ok_or_else(|| PyValueError::new_err(format!("There is no field {field}")))?;
-        return Ok(Node { place: Some((field, component)), cell: dtype.bytes() as i64, ..Node::default() });
+fn allocate(root: &mut Node, mut budget: i64) -> PyResult<Arc<Storage>> {
+    let fixed = root.arrange().map(|(bytes, _)| bytes);
+    loop {
+        let outcome = Storage::allocate(fixed.and_then(|bytes| root.arrange_pools(bytes, budget)));
+        budget /= 2;
+        if outcome.is_ok() || budget < LEAST_BUDGET || !root.any(&Node::has_pool) {
+            return outcome;
+        }
     }
-    let (grid, children): (Vec<(usize, i64)>, Vec<Bound<PyAny>>) = object.extract()?;
+}
+
+fn read_node(object: &Bound<PyAny>, dtypes: &[Scalar]) -> PyResult<Node> {
+    if let Ok((field, component)) = object.extract::<(usize, Option<usize>)>() {
+        let dtype = dtypes.get(field).ok_or_else(|| PyValueError::new_err(format!("There is no field {field}")))?;
+        let cell = component.map_or(0, |_| dtype.bytes() as i64);
+        return Ok(Node { place: Some((field, component.unwrap_or(0))), cell, ..Node::default() });
+    }
+    let (grid, children, kind, chunk): (Vec<(usize, i64)>, Vec<Bound<PyAny>>, String, i64) = object.extract()?;
     grid.iter().try_for_each(|&(_, size)| check_extent(0, size))?;
+    let kind = match kind.as_str() {
+        "bitmasked" => NodeKind::Bitmasked,
+        "pointer" => NodeKind::Pointer,
+        "dynamic" => NodeKind::Dynamic { chunk },
+        _ => NodeKind::Dense,
+    };
     let children = children.iter().map(|child| read_node(child, dtypes)).collect::<PyResult<_>>()?;
-    Ok(Node { grid, children, ..Node::default() })
+    Ok(Node { kind, grid, children, ..Node::default() })
+}
+
+/// A copy of a node with no fields, and only the children that lead to a pool.
+fn skeleton(node: &Node) -> Node {
+    let children = node.children.iter().filter(|child| child.any(&Node::has_pool)).map(skeleton).collect();
+    Node { grid: node.grid.clone(), children, ..*node }
 }
 
 /// For each field under a node, a copy of the node without the other fields.
+///
+/// A field that takes no room names its node. It keeps the pools below, which deactivating a cell has to empty.
 fn by_field(node: &Node) -> BTreeMap<usize, Node> {
     let bare = || Node { grid: node.grid.clone(), children: Vec::new(), ..*node };
     let mut branches: BTreeMap<_, _> = node.place.map(|(field, _)| (field, bare())).into_iter().collect();
     for (field, branch) in node.children.iter().flat_map(by_field) {
-        branches.entry(field).or_insert_with(bare).children.push(branch);
+        let names_node = branch.place.is_some() && branch.cell == 0;
+        branches.entry(field).or_insert_with(|| if names_node { skeleton(node) } else { bare() }).children.push(branch);
     }
     branches
 }
@@ -59,7 +97,8 @@ fn for_each_axis(node: &mut Node, visit: &mut impl FnMut(&mut usize)) {
 
 fn field(storage: Arc<Storage>, dtype: Scalar, mut layout: FieldLayout, mut origin: Vec<i64>) -> PyResult<Array> {
     let mut axes = std::collections::BTreeSet::new();
-    for_each_axis(&mut layout.root, &mut |axis| _ = axes.insert(*axis));
+    let mut note_axes = |_, _, placement: Placement| axes.extend(placement.digits.iter().map(|digit| digit.axis));
+    layout.root.visit_places(&Placement::default(), &mut note_axes);
     for_each_axis(&mut layout.root, &mut |axis| *axis = axes.range(..*axis).count());
 
     let mut placed = BTreeMap::new();

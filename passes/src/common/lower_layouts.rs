@@ -7,7 +7,7 @@ use qd_abi::layout::Placement;
 use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Update, Value};
 use rustc_hash::FxHashMap;
 
-use super::calls;
+use super::{Offset, calls};
 
 pub const PASS: Pass =
     Pass { name: "qd-lower-layouts", summary: "Lower fields, arrays and trees to flat buffers", run };
@@ -84,7 +84,8 @@ fn flatten(value: Value) {
     }
 }
 
-fn store_flags_as_bytes(access: Access) {
+/// Makes an access to flags work on bytes. Its memory must still have its old type.
+pub fn store_flags_as_bytes(access: Access) {
     let (op, b) = (access.op, Builder::before(access.op));
     if access.memory().ty().bits() != 1 {
         return;
@@ -160,51 +161,9 @@ fn placement(place: Op) -> Placement {
     placement
 }
 
-/// Arithmetic on offsets. It cannot overflow for an index that is in range, and says so to LLVM.
-struct Offset<'c> {
-    b: Builder<'c>,
-    ty: Type<'c>,
-}
-
 impl<'c> Offset<'c> {
-    fn new(b: Builder<'c>, wide: bool) -> Self {
-        Self { b, ty: b.context().int(if wide { 64 } else { 32 }) }
-    }
-
-    fn constant(&self, value: i64) -> Value<'c> {
-        self.b.int(self.ty, value)
-    }
-
-    fn add(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        match (left.as_int(), right.as_int()) {
-            (Some(left), Some(right)) => self.constant(left.wrapping_add(right)),
-            (Some(0), _) => right,
-            (_, Some(0)) => left,
-            _ => self.b.exactly("arith.addi", left, right),
-        }
-    }
-
-    fn mul(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        match (left.as_int(), right.as_int()) {
-            (Some(left), Some(right)) => self.constant(left.wrapping_mul(right)),
-            (Some(0), _) | (_, Some(1)) => left,
-            (_, Some(0)) => right,
-            _ => self.b.exactly("arith.muli", left, right),
-        }
-    }
-
-    /// Appends the digits `indices`, in the radices `sizes`, to the number `leading`.
-    fn row_major(&self, leading: Value<'c>, indices: &[Value<'c>], sizes: &[i64]) -> Value<'c> {
-        let append = |number, (&index, &size)| self.add(self.mul(number, self.constant(size)), index);
-        indices.iter().zip(sizes).fold(leading, append)
-    }
-
     fn of(&self, layout: &Layout, indices: &[Value<'c>]) -> Value<'c> {
-        let resize = |index: &Value<'c>| match index.as_int() {
-            Some(value) => self.constant(value),
-            None => self.b.resize(*index, self.ty.bits(), true),
-        };
-        let (indices, zero) = (indices.iter().map(resize).collect::<Vec<_>>(), self.constant(0));
+        let (indices, zero) = (indices.iter().map(|&index| self.convert(index)).collect::<Vec<_>>(), self.constant(0));
         match layout {
             Layout::RowMajor(shape) => self.row_major(zero, &indices, shape),
             Layout::Ndarray { slots, strided: true, .. } => indices
@@ -247,9 +206,7 @@ impl<'c> Offset<'c> {
 
     fn in_placement(&self, element: &[Value<'c>], placement: &Placement, unit: i64) -> Value<'c> {
         let sum = placement.weighted_digits().fold(self.constant(0), |sum, (digit, weight, leading)| {
-            let index = element[digit.axis];
-            let index = if weight > 1 { self.b.apply_int("arith.divui", index, weight) } else { index };
-            let index = if leading { index } else { self.b.apply_int("arith.remui", index, digit.size.max(1)) };
+            let index = self.digit(element[digit.axis], weight, (!leading).then_some(digit.size));
             self.add(sum, self.mul(index, self.constant(digit.stride / unit)))
         });
         self.add(sum, self.constant(placement.offset / unit))

@@ -9,6 +9,7 @@ mod lower_layouts;
 mod lower_random;
 mod lower_views;
 mod name_threads;
+mod offsets;
 mod place_threads;
 mod privatise_reductions;
 mod promote_variables;
@@ -16,6 +17,8 @@ mod relax_atomics;
 mod split_tasks;
 
 pub use lower_checks::{check_indices, report_of};
+pub use lower_layouts::store_flags_as_bytes;
+pub use offsets::Offset;
 pub use place_threads::shared_bytes;
 use qd_dialect::{Op, Pass};
 

@@ -15,9 +15,13 @@ pub const PASS: Pass = Pass {
 };
 
 fn run(module: Op) -> PassResult {
+    // An update of a sparse field activates its cell, even if it changes nothing.
+    let sparse = crate::sparse::sparse_fields(module);
+    let is_dense =
+        |access: &Access| !access.memory().defined_by("qd.get").is_some_and(|get| sparse.contains(get.str("symbol")));
     for parallel in module.find("qd.parallel") {
         if parallel.result_count() == 0 && parallel.find("func.call").is_empty() && !parallel.holds_simt() {
-            privatise(parallel, &reductions(parallel));
+            privatise(parallel, &reductions(parallel, is_dense));
         }
     }
     Ok(())
@@ -37,14 +41,14 @@ fn may_overlap(first: Value, second: Value) -> bool {
 }
 
 /// The accesses that can be delayed, in program order.
-fn reductions(parallel: Op) -> Vec<Access> {
+fn reductions(parallel: Op, may_delay: impl Fn(&Access) -> bool) -> Vec<Access> {
     let positions: FxHashMap<Op, usize> = parallel.descendants().into_iter().zip(0..).collect();
     let accesses = Access::all_in(parallel);
     let mut updates = FxHashMap::default();
     let mut refused = FxHashSet::default();
     for &access in &accesses {
         let update = *updates.entry(access.memory()).or_insert(access.update());
-        if !is_reduction(access, parallel) || update != access.update() {
+        if !is_reduction(access, parallel) || update != access.update() || !may_delay(&access) {
             refused.insert(access.memory());
         }
     }

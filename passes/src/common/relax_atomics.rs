@@ -56,5 +56,5 @@ fn is_written_at_own_indices<'c>(writes: &[Access<'c>], parallel: Op<'c>) -> boo
     let indices: Vec<_> = writes.iter().map(|write| write.indices()).collect();
     let selects_dimension =
         |own| (0..indices[0].len()).any(|dimension| indices.iter().all(|all| all[dimension] == own));
-    parallel.body(0).arguments().into_iter().all(selects_dimension)
+    crate::sparse::own_cell(parallel).unwrap_or_else(|| parallel.body(0).arguments()).into_iter().all(selects_dimension)
 }

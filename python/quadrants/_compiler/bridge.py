@@ -69,8 +69,10 @@ from quadrants._compiler.text import (
 )
 from quadrants._containers import Field, Ndarray, Tensor
 from quadrants._containers.base import fill_in_kernel
+from quadrants._containers.cells import list_in
 from quadrants._containers.fields import StructField
 from quadrants._containers.snode import SNode
+from quadrants._containers.sparse_access import read_cell, write_cell
 from quadrants._containers.views import BufferView, view_attribute
 from quadrants._containers.views import slice_array as slice_to_view
 from quadrants._dtypes import BY_NAME, DataType
@@ -125,9 +127,9 @@ def loop_space(source: Range | NdRange | SNode) -> tuple[list[tuple[Any, Any]], 
     return bounds, getattr(source, "axes", None) or range(len(bounds))
 
 
-def first_member(field: StructField) -> Any:
-    """A field with the shape of a struct field."""
-    return next(iter(field._members.values()))
+def first_leaf(field: StructField) -> Any:
+    """A field of numbers with the shape of a struct field."""
+    return next(field._components())[0]
 
 
 def item_hook(value: Any, name: str) -> Func | None:

@@ -71,7 +71,7 @@ def field(
     top = Tree(under_root=True).root
     for whole in [result, *(getattr(result, companion) for companion in companions)]:
         for part in _parts(whole) if layout is Layout.SOA else [whole]:
-            (top._add_dense(spans) if spans else top).place(part, offset=offset)
+            (top._add_node(spans) if spans else top).place(part, offset=offset)
     return result
 
 

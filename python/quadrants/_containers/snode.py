@@ -10,7 +10,7 @@ import enum
 import math
 import operator
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from quadrants import _logging
@@ -38,7 +38,26 @@ class NodeKind(enum.Enum):
 
     root = enum.auto()
     dense = enum.auto()
+    bitmasked = enum.auto()
+    pointer = enum.auto()
+    dynamic = enum.auto()
     place = enum.auto()
+
+
+_SPARSE_KINDS = (NodeKind.bitmasked, NodeKind.pointer, NodeKind.dynamic)
+
+
+def _spans(axes: Sequence[int], dimensions: Any) -> list[tuple[int, int]]:
+    numbers, sizes = as_integers(axes), as_integers(dimensions)
+    if len(sizes) == 1:
+        sizes *= len(numbers)
+    if len(sizes) != len(numbers) or len(set(numbers)) != len(numbers):
+        raise QuadrantsRuntimeError(f"A node needs distinct axes and a size for each, got {numbers} and {sizes}")
+    return sorted(zip(numbers, sizes, strict=True))
+
+
+class _Names(dict[int, "core.Array"]):
+    """The field that names each node of a tree, by the node's `id`. The real fields keep this alive."""
 
 
 class SNode:
@@ -50,13 +69,16 @@ class SNode:
         self._parent = parent
         self._spans = list(spans)  # (axis, size), outermost first
         self._children: list[SNode] = []
+        self._chunk = 1  # the cells in each block of a dynamic node
 
     @property
     def shape(self) -> Shape:
         """The number of cells along each axis that this node or one above it spans."""
         spans = [span for node in self._lineage() for span in node._spans]
-        used = sorted({axis for axis, _ in spans})
-        return tuple(math.prod(size for axis, size in spans if axis == wanted) for wanted in used)
+        return tuple(math.prod(size for axis, size in spans if axis == wanted) for wanted in self._axes())
+
+    def _axes(self) -> list[int]:
+        return sorted({axis for node in self._lineage() for axis, _ in node._spans})
 
     def parent(self, n: int = 1) -> SNode | None:
         """The node `n` levels up, or None above the root."""
@@ -65,18 +87,27 @@ class SNode:
 
     def dense(self, axes: Sequence[int], dimensions: Any) -> SNode:
         """Add a child whose cells all exist. `dimensions` is one size for every axis, or a size for each."""
-        numbers, sizes = as_integers(axes), as_integers(dimensions)
-        if len(sizes) == 1:
-            sizes *= len(numbers)
-        if len(sizes) != len(numbers) or len(set(numbers)) != len(numbers):
-            raise QuadrantsRuntimeError(f"A node needs distinct axes and a size for each, got {numbers} and {sizes}")
-        return self._add_dense(sorted(zip(numbers, sizes, strict=True)))
+        return self._add_node(_spans(axes, dimensions))
 
-    def pointer(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Sparse nodes are not supported yet."""
-        not_supported_yet("Sparse SNodes (pointer, bitmasked and dynamic)")
+    def pointer(self, axes: Sequence[int], dimensions: Any) -> SNode:
+        """Add a child whose cells take memory only while they are active."""
+        return self._add_node(_spans(axes, dimensions), NodeKind.pointer)
 
-    bitmasked = dynamic = pointer
+    def bitmasked(self, axes: Sequence[int], dimensions: Any) -> SNode:
+        """Add a child whose cells all take memory, and each have a bit that says whether they are active."""
+        return self._add_node(_spans(axes, dimensions), NodeKind.bitmasked)
+
+    def dynamic(self, axis: Sequence[int], dimension: int, chunk_size: int | None = None) -> SNode:
+        """Add a list of up to `dimension` cells, along an axis of its own. It grows by `chunk_size` cells or more."""
+        spans = _spans(axis, dimension)
+        if len(spans) != 1 or spans[0][0] in self._axes():
+            raise QuadrantsRuntimeError("A dynamic node needs exactly one axis, which no node above it may span")
+        if chunk_size is not None and operator.index(chunk_size) < 1:
+            raise QuadrantsRuntimeError(f"chunk_size must be positive, got {chunk_size}")
+        child, size = self._add_node(spans, NodeKind.dynamic), spans[0][1]
+        # Every list has a table of its chunks, which this keeps to about the square root of the size.
+        child._chunk = min(size, max(int(chunk_size or 32), 1 << size.bit_length() // 2))
+        return child
 
     def quant_array(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Quantised types are not supported yet."""
@@ -84,6 +115,23 @@ class SNode:
 
     def deactivate_all(self) -> None:
         """Deactivate the cells of every sparse node below. Dense cells are always active, so they stay as they are."""
+        if self._kind not in _SPARSE_KINDS:
+            for child in self._children:
+                child.deactivate_all()
+        elif (cells := self._cells()) is not None:
+            from quadrants._containers import sparse_access
+
+            if self._kind is NodeKind.dynamic and self._parent:
+                sparse_access.deactivate_each(cells, self._parent._cells(), self._axes().index(self._spans[0][0]))
+            else:
+                sparse_access.deactivate_each(cells, cells, None)
+
+    def _cells(self) -> core.Array | None:
+        """The field that names this node to the compiler. None in a dense tree, or if no field needs the node."""
+        if not self._tree.is_sparse:
+            return None
+        self._tree.require_allocated()
+        return (self._tree.names() or _Names()).get(id(self._parent if self._kind is NodeKind.place else self))
 
     def place(self, *args: Any, offset: Any = None) -> SNode:
         """Store these fields side by side in each cell. `offset` is the index of the first element on each axis."""
@@ -119,13 +167,17 @@ class SNode:
             elif (companion := getattr(child.field(), name, None)) and companion._places[child.number] is None:
                 self.place(companion._component(child.number), offset=child.offset)
 
-    def _add_dense(self, spans: Sequence[tuple[int, int]]) -> SNode:
+    def _add_node(self, spans: Sequence[tuple[int, int]], kind: NodeKind = NodeKind.dense) -> SNode:
         self._tree.require_open()
         axes(*(axis for axis, _ in spans))
         if any(size < 1 for _, size in spans):
             sizes = tuple(size for _, size in spans)
             raise QuadrantsRuntimeError(f"Every dimension of a Quadrants field should be positive, got {sizes}")
-        child = SNode(self._tree, NodeKind.dense, self, spans)
+        if kind is not NodeKind.dense:
+            if not spans or math.prod(size for _, size in spans) > 2**30:
+                raise QuadrantsRuntimeError(f"A {kind.name} node needs an axis, and at most 2**30 cells; nest several")
+            self._tree.is_sparse = True
+        child = SNode(self._tree, kind, self, spans)
         self._children.append(child)
         return child
 
@@ -135,10 +187,16 @@ class SNode:
             yield node
             node = node._parent
 
-    def _describe(self, positions: dict[Any, int]) -> Any:
-        """The subtree in the form that the native extension takes, or None if it holds no field."""
-        children = [described for child in self._children if (described := child._describe(positions))]
-        return (self._spans, children) if children else None
+    def _describe(self, positions: dict[Any, int], named: list[SNode]) -> Any:
+        """The subtree in the form that the native extension takes, or None if it holds no field.
+
+        Each node of a sparse tree joins `named`, and gets a field that takes no room, numbered after the real ones.
+        """
+        children = [described for child in self._children if (described := child._describe(positions, named))]
+        if children and self._tree.is_sparse:
+            children.append((len(positions) + len(named), None))
+            named.append(self)
+        return (self._spans, children, self._kind.name, self._chunk) if children else None
 
     def __eq__(self, other: object) -> bool:
         return self is other or (other is root and self._kind is NodeKind.root and self._tree.under_root)
@@ -158,7 +216,7 @@ class Place(SNode):
         self.number = number
         self.offset = offset
 
-    def _describe(self, positions: dict[Any, int]) -> Any:
+    def _describe(self, positions: dict[Any, int], named: list[SNode]) -> Any:
         return positions[self.field()], self.number
 
 
@@ -190,6 +248,9 @@ class Tree:
         self._allocated: list[weakref.ref[LeafField]] | None = None
         self._destroyed = False
         self.has_failed = False
+        self.is_sparse = False
+        self.names: Callable[[], _Names | None] = lambda: None
+        _trees.add(self)
 
     @property
     def is_open(self) -> bool:
@@ -228,14 +289,19 @@ class Tree:
                 return
             fields = list(self._waiting)
             if fields:
+                named: list[SNode] = []
                 try:
                     specifications = [field._specification() for field in fields]
-                    arrays = core.allocate_tree(self.root._describe(self._waiting), specifications)
+                    description = self.root._describe(self._waiting, named)
+                    specifications += [("u8", (), ())] * len(named)
+                    arrays = core.allocate_tree(description, specifications, get_runtime().config.pool_budget())
                 except Exception:
                     self.has_failed = True  # so that later fields under `qd.root` do not share its fate
                     raise
-                for field, array in zip(fields, arrays, strict=True):
-                    field._array = array
+                names = _Names(zip(map(id, named), arrays[len(fields) :], strict=True))
+                self.names = weakref.ref(names)
+                for field, array in zip(fields, arrays, strict=False):
+                    vars(field).update(_array=array, _node_names=names)
             self._allocated = [weakref.ref(field) for field in fields]
             self._waiting = {}
 
@@ -243,9 +309,25 @@ class Tree:
         """Take the storage away from the fields. It is freed once no exported view refers to it."""
         self._require_alive()
         self._destroyed = True
+        (self.names() or _Names()).clear()
         for reference in self._allocated or ():
             if (field := reference()) is not None:
                 field._release()
+
+
+_trees: weakref.WeakSet[Tree] = weakref.WeakSet()
+
+
+def _deactivate_trees(wanted: Callable[[Tree], bool]) -> None:
+    get_runtime().materialize()
+    for tree in list(_trees):
+        if tree.names() and tree._generation == get_runtime().generation and wanted(tree):
+            tree.root.deactivate_all()
+
+
+def deactivate_all_snodes() -> None:
+    """Deactivate every cell of every sparse node."""
+    _deactivate_trees(lambda tree: True)
 
 
 @replaceable
@@ -282,6 +364,10 @@ class Root:
         if self._tree is None or not self._tree.is_open or self._tree.has_failed:
             self._tree = start_tree(under_root=True)
         return getattr(self._tree.root, name)
+
+    def deactivate_all(self) -> None:
+        """Deactivate every cell of the sparse nodes under `qd.root`."""
+        _deactivate_trees(lambda tree: tree.under_root)
 
     def lazy_grad(self) -> None:
         """Place a gradient beside every real field that has been declared but not yet allocated."""

@@ -20,6 +20,7 @@ from quadrants._native import core
 from quadrants._session import get_runtime
 
 _Digits: TypeAlias = list[tuple[int, int, int]]
+_SPARSE = "Zero-copy not available: the field is sparse"
 
 
 class _Bytes:
@@ -96,6 +97,12 @@ def to_numpy(array: core.Array, dtype: Any = None, copy: bool | None = True) -> 
     """The contents: a copy, a view if `copy` is False, or a view where possible if it is None."""
     stored = BY_NAME[array.dtype].numpy
     wanted = stored if dtype is None else dtype.numpy if isinstance(dtype, DataType) else np.dtype(dtype)
+    if array.is_sparse:
+        if copy is False:
+            raise ValueError(_SPARSE)
+        from quadrants._containers import sparse_access
+
+        return sparse_access.to_numpy(array).astype(wanted, copy=False)
     host = _Bytes(array)
     view = _strided_view(host)
     if not copy:
@@ -131,6 +138,8 @@ def to_torch(data: Any, device: Any, copy: bool | None) -> Any:
 
 def to_dlpack(array: core.Array, versioned: bool) -> Any:
     """A DLPack capsule over the storage."""
+    if array.is_sparse:
+        raise ValueError(_SPARSE)
     host = _Bytes(array)
     if host.is_copy:
         raise ValueError("Zero-copy not available: the elements are in the memory of a GPU")
@@ -154,6 +163,10 @@ def as_numpy(data: Any) -> Any:
 
 def write(array: core.Array, data: Any) -> None:
     """Overwrite the contents with a NumPy array that has their shape, or the shape of one element."""
+    if array.is_sparse:
+        from quadrants._containers import sparse_access
+
+        return sparse_access.write(array, data)
     host = _Bytes(array)
     if host.is_copy and host.repeat(data):
         return

@@ -18,6 +18,8 @@ from quadrants._operands import Shape
 class Array:
     """Typed storage. `data` is a NumPy view with the axes of an element last, and `origin` is its first index."""
 
+    is_sparse = False
+
     def __init__(self, data: Any, rank: int, origin: Sequence[int] = ()) -> None:
         self.data = data
         self.dtype = BY_NUMPY[data.dtype].name
@@ -78,7 +80,7 @@ def allocate_ndarray(
     return Array(flat.numpy().reshape(sizes).transpose(axes), len(shape), origin)
 
 
-def allocate_tree(root: Any, fields: Sequence[tuple[str, Sequence[int], Sequence[int]]]) -> list[Array]:
+def allocate_tree(root: Any, fields: Sequence[tuple[str, Sequence[int], Sequence[int]]], budget: int) -> list[Array]:
     """Make a separate array for each field of a tree from `qd.field`, which spans each axis once."""
     spans = dict(_spans(root, []))
     return [

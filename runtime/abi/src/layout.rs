@@ -1,5 +1,7 @@
 //! Where the elements of dense fields are.
 
+use crate::sparse::{Kind, Pool, WORD};
+
 /// One digit of an index in mixed radix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digit {
@@ -52,6 +54,7 @@ impl Placement {
 /// A node of a tree. Its `offset` and `cell` are filled in by [`Node::arrange`].
 #[derive(Clone, Debug, Default)]
 pub struct Node {
+    pub kind: Kind,
     /// `(axis, size)`, outermost first.
     pub grid: Vec<(usize, i64)>,
     pub children: Vec<Node>,
@@ -61,6 +64,8 @@ pub struct Node {
     pub offset: i64,
     /// Bytes from one cell to the next. A leaf starts with the size of its scalar.
     pub cell: i64,
+    /// Filled in by [`Node::arrange_pools`], if the node has one.
+    pub pool: Pool,
 }
 
 impl Node {
@@ -75,7 +80,16 @@ impl Node {
             alignment = alignment.max(child_alignment);
         }
         self.cell = round_up(self.cell, alignment)?;
-        Some((self.grid.iter().try_fold(self.cell, |bytes, axis| bytes.checked_mul(axis.1))?, alignment))
+        let (start, words) = self.words();
+        match self.kind {
+            Kind::Dense => {
+                Some((self.grid.iter().try_fold(self.cell, |bytes, axis| bytes.checked_mul(axis.1))?, alignment))
+            }
+            _ => Some((
+                start.checked_add(words.checked_mul(WORD)?)?,
+                if self.has_pool() { WORD } else { alignment.max(WORD) },
+            )),
+        }
     }
 
     /// Calls `visit` with the field, the component and the placement of each leaf.

@@ -9,6 +9,8 @@ use crate::{Allocation, Result};
 const CACHE_LINE: usize = 64;
 /// From this size on, memory comes straight from the system: untouched pages cost nothing, and freeing returns them.
 const MAPPED: usize = 256 << 10;
+/// Unused room on each side, so that an unchecked index that is a little out of range spares the allocator's records.
+const MARGIN: usize = 512;
 
 pub struct HostMemory {
     block: NonNull<u8>,
@@ -27,8 +29,9 @@ impl HostMemory {
     pub fn zeroed(bytes: usize) -> Option<Self> {
         // Arrays that all start on a page boundary would compete for the same cache sets.
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        let lead = if bytes >= MAPPED { MADE.fetch_add(1, Ordering::Relaxed) * 19 % 64 * CACHE_LINE } else { 0 };
-        let layout = Layout::from_size_align(bytes.checked_add(lead)?.max(1), CACHE_LINE).ok()?;
+        let lead =
+            MARGIN + if bytes >= MAPPED { MADE.fetch_add(1, Ordering::Relaxed) * 19 % 64 * CACHE_LINE } else { 0 };
+        let layout = Layout::from_size_align(bytes.checked_add(lead + MARGIN)?, CACHE_LINE).ok()?;
         // SAFETY: the size is not zero.
         let block = if bytes >= MAPPED { map(layout.size()) } else { unsafe { alloc_zeroed(layout) } };
         Some(Self { block: NonNull::new(block)?, layout, lead, bytes })

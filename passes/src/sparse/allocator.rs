@@ -1,0 +1,115 @@
+//! Taking blocks from a pool and giving them back, as IR.
+//!
+//! No thread depends on another's progress. The first to want a block marks the table entry, and the others give it a
+//! moment to fill that in, so that a crowd does not take a block each. If the moment passes they fill it in themselves,
+//! which also mends an entry whose launch was cut short.
+
+use qd_abi::control::{NO_THREAD, check_message};
+use qd_abi::layout::Node;
+use qd_abi::sparse::{List, WORD};
+use qd_dialect::{Builder, Compare, Update, Value};
+
+use super::memory::{Position, Tree, Word, only_if, repeat};
+
+const CLAIMED: i64 = -1;
+/// How often a thread looks at a claimed entry before it takes a block of its own.
+const PATIENCE: i64 = 1 << 12;
+
+/// Ends the launch unless a condition holds.
+pub fn require<'c>(b: Builder<'c>, holds: Value<'c>, title: &str, detail: &str) {
+    let operands = [holds, b.i64(NO_THREAD)];
+    b.op("qd.assert").string("message", &check_message(title, detail, [])).operands(&operands).build();
+}
+
+impl Tree {
+    pub fn counter<'c>(self, b: Builder<'c>, node: &Node, list: List) -> Word<'c> {
+        self.word(b, &Position::at(node.pool.counter(list)))
+    }
+
+    pub fn listed<'c>(self, b: Builder<'c>, node: &Node, list: List, position: Value<'c>) -> Word<'c> {
+        self.word(b, &Position::at(node.pool.list(list)).step(position, WORD))
+    }
+
+    /// The block that a table entry names, which is given one if it has none.
+    pub fn ensure<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) -> Value<'c> {
+        let seen = entry.watch(b);
+        let fill = |b: Builder<'c>| {
+            let (claimed, zero) = (b.i32(CLAIMED), b.i32(0));
+            let is_first = b.compare(Compare::Eq, entry.compare_swap(b, zero, claimed), zero);
+            let state = b.while_loop(
+                &[zero, b.select(is_first, zero, b.i32(PATIENCE))],
+                &[zero.ty(); 2],
+                |b, state| (b.compare(Compare::Le, state[0], zero), state.to_vec()),
+                |b, state| {
+                    let seen = entry.watch(b);
+                    let is_due = b.and(b.compare(Compare::Le, seen, zero), b.compare(Compare::Le, state[1], zero));
+                    let block = b.when(is_due, &[seen], |b| vec![self.install(b, node, entry, seen)]);
+                    vec![block[0], b.apply_int("arith.subi", state[1], 1)]
+                },
+            );
+            vec![state[0]]
+        };
+        b.when(b.compare_int(Compare::Le, seen, 0), &[seen], fill)[0]
+    }
+
+    /// Puts a new block in an entry that holds `seen`. Returns what the entry holds afterwards.
+    fn install<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>, seen: Value<'c>) -> Value<'c> {
+        let block = self.take(b, node);
+        let old = entry.compare_swap(b, seen, block);
+        let is_late = b.compare(Compare::Ne, old, seen);
+        only_if(b, is_late, |b| self.push_retired(b, node, block));
+        b.select(is_late, old, block)
+    }
+
+    /// The free list only shrinks during a task, so one counter pops it. It may go below zero.
+    fn take<'c>(self, b: Builder<'c>, node: &Node) -> Value<'c> {
+        let (one, capacity) = (b.i32(1), node.pool.capacity);
+        let last = b.sub(self.counter(b, node, List::Free).update(b, Update::Add, b.i32(-1)), one);
+        let reused = b.when(b.compare_int(Compare::Ge, last, 0), &[b.i32(0)], |b| {
+            vec![self.listed(b, node, List::Free, last).load(b)]
+        });
+        let block = b.when(b.compare_int(Compare::Lt, last, 0), &reused, |b| {
+            vec![b.add(self.word(b, &Position::at(node.pool.carved())).update(b, Update::Add, one), one)]
+        });
+        let detail = format!(
+            "all {capacity} blocks of {} bytes are in use; deactivate some, or raise device_memory_GB in qd.init",
+            node.block_bytes()
+        );
+        require(b, b.compare_int(Compare::Le, block[0], capacity), "A sparse node has run out of memory", &detail);
+        block[0]
+    }
+
+    fn push_retired<'c>(self, b: Builder<'c>, node: &Node, block: Value<'c>) {
+        let position = self.counter(b, node, List::Retired).update(b, Update::Add, b.i32(1));
+        self.listed(b, node, List::Retired, position).store(b, block);
+    }
+
+    /// Empties a table entry. Its block is cleared and freed when the task is over.
+    pub fn retire<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) {
+        only_if(b, b.compare_int(Compare::Gt, entry.watch(b), 0), |b| {
+            let block = entry.update(b, Update::Exchange, b.i32(0));
+            only_if(b, b.compare_int(Compare::Gt, block, 0), |b| self.push_retired(b, node, block));
+        });
+    }
+
+    /// Retires the blocks of the first `count` entries in the table of a node that starts at `start`.
+    pub fn retire_table<'c>(self, b: Builder<'c>, node: &Node, start: &Position<'c>, count: Value<'c>) {
+        repeat(b, b.i32(0), count, |b, entry| {
+            self.retire(b, node, self.word(b, &start.plus(node.words().0).step(entry, WORD)));
+        });
+    }
+
+    /// Retires the blocks that `count` cells of a node lead to directly.
+    pub fn retire_inside<'c>(self, b: Builder<'c>, node: &Node, first: &Position<'c>, count: i64) {
+        for child in node.children.iter().filter(|child| child.any(&Node::has_pool)) {
+            repeat(b, b.i32(0), b.i64(count), |b, cell| {
+                let start = first.step(cell, node.cell).plus(child.offset);
+                if child.has_pool() {
+                    self.retire_table(b, child, &start, b.i32(child.words().1));
+                } else {
+                    self.retire_inside(b, child, &start, child.cells());
+                }
+            });
+        }
+    }
+}
