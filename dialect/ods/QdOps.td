@@ -1,5 +1,6 @@
 // Everything that TableGen generates the dialect from.
 
+include "QdAutodiffOps.td"
 include "QdControlOps.td"
 include "QdDataOps.td"
 include "QdHostOps.td"

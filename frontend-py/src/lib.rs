@@ -25,7 +25,7 @@ pub mod _core {
     #[pymodule_export]
     use crate::{
         eval::{Expr, call_function, compiling, intrinsic},
-        launch::Launcher,
+        launch::{Launcher, tape::tape_bytes},
         session::{limits, start, stop, synchronize, why_unavailable},
         storage::{Array, Memory, allocate_ndarray, allocate_tree},
         syntax::Definition,

@@ -1,12 +1,14 @@
 //! Progressive passes from `qd` IR to machine code. [`pipeline`] says in which order they run.
 
+mod autodiff;
 mod common;
 mod cpu;
 mod gpu;
 mod pipeline;
 mod sparse;
 
+pub use autodiff::{Derivation, PARTNER, TAPE_SLOT, tape_slot};
 pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check_indices};
 pub use cpu::host;
-pub use pipeline::{Options, compile, inspect, opt_main, stages};
+pub use pipeline::{Options, compile, derive, inspect, opt_main, stages};
 pub use sparse::CELLS;

@@ -8,6 +8,7 @@ use qd_abi::gpu::{Gpu, Kernel};
 use qd_abi::{Artefact, Cpu, Executable};
 use qd_dialect::{Module, register_pass, register_pipeline};
 
+use crate::autodiff::{self, Derivation};
 use crate::{common, cpu, gpu, sparse};
 
 /// A named run of passes. `qd-opt` knows it as `--qd-stage-NAME`.
@@ -74,6 +75,24 @@ const CPU: [Stage; 5] = [
     },
 ];
 
+/// What the passes of autodiff require. Their result goes through a whole pipeline, as the front end's IR does.
+const DIFFERENTIABLE: Stage = Stage {
+    name: "differentiable",
+    passes: &[
+        "qd-lower-checks",
+        "qd-lower-views",
+        "qd-lower-exits",
+        "qd-promote-variables",
+        "cse",
+        "qd-inline",
+        "qd-place-threads",
+        "qd-order-loops",
+        "qd-promote-variables",
+        CANONICALIZE,
+        "cse",
+    ],
+};
+
 /// A GPU shares the CPU's stages up to that which is the CPU's own.
 fn gpu_stages(tail: &'static gpu::Tail) -> Vec<&'static Stage> {
     CPU.iter().take_while(|stage| stage.name != "vectorised").chain([&gpu::LOWERING, &tail.stage]).collect()
@@ -109,9 +128,16 @@ pub struct Options {
 fn register() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        common::PASSES.into_iter().chain(sparse::PASSES).chain(cpu::PASSES).for_each(register_pass);
+        common::PASSES
+            .into_iter()
+            .chain(autodiff::PASSES)
+            .chain(sparse::PASSES)
+            .chain(cpu::PASSES)
+            .for_each(register_pass);
         gpu::register();
-        for stage in CPU.iter().chain([&gpu::LOWERING]).chain(gpu::TAILS.iter().map(|tail| &tail.stage)) {
+        for stage in
+            CPU.iter().chain([&DIFFERENTIABLE, &gpu::LOWERING]).chain(gpu::TAILS.iter().map(|tail| &tail.stage))
+        {
             register_pipeline(format!("qd-stage-{}", stage.name).leak(), "One stage of a pipeline", &joined([stage]));
         }
         register_pipeline("qd-cpu-pipeline", "From the front end's IR to the LLVM dialect", &joined(&CPU));
@@ -139,6 +165,12 @@ fn prepare(module: &Module, options: &Options) -> Result<()> {
 
 fn run(module: &mut Module, stages: &[&Stage], options: &Options) -> Result<()> {
     module.run(&joined(stages.iter().copied()), options.verify)
+}
+
+/// Turns the front end's IR of a kernel into that of a kernel derived from it. An error is a refusal, at its line.
+pub fn derive(module: &mut Module, derivation: Derivation, options: &Options) -> Result<()> {
+    prepare(module, options)?;
+    module.run(&format!("{},{}", joined([&DIFFERENTIABLE]), derivation.pass()), options.verify)
 }
 
 /// Compiles the front end's IR.

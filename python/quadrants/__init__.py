@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from quadrants import _session, algorithms, lang, linalg, math, simt, sparse, types
+from quadrants import _session, ad, algorithms, lang, linalg, math, simt, sparse, types
 from quadrants._annotations import Keyed, Template, ref
 from quadrants._arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
 from quadrants._atomics import (
@@ -54,6 +54,7 @@ from quadrants._containers.cells import (
     rescale_index,
 )
 from quadrants._containers.snode import axes, deactivate_all_snodes
+from quadrants._derivatives import stop_grad
 from quadrants._dtypes import (
     f16,
     f32,
@@ -82,6 +83,7 @@ from quadrants._dtypes import (
 )
 from quadrants._errors import (
     QuadrantsAssertionError,
+    QuadrantsAutodiffError,
     QuadrantsCompilationError,
     QuadrantsIndexError,
     QuadrantsNameError,
@@ -133,7 +135,6 @@ from quadrants._unsupported import (
     Mesh,
     MeshInstance,
     Stream,
-    ad,
     checkpoint,
     clock_counter,
     clock_freq_hz,
@@ -148,7 +149,6 @@ from quadrants._unsupported import (
     perf_dispatch,
     profiler,
     sparse_matrix_builder,
-    stop_grad,
     stream_parallel,
 )
 from quadrants.simt._tiles import outer
@@ -197,6 +197,7 @@ __all__ = [
     "MeshInstance",
     "Ndarray",
     "QuadrantsAssertionError",
+    "QuadrantsAutodiffError",
     "QuadrantsCompilationError",
     "QuadrantsIndexError",
     "QuadrantsNameError",

@@ -46,8 +46,9 @@ cpu = arm64 if platform.machine().lower() in ("arm64", "aarch64") else x64
 gpu = [cuda, metal, vulkan, amdgpu]
 
 # The back ends that exist, each with its extensions.
-_EXTENSIONS = {arch: {Extension.data64, Extension.sparse, Extension.assertion} for arch in (cpu, cuda, amdgpu, vulkan)}
-_EXTENSIONS[metal] = {Extension.sparse, Extension.assertion}
+_COMPILED = {Extension.adstack, Extension.sparse, Extension.assertion}
+_EXTENSIONS = {arch: {*_COMPILED, Extension.data64} for arch in (cpu, cuda, amdgpu, vulkan)}
+_EXTENSIONS[metal] = _COMPILED
 _EXTENSIONS[python] = {Extension.data64, Extension.assertion}
 
 

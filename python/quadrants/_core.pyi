@@ -20,6 +20,7 @@ __all__ = [
     "start",
     "stop",
     "synchronize",
+    "tape_bytes",
     "why_unavailable",
 ]
 
@@ -151,6 +152,7 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         value(place) -> what it holds now                          shared_array(dtype, shape, element_shape)
         thread_index(scope), barrier(scope), fence(scope): the scope is "subgroup", "block" or "device"
         shuffle(value, lane)         ballot(flag) -> u64
+        stop_grad(value or array)    is_differentiating() -> bool
         check(condition, title, detail, integers): raises in every mode; each `{name}` in the detail is an integer
     """
 
@@ -165,9 +167,12 @@ class Definition:
 
 @final
 class Launcher:
-    """The compiled versions of one kernel. `templates` has the positions of its template parameters."""
+    """The compiled versions of one kernel. `templates` has the positions of its template parameters.
 
-    def __new__(cls, names: Sequence[str], templates: Sequence[int]) -> Launcher: ...
+    With a `partner` it runs a derived kernel: the gradient for "grad", tangents for "dual", and validation for "marks".
+    """
+
+    def __new__(cls, names: Sequence[str], templates: Sequence[int], partner: str | None) -> Launcher: ...
     def launch(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
         """Run the version that suits the arguments, compiling it first if need be."""
 
@@ -185,6 +190,9 @@ class Launcher:
     @staticmethod
     def objects(source: str, target: str | None, /) -> list[bytes]:
         """The machine code of some IR."""
+
+def tape_bytes() -> int:
+    """The size of the memory that gradient kernels record their loops in."""
 
 def opt_main(arguments: Sequence[str]) -> int:
     """Run `qd-opt`, and return its exit code. The first argument is the program's name."""

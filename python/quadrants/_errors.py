@@ -28,6 +28,10 @@ class QuadrantsValueError(QuadrantsCompilationError, ValueError):
     """A kernel reads a compile-time value that it cannot use."""
 
 
+class QuadrantsAutodiffError(QuadrantsCompilationError, RuntimeError):
+    """A kernel has a construct whose derivative could not be computed correctly."""
+
+
 class QuadrantsRuntimeError(RuntimeError):
     """Something failed outside compilation."""
 

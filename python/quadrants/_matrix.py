@@ -179,9 +179,9 @@ class Matrix(HostTensor):
         return _element_type(dtype, n, None if ndim == 1 else m).field(*args, **kwargs)
 
     @classmethod
-    def ndarray(cls, n: int, m: int, dtype: Any, shape: Any, needs_grad: bool = False) -> Any:
-        """An ndarray of `n` by `m` matrices."""
-        return _element_type(dtype, n, m).ndarray(shape, needs_grad=needs_grad)
+    def ndarray(cls, n: int, m: int, dtype: Any, shape: Any, **kwargs: Any) -> Any:
+        """An ndarray of `n` by `m` matrices. It takes `needs_grad` and `needs_dual`."""
+        return _element_type(dtype, n, m).ndarray(shape, **kwargs)
 
     @classmethod
     def tensor(cls, n: int, m: int, dtype: Any, shape: Any, **kwargs: Any) -> Any:
@@ -449,9 +449,9 @@ class Vector(Matrix):
         return _element_type(dtype, n).field(*args, **kwargs)
 
     @classmethod
-    def ndarray(cls, n: int, dtype: Any, shape: Any, needs_grad: bool = False) -> Any:  # type: ignore[override]
+    def ndarray(cls, n: int, dtype: Any, shape: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         """An ndarray of vectors of `n` entries."""
-        return _element_type(dtype, n).ndarray(shape, needs_grad=needs_grad)
+        return _element_type(dtype, n).ndarray(shape, **kwargs)
 
     @classmethod
     def tensor(cls, n: int, dtype: Any, shape: Any, **kwargs: Any) -> Any:  # type: ignore[override]

@@ -60,11 +60,11 @@ class MatrixType:
 
         return field(self, *args, **kwargs)
 
-    def ndarray(self, shape: Any, needs_grad: bool = False) -> Any:
+    def ndarray(self, shape: Any, needs_grad: bool = False, needs_dual: bool = False) -> Any:
         """An ndarray with elements of this type."""
         from quadrants._containers import ndarray
 
-        return ndarray(self, shape, needs_grad)
+        return ndarray(self, shape, needs_grad, needs_dual)
 
     def tensor(self, shape: Any, **kwargs: Any) -> Any:
         """A `qd.Tensor` with elements of this type. The arguments are those of `qd.tensor`."""

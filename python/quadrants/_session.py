@@ -54,6 +54,9 @@ class PyQuadrants:
         # Counts resets, so that a declaration can tell that it has outlived its run.
         self.generation = 0
         self.prog = Program()
+        # Every field and ndarray of this run, and the `Tape` or `FwdMode` that launches go through.
+        self.containers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.recorder: Any = None
         self.lock = threading.RLock()
         self._pending: dict[int, weakref.ref[Pending]] = {}
 
@@ -105,6 +108,7 @@ class PyQuadrants:
     def clear(self) -> None:
         """Free all storage and compiled code, and go back to the default options."""
         self._pending.clear()
+        self.containers.clear()
         self.generation += 1
         if self.started:
             self.started = False

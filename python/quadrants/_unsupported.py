@@ -23,7 +23,6 @@ class Unsupported:
 quant = BitpackedFields = Unsupported("Quantised types")
 Mesh = MeshInstance = mesh_local = mesh_patch_idx = Unsupported("Meshes")
 checkpoint = Unsupported("Checkpoints")
-ad = stop_grad = Unsupported("Automatic differentiation")
 graph = graph_do_while = graph_parallel = graph_parallel_context = Unsupported("Graphs")
 Event = Stream = create_event = create_stream = stream_parallel = Unsupported("Streams")
 sparse_matrix_builder = Unsupported("Sparse matrices")

@@ -67,3 +67,11 @@ def test_error_bound(name: str, dtype: type) -> None:
         assert errors.max() <= bound, f"{options}: {errors.max()} ulps at {xs[is_normal][errors.argmax()]!r}"
         assert np.all(np.abs(out[is_tiny]) <= limits.tiny)
         np.testing.assert_array_equal(out[~is_normal & ~is_tiny], rounded[~is_normal & ~is_tiny])
+
+
+def test_the_cosine_of_zero_is_one():
+    @qd.kernel
+    def cosine(x: qd.f32) -> qd.f32:
+        return qd.cos(x)
+
+    assert [cosine(x) for x in (0.0, -0.0, 1e-5)] == [1, 1, 1]

@@ -32,7 +32,7 @@ pub enum Owner<'a> {
     /// `tree` is a position in the plan's trees. `component` has the indices that follow each element's.
     Field { tree: usize, origin: Vec<i64>, shape: Vec<i64>, component: Vec<i64>, arrangement: Arrangement },
     /// With `clamps`, an index that is out of range moves to the nearest edge.
-    Argument { node: NodeId, object: Bound<'a, PyAny>, clamps: bool },
+    Argument { node: NodeId, object: Bound<'a, PyAny>, annotation: Bound<'a, PyAny>, clamps: bool },
     /// The shared memory of a block.
     Block { shape: Vec<i64> },
 }
@@ -106,13 +106,17 @@ impl<'a> Evaluator<'a> {
             return self.captured_array(object).map(Some);
         }
         let is_field = self.bridge.is(&object, Class::Field) && !self.bridge.is(&object, Class::StructField);
-        let storage = if is_field { object.getattr(pyo3::intern!(self.py, "_array"))? } else { object };
+        let storage = if is_field { object.getattr(pyo3::intern!(self.py, "_array"))? } else { object.clone() };
         let Ok(array) = storage.cast_into_exact::<Array>() else { return Ok(None) };
         let Kind::Field { layout, component } = &array.get().kind else { return Ok(None) };
         let key = (Arc::as_ptr(layout) as usize, *component);
         let known = self.inputs.borrow().fields.get(&key).map(|(_, info)| Rc::clone(info));
         let info = known.map_or_else(|| self.use_field(array.get(), layout, *component), Ok)?;
-        self.inputs.borrow_mut().fields.entry(key).or_insert_with(|| (array, Rc::clone(&info)));
+        let inputs = &mut *self.inputs.borrow_mut();
+        inputs.fields.entry(key).or_insert_with(|| (array, Rc::clone(&info)));
+        if is_field && self.derivation.is_some() && inputs.field_objects.iter().all(|known| known.1 != info.symbol) {
+            inputs.field_objects.push((object, info.symbol));
+        }
         Ok(Some(info.into()))
     }
 

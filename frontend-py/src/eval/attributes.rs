@@ -73,9 +73,12 @@ impl<'a> Evaluator<'a> {
                 let extent = |axis| Val::scalar(Scalar::I32, array.bounds(self.b(), axis).1);
                 self.tuple((0..info.order.len()).map(extent)).map(Some)
             }
-            ("grad" | "dual", Owner::Argument { node, object, .. }) => {
-                let companion = self.as_array(&self.companion(*node, object, name)?)?;
-                Ok(companion.map(|companion| Val::Array(ArrayRef { window: array.window, ..companion })))
+            ("grad" | "dual", Owner::Argument { node, .. }) => {
+                let Some(partner) = self.partner(info, name)? else {
+                    let label = &self.inputs.borrow().plan.nodes[*node].label;
+                    raise!(QuadrantsTypeError, "{label}.{name} does not exist; make the array with needs_{name}=True");
+                };
+                Ok(Some(Val::Array(ArrayRef { window: array.window, ..partner })))
             }
             _ => {
                 let (dtype, element) = (self.bridge.dtype(self.py, info.dtype), PyTuple::new(self.py, &info.element)?);

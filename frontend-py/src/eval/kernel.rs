@@ -26,6 +26,7 @@ pub fn evaluate_kernel<'py>(
     session: &Session,
     kernel: &Bound<'py, PyAny>,
     arguments: &[Bound<'py, PyAny>],
+    derivation: Option<qd_passes::Derivation>,
 ) -> PyResult<Evaluation<'py>> {
     let (py, top) = (kernel.py(), module.top());
     if compiling() {
@@ -38,6 +39,7 @@ pub fn evaluate_kernel<'py>(
         py,
         bridge: Bridge::get(py)?,
         options: &session.options,
+        derivation,
         context: top.context(),
         kernel: op,
         builder: Cell::new(b.append_to(op.body(0)).fast(session.options.fast_math)),
@@ -73,6 +75,7 @@ pub fn evaluate_kernel<'py>(
     };
     evaluator.activate(run).map_err(|error| evaluator.explain(error))?;
     evaluator.functions.borrow_mut().finish();
+    evaluator.declare_partners()?;
     let inputs = &mut *evaluator.inputs.borrow_mut();
     let fixed_objects = inputs.fixed_objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();
     Ok(Evaluation {

@@ -10,6 +10,7 @@ mod attributes;
 mod branches;
 mod calls;
 mod cells;
+mod derivatives;
 mod expr;
 mod expressions;
 mod frame;
@@ -36,6 +37,7 @@ use qd_dialect::{Block, Builder, Context, Op, Type};
 
 use crate::bridge::Bridge;
 use crate::session::Options;
+pub use derivatives::DERIVATIONS;
 pub use expr::Expr;
 use frame::Frame;
 pub use intrinsics::intrinsic;
@@ -47,6 +49,8 @@ struct Evaluator<'a> {
     py: Python<'a>,
     bridge: &'static Bridge,
     options: &'a Options,
+    /// What the kernel will be turned into, unless it is to run as it is.
+    derivation: Option<qd_passes::Derivation>,
     context: Context<'a>,
     /// The `qd.kernel` op. Declarations and functions go before it.
     kernel: Op<'a>,

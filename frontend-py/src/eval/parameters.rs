@@ -36,6 +36,8 @@ pub struct Inputs<'a> {
     pub plan: Plan,
     members: FxHashMap<(NodeId, String), Input<'a>>,
     pub fields: FxHashMap<FieldKey, (Bound<'a, Array>, Rc<ArrayInfo<'a>>)>,
+    /// Each field as Python knows it, and its symbol.
+    pub field_objects: Vec<(Bound<'a, PyAny>, Attr<'a>)>,
     pub arrays: Vec<Rc<ArrayInfo<'a>>>,
     /// The objects whose addresses the plan holds.
     pub fixed_objects: Vec<Bound<'a, PyAny>>,
@@ -264,7 +266,7 @@ impl<'a> Evaluator<'a> {
         let (dtype, element) = (array_type.dtype, array_type.element.iter().map(|&size| size as usize).collect());
         let inputs = &mut *self.inputs.borrow_mut();
         let node = inputs.add(source, Role::Array { slot, ty: array_type, written: false }, label);
-        let owner = Owner::Argument { node, object, clamps };
+        let owner = Owner::Argument { node, object, annotation: annotation.clone(), clamps };
         let array = Rc::new(ArrayInfo {
             symbol: self.context.symbol(&name),
             ty,
@@ -386,19 +388,20 @@ impl<'a> Evaluator<'a> {
         Ok(self.inputs.borrow().lifting.contains(&node))
     }
 
-    /// The gradient or the dual of an ndarray argument.
-    pub fn companion(&self, node: NodeId, object: &Bound<'a, PyAny>, name: &Bound<'a, PyString>) -> PyResult<Val<'a>> {
-        let label = format!("{}.{name}", self.inputs.borrow().plan.nodes[node].label);
-        self.member(node, format!(".{name}"), || {
-            let Some(found) = object.getattr_opt(name)?.filter(|found| !found.is_none()) else {
-                raise!(QuadrantsTypeError, "{label} does not exist; make the array with needs_grad=True");
-            };
-            self.array_input(
-                Source::Attribute(node, name.clone().unbind()),
-                label,
-                &self.py.None().into_bound(self.py),
-                found,
-            )
-        })
+    /// The gradient, the dual or the marks of an ndarray argument. Whether it has them is checked at each launch.
+    pub fn partner(&self, array: &ArrayInfo<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<ArrayRef<'a>>> {
+        let Owner::Argument { node, object, .. } = &array.owner else { return Ok(None) };
+        let label = format!("{}.{name}", self.inputs.borrow().plan.nodes[*node].label);
+        self.as_array(&self.member(*node, format!(".{name}"), || {
+            let (source, found) =
+                (Source::Partner(*node, name.clone().unbind()), self.helper("partner", (object, name))?);
+            if found.is_none() {
+                self.inputs.borrow_mut().add(source, Role::Record(found.get_type().into_any().unbind()), label);
+                return Ok(Input::Object(self.none()));
+            }
+            let element =
+                (self.bridge.dtype(self.py, array.dtype), pyo3::types::PyTuple::new(self.py, &array.element)?);
+            self.array_input(source, label, &self.helper("partner_annotation", element)?, found)
+        })?)
     }
 }

@@ -3,6 +3,7 @@
 mod caller;
 pub mod plan;
 mod table;
+pub mod tape;
 pub mod view;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,13 +11,14 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use qd_abi::arguments;
+use qd_abi::{Scalar, arguments};
 use qd_dialect::Module;
+use qd_passes::Derivation;
 use smallvec::{SmallVec, smallvec};
 
 use crate::annotation::Kind;
 use crate::bridge::{Bridge, raise};
-use crate::eval::{Evaluation, evaluate_kernel};
+use crate::eval::{DERIVATIONS, Evaluation, evaluate_kernel};
 use crate::key::Key;
 use crate::numbers::Number;
 use crate::session::Session;
@@ -24,6 +26,7 @@ use crate::signature;
 use caller::PythonCaller;
 use plan::Packed;
 use table::{Results, Specialisation, Table};
+use tape::Tape;
 
 /// The native half of a kernel. It does not hold the Python half, so it is part of no reference cycle.
 #[pyclass(frozen, module = "quadrants._core")]
@@ -31,14 +34,17 @@ pub struct Launcher {
     names: Vec<String>,
     /// The positions of the template parameters.
     templates: Vec<usize>,
+    derivation: Option<Derivation>,
     table: Arc<Table>,
 }
 
 #[pymethods]
 impl Launcher {
     #[new]
-    fn new(names: Vec<String>, templates: Vec<usize>) -> Self {
-        Self { templates: templates.into_iter().filter(|&at| at < names.len()).collect(), names, table: Arc::default() }
+    fn new(names: Vec<String>, mut templates: Vec<usize>, partner: Option<&str>) -> Self {
+        templates.retain(|&at| at < names.len());
+        let derivation = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == partner).map(|known| known.1);
+        Self { names, templates, derivation, table: Arc::default() }
     }
 
     #[pyo3(signature = (kernel, arguments, keywords, /))]
@@ -82,8 +88,8 @@ impl Launcher {
         target: Option<&str>,
     ) -> PyResult<String> {
         let (arguments, session) = (self.bind(kernel, arguments, keywords)?, Session::current()?);
-        let module = Module::empty();
-        session.as_if_on(target, || guarded(|| evaluate_kernel(&module, &session, kernel, &arguments).map(drop)))?;
+        let (mut module, options) = (Module::empty(), session.compiler_for(target)?);
+        session.as_if_on(target, || self.evaluate(&mut module, &session, &options, kernel, &arguments).map(drop))?;
         Ok(module.print(true))
     }
 
@@ -129,6 +135,25 @@ impl Launcher {
         self.templates.iter().map(|&position| Key::of(&arguments[position], by_identity)).collect()
     }
 
+    /// Fills an empty module with the kernel, or with the one that is derived from it.
+    fn evaluate<'py>(
+        &self,
+        module: &mut Module,
+        session: &Session,
+        options: &qd_passes::Options,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+    ) -> PyResult<Evaluation<'py>> {
+        guarded(|| {
+            let (py, evaluation) = (kernel.py(), evaluate_kernel(module, session, kernel, arguments, self.derivation)?);
+            if let Some(Err(reason)) = self.derivation.map(|derivation| qd_passes::derive(module, derivation, options))
+            {
+                return Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason.to_string()))?));
+            }
+            Ok(evaluation)
+        })
+    }
+
     fn compile<'py>(
         &self,
         kernel: &Bound<'py, PyAny>,
@@ -140,9 +165,10 @@ impl Launcher {
         // SAFETY: see above.
         unsafe impl Send for Detached {}
 
-        let (py, module) = (kernel.py(), Detached(Module::empty()));
+        let (py, mut module) = (kernel.py(), Detached(Module::empty()));
         let Evaluation { plan, mut fixed_objects, result } =
-            guarded(|| evaluate_kernel(&module.0, session, kernel, arguments))?;
+            self.evaluate(&mut module.0, session, &session.compiler, kernel, arguments)?;
+        let tape_slot = qd_passes::tape_slot(module.0.top());
         let build = || {
             let module = module;
             session.device.load(&qd_passes::compile(module.0, &session.compiler)?)
@@ -150,6 +176,7 @@ impl Launcher {
         let program = guarded(|| internal(py.detach(build)))?;
         let keys = self.keys(arguments, &mut |object| fixed_objects.push(object.clone()))?;
         let results = match &result.kind {
+            _ if self.derivation == Some(Derivation::Reverse) => tape_slot.map_or(Results::Nothing, Results::TapeWords),
             Kind::Any => Results::Nothing,
             Kind::Numbers(Some(dtype), shape) if shape.is_empty() => Results::Scalar(*dtype),
             _ => Results::Compound(result.object.clone().unbind(), result.scalars()),
@@ -183,6 +210,7 @@ fn run<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let dtypes = match &version.results {
         Results::Nothing => &[],
+        Results::TapeWords(_) => &[Scalar::I64][..],
         Results::Scalar(dtype) => std::slice::from_ref(dtype),
         Results::Compound(_, dtypes) => &dtypes[..],
     };
@@ -190,10 +218,16 @@ fn run<'py>(
         packed.block[arguments::SEED] = session.next_seed();
     }
     let mut words: SmallVec<[u64; 4]> = smallvec![0; dtypes.len()];
-    let (caller, block) = (PythonCaller::new(&packed.spans), &mut packed.block);
-    // SAFETY: the version's own plan packed the block. `packed` holds its arrays, and `session` their memory.
-    let outcome = py.detach(|| unsafe { version.program.launch(block, &mut words, &caller) });
-    caller.finish(py, outcome)?;
+    let mut launch = |packed: &mut Packed| {
+        let (caller, block) = (PythonCaller::new(&packed.spans), &mut packed.block);
+        // SAFETY: the version's own plan packed the block. `packed` holds its arrays, and `session` their memory.
+        let outcome = py.detach(|| unsafe { version.program.launch(block, &mut words, &caller) });
+        caller.finish(py, outcome).map(|()| words.first().copied().unwrap_or(0))
+    };
+    if let Results::TapeWords(slot) = version.results {
+        return Tape::lend(session, slot, packed, launch).map(|()| py.None().into_bound(py));
+    }
+    launch(packed)?;
     let mut numbers = words.iter().zip(dtypes).map(|(&bits, &dtype)| Number::from_bits(bits, dtype).to_python(py));
     match &version.results {
         Results::Compound(annotation, _) => {

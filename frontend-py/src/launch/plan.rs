@@ -23,6 +23,8 @@ pub type NodeId = usize;
 pub enum Source {
     Argument(usize),
     Attribute(NodeId, Py<PyString>),
+    /// The gradient, the dual or the marks of an array, or `None`.
+    Partner(NodeId, Py<PyString>),
     Item(NodeId, Py<PyAny>),
     /// An ndarray that the kernel reached without an argument, such as a global.
     Captured(Py<PyAny>),
@@ -97,6 +99,7 @@ impl Plan {
             let object = bridge.unwrapped(match &node.source {
                 Source::Argument(position) => arguments[*position].clone(),
                 Source::Attribute(parent, name) => objects[*parent].getattr(name)?,
+                Source::Partner(parent, name) => bridge.call(py, "partner", (&objects[*parent], name))?,
                 Source::Item(parent, key) => objects[*parent].get_item(key)?,
                 Source::Captured(object) => object.bind(py).clone(),
             })?;

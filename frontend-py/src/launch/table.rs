@@ -26,6 +26,8 @@ pub struct Specialisation {
 
 pub enum Results {
     Nothing,
+    /// The words of tape that a gradient kernel needs, and the slot for the tape.
+    TapeWords(usize),
     Scalar(Scalar),
     /// The annotation, and the type of each of its scalars.
     Compound(Py<PyAny>, Vec<Scalar>),

@@ -21,6 +21,7 @@ pub use lower_layouts::store_flags_as_bytes;
 pub use offsets::Offset;
 pub use place_threads::shared_bytes;
 use qd_dialect::{Op, Pass};
+pub use relax_atomics::is_written_at_own_indices;
 
 /// Attributes of the module that ask for checks.
 pub const DEBUG: &str = "qd.debug";

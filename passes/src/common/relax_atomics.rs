@@ -52,7 +52,7 @@ fn run(module: Op) -> PassResult {
 }
 
 /// Whether each index of the loop is, in all of the writes, the index of one and the same dimension.
-fn is_written_at_own_indices<'c>(writes: &[Access<'c>], parallel: Op<'c>) -> bool {
+pub fn is_written_at_own_indices<'c>(writes: &[Access<'c>], parallel: Op<'c>) -> bool {
     let indices: Vec<_> = writes.iter().map(|write| write.indices()).collect();
     let selects_dimension =
         |own| (0..indices[0].len()).any(|dimension| indices.iter().all(|all| all[dimension] == own));

@@ -34,6 +34,8 @@ const LN_2: [f64; 2] = [0.6931471824645996, -1.904654299957768e-9];
 const PI: [f64; 3] = [3.1415927410125732, -8.742277657347586e-8, -3.4302490200117637e-15];
 /// Adding this rounds a small number to an integer, and leaves that integer in the low bits.
 const ROUNDER: f64 = 12_582_912.0;
+/// Below this, the cosine rounds to one.
+const FLAT_ANGLE: f64 = 1.0 / 4096.0;
 /// Beyond this, three terms of π are too few, and libm takes over.
 const LARGEST_ANGLE: f64 = 100_000.0;
 
@@ -120,7 +122,9 @@ impl<'c> Math<'c> {
     }
 
     fn cos(self, x: Value<'c>) -> Value<'c> {
-        self.wave("math.cos", x, 0.5)
+        // The polynomial is one step short of its peak, and programs rely on `cos(0)` being one.
+        let is_peak = self.0.compare(Compare::Lt, self.0.apply("math.absf", &[x]), self.number(FLAT_ANGLE));
+        self.0.select(is_peak, self.number(1.0), self.wave("math.cos", x, 0.5))
     }
 
     /// `sin(x + phase π)`.

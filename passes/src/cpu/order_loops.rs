@@ -9,7 +9,9 @@ pub const PASS: Pass =
 
 fn run(module: Op) -> PassResult {
     if module.int_or(super::WORKERS, 0) == 1 {
-        module.find("qd.parallel").into_iter().filter(|parallel| !parallel.holds_simt()).for_each(serialise);
+        // A loop over the cells of a sparse tree has no order until `qd-visit-cells` gives it one.
+        let has_order = |parallel: &Op| !parallel.holds_simt() && !parallel.has(crate::CELLS);
+        module.find("qd.parallel").into_iter().filter(has_order).for_each(serialise);
     }
     Ok(())
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from types import GeneratorType, SimpleNamespace
@@ -18,15 +17,16 @@ from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError, Q
 from quadrants._matrix import Matrix, host_matrix
 from quadrants._matrix_type import MatrixType, with_shape
 from quadrants._operands import flatten
+from quadrants._partners import is_torch, torch_grad
 from quadrants._session import current_cfg
 from quadrants._struct import Struct
 
 
 def as_numpy(value: Any) -> Any:
     """A NumPy view of a torch tensor. None for any other object."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(value, torch.Tensor):
+    if not is_torch(value):
         return None
+    torch_grad(value)  # programs seed or clear it between the kernel and its gradient
     if value.device.type != "cpu":
         raise ValueError(f"A kernel on the CPU cannot use a tensor on {value.device}; move it with .cpu()")
     return value.detach().numpy()

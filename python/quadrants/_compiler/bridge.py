@@ -53,6 +53,7 @@ from quadrants._compiler.reports import (
     explain,
     failed_check,
     overflow_message,
+    refusal,
     stack_overflow,
     suggest,
     warn_nested_name,
@@ -80,6 +81,7 @@ from quadrants._loops import Grouped, NdRange
 from quadrants._matrix import Matrix
 from quadrants._matrix_type import MatrixType, with_shape
 from quadrants._native import core
+from quadrants._partners import check_partner, declines_partner, partner, partner_annotation
 from quadrants._static import static
 from quadrants._struct import Struct, StructType, member_views
 from quadrants.simt._windows import slice_for_tile

@@ -12,7 +12,8 @@ from types import FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from quadrants._compiler.source import source_of
-from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
+from quadrants._enums import AutodiffMode
+from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError
 from quadrants._native import core, replaceable
 from quadrants._session import get_runtime
 
@@ -131,11 +132,19 @@ class Kernel(Function):
         from quadrants._compiler.annotations import is_template
 
         templates = [position for position, annotation in enumerate(self.annotations) if is_template(annotation)]
-        self._launchers = _Launchers(self.parameter_names, templates)
+        self._derived = {mode: _Launchers(self.parameter_names, templates, mode.value) for mode in AutodiffMode}
+        self._launchers = self._derived[AutodiffMode.NONE]
+
+    def launcher(self, mode: AutodiffMode) -> core.Launcher:
+        """What runs this kernel, or one that is derived from it."""
+        launcher: core.Launcher = self._derived[mode][core.Launcher]
+        return launcher
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         _runtime.materialize()
         try:
+            if _runtime.recorder is not None:
+                return _runtime.recorder.launch(self, args, kwargs)
             return self._launchers[core.Launcher].launch(self, args, kwargs)
         except QuadrantsCompilationError as error:
             _hide_own_frame(error)
@@ -149,9 +158,27 @@ class Kernel(Function):
         _runtime.materialize()
         return Inspection(functools.partial(self._launchers[core.Launcher].emit, self, args, kwargs))
 
-    def grad(self, /, *args: Any, **kwargs: Any) -> None:
-        """Reverse-mode differentiation."""
-        not_supported_yet("Automatic differentiation")
+    @property
+    def grad(self) -> Gradient:
+        """The gradient kernel, which takes the same arguments."""
+        return Gradient(self)
+
+
+class Gradient:
+    """A kernel that adds to the `grad` of what another reads, from the `grad` of what that one writes."""
+
+    def __init__(self, kernel: Kernel, *receiver: object) -> None:
+        self._kernel, self._receiver = kernel, receiver
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        _runtime.materialize()
+        self._kernel.launcher(AutodiffMode.REVERSE).launch(self._kernel, (*self._receiver, *args), kwargs)
+
+    def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
+        """What the gradient kernel compiles to for these arguments. It is not run."""
+        _runtime.materialize()
+        emit = self._kernel.launcher(AutodiffMode.REVERSE).emit
+        return Inspection(functools.partial(emit, self._kernel, (*self._receiver, *args), kwargs))
 
 
 class BoundKernel:
@@ -167,6 +194,8 @@ class BoundKernel:
         _runtime.materialize()
         kernel = self.__func__
         try:
+            if _runtime.recorder is not None:
+                return _runtime.recorder.launch(kernel, (self.__self__, *args), kwargs)
             return kernel._launchers[core.Launcher].launch(kernel, (self.__self__, *args), kwargs)
         except QuadrantsCompilationError as error:
             _hide_own_frame(error)
@@ -175,6 +204,11 @@ class BoundKernel:
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""
         return self.__func__.inspect(self.__self__, *args, **kwargs)
+
+    @property
+    def grad(self) -> Gradient:
+        """The gradient kernel, with the same object."""
+        return Gradient(self.__func__, self.__self__)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__func__, name)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import difflib
 import json
+import linecache
 import os
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
@@ -14,6 +16,7 @@ from quadrants._compiler.decorators import Function
 from quadrants._compiler.text import decode, render
 from quadrants._errors import (
     QuadrantsAssertionError,
+    QuadrantsAutodiffError,
     QuadrantsCompilationError,
     QuadrantsIndexError,
     QuadrantsNameError,
@@ -80,6 +83,16 @@ def explain(error: BaseException, trace: Sequence[Step]) -> BaseException:
     if traceback and not traceback.tb_frame.f_globals.get("__name__", "").startswith(("quadrants", "numpy")):
         explained.__cause__ = error
     return explained
+
+
+def refusal(kernel: Function, reason: str) -> Exception:
+    """The exception for a kernel that cannot be differentiated. The reason starts with a file and a line."""
+    place = re.match(r"(.*?):(\d+): (.*)", reason, re.DOTALL)
+    file, line, reason = place.groups() if place else (kernel.file, kernel.function.__code__.co_firstlineno, reason)
+    text = kernel.source.lines[int(line) - 1] if file == kernel.file else linecache.getline(file, int(line))
+    return QuadrantsAutodiffError(
+        f'\nFile "{file}", line {line}:\n{text.rstrip()}\nThe kernel {kernel.name} cannot be differentiated: {reason}'
+    )
 
 
 def failed_check(report: str, words: Sequence[int]) -> Exception:

@@ -16,8 +16,9 @@ from quadrants._errors import IndexCountError, QuadrantsRuntimeError
 from quadrants._loops import grouped
 from quadrants._matrix import Matrix, Vector
 from quadrants._native import core
-from quadrants._operands import Shape, broadcast, flatten
+from quadrants._operands import Shape, broadcast, flatten, shape_of
 from quadrants._ops import cast
+from quadrants._session import get_runtime
 
 
 def as_integers(value: Any) -> tuple[int, ...]:
@@ -92,14 +93,25 @@ class Container:
         """Set every element to `val`, from Python or from a kernel. A scalar also fills vectors and matrices."""
         if core.compiling():
             fill_in_kernel(self, cast(val, self.dtype))
+        elif self._is_recorded():
+            get_runtime().recorder.fill(self, val)
         else:
             entries = [self.dtype.convert(entry) for entry in broadcast(val, self.element_shape)]
-            transfer.write(self._array, np.array(entries, self.dtype.numpy).reshape(self.element_shape))
+            element = np.array(entries, self.dtype.numpy).reshape(self.element_shape)
+            # NumPy repeats one scalar ten times as fast as a short vector.
+            transfer.write(self._array, element if shape_of(val) else np.broadcast_to(element.flat[0], element.shape))
 
     def copy_from(self, other: Any) -> None:
         """Copy the elements of another container of the same kind and shape, converting them."""
         self._check_copy_from(other)
-        transfer.write(self._array, transfer.to_numpy(other._array, copy=None))
+        if self._is_recorded():
+            get_runtime().recorder.copy(self, other)
+        else:
+            transfer.write(self._array, transfer.to_numpy(other._array, copy=None))
+
+    def _is_recorded(self: Any) -> bool:
+        """Whether a change from Python has to be a launch, so that a `Tape` or `FwdMode` differentiates it."""
+        return get_runtime().recorder is not None and (self.has_grad() or self.has_dual())
 
     def _check_copy_from(self, other: Any) -> None:
         if not isinstance(other, Container) or other._kind != self._kind:

@@ -112,13 +112,13 @@ def order_letters(layout: Shape | None) -> str | None:
     return None if layout is None else "".join(chr(ord("i") + axis) for axis in layout)
 
 
-def ndarray(dtype: Any, shape: Any, needs_grad: bool = False) -> Any:
-    """Make an ndarray of scalars, vectors or matrices, filled with zeros. `needs_grad` also makes its `.grad`."""
-    return make_ndarray(dtype, shape, needs_grad, None)
+def ndarray(dtype: Any, shape: Any, needs_grad: bool = False, needs_dual: bool = False) -> Any:
+    """Make an ndarray of scalars, vectors or matrices, filled with zeros, and its `.grad` and `.dual` if asked."""
+    return make_ndarray(dtype, shape, needs_grad, None, needs_dual)
 
 
 @replaceable
-def make_ndarray(dtype: Any, shape: Any, needs_grad: bool, layout: Shape | None) -> Any:
+def make_ndarray(dtype: Any, shape: Any, needs_grad: bool, layout: Shape | None, needs_dual: bool = False) -> Any:
     """`qd.ndarray`, with a choice of axis order for scalar elements."""
     element = element_type(dtype)
     if isinstance(element, StructType):
@@ -130,7 +130,8 @@ def make_ndarray(dtype: Any, shape: Any, needs_grad: bool, layout: Shape | None)
         result = VectorNdarray(element.n, element.dtype, shape)
     else:
         result = MatrixNdarray(element.n, element.m, element.dtype, shape)
-    if needs_grad:
-        require_differentiable(result.dtype, "ndarray")
-        result.grad = make_ndarray(element, shape, False, layout)
+    for name, needed in (("grad", needs_grad), ("dual", needs_dual)):
+        if needed:
+            require_differentiable(result.dtype, "ndarray")
+            setattr(result, name, make_ndarray(element, shape, False, layout))
     return result

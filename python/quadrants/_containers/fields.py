@@ -89,6 +89,7 @@ class LeafField(Field, Container):
         self._places: list[Place | None] = [None] * math.prod(element_shape)
         self._component_fields: dict[int, ScalarField] = {}
         self._required: list[str] = []
+        get_runtime().containers.add(self)
 
     @cached_property
     def _array(self) -> core.Array:  # type: ignore[override]

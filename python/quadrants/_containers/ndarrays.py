@@ -33,6 +33,7 @@ class Ndarray(Container):
         self.dual: Any = None
         order = layout or tuple(range(len(self.shape)))
         self._array = core.allocate_ndarray(self.dtype.name, self.shape, element_shape, order)
+        get_runtime().containers.add(self)
 
     @property
     def element_type(self) -> Any:

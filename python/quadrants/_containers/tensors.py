@@ -56,6 +56,11 @@ class Tensor:
         """The gradient as a tensor, or None. On a field it may have no storage: see `has_grad`."""
         return None if self._impl.grad is None else wrap(self._impl.grad)
 
+    @cached_property
+    def dual(self) -> Any:
+        """The dual as a tensor, or None. On a field it may have no storage: see `has_dual`."""
+        return None if self._impl.dual is None else wrap(self._impl.dual)
+
     def has_grad(self) -> bool:
         """Whether the gradient has storage."""
         return bool(self._impl.has_grad())
@@ -156,6 +161,7 @@ def tensor(
     backend: Any = Backend.NDARRAY,
     layout: Any = None,
     needs_grad: bool = False,
+    needs_dual: bool = False,
     **kwargs: Any,
 ) -> Any:
     """Make a tensor, filled with zeros.
@@ -165,7 +171,8 @@ def tensor(
         shape: The size of each axis.
         backend: Whether an ndarray or a field stores it.
         layout: For scalar elements, the axes from outermost in memory to innermost. Indexing does not change.
-        needs_grad: Also make storage for `.grad`. Integer tensors have no gradient, and ignore this.
+        needs_grad: Also make storage for `.grad`. Tensors of integer scalars have no gradient, and ignore this.
+        needs_dual: The same for `.dual`.
         **kwargs: Refused, with a hint where there is one.
     """
     element = element_type(dtype)
@@ -182,11 +189,11 @@ def tensor(
 
     sizes = as_integers(shape)
     nesting = None if layout is None else _nesting(as_integers(layout), len(sizes))
-    scalars = getattr(element, "dtype", element)
-    needs_grad = needs_grad and (not isinstance(scalars, DataType) or scalars.is_real)
+    if is_scalar and not element.is_real:
+        needs_grad = needs_dual = False
     if backend == Backend.FIELD:
-        return wrap(field(element, sizes, order=order_letters(nesting), needs_grad=needs_grad))
-    return wrap(make_ndarray(element, sizes, needs_grad, nesting))
+        return wrap(field(element, sizes, order_letters(nesting), needs_grad=needs_grad, needs_dual=needs_dual))
+    return wrap(make_ndarray(element, sizes, needs_grad, nesting, needs_dual))
 
 
 def _nesting(layout: Shape, rank: int) -> Shape | None:

@@ -7,9 +7,10 @@ matrices can be vectorised. Their literals are integers, which leaves the precis
 
 from typing import Any
 
+from quadrants._derivatives import is_differentiating
 from quadrants._dtypes import f32, scalar_type
 from quadrants._errors import QuadrantsCompilationError
-from quadrants._linalg import direct, eigen, singular
+from quadrants._linalg import direct, eigen, perturbed, singular
 from quadrants._matrix import make_matrix, require_square
 from quadrants._operands import flatten, shape_of
 
@@ -31,6 +32,11 @@ def _working_copy(matrix: Any, dt: Any) -> Any:
     if not scalar_type(dt).is_real:
         raise QuadrantsCompilationError(f"dt must be a real type, got {dt}")
     return make_matrix(*flatten(matrix), dt)
+
+
+def _iterative(module: Any) -> Any:
+    """The module that has an iterative decomposition, or the one that gives it a derivative."""
+    return perturbed if is_differentiating() else module
 
 
 def determinant(m: Any) -> Any:
@@ -61,7 +67,7 @@ def svd(A: Any, dt: Any = None) -> Any:
     last singular value has the sign of the determinant. In 2D none is negative, and `U` may be a reflection.
     """
     _require_size(A, "svd", range(2, 4), "SVD only supports 2×2 and 3×3 matrices.")
-    return singular.svd(_working_copy(A, dt))
+    return _iterative(singular).svd(_working_copy(A, dt))
 
 
 def polar_decompose(A: Any, dt: Any = None) -> Any:
@@ -70,7 +76,7 @@ def polar_decompose(A: Any, dt: Any = None) -> Any:
     In 3D `R` is always a rotation. In 2D `S` is always positive semi-definite.
     """
     size = _require_size(A, "polar_decompose", range(2, 4), "Polar decomposition only supports 2×2 and 3×3 matrices.")
-    return (singular.polar_2d if size == 2 else singular.polar_3d)(_working_copy(A, dt))
+    return (singular.polar_2d if size == 2 else _iterative(singular).polar_3d)(_working_copy(A, dt))
 
 
 def eig(A: Any, dt: Any = None) -> Any:
@@ -86,10 +92,10 @@ def eig(A: Any, dt: Any = None) -> Any:
 def sym_eig(A: Any, dt: Any = None) -> Any:
     """The ascending eigenvalues of a symmetric matrix up to 6 by 6, and a matrix with its eigenvectors as columns."""
     _require_size(A, "sym_eig", range(1, 7), "Symmetric eigen solver currently supports sizes up to 6×6.")
-    return eigen.symmetric(_working_copy(A, dt))
+    return _iterative(eigen).symmetric(_working_copy(A, dt))
 
 
 def make_spd(A: Any, dt: Any = None) -> Any:
     """The positive semi-definite matrix nearest to a symmetric one up to 6 by 6, in the Frobenius norm."""
     _require_size(A, "make_spd", range(1, 7), "make_spd currently supports sizes up to 6×6.")
-    return eigen.nearest_semidefinite(_working_copy(A, dt))
+    return _iterative(eigen).nearest_semidefinite(_working_copy(A, dt))

@@ -124,8 +124,9 @@ def _host_record(name: str, annotation: type, value: Any) -> Any:
 class Launcher:
     """Runs one kernel. There are no versions to keep: each call takes its types from its own arguments."""
 
-    def __init__(self, names: Sequence[str], templates: Sequence[int]) -> None:
-        pass
+    def __init__(self, names: Sequence[str], templates: Sequence[int], partner: str | None) -> None:
+        if partner is not None:
+            needs_compiler("Automatic differentiation")
 
     def launch(self, kernel: Function, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
         """Run the kernel, and return its result as host values."""

@@ -88,6 +88,8 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
     "value": cast,
     "volatile_load": cast,
     "loop_config": lambda *options: None,  # every loop runs in order
+    "stop_grad": lambda value: None if as_array(value) is not None else _PRIMITIVES["value"](value),
+    "is_differentiating": lambda: False,
     "print": _print,
     "check": _check,
     "array": as_array,

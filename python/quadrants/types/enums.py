@@ -1,5 +1,6 @@
 """Aliases for enumerations."""
 
 from quadrants._containers import Layout
+from quadrants._enums import AutodiffMode, SNodeGradType
 
-__all__ = ["Layout"]
+__all__ = ["AutodiffMode", "Layout", "SNodeGradType"]

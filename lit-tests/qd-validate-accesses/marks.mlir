@@ -1,0 +1,25 @@
+// RUN: qd-opt %s --qd-validate-accesses | FileCheck %s
+
+qd.param @x slot 3 {qd.partner = @marks} : !qd.ndarray<?xf32>
+qd.param @marks slot 5 : !qd.ndarray<?xf32>
+qd.param @y slot 7 : !qd.ndarray<?xf32>
+
+// A read marks its element, a write checks it, and an array without a partner is left alone.
+// CHECK: %[[MARKS:.*]] = qd.get @marks
+// CHECK: qd.store %{{.*}}, %[[MARKS]][%c0_i32
+// CHECK-NEXT: %[[A:.*]] = qd.load
+// CHECK-NEXT: qd.store %[[A]]
+// CHECK: %[[MARK:.*]] = qd.load %{{.*}}[%c1_i32
+// CHECK: %[[UNREAD:.*]] = arith.cmpf oeq, %[[MARK]]
+// CHECK-NEXT: qd.assert %[[UNREAD]], "{{.*}}global data access rule
+// CHECK-NEXT: qd.atomic add %[[A]]
+qd.kernel @k {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %x = qd.get @x : !qd.ndarray<?xf32>
+  %y = qd.get @y : !qd.ndarray<?xf32>
+  %n = qd.extent %x[0] : !qd.ndarray<?xf32>
+  %a = qd.load %x[%zero : i32] : !qd.ndarray<?xf32>
+  qd.store %a, %y[%zero : i32] : !qd.ndarray<?xf32>
+  %old = qd.atomic add %a, %x[%one : i32] : !qd.ndarray<?xf32>
+}

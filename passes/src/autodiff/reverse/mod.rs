@@ -1,0 +1,241 @@
+//! Reverse mode: replaces a kernel by one that moves gradients from what it writes to what it reads.
+//!
+//! The reverse of a block is a replay of the values that it needs, and then the adjoint of each op, last first. The
+//! adjoints are built first, and use the original's values; [`Reverse::close`] then replays exactly those. So nothing is
+//! stored, except what a serial loop carries from one iteration to the next: see [`loops`].
+
+mod accesses;
+mod loops;
+
+use qd_dialect::{Access, Block, Builder, Op, Pass, PassResult, Update, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::flow::Activity;
+use super::replay::Replay;
+use super::{Partners, TAPE_SLOT, enclosing_parallel, hazards, is_fast, is_local, prepare, rules, tape};
+use crate::common::is_loop;
+use loops::Stack;
+
+pub const PASS: Pass = Pass { name: "qd-reverse-mode", summary: "Replace each kernel by its gradient kernel", run };
+
+fn run(module: Op) -> PassResult {
+    for original in module.children("qd.kernel") {
+        prepare::refuse_opaque(original)?;
+        prepare::prepare(original);
+        original.find("scf.while").into_iter().for_each(prepare::count_iterations);
+        let is_private = |access: &Access| {
+            is_local(access.memory()) && enclosing_parallel(access.op).is_none_or(|op| access.memory().is_inside(op))
+        };
+        Access::all_in(original)
+            .into_iter()
+            .filter(|access| access.is_atomic())
+            .filter(is_private)
+            .for_each(Access::make_plain);
+
+        let kernel = Builder::before(original).copy(original, &[], &[]);
+        let b = Builder::at_end(kernel.region(0).add_block(&[]), kernel.location());
+        Reverse::new(module, original)?.kernel(b.fast(original.descendants().into_iter().any(is_fast)), original)?;
+        prepare::reattach(kernel);
+        original.erase();
+    }
+    Ok(())
+}
+
+struct Reverse<'c> {
+    partners: Partners<'c>,
+    activity: Activity<'c>,
+    replay: Replay<'c>,
+    tape_slot: Option<usize>,
+    has_tables: bool,
+    /// The ops that have an adjoint, or hold one that has.
+    busy: FxHashSet<Op<'c>>,
+    /// The reverse of each original block.
+    mirrors: FxHashMap<Block<'c>, Block<'c>>,
+    /// The part of a value's adjoint that comes from its own block.
+    sums: FxHashMap<Value<'c>, Value<'c>>,
+    /// The variable for the part that comes from blocks inside; for a table, the table of adjoints.
+    variables: FxHashMap<Value<'c>, Value<'c>>,
+    /// One for the kernel, and one for each loop around the op being reversed.
+    stacks: Vec<Stack<'c>>,
+}
+
+impl<'c> Reverse<'c> {
+    fn new(module: Op<'c>, original: Op<'c>) -> PassResult<'c, Self> {
+        let partners = Partners::of(module, original)?;
+        let mut this = Self {
+            activity: Activity::of(original, &partners),
+            partners,
+            replay: Replay::of(original),
+            tape_slot: module.has(TAPE_SLOT).then(|| module.int(TAPE_SLOT) as usize),
+            has_tables: !original.find("qd.local").is_empty(),
+            busy: FxHashSet::default(),
+            mirrors: FxHashMap::default(),
+            sums: FxHashMap::default(),
+            variables: FxHashMap::default(),
+            stacks: Vec::new(),
+        };
+        for op in original.descendants().into_iter().rev() {
+            // A sum with an inactive term leaves every adjoint as it was.
+            let changes = |access: Access<'c>| {
+                access.writes()
+                    && this.is_active(access.memory())
+                    && (access.update() != Some(Update::Add) || this.is_active(access.values()[0]))
+            };
+            let has_adjoint = |result: &Value<'c>| this.is_active(*result) && result.ty().memory_kind().is_none();
+            if this.busy.contains(&op) || Access::of(op).is_some_and(changes) || op.results().iter().any(has_adjoint) {
+                this.busy.extend(op.parent().into_iter().chain([op]));
+            }
+        }
+        Ok(this)
+    }
+
+    fn kernel(mut self, b: Builder<'c>, original: Op<'c>) -> PassResult<'c> {
+        let body = original.body(0);
+        self.fix_decisions(original);
+        self.stacks.push(Stack::new(b.i64(0), body.first().unwrap_or_else(|| body.terminator())));
+        self.sweep(b, body, &[])?;
+        let needed = self.stacks[0].words(Builder::before(body.terminator()));
+        if let Some((needed, slot)) = needed.zip(self.tape_slot) {
+            tape::only_if_it_fits(b, slot, needed);
+        }
+        b.emit("qd.yield", needed.as_slice());
+        self.close(b, body)?;
+        let reread = &self.replay.reread;
+        hazards::refuse_exchanges(original, |load| reread.contains(&load) || self.is_active(load.result(0)))?;
+        hazards::refuse_overwrites(original, reread)
+    }
+
+    /// Takes the freedom to round differently from the values on which two replays must agree: those that decide how
+    /// much tape a loop takes, and those that compete to be the largest or smallest in a shared variable.
+    fn fix_decisions(&self, original: Op<'c>) {
+        let competes = |op| {
+            let is_extreme = |access: Access| matches!(access.update(), Some(Update::Min | Update::Max));
+            Access::of(op).is_some_and(|access| is_extreme(access) && is_local(access.memory()))
+        };
+        let decides = |&op: &Op<'c>| (is_loop(op) && !op.is("qd.parallel")) || competes(op);
+        let roots: Vec<_> = self.busy.iter().copied().filter(decides).collect();
+        let strict = original.context().parse_attr("#arith.fastmath<none>");
+        for op in self.replay.slice(original.body(0), None, Vec::new(), &roots).ops {
+            if op.has("fastmath") {
+                op.set_attr("fastmath", strict);
+            }
+        }
+    }
+
+    fn is_active(&self, value: Value<'c>) -> bool {
+        self.activity.active.contains(&value)
+    }
+
+    /// Adds to the adjoint of a value.
+    fn give(&mut self, b: Builder<'c>, value: Value<'c>, term: Value<'c>) {
+        if !self.is_active(value) {
+        } else if self.mirrors[&value.block()] == b.block() {
+            self.sums.entry(value).and_modify(|sum| *sum = b.add(*sum, term)).or_insert(term);
+        } else {
+            b.atomic(Update::Add, term, self.variable(b, value), &[]);
+        }
+    }
+
+    fn variable(&mut self, b: Builder<'c>, value: Value<'c>) -> Value<'c> {
+        let start = b.prepend_to(self.mirrors[&value.block()]);
+        let make = || if is_local(value) { start.op("qd.local").value(value.ty()) } else { start.variable(value.ty()) };
+        *self.variables.entry(value).or_insert_with(make)
+    }
+
+    /// The adjoint of a value whose uses have all been reversed.
+    fn adjoint(&mut self, b: Builder<'c>, value: Value<'c>) -> Value<'c> {
+        let inner = self.variables.remove(&value).map(|variable| b.load(variable, &[]));
+        let parts = self.sums.remove(&value).into_iter().chain(inner);
+        parts.reduce(|left, right| b.add(left, right)).unwrap_or_else(|| b.int(value.ty(), 0))
+    }
+
+    /// Appends the adjoints of a block's ops to an empty block. `yielded` has the adjoints of what it yields, by position.
+    fn sweep(&mut self, b: Builder<'c>, block: Block<'c>, yielded: &[(usize, Value<'c>)]) -> PassResult<'c> {
+        self.mirrors.insert(block, b.block());
+        yielded.iter().for_each(|&(position, adjoint)| self.give(b, block.terminator().operand(position), adjoint));
+        let mut written_later = FxHashSet::default();
+        for op in block.statements().into_iter().rev() {
+            if self.has_tables {
+                written_later.extend(self.tables_written(op));
+            }
+            if self.busy.contains(&op) {
+                let (b, last) = (b.located(op.location()), b.block().last());
+                self.reverse(b, op)?;
+                if self.has_tables && op.region_count() > 0 {
+                    self.preserve_tables(op, last.map_or_else(|| b.block().ops(), Op::following), &written_later);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn reverse(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c> {
+        match (op.name(), Access::of(op)) {
+            (_, Some(access)) => self.access(b, access),
+            ("scf.if", _) => self.branch(b, op),
+            ("scf.for" | "scf.while", _) => self.serial_loop(b, op),
+            ("qd.parallel", _) => self.parallel_loop(b, op),
+            _ => {
+                let adjoint = self.adjoint(b, op.result(0));
+                for (position, operand) in op.operands().into_iter().enumerate() {
+                    if self.is_active(operand) {
+                        self.give(b, operand, rules::chain(b, &self.activity, (op, position), adjoint, operand.ty())?);
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn branch(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c> {
+        let active: Vec<_> = (0..op.result_count()).filter(|&position| self.is_active(op.result(position))).collect();
+        let yielded: Vec<_> = active.into_iter().map(|at| (at, self.adjoint(b, op.result(at)))).collect();
+        let mirror = b.open_if(op.operand(0), &[]);
+        for side in 0..2 {
+            let b = b.append_to(mirror.body(side));
+            if let Some(block) = op.region(side).entry() {
+                self.sweep(b, block, &yielded)?;
+                self.close(b, block)?;
+            }
+            b.emit("scf.yield", &[]);
+        }
+        Ok(())
+    }
+
+    /// Starts the reverse of a block with a replay of those of its values that it uses, apart from its arguments.
+    fn close(&mut self, b: Builder<'c>, block: Block<'c>) -> PassResult<'c> {
+        let mut values: Vec<_> = block.statements().into_iter().flat_map(Op::results).collect();
+        values.retain(|&value| !self.replay.wanted(value).is_empty());
+        let slice = self.replay.slice(block, None, [values.clone(), self.tables_used(b.block())].concat(), &[]);
+        let replayed = self.replay.emit(b.prepend_to(b.block()), &slice)?;
+        values.into_iter().for_each(|value| self.replay.supply(value, replayed.get(value)));
+        Ok(())
+    }
+
+    /// The original's tables that a new block uses, in order.
+    fn tables_used(&self, mirror: Block<'c>) -> Vec<Value<'c>> {
+        let accesses = if self.has_tables { self.replay.table_accesses(mirror.ops()) } else { Vec::new() };
+        let mut seen = FxHashSet::default();
+        accesses.into_iter().map(Access::memory).filter(|&table| seen.insert(table)).collect()
+    }
+
+    fn tables_written(&self, op: Op<'c>) -> FxHashSet<Value<'c>> {
+        self.replay.table_accesses(vec![op]).into_iter().filter(|access| access.writes()).map(Access::memory).collect()
+    }
+
+    /// The reverse of an op replays its regions, so it gets a copy of each table as it was before the op.
+    fn preserve_tables(&self, op: Op<'c>, reversed: Vec<Op<'c>>, changing: &FxHashSet<Value<'c>>) {
+        let (b, mut copies) = (Builder::before(op), FxHashMap::default());
+        for access in self.replay.table_accesses(reversed) {
+            let table = access.memory();
+            let copy = || {
+                let copy = b.op("qd.local").value(table.ty());
+                tape::for_each_entry(b, table, |b, indices, _| b.store(b.load(table, indices), copy, indices));
+                copy
+            };
+            if changing.contains(&table) {
+                access.redirect(*copies.entry(table).or_insert_with(copy), &access.indices());
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The tape: one array of 4-byte words, of which each iteration of a parallel loop gets a stack.
+
+use qd_dialect::{Builder, Compare, MemoryKind, Op, Type, Value};
+
+/// A count of words that no device has. Counts stop here, so that their sums do not wrap.
+pub const TOO_MANY: i64 = 1 << 40;
+
+/// What one iteration of a loop starts from: the values that the loop carries, and the tables that it writes.
+pub struct Record<'c> {
+    pub slot: usize,
+    pub values: Vec<Value<'c>>,
+    pub tables: Vec<Value<'c>>,
+}
+
+fn words(scalar: Type) -> i64 {
+    scalar.bits().div_ceil(32).into()
+}
+
+fn size(value: Value) -> i64 {
+    words(value.ty()) * value.ty().shape().iter().product::<i64>()
+}
+
+/// Runs `visit` with the indices of each entry of a table, and its row-major position as an `i64`.
+pub fn for_each_entry<'c>(b: Builder<'c>, table: Value<'c>, visit: impl FnOnce(Builder<'c>, &[Value<'c>], Value<'c>)) {
+    let (mut b, mut indices, mut position) = (b, Vec::new(), b.i64(0));
+    for extent in table.ty().shape() {
+        let body = b.nest("scf.for", &[b.i32(0), b.i32(extent), b.i32(1)], &[&[b.context().int(32)]], &[]).body(0);
+        b = Builder::before(b.append_to(body).emit("scf.yield", &[]));
+        indices.push(body.argument(0));
+        position = b.add(b.apply_int("arith.muli", position, extent), b.resize(body.argument(0), 64, true));
+    }
+    visit(b, &indices, position);
+}
+
+impl<'c> Record<'c> {
+    pub fn words(&self) -> i64 {
+        self.values.iter().chain(&self.tables).copied().map(size).sum()
+    }
+
+    /// Each value and table, with where it starts in a record that starts at `start`.
+    fn layout(&self, b: Builder<'c>, start: Value<'c>) -> Vec<(Value<'c>, Value<'c>)> {
+        let place = |offset: &mut i64, &value: &Value<'c>| {
+            let first = std::mem::replace(offset, *offset + size(value));
+            Some((value, b.apply_int("arith.addi", start, first)))
+        };
+        self.values.iter().chain(&self.tables).scan(0, place).collect()
+    }
+
+    /// Writes the record. `current` gives what stands for each of its values.
+    pub fn write(&self, b: Builder<'c>, start: Value<'c>, current: impl Fn(Value<'c>) -> Value<'c>) {
+        let layout = self.layout(b, start);
+        let (values, tables) = layout.split_at(self.values.len());
+        values.iter().for_each(|&(value, at)| self.store(b, current(value), at));
+        for &(table, at) in tables {
+            for_each_entry(b, table, |b, indices, position| {
+                let at = b.add(at, b.apply_int("arith.muli", position, words(table.ty())));
+                self.store(b, b.load(table, indices), at);
+            });
+        }
+    }
+
+    /// Restores the tables, and returns the values.
+    pub fn read(&self, b: Builder<'c>, start: Value<'c>) -> Vec<Value<'c>> {
+        let layout = self.layout(b, start);
+        let (values, tables) = layout.split_at(self.values.len());
+        for &(table, at) in tables {
+            for_each_entry(b, table, |b, indices, position| {
+                let at = b.add(at, b.apply_int("arith.muli", position, words(table.ty())));
+                b.store(self.load(b, table.ty().element(), at), table, indices);
+            });
+        }
+        values.iter().map(|&(value, at)| self.load(b, value.ty(), at)).collect()
+    }
+
+    fn memory(&self, b: Builder<'c>) -> Value<'c> {
+        b.slot(self.slot, b.context().int(32).memory(MemoryKind::Buffer, &[Type::DYNAMIC]))
+    }
+
+    fn store(&self, b: Builder<'c>, value: Value<'c>, at: Value<'c>) {
+        let ty = value.ty();
+        let bits = if ty.is_float() { b.convert("arith.bitcast", value, b.context().int(ty.bits())) } else { value };
+        b.store(b.resize(bits, 32, false), self.memory(b), &[at]);
+        if words(ty) > 1 {
+            let high = b.resize(b.apply_int("arith.shrui", bits, 32), 32, false);
+            b.store(high, self.memory(b), &[b.apply_int("arith.addi", at, 1)]);
+        }
+    }
+
+    fn load(&self, b: Builder<'c>, ty: Type<'c>, at: Value<'c>) -> Value<'c> {
+        let word = |at| b.resize(b.load(self.memory(b), &[at]), ty.bits(), false);
+        let mut bits = word(at);
+        if words(ty) > 1 {
+            bits = b.or(bits, b.apply_int("arith.shli", word(b.apply_int("arith.addi", at, 1)), 32));
+        }
+        if ty.is_float() { b.convert("arith.bitcast", bits, ty) } else { bits }
+    }
+}
+
+/// Makes the effects of a kernel's statements so far depend on the tape having room for `needed` words.
+pub fn only_if_it_fits<'c>(b: Builder<'c>, slot: usize, needed: Value<'c>) {
+    let (ops, start) = (b.block().ops(), b.prepend_to(b.block()));
+    let fits = start.compare(Compare::Le, needed, start.slot(slot + 1, needed.ty()));
+    let guard = |b: Builder<'c>, inner: Vec<Op<'c>>, results: Vec<Value<'c>>| {
+        let zeros: Vec<_> = results.iter().map(|result| b.int(result.ty(), 0)).collect();
+        b.when(fits, &zeros, |b| {
+            inner.into_iter().for_each(|op| b.take(op));
+            results
+        })
+    };
+    for op in ops {
+        if op.is("qd.parallel") {
+            guard(Builder::before(op.body(0).terminator()), op.body(0).statements(), Vec::new());
+        } else if !op.is_pure() && !op.is("qd.local") {
+            let users: Vec<_> = op.results().into_iter().map(Value::uses).collect();
+            for (result, users) in guard(Builder::after(op), vec![op], op.results()).into_iter().zip(users) {
+                users.into_iter().for_each(|(user, position)| user.set_operand(position, result));
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+"""What `Tape` and `FwdMode` share: while one is entered, launches go through it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from quadrants._annotations import AnyTemplate
+from quadrants._compiler import kernel
+from quadrants._compiler.decorators import Kernel
+from quadrants._containers import Tensor, ndarray
+from quadrants._loops import grouped
+from quadrants._matrix import Vector
+from quadrants._matrix_type import with_shape
+from quadrants._session import get_runtime
+from quadrants._static import static
+from quadrants.ad._check import Call
+
+_Recorder = TypeVar("_Recorder", bound="Recorder")
+
+
+@kernel
+def _fill(target: Tensor, element: Tensor) -> None:
+    for index in grouped(target):
+        target[index] = element[None]
+
+
+@kernel
+def _copy(target: Tensor, source: Tensor, shift: AnyTemplate) -> None:
+    for index in grouped(target):
+        if static(any(shift)):
+            target[index] = source[index + Vector(shift)]
+        else:
+            target[index] = source[index]
+
+
+class Recorder:
+    """A context manager that can be entered once."""
+
+    def __init__(self) -> None:
+        self._is_entered = False
+
+    def _begin(self) -> None:
+        raise NotImplementedError
+
+    def _end(self, failed: bool) -> None:
+        raise NotImplementedError
+
+    def launch(self, kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run a kernel."""
+        raise NotImplementedError
+
+    def enclose(self, call: Call, is_constant: bool) -> bool:
+        """Take note of a call to a `grad_replaced` or `no_grad` function. Returns whether to ignore its launches."""
+        raise NotImplementedError
+
+    def __enter__(self: _Recorder) -> _Recorder:
+        runtime = get_runtime()
+        if self._is_entered or runtime.recorder is not None:
+            raise RuntimeError(f"A {type(self).__name__} can be entered only once, and not inside a Tape or FwdMode")
+        runtime.materialize()
+        self._begin()
+        self._is_entered, runtime.recorder = True, self
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        get_runtime().recorder = None
+        self._end(failed=kind is not None)
+
+    @staticmethod
+    @contextlib.contextmanager
+    def suspended() -> Iterator[None]:
+        """Launch kernels as usual for a while."""
+        runtime = get_runtime()
+        outer, runtime.recorder = runtime.recorder, None
+        try:
+            yield
+        finally:
+            runtime.recorder = outer
+
+    def fill(self, target: Any, value: Any) -> None:
+        """`target.fill(value)`, as a launch."""
+        element = ndarray(with_shape(target.dtype, target.element_shape), ())
+        element.fill(value)
+        _fill(target, element)
+
+    def copy(self, target: Any, source: Any) -> None:
+        """`target.copy_from(source)`, as a launch."""
+        starts = [array.snode.offset if array._kind == "field" else () for array in (target, source)]
+        _copy(target, source, tuple(second - first for first, second in zip(*starts, strict=True)))
