@@ -1,5 +1,6 @@
-// RUN: qd-opt %s --qd-to-llvm | FileCheck %s
+// RUN: qd-opt %s --split-input-file --qd-to-llvm | FileCheck %s
 
+module attributes {qd.cheap_masks} {
 // CHECK-LABEL: @all_lanes_need_no_mask
 // CHECK: llvm.load %{{.*}} {alignment = 4 : i64} : !llvm.ptr -> vector<4xf32>
 // CHECK: llvm.intr.masked.store
@@ -29,5 +30,39 @@ func.func @interleaved(%x: !qd.buffer<?xf32>, %i: i32) -> vector<4xf32> {
 func.func @far_apart(%x: !qd.buffer<?xf32>, %i: i32, %offsets: vector<4xi64>, %mask: vector<4xi1>) {
   %0 = qd.masked_load %x[%i : i32] stride 100 if %mask : !qd.buffer<?xf32>, vector<4xf32>
   qd.masked_store %0, %x[%offsets : vector<4xi64>] if %mask : !qd.buffer<?xf32>, vector<4xf32>
+  return
+}
+}
+
+// -----
+
+// The components of an element are read by one load, and written by one store.
+// CHECK-LABEL: @swap_components
+// CHECK:      %[[SPAN:.*]] = llvm.load {{.*}} -> vector<8xf32>
+// CHECK-NEXT: llvm.shufflevector %[[SPAN]], %[[SPAN]] [0, 2, 4, 6]
+// CHECK-NEXT: llvm.shufflevector %[[SPAN]], %[[SPAN]] [1, 3, 5, 7]
+// CHECK:      llvm.shufflevector {{.*}} [0, 4, 1, 5, 2, 6, 3, 7]
+// CHECK:      llvm.store {{.*}} : vector<8xf32>
+// CHECK-NEXT: return
+func.func @swap_components(%x: !qd.buffer<?xf32>, %i: i32) {
+  %all = arith.constant dense<true> : vector<4xi1>
+  %one = arith.constant 1 : i32
+  %next = arith.addi %i, %one : i32
+  %0 = qd.masked_load %x[%i : i32] stride 2 if %all : !qd.buffer<?xf32>, vector<4xf32>
+  %1 = qd.masked_load %x[%next : i32] stride 2 if %all : !qd.buffer<?xf32>, vector<4xf32>
+  qd.masked_store %1, %x[%i : i32] stride 2 if %all : !qd.buffer<?xf32>, vector<4xf32>
+  qd.masked_store %0, %x[%next : i32] stride 2 if %all : !qd.buffer<?xf32>, vector<4xf32>
+  return
+}
+
+// Where masks are dear, a gather is plain loads, and a store first asks whether it needs its mask.
+// CHECK-LABEL: @dear_masks
+// CHECK-COUNT-4: llvm.load {{.*}} -> f32
+// CHECK:      cf.cond_br
+// CHECK:      llvm.store
+// CHECK:      llvm.intr.masked.store
+func.func @dear_masks(%x: !qd.buffer<?xf32>, %i: i32, %offsets: vector<4xi32>, %mask: vector<4xi1>) {
+  %0 = qd.masked_load %x[%offsets : vector<4xi32>] if %mask : !qd.buffer<?xf32>, vector<4xf32>
+  qd.masked_store %0, %x[%i : i32] stride 1 if %mask : !qd.buffer<?xf32>, vector<4xf32>
   return
 }

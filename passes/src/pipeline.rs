@@ -59,9 +59,11 @@ const CPU: [Stage; 5] = [
             "qd-lower-simt",
             "qd-outline-tasks",
             "qd-expand-math",
+            "qd-split-ranges",
             "qd-vectorise",
             "qd-serialise",
             "qd-insert-polls",
+            "qd-call-vector-math",
         ],
     },
     Stage {

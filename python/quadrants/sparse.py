@@ -32,4 +32,4 @@ def usage(x: AnyTemplate) -> f32:  # type: ignore[valid-type]
     share = cast(active, f32)
     for size in static(x.shape):
         share /= size
-    return share
+    return share  # type: ignore[no-any-return]

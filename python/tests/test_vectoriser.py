@@ -165,3 +165,50 @@ def test_a_remark_names_the_line_and_the_obstacle():
 
     line = chatty.__wrapped__.__code__.co_firstlineno + 2
     assert chatty.inspect().remarks() == [f"{__file__}:{line}: not vectorised: it prints"]
+
+
+@pytest.mark.parametrize("n", [1, 33, 64, 203])
+def test_boundaries_clamps_and_wraps(n):
+    @qd.kernel
+    def run(x: qd.types.ndarray(), out: qd.types.ndarray(), period: qd.i32) -> qd.i32:
+        n, total = x.shape[1], 0
+        for i, j in x:
+            out[0, i, j] = x[i, max(j - 2, 0)] + 2 * x[i, min(j + 1, n - 1)] + 3 * x[i, (j - 1) % n]
+        for i, j in x:
+            out[1, i, j] = (j - 70) // period + (j - 70) % period * 3 + (j + 5) % 32 + (j - 9) // 64
+            if 2 <= j < n - 3 and j != 40 and i > 0:
+                out[1, i, j] += x[i, j + 3]
+                total += 1
+        return total
+
+    x, j = np.random.default_rng(n).integers(0, 99, (3, n), dtype=np.int32), np.arange(n)
+    inside = (j >= 2) & (j < n - 3) & (j != 40) & (np.arange(3)[:, None] > 0)
+    for period in (1, 7, -40, 50):
+        out = np.zeros((2, 3, n), np.int32)
+        assert run(x, out, period) == inside.sum()
+        assert np.array_equal(out[0], x[:, np.maximum(j - 2, 0)] + 2 * x[:, np.minimum(j + 1, n - 1)] + 3 * x[:, j - 1])
+        rest = (j - 70) // period + (j - 70) % period * 3 + (j + 5) % 32 + (j - 9) // 64
+        assert np.array_equal(out[1], rest + inside * np.roll(x, -3, 1))
+
+
+@pytest.mark.parametrize("size", [2, 3, 4, 9, 16])
+def test_components_keep_the_order_of_their_accesses(size):
+    steps = np.random.default_rng(size).integers(0, size, (24, 3)).tolist()
+
+    @qd.kernel
+    def run(a: qd.types.ndarray(), b: qd.types.ndarray()):
+        for i in a:
+            a[i] += 1
+            for number, (target, first, second) in qd.static(enumerate(steps)):
+                a[i][target] = a[i][first] - (b[i][second] if qd.static(number % 5 == 0) else a[i][second])
+            if a[i][0] > 0:
+                a[i] = b[i] * 2
+
+    expected = np.random.default_rng(0).integers(-9, 9, (77, size), dtype=np.int32)
+    array = qd.Vector.ndarray(size, qd.i32, 77)
+    array.from_numpy(expected)
+    run(array, array)
+    expected += 1
+    for target, first, second in steps:
+        expected[:, target] = expected[:, first] - expected[:, second]
+    assert np.array_equal(array.to_numpy(), np.where(expected[:, :1] > 0, 2 * expected, expected))

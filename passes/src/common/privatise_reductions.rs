@@ -102,8 +102,8 @@ fn privatise<'c>(parallel: Op<'c>, accesses: &[Access<'c>]) {
     let (lower, upper) = bounds.split_at(bounds.len() / 2);
     let kinds: Vec<_> = accumulators.iter().map(|sum| (sum.update, sum.memory.ty().element())).collect();
     let reducing = b.open_parallel(lower, upper, &kinds);
-    if let Some(threads) = parallel.attr("block_dim") {
-        reducing.set_attr("block_dim", threads);
+    for name in ["block_dim", crate::sparse::BY_BLOCK] {
+        parallel.attr(name).into_iter().for_each(|value| reducing.set_attr(name, value));
     }
     for (old, new) in body.arguments().into_iter().zip(reducing.body(0).arguments()) {
         old.replace_uses(new);

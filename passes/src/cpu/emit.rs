@@ -3,7 +3,6 @@
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
-use std::sync::Once;
 
 use anyhow::{Result, bail, ensure};
 use llvm_sys::core::*;
@@ -12,7 +11,7 @@ use llvm_sys::prelude::*;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, bit_reader, bit_writer};
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMLinkage, bit_reader, bit_writer};
 use qd_abi::{Cpu, Task, control};
 use qd_dialect::Module;
 
@@ -27,7 +26,7 @@ const FINAL_PASSES: &str = "instcombine<no-verify-fixpoint>,simplifycfg";
 const INSTRUCTIONS_PER_THREAD: usize = 1000;
 
 /// Takes a string that LLVM allocated.
-fn take_message(message: *mut c_char) -> String {
+pub fn take_message(message: *mut c_char) -> String {
     let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
     unsafe { LLVMDisposeMessage(message) };
     text
@@ -38,14 +37,6 @@ fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
         unsafe { std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)) }.to_vec();
     unsafe { LLVMDisposeMemoryBuffer(buffer) };
     bytes
-}
-
-/// The CPU that this process runs on, with this many threads for a task.
-pub fn host(workers: u32, subgroup: u32) -> Cpu {
-    let (name, features) = unsafe { (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())) };
-    let has = |wanted: &str| features.split(',').any(|feature| feature == wanted);
-    let vector_bits = if has("+avx512vl") { 512 } else { 128 << u32::from(has("+avx2")) };
-    Cpu { vector_bits, has_fma: has("+fma"), workers, subgroup, name, features }
 }
 
 /// An LLVM module in a context of its own, and the machine that it is for.
@@ -79,6 +70,10 @@ impl<'o> Code<'o> {
             LLVMDisposeMessage(triple);
         }
         code.functions().for_each(|function| code.annotate(function));
+        code.functions()
+            .find(|&function| name_of(function) == control::POLL)
+            .into_iter()
+            .for_each(|poll| code.shield(poll));
         Ok(code)
     }
 
@@ -86,20 +81,39 @@ impl<'o> Code<'o> {
         chain(unsafe { LLVMGetFirstFunction(self.module) }, LLVMGetNextFunction)
     }
 
-    fn annotate(&self, function: LLVMValueRef) {
-        let add = |name: &str, value: u64| unsafe {
+    fn add_attribute(&self, function: LLVMValueRef, name: &str, value: u64) {
+        unsafe {
             let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
-            LLVMAddAttributeAtIndex(
-                function,
-                LLVMAttributeFunctionIndex,
-                LLVMCreateEnumAttribute(self.context, kind, value),
-            );
-        };
-        add("nounwind", 0);
-        if name_of(function) == control::POLL {
+            let attribute = LLVMCreateEnumAttribute(self.context, kind, value);
+            LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+
+    /// Sends the calls of a function through one that saves every register, so that loops need not spill around them.
+    fn shield(&self, function: LLVMValueRef) {
+        let convention = LLVMCallConv::LLVMPreserveAllCallConv as u32;
+        unsafe {
+            let ty = LLVMGlobalGetValueType(function);
+            let shield = LLVMAddFunction(self.module, c"shielded".as_ptr(), ty);
+            LLVMSetFunctionCallConv(shield, convention);
+            LLVMSetLinkage(shield, LLVMLinkage::LLVMInternalLinkage);
+            chain(LLVMGetFirstUse(function), LLVMGetNextUse)
+                .for_each(|call| LLVMSetInstructionCallConv(LLVMGetUser(call), convention));
+            LLVMReplaceAllUsesWith(function, shield);
+            let b = LLVMCreateBuilderInContext(self.context);
+            LLVMPositionBuilderAtEnd(b, LLVMAppendBasicBlockInContext(self.context, shield, c"".as_ptr()));
+            LLVMBuildRet(b, LLVMBuildCall2(b, ty, function, &mut LLVMGetParam(shield, 0), 1, c"".as_ptr()));
+            LLVMDisposeBuilder(b);
             // `memory(inaccessiblemem: readwrite)`, so that a poll keeps nothing from moving out of its loop.
-            add("memory", 0b1100);
-        } else if unsafe { LLVMIsDeclaration(function) } == 0 {
+            for (name, value) in [("memory", 0b1100), ("nounwind", 0), ("noinline", 0), ("optnone", 0)] {
+                self.add_attribute(shield, name, value);
+            }
+        }
+    }
+
+    fn annotate(&self, function: LLVMValueRef) {
+        self.add_attribute(function, "nounwind", 0);
+        if unsafe { LLVMIsDeclaration(function) } == 0 {
             // Estimates would make `x / x` differ from 1, and turn the roots of 0 and infinity into NaN.
             unsafe { LLVMAddTargetDependentFunctionAttr(function, c"reciprocal-estimates".as_ptr(), c"none".as_ptr()) };
         }
@@ -225,13 +239,7 @@ fn parse(context: LLVMContextRef, bitcode: &[u8]) -> Result<LLVMModuleRef> {
 }
 
 fn machine(cpu: &Cpu) -> Result<LLVMTargetMachineRef> {
-    static TARGET: Once = Once::new();
-    TARGET.call_once(|| unsafe {
-        LLVMInitializeX86TargetInfo();
-        LLVMInitializeX86Target();
-        LLVMInitializeX86TargetMC();
-        LLVMInitializeX86AsmPrinter();
-    });
+    super::target::initialise();
     let (name, features) = (CString::new(cpu.name.as_str())?, CString::new(cpu.features.as_str())?);
     let triple = CString::new(take_message(unsafe { LLVMGetDefaultTargetTriple() }))?;
     let (mut target, mut message) = (null_mut(), null_mut());

@@ -39,6 +39,12 @@ const FLAT_ANGLE: f64 = 1.0 / 4096.0;
 /// Beyond this, three terms of π are too few, and libm takes over.
 const LARGEST_ANGLE: f64 = 100_000.0;
 
+pub fn may_approximate(op: Op) -> bool {
+    op.attr("fastmath")
+        .map(|flags| flags.to_string())
+        .is_some_and(|flags| flags.contains("afn") || flags.contains("<fast>"))
+}
+
 fn run(module: Op) -> PassResult {
     if !module.has(super::HAS_FMA) {
         return Ok(());
@@ -51,8 +57,7 @@ fn run(module: Op) -> PassResult {
             "math.cos" => Math::cos,
             _ => continue,
         };
-        let flags = op.attr("fastmath").map(|flags| flags.to_string()).unwrap_or_default();
-        if op.result(0).ty() == op.context().float(32) && (flags.contains("afn") || flags.contains("<fast>")) {
+        if op.result(0).ty() == op.context().float(32) && may_approximate(op) {
             op.replace_with(&[expand(Math(Builder::before(op)), op.operand(0))]);
         }
     }

@@ -14,15 +14,15 @@ const SMALL_BODY: u64 = 48;
 
 fn run(module: Op) -> PassResult {
     let poll = |b: Builder, stack: bool| _ = b.op("qd.poll").flag("stack", stack).build();
+    let functions = calls::functions(module);
     for op in module.descendants() {
         match op.name() {
             "scf.for" if may_be_long(op) => poll(calls::at_start(op), false),
             "scf.while" => poll(Builder::before(op).prepend_to(op.body(1)), false),
-            "func.call" if op.str("callee") != qd_abi::blocks::EVENT => poll(Builder::after(op), false),
+            "func.call" if functions.contains_key(op.str("callee")) => poll(Builder::after(op), false),
             _ => {}
         }
     }
-    let functions = calls::functions(module);
     for name in calls::recursive(&functions) {
         poll(calls::at_start(functions[name]), true);
     }

@@ -8,28 +8,35 @@ mod lower_simt;
 mod order_loops;
 mod outline_tasks;
 pub mod serialise;
+mod split_ranges;
+mod target;
 mod to_llvm;
+mod vector_math;
 mod vectorise;
 
 use qd_abi::{Artefact, Cpu, Task};
 use qd_dialect::{Op, Pass};
 
-pub use emit::{Code, host};
+pub use emit::Code;
+pub use target::host;
 
-pub const PASSES: [Pass; 8] = [
+pub const PASSES: [Pass; 10] = [
     expand_math::PASS,
     insert_polls::PASS,
     lower_simt::PASS,
     order_loops::PASS,
     outline_tasks::PASS,
     serialise::PASS,
+    split_ranges::PASS,
     to_llvm::PASS,
+    vector_math::PASS,
     vectorise::PASS,
 ];
 
 /// Attributes of the module that say what the target can do. Without them, code stays scalar and calls libm.
 const VECTOR_BITS: &str = "qd.vector_bits";
 const HAS_FMA: &str = "qd.has_fma";
+const CHEAP_MASKS: &str = "qd.cheap_masks";
 const WORKERS: &str = "qd.workers";
 const SUBGROUP: &str = "qd.subgroup";
 
@@ -42,8 +49,11 @@ pub fn describe_target(module: Op, cpu: &Cpu, vectorise: bool) {
     }
     module.set_attr(WORKERS, module.context().i64_attr(cpu.workers.into()));
     module.set_attr(SUBGROUP, module.context().i64_attr(cpu.subgroup.into()));
-    if cpu.has_fma {
-        module.set_attr(HAS_FMA, module.context().unit());
+    for (name, _) in [(HAS_FMA, cpu.has_fma), (CHEAP_MASKS, cpu.cheap_masks)].into_iter().filter(|flag| flag.1) {
+        module.set_attr(name, module.context().unit());
+    }
+    if let Some(letter) = cpu.vector_math.filter(|_| vectorise) {
+        module.set_attr(vector_math::ISA, module.context().string(&letter.to_string()));
     }
 }
 

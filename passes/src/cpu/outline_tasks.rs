@@ -7,6 +7,7 @@ use qd_dialect::{Access, Builder, Compare, Mapping, Op, Pass, PassResult, Value}
 
 use super::lower_simt::BLOCKS;
 use super::{cost, serialise};
+use crate::sparse::BY_BLOCK;
 
 pub const PASS: Pass = Pass { name: "qd-outline-tasks", summary: "Turn tasks into functions over ranges", run };
 
@@ -79,6 +80,8 @@ struct Space<'c> {
     upper: Vec<Value<'c>>,
     /// How many iterations the other dimensions have.
     inner_iterations: u64,
+    /// Whether the last of the other dimensions is the one to vectorise.
+    has_inner_rows: bool,
 }
 
 fn extent<'c>(b: Builder<'c>, lower: Value<'c>, upper: Value<'c>) -> Value<'c> {
@@ -95,15 +98,19 @@ impl<'c> Space<'c> {
         let mut lower = parallel.operands();
         let mut upper = lower.split_off(lower.len() / 2);
         let mut inner_iterations = 1u64;
+        let is_long =
+            |axis: usize| cost::constant_extent(lower[axis], upper[axis]).is_some_and(|size| size >= SHORTEST_ROW);
+        let has_inner_rows = parallel.has(BY_BLOCK) && lower.len() > 1 && is_long(lower.len() - 1);
         while let (&[_, .., first], &[_, .., end]) = (&lower[..], &upper[..])
             && !parallel.parent().is_some_and(|task| task.has(BLOCKS))
-            && let Some(short) = cost::constant_extent(first, end).filter(|&extent| extent < SHORTEST_ROW)
+            && let Some(short) =
+                cost::constant_extent(first, end).filter(|&extent| extent < SHORTEST_ROW || has_inner_rows)
         {
             inner_iterations = inner_iterations.saturating_mul(short);
             lower.pop();
             upper.pop();
         }
-        Self { parallel, lower, upper, inner_iterations }
+        Self { parallel, has_inner_rows: has_inner_rows && lower.len() == 1, lower, upper, inner_iterations }
     }
 
     fn define_count(&self, function: Op<'c>) {
@@ -133,16 +140,53 @@ impl<'c> Space<'c> {
     /// Replaces the loop by one over the iterations from `begin` to `end`.
     fn restrict(&self, begin: Value<'c>, end: Value<'c>) {
         let b = Builder::before(self.parallel).fast(self.parallel.has("fast"));
-        let results = if self.lower.len() == 1 { self.row(b, begin, end) } else { self.rows(b, begin, end) };
+        let results = match self.lower.len() {
+            1 if self.has_inner_rows => {
+                let range = [begin, end].map(|steps| advance(b, self.lower[0], steps));
+                self.block(b, 0, range, &serialise::identities(b, self.parallel))
+            }
+            1 => self.row(b, begin, end),
+            _ => self.rows(b, begin, end),
+        };
         self.parallel.replace_with(&results);
+    }
+
+    /// Plain loops over the dimensions from one on, around a parallel loop over the last.
+    fn block(
+        &self,
+        b: Builder<'c>,
+        dimension: usize,
+        [first, end]: [Value<'c>; 2],
+        totals: &[Value<'c>],
+    ) -> Vec<Value<'c>> {
+        let (indices, bounds) = (self.parallel.body(0).arguments(), self.parallel.operands());
+        if dimension + 1 < indices.len() {
+            return b.for_loop([first, end, b.int(first.ty(), 1)], totals, |b, index, totals| {
+                indices[dimension].replace_uses(index);
+                self.block(b, dimension + 1, [bounds[dimension + 1], bounds[indices.len() + dimension + 1]], totals)
+            });
+        }
+        let length = cost::constant_extent(first, end);
+        serialise::accumulate(b, self.parallel, totals, &self.parallel_over(b, dimension, [first, end], length))
     }
 
     /// A parallel loop over part of the last shared dimension.
     fn row(&self, b: Builder<'c>, begin: Value<'c>, end: Value<'c>) -> Vec<Value<'c>> {
         let last = self.lower.len() - 1;
-        let (lower, upper) = (advance(b, self.lower[last], begin), advance(b, self.lower[last], end));
+        let range = [begin, end].map(|steps| advance(b, self.lower[last], steps));
+        self.parallel_over(b, last, range, cost::constant_extent(self.lower[last], self.upper[last]))
+    }
+
+    /// Moves the body into a parallel loop over one dimension, with those after it as plain loops inside.
+    fn parallel_over(
+        &self,
+        b: Builder<'c>,
+        last: usize,
+        [lower, upper]: [Value<'c>; 2],
+        longest: Option<u64>,
+    ) -> Vec<Value<'c>> {
         let row = b.open_parallel(&[lower], &[upper], &self.parallel.reductions());
-        if let Some(longest) = cost::constant_extent(self.lower[last], self.upper[last]) {
+        if let Some(longest) = longest {
             row.set_attr(super::vectorise::MAX_TRIPS, b.context().i64_attr(longest as i64));
         }
         self.parallel.body(0).argument(last).replace_uses(row.body(0).argument(0));

@@ -16,6 +16,9 @@ pub const PASSES: [Pass; 3] = [collect_blocks::PASS, lower_sparse::PASS, visit_c
 /// An attribute of a `qd.parallel` over the indices of a field: its symbol. The loop is to visit the active cells only.
 pub const CELLS: &str = "qd.cells";
 
+/// An attribute of a `qd.parallel` whose first index is over small blocks. A worker of a CPU takes whole ones.
+pub const BY_BLOCK: &str = "qd.by_block";
+
 /// An attribute of the `qd.is_active` that guards the body of such a loop.
 const GUARD: &str = "qd.guard";
 

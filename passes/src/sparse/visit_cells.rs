@@ -9,10 +9,12 @@ use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Update, Value};
 
 use super::memory::{Position, Tree, Word, in_parallel, only_if};
 use super::paths::{self, Field, Mode};
-use super::{CELLS, GUARD};
+use super::{BY_BLOCK, CELLS, GUARD};
 use crate::common::Offset;
 
 pub const PASS: Pass = Pass { name: "qd-visit-cells", summary: "Make loops over fields visit active cells only", run };
+
+const LARGEST_WHOLE_BLOCK: i64 = 4096;
 
 fn run(module: Op) -> PassResult {
     let loops: Vec<_> = module.find("qd.parallel").into_iter().filter(|op| op.has(CELLS)).collect();
@@ -49,7 +51,7 @@ impl Sweep<'_> {
         if ends.is_empty() {
             ends.push(b.i32(1));
         }
-        in_parallel(b, &ends, |b, indices| {
+        let sweep = in_parallel(b, &ends, |b, indices| {
             let (offset, mut point) = (Offset::new(b, false), vec![b.i32(0); self.rank]);
             if let Some((node, axes)) = &self.list {
                 for (column, &axis) in axes.iter().enumerate() {
@@ -60,7 +62,11 @@ impl Sweep<'_> {
                 point[axis] = offset.row_major(point[axis], &[index], &[size]);
             }
             body(b, point);
-        })
+        });
+        if rows.is_some() && digits.iter().map(|digit| digit.1).fold(1, i64::saturating_mul) <= LARGEST_WHOLE_BLOCK {
+            sweep.set_attr(BY_BLOCK, b.context().unit());
+        }
+        sweep
     }
 }
 

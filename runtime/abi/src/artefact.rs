@@ -42,6 +42,8 @@ pub struct Task {
     pub blocks: Option<crate::blocks::Blocks>,
 }
 
+pub const VECTOR_MATH_LIBRARY: &std::ffi::CStr = c"libmvec.so.1";
+
 /// What code for a CPU may use.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cpu {
@@ -50,6 +52,10 @@ pub struct Cpu {
     pub features: String,
     pub vector_bits: u32,
     pub has_fma: bool,
+    /// Whether masked stores and gathers cost about what their lanes would without a mask.
+    pub cheap_masks: bool,
+    /// If [`VECTOR_MATH_LIBRARY`] has the math functions, the letter for these vectors in their names.
+    pub vector_math: Option<char>,
     /// How many threads may share a task.
     pub workers: u32,
     /// The lanes in a subgroup, for kernels that are written for GPUs.

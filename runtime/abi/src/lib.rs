@@ -10,6 +10,6 @@ mod limits;
 mod scalar;
 pub mod sparse;
 
-pub use artefact::{Artefact, Cpu, Executable, Task};
+pub use artefact::{Artefact, Cpu, Executable, Task, VECTOR_MATH_LIBRARY};
 pub use limits::Limits;
 pub use scalar::Scalar;

@@ -33,9 +33,11 @@ impl Jit {
     pub fn new(objects: &[Vec<u8>], symbols: &[(&str, *const ())]) -> Result<Self> {
         static TARGET: Once = Once::new();
         TARGET.call_once(|| unsafe {
-            LLVMInitializeX86TargetInfo();
-            LLVMInitializeX86Target();
-            LLVMInitializeX86TargetMC();
+            #[cfg(target_arch = "x86_64")]
+            let steps = [LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC];
+            #[cfg(target_arch = "aarch64")]
+            let steps = [LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC];
+            steps.into_iter().for_each(|step| step());
         });
         let mut handle = null_mut();
         check(unsafe { LLVMOrcCreateLLJIT(&mut handle, null_mut()) })?;

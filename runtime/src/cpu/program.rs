@@ -26,7 +26,7 @@ const CHUNKS_PER_THREAD: u64 = 16;
 /// Between pieces a thread polls, so this bounds the wait for an interrupt.
 const LARGEST_CHUNK: u64 = 1 << 22;
 /// Pieces are whole vectors, and whole cache lines of the arrays that they write.
-const CHUNK_MULTIPLE: u64 = 16;
+const CHUNK_MULTIPLES: [u64; 2] = [64, 16];
 
 type Run = unsafe extern "C" fn(*const u64, u64, u64);
 type Count = unsafe extern "C" fn(*const u64) -> u64;
@@ -154,7 +154,7 @@ impl Launch<'_> {
     }
 
     fn share(&self, task: &Task, count: u64, threads: u64, least_chunk: u64) {
-        let multiple = if count >= threads * CHUNK_MULTIPLE { CHUNK_MULTIPLE } else { 1 };
+        let multiple = CHUNK_MULTIPLES.into_iter().find(|multiple| count >= threads * multiple).unwrap_or(1);
         let each = count.div_ceil(threads).next_multiple_of(multiple);
         let chunk =
             (each / CHUNKS_PER_THREAD).max(least_chunk).clamp(1, each.min(LARGEST_CHUNK)).next_multiple_of(multiple);

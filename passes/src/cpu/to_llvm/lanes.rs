@@ -1,94 +1,184 @@
 //! Masked loads and stores: contiguous, interleaved, or a gather or scatter.
 
-use qd_dialect::{Builder, Op, Value};
+use qd_dialect::{Builder, Op, OpBuilder, Type, Value};
 
-use super::address;
+use super::groups::{Group, Pattern, groups, is_interleaved};
+use super::{address, argument_block, branch};
 
-/// Whether lanes this far apart are best reached by contiguous accesses and a shuffle.
-pub fn is_interleaved(stride: i64) -> bool {
-    (1..=9).contains(&stride)
+/// Lowers the masked accesses of a function. Without `cheap_masks`, it avoids masks where it can.
+pub fn lower(function: Op, cheap_masks: bool) {
+    for group in function.blocks().collect::<Vec<_>>().into_iter().flat_map(|block| groups(block).into_iter().rev()) {
+        let (op, _) = group.members[if group.is_store() { group.members.len() - 1 } else { 0 }];
+        let (first, pattern) = (group.constants().min().expect("a member"), group.pattern);
+        let lanes = Lanes { b: Builder::before(op), op, pattern, first, cheap_masks };
+        match (group.is_store(), pattern.stride.filter(|&stride| is_interleaved(stride))) {
+            (true, Some(stride)) => lanes.store_span(&group, stride as usize),
+            (true, None) => lanes.scatter(),
+            (false, Some(stride)) => lanes.load_span(&group, stride as usize),
+            (false, None) => op.replace_with(&[lanes.gather()]),
+        }
+    }
 }
 
 struct Lanes<'c> {
     b: Builder<'c>,
-    memory: Value<'c>,
-    offset: Value<'c>,
-    mask: Value<'c>,
-    stride: Option<i64>,
-    count: i32,
+    /// Where the access happens.
+    op: Op<'c>,
+    pattern: Pattern<'c>,
+    /// The least constant that the group adds to its base.
+    first: i64,
+    cheap_masks: bool,
 }
 
 impl<'c> Lanes<'c> {
-    /// `first` is the position of the memory among the operands.
-    fn of(b: Builder<'c>, op: Op<'c>, first: usize) -> Self {
-        let [memory, offset, mask] = [0, 1, 2].map(|position| op.operand(first + position));
-        let count = mask.ty().lanes().expect("a mask") as i32;
-        Self { b, memory, offset, mask, stride: op.has("stride").then(|| op.int("stride")), count }
+    fn element(&self) -> Type<'c> {
+        self.pattern.memory.ty().element()
     }
 
-    fn interleaved(&self) -> Option<i32> {
-        self.stride.filter(|&stride| is_interleaved(stride)).map(|stride| stride as i32)
+    /// The mask as it is now. A load that it came from may have been replaced since the group was found.
+    fn mask(&self) -> Value<'c> {
+        self.op.operand(self.op.operand_count() - 1)
     }
 
-    fn is_full(&self) -> bool {
-        self.stride == Some(1) && self.mask.as_int().is_some_and(|all| all != 0)
+    fn base(&self) -> Value<'c> {
+        super::groups::split_constant(self.op.operand(self.op.operand_count() - 2)).0
+    }
+
+    /// The address at an offset from the base. The constant goes last, so that the components share the rest.
+    fn at(&self, start: Value<'c>, offset: Value<'c>, constant: i64) -> Value<'c> {
+        let place = address(self.b, start, offset, self.element());
+        if constant == 0 { place } else { address(self.b, place, self.b.int(offset.ty(), constant), self.element()) }
     }
 
     fn start(&self) -> Value<'c> {
-        address(self.b, self.memory, self.offset, self.memory.ty().element())
+        self.at(self.pattern.memory, self.base(), self.first)
     }
 
-    fn pointers(&self) -> Value<'c> {
-        let Some(stride) = self.stride else { return self.start() };
-        let steps = self.b.context().int(32).vector(self.count as usize);
-        let steps = self.b.constant(steps, steps.lanes_attr(|lane| lane * stride));
-        address(self.b, self.start(), steps, self.memory.ty().element())
+    /// The offset of each lane, without the constant.
+    fn offsets(&self) -> Value<'c> {
+        let (b, base) = (self.b, self.base());
+        let Some(stride) = self.pattern.stride else { return base };
+        let ty = base.ty().vector(self.pattern.lanes);
+        b.add(b.op("vector.broadcast").operands(&[base]).value(ty), b.constant(ty, ty.lanes_attr(|lane| lane * stride)))
     }
 
-    /// Picks lanes of a vector. The number `count` or more picks a zero.
-    fn shuffle(&self, vector: Value<'c>, picks: &[i32]) -> Value<'c> {
-        let b = self.b;
-        let op =
-            b.op("llvm.shufflevector").operands(&[vector, b.int(vector.ty(), 0)]).attr("mask", b.context().i32s(picks));
-        op.value(vector.ty().element().vector(picks.len()))
+    /// Picks lanes of two vectors of one type.
+    fn shuffle(&self, vectors: [Value<'c>; 2], picks: impl Iterator<Item = usize>) -> Value<'c> {
+        let picks: Vec<_> = picks.map(|pick| pick as i32).collect();
+        let op = self.b.op("llvm.shufflevector").operands(&vectors).attr("mask", self.b.context().i32s(&picks));
+        op.value(vectors[0].ty().element().vector(picks.len()))
     }
 
-    /// Puts the lanes `stride` apart, with zeros between.
-    fn spread(&self, vector: Value<'c>, stride: i32) -> Value<'c> {
-        let pick = |at: i32| if at % stride == 0 { at / stride } else { self.count };
-        if stride == 1 { vector } else { self.shuffle(vector, &(0..self.count * stride).map(pick).collect::<Vec<_>>()) }
+    /// The mask of a span: the wanted positions of each active lane.
+    fn spread_mask(&self, b: Builder<'c>, stride: usize, is_wanted: impl Fn(i64) -> bool) -> Value<'c> {
+        let (mask, lanes) = (self.mask(), self.pattern.lanes);
+        let pick = |at: usize| if is_wanted(self.first + (at % stride) as i64) { at / stride } else { lanes };
+        Self { b, ..*self }.shuffle([mask, b.int(mask.ty(), 0)], (0..lanes * stride).map(pick))
     }
 
-    fn access<'n>(&self, name: &'n str, operands: &[Value<'c>]) -> qd_dialect::OpBuilder<'c, 'n> {
+    fn access<'n>(&self, b: Builder<'c>, name: &'n str, operands: &[Value<'c>]) -> OpBuilder<'c, 'n> {
         let width = if name.contains("masked") { 32 } else { 64 };
-        let alignment = self.b.context().int(width).int_attr(self.memory.ty().bytes());
-        self.b.op(name).operands(operands).attr("alignment", alignment)
+        b.op(name).operands(operands).attr("alignment", b.context().int(width).int_attr(self.element().bytes()))
     }
-}
 
-pub fn load<'c>(b: Builder<'c>, op: Op<'c>) -> Value<'c> {
-    let (lanes, ty) = (Lanes::of(b, op, 0), op.result(0).ty());
-    if lanes.is_full() {
-        return lanes.access("llvm.load", &[lanes.start()]).value(ty);
+    fn across_mask(&self, how: &str) -> Value<'c> {
+        let kind = self.b.context().parse_attr(&format!("#vector.kind<{how}>"));
+        self.b.op("vector.reduction").operands(&[self.mask()]).attr("kind", kind).value(self.b.context().int(1))
     }
-    let Some(stride) = lanes.interleaved() else {
-        return lanes.access("llvm.intr.masked.gather", &[lanes.pointers(), lanes.mask, b.int(ty, 0)]).value(ty);
-    };
-    let span = ty.element().vector((lanes.count * stride) as usize);
-    let operands = [lanes.start(), lanes.spread(lanes.mask, stride), b.int(span, 0)];
-    let all = lanes.access("llvm.intr.masked.load", &operands).value(span);
-    if stride == 1 { all } else { lanes.shuffle(all, &(0..lanes.count).map(|lane| lane * stride).collect::<Vec<_>>()) }
-}
 
-pub fn store<'c>(b: Builder<'c>, op: Op<'c>) {
-    let (lanes, value) = (Lanes::of(b, op, 1), op.operand(0));
-    match lanes.interleaved() {
-        _ if lanes.is_full() => lanes.access("llvm.store", &[value, lanes.start()]),
-        Some(stride) => {
-            let operands = [lanes.spread(value, stride), lanes.start(), lanes.spread(lanes.mask, stride)];
-            lanes.access("llvm.intr.masked.store", &operands)
+    fn load_span(&self, group: &Group<'c>, stride: usize) {
+        let (b, lanes, last) = (self.b, self.pattern.lanes, group.constants().max().expect("a member"));
+        let span = self.element().vector(lanes * stride);
+        let all = if self.pattern.mask.is_none() && (last - self.first) as usize + 1 == stride {
+            self.access(b, "llvm.load", &[self.start()]).value(span)
+        } else {
+            let operands = [self.start(), self.spread_mask(b, stride, |constant| constant <= last), b.int(span, 0)];
+            self.access(b, "llvm.intr.masked.load", &operands).value(span)
+        };
+        let part = |constant: i64| {
+            self.shuffle([all; 2], (0..lanes).map(|lane| lane * stride + (constant - self.first) as usize))
+        };
+        let parts: Vec<_> = group.constants().map(|constant| if stride == 1 { all } else { part(constant) }).collect();
+        group.members.iter().zip(parts).for_each(|((op, _), part)| op.replace_with(&[part]));
+    }
+
+    /// The values of a group of stores, in the order of memory.
+    fn interleave(&self, group: &Group<'c>, stride: usize) -> Value<'c> {
+        let (lanes, mut parts) =
+            (self.pattern.lanes, group.members.iter().map(|member| member.0.operand(0)).collect::<Vec<_>>());
+        if stride == 1 {
+            return parts[0];
         }
-        None => lanes.access("llvm.intr.masked.scatter", &[value, lanes.pointers(), lanes.mask]),
+        while parts.len() > 1 {
+            let join = |pair: &[Value<'c>]| {
+                self.shuffle([pair[0], pair[pair.len() - 1]], 0..2 * pair[0].ty().lanes().expect("a vector"))
+            };
+            parts = parts.chunks(2).map(join).collect();
+        }
+        let source = |at: usize| group.constants().position(|constant| constant == self.first + (at % stride) as i64);
+        self.shuffle([parts[0]; 2], (0..lanes * stride).map(|at| source(at).unwrap_or(0) * lanes + at / stride))
     }
-    .build();
+
+    fn store_span(&self, group: &Group<'c>, stride: usize) {
+        let (values, start) = (self.interleave(group, stride), self.start());
+        let plain = |b| _ = self.access(b, "llvm.store", &[values, start]).build();
+        let masked = |b| {
+            let mask = self.spread_mask(b, stride, |wanted| group.constants().any(|constant| constant == wanted));
+            self.access(b, "llvm.intr.masked.store", &[values, start, mask]).build();
+        };
+        match self.pattern.mask {
+            _ if group.members.len() < stride => masked(self.b),
+            None => plain(self.b),
+            Some(_) if self.cheap_masks => masked(self.b),
+            Some(_) => self.by_whether_full(plain, masked),
+        }
+        group.members.iter().for_each(|member| member.0.erase());
+    }
+
+    /// Branches on whether every lane is active.
+    fn by_whether_full(&self, full: impl FnOnce(Builder<'c>), partial: impl FnOnce(Builder<'c>)) {
+        let (is_full, start) = (self.across_mask("and"), self.op.block());
+        let (b, done) = (Builder::at_end(start, self.op.location()), self.op.split_block());
+        let sides = [(); 2].map(|()| start.region().add_block(&[]));
+        let weights = b.context().i32s(&[15, 1]);
+        branch(b, is_full, sides.map(|side| (side, &[][..]))).set_attr("branch_weights", weights);
+        full(b.append_to(sides[0]));
+        partial(b.append_to(sides[1]));
+        sides.into_iter().for_each(|side| _ = b.append_to(side).op("cf.br").successors(&[done]).build());
+    }
+
+    fn lane(&self, b: Builder<'c>, vector: Value<'c>, lane: usize) -> Value<'c> {
+        b.op("llvm.extractelement").operands(&[vector, b.i32(lane as i64)]).value(vector.ty().element())
+    }
+
+    fn gather(&self) -> Value<'c> {
+        let (b, ty, offsets) = (self.b, self.op.result(0).ty(), self.offsets());
+        if self.cheap_masks {
+            let pointers = self.at(self.pattern.memory, offsets, self.first);
+            return self.access(b, "llvm.intr.masked.gather", &[pointers, self.mask(), b.int(ty, 0)]).value(ty);
+        }
+        // An inactive lane reads the start of the array, or of the argument block if the array may be empty.
+        let (start, offsets) = match self.pattern.mask {
+            None => (self.pattern.memory, offsets),
+            Some(_) => {
+                let choices = [self.across_mask("or"), self.pattern.memory, argument_block(self.op)];
+                let start = b.op("llvm.select").operands(&choices).value(b.context().pointer());
+                (start, b.select(self.mask(), offsets, b.int(offsets.ty(), -self.first)))
+            }
+        };
+        let all = (0..self.pattern.lanes).fold(b.int(ty, 0), |vector, lane| {
+            let scalar = b
+                .op("llvm.load")
+                .operands(&[self.at(start, self.lane(b, offsets, lane), self.first)])
+                .value(ty.element());
+            b.op("llvm.insertelement").operands(&[vector, scalar, b.i32(lane as i64)]).value(ty)
+        });
+        b.select(self.mask(), all, b.int(ty, 0))
+    }
+
+    fn scatter(&self) {
+        let (values, pointers) = (self.op.operand(0), self.at(self.pattern.memory, self.offsets(), self.first));
+        self.access(self.b, "llvm.intr.masked.scatter", &[values, pointers, self.mask()]).build();
+        self.op.erase();
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! Every function gains a first parameter, the argument block, and buffers become pointers.
 
+mod groups;
 mod host;
 mod lanes;
 mod scalar;
@@ -11,8 +12,8 @@ use qd_dialect::{Access, Block, Builder, MemoryKind, Op, Pass, PassResult, Type,
 
 use super::lower_simt::OFFSET;
 use crate::common::calls;
+pub use groups::is_interleaved;
 use host::Host;
-pub use lanes::is_interleaved;
 
 pub const PASS: Pass = Pass { name: "qd-to-llvm", summary: "Lower the remaining qd ops to the LLVM dialect", run };
 
@@ -27,12 +28,12 @@ fn run(module: Op) -> PassResult {
     calls::add_parameter(module, pointer, argument_block);
     let mut host = Host::new(module);
     for function in crate::common::routines(module) {
-        let ops = function.descendants();
-        if let Some(op) = ops.iter().find(|op| op.region_count() > 0) {
+        if let Some(op) = function.descendants().into_iter().find(|op| op.region_count() > 0) {
             return Err(op.failure("loops and branches must be lowered before qd-to-llvm"));
         }
+        lanes::lower(function, module.has(super::CHEAP_MASKS));
         // Backwards, so that an access still sees the type of its buffer, and splitting a block moves few ops.
-        for &op in ops.iter().rev() {
+        for op in function.descendants().into_iter().rev() {
             lower(op, &mut host)?;
         }
         for value in function.blocks().flat_map(Block::arguments).filter(|value| value.ty().memory_kind().is_some()) {
@@ -57,11 +58,6 @@ fn lower<'c>(op: Op<'c>, host: &mut Host<'c>) -> PassResult<'c> {
             vec![address(b, start, b.i64(op.int(OFFSET)), b.context().int(8))]
         }
         "qd.fence" => b.op("llvm.fence").int("ordering", scalar::SEQUENTIAL).build().results(),
-        "qd.masked_load" => vec![lanes::load(b, op)],
-        "qd.masked_store" => {
-            lanes::store(b, op);
-            vec![]
-        }
         "qd.print" | "qd.assert" | "qd.poll" => {
             host.lower(op);
             return Ok(());

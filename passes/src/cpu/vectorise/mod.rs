@@ -11,7 +11,8 @@ mod widen;
 
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Update, Value};
 
-use super::serialise;
+use super::{cost, serialise};
+use profit::Plan;
 use shapes::Shapes;
 use widen::Widener;
 
@@ -20,20 +21,16 @@ pub const PASS: Pass = Pass { name: "qd-vectorise", summary: "Vectorise across t
 /// An attribute of a parallel loop: it has at most this many iterations.
 pub const MAX_TRIPS: &str = "qd.max_trips";
 
-/// A body of more ops than this is emitted once, always masked, as a second copy would only add compile time.
-const LARGEST_UNMASKED_BODY: usize = 120;
-
 fn run(module: Op) -> PassResult {
-    let bits = module.int_or(super::VECTOR_BITS, 0);
-    if bits < 128 {
+    if module.int_or(super::VECTOR_BITS, 0) < 128 {
         return Ok(());
     }
     for parallel in module.find("qd.parallel") {
         let shapes = Shapes::of(parallel);
-        match profit::choose_lanes(parallel, &shapes, bits as usize) {
-            Ok(lanes) => {
-                parallel.remark(&format!("vectorised with {lanes} lanes"));
-                vectorise(parallel, &shapes, lanes);
+        match profit::plan(parallel, &shapes, module) {
+            Ok(plan) => {
+                parallel.remark(&format!("vectorised with {} lanes", plan.lanes));
+                vectorise(parallel, &shapes, plan);
             }
             Err(reason) => parallel.remark(&format!("not vectorised: {reason}")),
         }
@@ -41,40 +38,58 @@ fn run(module: Op) -> PassResult {
     Ok(())
 }
 
-fn vectorise<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, lanes: usize) {
+fn vectorise<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, plan: Plan) {
     let b = Builder::before(parallel).fast(parallel.has("fast"));
-    let (body, lower, upper) = (parallel.body(0), parallel.operand(0), parallel.operand(1));
-    let (zero, one, width) = (b.int(lower.ty(), 0), b.int(lower.ty(), 1), b.int(lower.ty(), lanes as i64));
-    let count = b.sub(b.max(lower, upper), lower);
-    let full_steps = b.apply("arith.divui", &[count, width]);
-    let has_tail = b.compare(Compare::Ne, b.apply("arith.remui", &[count, width]), zero);
-    let steps = b.add(full_steps, b.resize(has_tail, lower.ty().bits(), false));
-
-    let run_steps = |first: Value<'c>, end: Value<'c>, masked: bool, totals: &[Value<'c>]| {
-        b.for_loop([first, end, one], totals, |b, step, totals| {
-            let mut widener = Widener::new(shapes, lanes, b);
-            let index = b.add(lower, b.mul(step, width));
-            widener.bind_scalar(body.argument(0), index);
-            let mask = masked.then(|| widener.first_lanes(b, b.apply("arith.minui", &[b.sub(upper, index), width])));
-            widener.block(b, body, mask);
-            let updated = serialise::accumulate(b, parallel, totals, &widener.vectors(&body.terminator().operands()));
-            updated
-                .into_iter()
-                .zip(totals)
-                .map(|(new, &old)| mask.map_or(new, |mask| b.select(mask, new, old)))
-                .collect()
-        })
-    };
-    let reductions = parallel.reductions();
-    let identities: Vec<_> = reductions.iter().map(|&(update, ty)| b.identity(update, ty.vector(lanes))).collect();
-    let totals = if parallel.descendants().len() <= LARGEST_UNMASKED_BODY {
-        run_steps(full_steps, steps, true, &run_steps(zero, full_steps, false, &identities))
+    let (mut first, end) = (parallel.operand(0), b.max(parallel.operand(0), parallel.operand(1)));
+    let mut totals = serialise::identities(b, parallel);
+    if let Some(lanes) = plan.unmasked {
+        let rest = b.sub(end, b.apply_int("arith.remui", b.sub(end, first), lanes as i64));
+        totals = steps(b, parallel, shapes, [first, rest], lanes, false);
+        first = rest;
+    }
+    let count = cost::constant_extent(parallel.operand(0), parallel.operand(1));
+    if count.zip(plan.unmasked).is_some_and(|(count, lanes)| count % lanes as u64 == 0) {
+        // Nothing is left over.
+    } else if plan.has_scalar_tail {
+        parallel.set_operand(0, first);
+        totals = serialise::nest(b, parallel, 0, &totals);
     } else {
-        run_steps(zero, steps, true, &identities)
-    };
-    let results: Vec<_> =
-        reductions.iter().zip(totals).map(|(&(update, _), total)| across_lanes(b, update, total)).collect();
-    parallel.replace_with(&results);
+        totals = b.when(b.compare(Compare::Lt, first, end), &totals, |b| {
+            let rest = steps(b, parallel, shapes, [first, end], plan.lanes, true);
+            serialise::accumulate(b, parallel, &totals, &rest)
+        });
+    }
+    parallel.replace_with(&totals);
+}
+
+/// Runs a range of the iterations in vector steps, and returns their results. Only a masked step can be short.
+fn steps<'c>(
+    b: Builder<'c>,
+    parallel: Op<'c>,
+    shapes: &Shapes<'c>,
+    range: [Value<'c>; 2],
+    lanes: usize,
+    masked: bool,
+) -> Vec<Value<'c>> {
+    let ([first, end], body, reductions) = (range, parallel.body(0), parallel.reductions());
+    let (zero, one, width) = (b.int(first.ty(), 0), b.int(first.ty(), 1), b.int(first.ty(), lanes as i64));
+    let mut count = b.apply("arith.divui", &[b.sub(end, first), width]);
+    if masked {
+        let has_tail = b.compare(Compare::Ne, b.apply("arith.remui", &[b.sub(end, first), width]), zero);
+        count = b.add(count, b.resize(has_tail, first.ty().bits(), false));
+    }
+    let identities: Vec<_> = reductions.iter().map(|&(update, ty)| b.identity(update, ty.vector(lanes))).collect();
+    let totals = b.for_loop([zero, count, one], &identities, |b, step, totals| {
+        let mut widener = Widener::new(shapes, lanes, b);
+        // The product can wrap only in a range of more than 2^31 iterations, which no worker is given.
+        let index = b.exactly("arith.addi", first, b.exactly("arith.muli", step, width));
+        widener.bind_scalar(body.argument(0), index);
+        let mask = masked.then(|| widener.first_lanes(b, b.apply("arith.minui", &[b.sub(end, index), width])));
+        widener.block(b, body, mask);
+        let updated = serialise::accumulate(b, parallel, totals, &widener.vectors(&body.terminator().operands()));
+        updated.into_iter().zip(totals).map(|(new, &old)| mask.map_or(new, |mask| b.select(mask, new, old))).collect()
+    });
+    reductions.iter().zip(totals).map(|(&(update, _), total)| across_lanes(b, update, total)).collect()
 }
 
 /// Combines the lanes of a vector.

@@ -1,12 +1,12 @@
 //! Whether a loop can be vectorised, and whether that would pay.
 
-use qd_dialect::{Access, Block, MemoryKind, Op, Type};
+use qd_dialect::{Access, Block, MemoryKind, Op, Type, Value};
 
 use super::MAX_TRIPS;
 use super::shapes::{Shape, Shapes};
 use crate::common::is_loop;
 use crate::cpu::expand_math::RARE;
-use crate::cpu::{cost, to_llvm};
+use crate::cpu::{CHEAP_MASKS, VECTOR_BITS, cost, to_llvm, vector_math};
 
 /// Vector code must be estimated at least this much faster.
 const LEAST_GAIN: f64 = 1.5;
@@ -17,8 +17,22 @@ const DIVERGENCE: f64 = 1.5;
 /// Every lane has a copy of each variable, on the stack.
 const LARGEST_VARIABLE: i64 = 256;
 
-pub fn choose_lanes<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, vector_bits: usize) -> Result<usize, String> {
-    let ops = parallel.descendants();
+/// A body of more ops than this is emitted once, always masked, as a second copy would only add compile time.
+const LARGEST_UNMASKED_BODY: usize = 160;
+/// Where masks are dear, a body that costs no more than this ends its range with scalar iterations.
+const LARGEST_SCALAR_TAIL: u64 = 64;
+
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// The lanes of the steps that run unmasked, if any do. They may fill several registers.
+    pub unmasked: Option<usize>,
+    /// The iterations that those leave over run as scalar code, or else in masked steps of `lanes`.
+    pub has_scalar_tail: bool,
+    pub lanes: usize,
+}
+
+pub fn plan<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, module: Op<'c>) -> Result<Plan, String> {
+    let (ops, vector_bits) = (parallel.descendants(), module.int(VECTOR_BITS) as usize);
     if parallel.body(0).argument_count() != 1 {
         return Err("it has several dimensions".into());
     }
@@ -36,7 +50,53 @@ pub fn choose_lanes<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, vector_bits: usiz
     if gain < LEAST_GAIN {
         return Err(format!("{lanes} lanes would be about {gain:.1} times as fast"));
     }
-    Ok(lanes)
+    let registers = registers_for_latency(parallel, &ops, shapes, lanes);
+    let count = cost::constant_extent(parallel.operand(0), parallel.operand(1));
+    let is_whole = count.is_some_and(|count| count % (lanes * registers) as u64 == 0);
+    let is_cheap = cost::bound(parallel.body(0)).is_some_and(|cost| cost <= LARGEST_SCALAR_TAIL);
+    Ok(Plan {
+        unmasked: (is_whole || ops.len() <= LARGEST_UNMASKED_BODY).then_some(lanes * registers),
+        has_scalar_tail: is_cheap
+            && registers == 1
+            && ops.len() <= LARGEST_UNMASKED_BODY
+            && !module.has(CHEAP_MASKS)
+            && !ops.iter().any(|&op| cost::calls_libm(op)),
+        lanes,
+    })
+}
+
+/// How many registers each value should fill, so that chains of dependent operations run side by side.
+fn registers_for_latency<'c>(parallel: Op<'c>, ops: &[Op<'c>], shapes: &Shapes<'c>, lanes: usize) -> usize {
+    let is_plain =
+        |access: Access<'c>| !access.is_atomic() && matches!(shapes.address(access), Shape::Uniform | Shape::Linear(1));
+    let loops = || ops.iter().filter(|&&op| is_loop(op));
+    let carried =
+        |op: &Op<'c>| op.body(0).arguments().into_iter().filter(|&value| shapes.get(value) == Shape::Varying).count();
+    let wanted = match loops().map(carried).max().unwrap_or(0).max(parallel.result_count()) {
+        0 if ops.iter().any(|op| op.is("math.fma")) => 2,
+        1 if ops.len() <= 24 && !loops().any(|&op| shapes.diverges(op)) => 4,
+        1..=3 => 2,
+        _ => 1,
+    };
+    let is_simple = ops.iter().all(|&op| Access::of(op).is_none_or(is_plain) && !op.is("qd.local"));
+    let room = parallel.int_or(MAX_TRIPS, i64::MAX) as usize / (2 * lanes);
+    if is_simple { wanted.min(1 << room.max(1).ilog2()) } else { 1 }
+}
+
+/// Whether LLVM will vectorise a loop by itself: it has no branches, and walks along its arrays.
+fn is_contiguous(op: Op) -> bool {
+    let index = op.body(0).argument(0);
+    let walks = |offset: Value| {
+        let is_step =
+            |sum: Op| sum.operands().contains(&index) && sum.operands().iter().any(|value| !value.is_inside(op));
+        offset == index || !offset.is_inside(op) || offset.defined_by("arith.addi").is_some_and(is_step)
+    };
+    let is_simple = |inner: &Op| match Access::of(*inner) {
+        Some(access) => !access.writes() && walks(access.indices()[0]),
+        None => inner.region_count() == 0 && !cost::calls_libm(*inner),
+    };
+    let reads = || Access::all_in(op).into_iter().any(|access| access.indices()[0].is_inside(op));
+    cost::constant_trips(op).is_none_or(|trips| trips >= 32) && reads() && op.body(0).statements().iter().all(is_simple)
 }
 
 fn obstacle<'c>(op: Op<'c>, parallel: Op<'c>) -> Option<String> {
@@ -88,6 +148,7 @@ impl<'c> Model<'_, 'c> {
         let diverges = self.shapes.diverges(op);
         if is_loop(op) {
             let trips = cost::constant_trips(op).unwrap_or(USUAL_TRIPS) as f64;
+            let scalar = if op.is("scf.for") && is_contiguous(op) { scalar * 2.0 / self.lanes as f64 } else { scalar };
             (scalar * trips, vector * trips * if diverges { DIVERGENCE } else { 1.0 })
         } else {
             // A scalar iteration takes one branch. Lanes that disagree take both.
@@ -108,12 +169,11 @@ impl<'c> Model<'_, 'c> {
             (widest.unwrap_or(32) as usize * self.lanes).div_ceil(self.vector_bits) as f64
         };
         match access.map(|access| (self.shapes.address(access), access.writes())) {
-            Some((Shape::Linear(stride), _)) if to_llvm::is_interleaved(stride) => {
-                (2 * stride - 1) as f64 * registers()
-            }
+            Some((Shape::Linear(stride), _)) if to_llvm::is_interleaved(stride) => stride.min(8) as f64 * registers(),
             None | Some((Shape::Uniform, _)) if !values.iter().any(is_vector) => scalar,
             Some((_, true)) => 2.0 * lanes,
             Some((_, false)) => 1.5 * lanes,
+            None if vector_math::applies_to(op) => scalar * registers(),
             None if cost::calls_libm(op) || cost::divides_integers(op) => (scalar + 2.0) * lanes,
             None => scalar * registers(),
         }
