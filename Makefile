@@ -41,3 +41,27 @@ toolchain:
 .venv/%.installed: pyproject.toml | .venv/bin/python
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
+
+.PHONY: test-stand-ins test-all-stand-ins gpu-check gpu-tools
+test: gpu-tools
+
+# The stand-in drivers interpret PTX, once ptxas has accepted it, and AMD's machine code.
+STAND_IN := runtime/stand-ins/run
+STAND_IN_SAMPLE := $(patsubst %,python/tests/test_%.py,simt debug print atomics) -k "not cholesky"
+
+test-stand-ins: gpu-tools
+	$(STAND_IN) sm_90 pytest --arch cuda $(STAND_IN_SAMPLE)
+	$(STAND_IN) gfx90a pytest --arch amdgpu $(STAND_IN_SAMPLE)
+
+test-all-stand-ins: gpu-tools
+	for chip in sm_70 sm_90 sm_120; do $(STAND_IN) $$chip pytest --arch cuda || exit 1; done
+	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --arch amdgpu || exit 1; done
+
+gpu-tools: build .venv/demo.installed .venv/test.installed .venv/nvidia.installed
+	dpkg -s lld-22 rocm-device-libs >/dev/null 2>&1 || python/packaging/toolchain add lld-22 rocm-device-libs
+	cargo build --release --workspace
+
+gpu-check: toolchain .venv/build.installed .venv/nvidia.installed
+	rm -f dist/*-cp312-*.whl
+	maturin build --release --interpreter python3.12 --out dist
+	python/gpu_check/bundle dist/*-cp312-*.whl dist/gpu-check.tar.xz

@@ -35,7 +35,10 @@ fn main() -> Result<()> {
         .flags(["-fno-exceptions", "-fvisibility=hidden", "-Wno-unused-parameter", "-DNDEBUG"])
         .flag(format!("-isystem{}", prefix.join("include").display()))
         .flag(format!("-isystem{}", out.display()))
-        .files(["Bindings", "Dialect", "Registration", "Spirv", "Verifiers"].map(|name| format!("cpp/{name}.cpp")))
+        .files(
+            ["Bindings", "Compute", "Dialect", "Registration", "Spirv", "Verifiers"]
+                .map(|name| format!("cpp/{name}.cpp")),
+        )
         .try_compile("qd_dialect_cpp")?;
     Ok(())
 }

@@ -28,11 +28,17 @@
 #include "mlir-c/Dialect/GPU.h"
 #include "mlir-c/Dialect/LLVM.h"
 #include "mlir-c/Dialect/Math.h"
+#include "mlir-c/Dialect/NVVM.h"
+#include "mlir-c/Dialect/ROCDL.h"
 #include "mlir-c/Dialect/SCF.h"
 #include "mlir-c/Dialect/SPIRV.h"
 #include "mlir-c/Dialect/Vector.h"
 
 using namespace mlir;
+
+// In Compute.cpp.
+void registerComputeTranslations(DialectRegistry &registry);
+void registerComputePasses();
 
 /// Mirrors `RawPass` in ../src/ffi.rs. All of it lives as long as the process.
 struct QdPass {
@@ -51,7 +57,8 @@ static void insertDialects(DialectRegistry &registry) {
 
 /// Dialects that are slow to load, and that only GPUs need. A pass names the one that it makes ops of.
 static SmallVector<MlirDialectHandle> gpuDialects() {
-  return {mlirGetDialectHandle__gpu__(), mlirGetDialectHandle__spirv__()};
+  return {mlirGetDialectHandle__gpu__(), mlirGetDialectHandle__nvvm__(), mlirGetDialectHandle__rocdl__(),
+          mlirGetDialectHandle__spirv__()};
 }
 
 namespace {
@@ -96,6 +103,7 @@ void qdRegisterDialects(MlirDialectRegistry handle) {
   registerConvertMathToLLVMInterface(registry);
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerComputeTranslations(registry);
 }
 
 void qdRegisterUpstreamPasses() {
@@ -103,6 +111,7 @@ void qdRegisterUpstreamPasses() {
   registerCSEPass();
   registerLoopInvariantCodeMotionPass();
   registerSymbolDCEPass();
+  registerComputePasses();
   registerPass([] { return createSCFToControlFlowPass(); });
   registerPass([] { return createConvertToLLVMPass(); });
   registerPass([] { return createReconcileUnrealizedCastsPass(); });

@@ -136,8 +136,10 @@ pub fn why_unavailable(api: &str) -> Option<String> {
 }
 
 #[pyfunction]
-pub fn start(options: Options) -> PyResult<()> {
+pub fn start(py: Python, options: Options) -> PyResult<()> {
     stop();
+    let folders = py.import("sys")?.getattr("path")?.try_iter()?;
+    qd_passes::search_packages_in(folders.filter_map(|folder| folder.ok()?.extract().ok()).collect());
     let opened = options.gpu.as_deref().map(GpuDevice::open).transpose().map_err(device_error)?;
     let gpu = opened.as_ref().map(|device| device.gpu().clone());
     let limits = gpu.as_ref().map_or(Limits::of_cpu(options.cpu_subgroup_size), |gpu| gpu.limits);

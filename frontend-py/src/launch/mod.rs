@@ -21,7 +21,7 @@ use crate::bridge::{Bridge, raise};
 use crate::eval::{DERIVATIONS, Evaluation, evaluate_kernel};
 use crate::key::Key;
 use crate::numbers::Number;
-use crate::session::Session;
+use crate::session::{Session, device_error};
 use crate::signature;
 use caller::PythonCaller;
 use plan::Packed;
@@ -191,7 +191,10 @@ impl Launcher {
 }
 
 fn internal<T>(outcome: anyhow::Result<T>) -> PyResult<T> {
-    outcome.or_else(|error| raise!(QuadrantsCompilationError, "The compiler failed on this kernel: {error:#}"))
+    outcome.or_else(|error| match error.downcast() {
+        Ok(error) => Err(device_error(error)),
+        Err(error) => raise!(QuadrantsCompilationError, "The compiler failed on this kernel: {error:#}"),
+    })
 }
 
 /// Makes a panic an ordinary exception.

@@ -7,7 +7,7 @@ use llvm_sys::target::*;
 use llvm_sys::target_machine::{LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
 use qd_abi::{Cpu, VECTOR_MATH_LIBRARY};
 
-use super::emit::take_message;
+use crate::llvm::code::take_message;
 
 /// Describes it, with this many threads for a task and lanes in a subgroup.
 pub fn host(workers: u32, subgroup: u32) -> Cpu {

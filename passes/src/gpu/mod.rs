@@ -1,6 +1,7 @@
 //! Passes for GPUs: one lowering to the `gpu` dialect, and then a short [`Tail`] for each form of code.
 
 mod check;
+mod compute;
 mod outline;
 mod record;
 mod reduce;
@@ -14,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::pipeline::{CANONICALIZE, Stage};
+pub use compute::search_packages_in;
 
 /// What follows the stage [`LOWERING`] for one form of code.
 pub struct Tail {
@@ -25,10 +27,14 @@ pub struct Tail {
     pub assembly: fn(&Module, &Gpu) -> Result<String>,
 }
 
-pub const TAILS: &[&Tail] = &[];
+pub const TAILS: &[&Tail] = &[&compute::nvvm::TAIL, &compute::rocdl::TAIL];
 
 pub fn tail(isa: &Isa) -> Result<&'static Tail> {
-    bail!("there is no code generator for {isa:?}")
+    match isa {
+        Isa::Ptx { .. } => Ok(&compute::nvvm::TAIL),
+        Isa::Amdgcn { .. } => Ok(&compute::rocdl::TAIL),
+        _ => bail!("there is no code generator for {isa:?}"),
+    }
 }
 
 pub const LOWERING: Stage = Stage {
@@ -44,7 +50,7 @@ const TASK: &str = "qd.task";
 pub const OFFSET: &str = "qd.offset";
 
 pub fn register() {
-    for pass in [check::PASS, outline::PASS, record::PASS, spread::PASS] {
+    for pass in [check::PASS, compute::UNWRAP, outline::PASS, record::PASS, spread::PASS] {
         register_gpu_pass(pass, "gpu");
     }
     for tail in TAILS {

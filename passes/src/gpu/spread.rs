@@ -3,8 +3,9 @@
 //! Iterations are numbered in row-major order, so neighbouring threads touch neighbouring memory. A thread's position
 //! and the stride are kept as one digit for each dimension, and added with carry. So a loop of `i32` indices needs no
 //! wider arithmetic however many iterations it has, and divides only before it starts.
+//! Where the device has a thread for each iteration that there can be, the loop is only a test.
 
-use qd_abi::gpu::{Grid, Operation, Task};
+use qd_abi::gpu::{Gpu, Grid, Operation, Task};
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Scope, Value};
 
 use super::steps::Steps;
@@ -14,19 +15,21 @@ use crate::cpu::serialise::{accumulate, identities};
 pub const PASS: Pass = Pass { name: "qd-spread-loops", summary: "Turn parallel loops into grid-stride loops", run };
 
 fn run(module: Op) -> PassResult {
-    let (limits, mut steps) = (super::target(module).limits, Steps::new(module));
+    let (Gpu { limits, max_blocks, .. }, mut steps) = (super::target(module), Steps::new(module));
     for task in module.find("qd.task") {
         let (mut block_dim, mut grid) = (1, Grid::Single);
         if let Some(parallel) = task.children("qd.parallel").pop() {
             let space = Space::of(parallel, &mut steps);
             block_dim = parallel.block_dim() as u32;
+            let largest_grid = (u64::from(max_blocks) * u64::from(block_dim)).min(1 << 31);
             grid = match space.count(&mut steps) {
                 Some(slot) if parallel.result_count() > 0 => Grid::Bounded(slot),
+                Some(slot) if !task.has("disjoint") && space.most_iterations() <= largest_grid => Grid::Exact(slot),
                 Some(slot) => Grid::Each(slot),
                 None => Grid::Resident,
             };
             let overlap = task.has("disjoint").then(|| steps.add(Operation::Overlap, 64, &[]));
-            let totals = space.stride(limits.subgroup, overlap);
+            let totals = space.stride(limits.subgroup, overlap, matches!(grid, Grid::Exact(_)));
             parallel.replace_with(&reduce::across_block(parallel, totals, &limits));
         }
         edit(task, TASK, |task: &mut Task| (task.block_dim, task.grid) = (block_dim, grid));
@@ -85,6 +88,16 @@ impl<'c> Space<'c> {
         count
     }
 
+    /// A bound on the number of iterations, from the constants among the limits.
+    fn most_iterations(&self) -> u64 {
+        let most = |(position, dimension): (usize, &Dimension)| {
+            let widest = (position == 0).then(|| i64::MAX >> (64 - dimension.lower.ty().bits()));
+            let upper = self.parallel.operand(self.dimensions.len() + position).as_int().or(widest);
+            upper.zip(dimension.lower.as_int()).map_or(u64::MAX, |(upper, lower)| upper.max(lower).abs_diff(lower))
+        };
+        self.dimensions.iter().enumerate().map(most).fold(1, u64::saturating_mul)
+    }
+
     /// The digits of a 31-bit number. Only the first may be beyond its extent.
     fn digits(&self, b: Builder<'c>, number: Value<'c>) -> Vec<Value<'c>> {
         let (mut rest, mut digits) = (number, Vec::new());
@@ -111,7 +124,7 @@ impl<'c> Space<'c> {
     }
 
     /// Builds the loop of one thread, and returns what that thread has reduced. With an overlap, one thread runs it all.
-    fn stride(&self, lanes: u32, overlap: Option<usize>) -> Vec<Value<'c>> {
+    fn stride(&self, lanes: u32, overlap: Option<usize>, is_exact: bool) -> Vec<Value<'c>> {
         let (parallel, rank) = (self.parallel, self.dimensions.len());
         let b = Builder::before(parallel).fast(parallel.has("fast"));
         let (block_dim, thread) = (b.i32(parallel.block_dim()), coordinate(b, "gpu.thread_id"));
@@ -147,6 +160,9 @@ impl<'c> Space<'c> {
             let (has_work, next) = self.advance(b, position, &stride);
             [&[has_work, b.add(number, threads)], &next[..], &totals].concat()
         };
+        if is_exact {
+            return b.when(has_work, &[], |b| iteration(b, &initial[1..]).split_off(2 + rank));
+        }
         b.while_loop(&initial, &types, |_, state| (state[0], state[1..].to_vec()), iteration).split_off(1 + rank)
     }
 

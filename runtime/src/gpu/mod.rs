@@ -1,5 +1,6 @@
 //! A GPU as a device. All that differs between vendors is behind [`Driver`].
 
+mod compute;
 mod memory;
 mod program;
 mod record;
@@ -56,7 +57,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn open(api: &str) -> Result<Arc<dyn Driver>> {
-    Err(Error::Driver(format!("there is no back end for {api}")))
+    match api {
+        "cuda" => compute::Queue::open(compute::cuda::Cuda::open()?),
+        "amdgpu" => compute::Queue::open(compute::hip::Hip::open()?),
+        _ => Err(Error::Driver(format!("there is no back end for {api}"))),
+    }
 }
 
 pub struct GpuDevice {

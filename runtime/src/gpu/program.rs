@@ -51,6 +51,7 @@ impl GpuProgram {
         let gpu = self.driver.gpu();
         let threads = match task.grid {
             Grid::Single => 1,
+            Grid::Exact(slot) => return slots[slot].div_ceil(task.block_dim.into()) as u32,
             Grid::Each(slot) => slots[slot],
             Grid::Bounded(slot) => slots[slot].min(gpu.resident_threads.into()),
             Grid::Resident => gpu.resident_threads.into(),

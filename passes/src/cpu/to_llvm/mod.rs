@@ -5,13 +5,13 @@
 mod groups;
 mod host;
 mod lanes;
-mod scalar;
 
 use qd_abi::arguments;
 use qd_dialect::{Access, Block, Builder, MemoryKind, Op, Pass, PassResult, Type, Value};
 
 use super::lower_simt::OFFSET;
 use crate::common::calls;
+use crate::llvm::{self, access, address, branch};
 pub use groups::is_interleaved;
 use host::Host;
 
@@ -52,18 +52,18 @@ fn lower<'c>(op: Op<'c>, host: &mut Host<'c>) -> PassResult<'c> {
             let start = slot(b, op, arguments::SCRATCH, b.context().pointer());
             vec![address(b, start, b.i64(op.int("offset")), b.context().int(8))]
         }
-        "qd.local" => vec![variable(b, op)],
+        "qd.local" => vec![llvm::variable(calls::at_start(function_of(op)), op, 0)],
         "qd.shared" if op.has(OFFSET) => {
             let start = host.call(b, qd_abi::blocks::SHARED, &[], &[b.context().pointer()]).result(0);
             vec![address(b, start, b.i64(op.int(OFFSET)), b.context().int(8))]
         }
-        "qd.fence" => b.op("llvm.fence").int("ordering", scalar::SEQUENTIAL).build().results(),
+        "qd.fence" => b.op("llvm.fence").int("ordering", access::SEQUENTIAL).build().results(),
         "qd.print" | "qd.assert" | "qd.poll" => {
             host.lower(op);
             return Ok(());
         }
         name => match Access::of(op) {
-            Some(access) if access.memory().ty().memory_kind() == Some(MemoryKind::Buffer) => scalar::lower(access),
+            Some(access) if access.memory().ty().memory_kind() == Some(MemoryKind::Buffer) => access::lower(access),
             Some(_) => return Err(op.failure("layouts must be lowered before accesses are lowered to LLVM")),
             None if name.starts_with("qd.") => return Err(op.failure(format!("{name} must be lowered earlier"))),
             None => return Ok(()),
@@ -81,16 +81,6 @@ fn argument_block(op: Op) -> Value {
     function_of(op).body(0).argument(0)
 }
 
-/// `start + offset`, in units of `element`. A vector of offsets gives a vector of pointers.
-fn address<'c>(b: Builder<'c>, start: Value<'c>, offset: Value<'c>, element: Type<'c>) -> Value<'c> {
-    let context = b.context();
-    b.op("llvm.getelementptr")
-        .operands(&[start, offset])
-        .attr("rawConstantIndices", context.i32s(&[i32::MIN]))
-        .attr("elem_type", element.attr())
-        .value(offset.ty().with_element(context.pointer()))
-}
-
 fn slot<'c>(b: Builder<'c>, user: Op<'c>, slot: usize, ty: Type<'c>) -> Value<'c> {
     let place = address(b, argument_block(user), b.i32(slot as i64), b.context().int(64));
     let ty = if ty.memory_kind().is_some() { b.context().pointer() } else { ty };
@@ -99,28 +89,5 @@ fn slot<'c>(b: Builder<'c>, user: Op<'c>, slot: usize, ty: Type<'c>) -> Value<'c
 
 /// Room on the stack, reserved once when the function starts.
 fn allocate<'c>(user: Op<'c>, element: Type<'c>, count: i64) -> Value<'c> {
-    let b = calls::at_start(function_of(user));
-    b.op("llvm.alloca").operands(&[b.i64(count)]).attr("elem_type", element.attr()).value(b.context().pointer())
-}
-
-fn variable<'c>(b: Builder<'c>, op: Op<'c>) -> Value<'c> {
-    let ty = op.result(0).ty();
-    let count = ty.shape().iter().product();
-    let room = allocate(op, ty.element(), count);
-    b.op("llvm.intr.memset")
-        .operands(&[room, b.int(b.context().int(8), 0), b.i64(count * ty.bytes())])
-        .attr("isVolatile", b.context().int(1).int_attr(0))
-        .build();
-    room
-}
-
-/// Ends a block with a branch on a condition. Each target comes with its arguments.
-fn branch<'c>(b: Builder<'c>, condition: Value<'c>, targets: [(Block<'c>, &[Value<'c>]); 2]) -> Op<'c> {
-    let [(then, then_values), (otherwise, otherwise_values)] = targets;
-    let sizes = [1, then_values.len() as i32, otherwise_values.len() as i32];
-    b.op("cf.cond_br")
-        .operands(&[&[condition], then_values, otherwise_values].concat())
-        .attr("operandSegmentSizes", b.context().i32s(&sizes))
-        .successors(&[then, otherwise])
-        .build()
+    llvm::allocate(calls::at_start(function_of(user)), element, count, 0)
 }

@@ -8,8 +8,13 @@ use serde::{Deserialize, Serialize};
 use crate::Limits;
 pub use steps::{Operation, Step};
 
-/// No grid has more threads than this, so that a thread's number and the stride of its loop fit in 31 bits.
+/// No grid that strides has more threads than this, so that a thread's number and the stride of its loop fit in 31 bits.
 pub const MAX_THREADS: u32 = 1 << 30;
+
+/// Those that LLVM has a code generator for, from Vega on. Their hidden arguments take 256 of the 4096 bytes of a launch.
+const AMD_CHIPS: &str = "gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942 gfx950 gfx1010 gfx1011 gfx1012 \
+    gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 \
+    gfx1152 gfx1153 gfx1200 gfx1201";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gpu {
@@ -63,12 +68,20 @@ impl Gpu {
         let (isa, subgroup, shared_kib, max_parameters) = match name {
             "vulkan" => (spirv(vec![16, 64], [vec![32, 64], vec![32, 64]], vec![16, 32, 64]), 32, 32, 16),
             "metal" => (spirv(vec![16], [vec![32], vec![32]], vec![16, 32]), 32, 32, 512),
-            _ if name.starts_with("sm_") => (Isa::Ptx { chip }, 32, 48, 512),
-            _ if name.starts_with("gfx") => (Isa::Amdgcn { chip }, 64, 64, 512),
+            _ if name
+                .strip_prefix("sm_")
+                .is_some_and(|number| number.parse().is_ok_and(|number: u32| number >= 70)) =>
+            {
+                (Isa::Ptx { chip }, 32, 48, 512)
+            }
+            _ if AMD_CHIPS.split_whitespace().any(|known| known == name) => {
+                (Isa::Amdgcn { chip }, if name.starts_with("gfx9") { 64 } else { 32 }, 64, 448)
+            }
             _ => return None,
         };
         let limits = Limits { subgroup, block_dim: 1024, shared_bytes: shared_kib << 10, lockstep: true };
-        Some(Self { isa, limits, max_blocks: 65_535, resident_threads: 1 << 17, max_parameters })
+        let max_blocks = if matches!(isa, Isa::Spirv(_)) { 65_535 } else { i32::MAX as u32 };
+        Some(Self { isa, limits, max_blocks, resident_threads: 1 << 17, max_parameters })
     }
 }
 
@@ -99,7 +112,8 @@ pub struct Task {
     pub grid: Grid,
 }
 
-/// How many threads a task should have. Its loop strides over the grid, so any number gives the right result.
+/// How many threads a task should have. Its loop strides over the grid, so any number gives the right result,
+/// unless it is `Exact`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub enum Grid {
     /// One, for a serial task.
@@ -107,6 +121,8 @@ pub enum Grid {
     Single,
     /// One for each iteration. This slot has their number.
     Each(usize),
+    /// The same, for a task without a loop, whose iterations are known to fit in one grid.
+    Exact(usize),
     /// The same, but no more than fill the device, as each block ends with an atomic.
     Bounded(usize),
     /// As many as fill the device, as only the device knows the loop's bounds.

@@ -5,7 +5,7 @@ use qd_dialect::{Access, Builder, Op, Update, Value};
 use super::{address, branch};
 
 /// The numbers of LLVM's orderings.
-const MONOTONIC: i64 = 2;
+pub const MONOTONIC: i64 = 2;
 pub const SEQUENTIAL: i64 = 7;
 
 /// Builds the replacement of an access, and returns its results.

@@ -1,0 +1,12 @@
+// RUN: qd-opt --qd-unwrap-kernels %s | FileCheck %s
+
+// CHECK: module {
+// CHECK-NEXT: llvm.func @sine
+// CHECK-NEXT: llvm.func @first
+// CHECK-NOT: gpu.module
+gpu.module @tasks {
+  llvm.func @sine(f32) -> f32
+  llvm.func @first() {
+    llvm.return
+  }
+}

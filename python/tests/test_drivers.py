@@ -1,0 +1,179 @@
+"""The CUDA and HIP runtimes where things go wrong, each case in a process of its own with a stand-in driver."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import quadrants as qd
+
+pytestmark = pytest.mark.cpu_only
+
+STAND_IN = Path(__file__).parents[2] / "runtime" / "stand-ins" / "run"
+PRELUDE = """
+import ctypes, os
+import numpy as np, pytest
+import quadrants as qd
+
+@qd.kernel
+def ramp(out: qd.types.NDArray, start: int):
+    for i in range(out.shape[0]):
+        out[start + i] += i
+
+def start():
+    qd.init(enable_fallback=False)
+"""
+
+
+@pytest.fixture
+def attempt(tmp_path):
+    def run(chip, body, **settings):
+        script = tmp_path / "script.py"
+        script.write_text(PRELUDE + textwrap.dedent(body))
+        settings = {f"STAND_IN_{name.upper()}": str(value) for name, value in settings.items()}
+        environment = {**os.environ, "QD_ARCH": "cuda" if chip.startswith("sm_") else "amdgpu", **settings}
+        return subprocess.run([STAND_IN, chip, sys.executable, script], env=environment, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture(params=["sm_90", "gfx90a"])
+def succeeds(request, attempt):
+    def run(body, chip=request.param, **settings):
+        outcome = attempt(chip, body, **settings)
+        assert outcome.returncode == 0, outcome.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("pools", [0, 1])
+def test_memory_runs_out_and_comes_back(succeeds, pools):
+    body = """
+        start()
+        for megabytes in (24, 20, 28, 8, 30):
+            array = qd.ndarray(qd.u8, megabytes << 20)
+            with pytest.raises(MemoryError):
+                qd.ndarray(qd.u8, (33 - megabytes) << 20)
+            assert not array.to_numpy().any()
+            del array
+    """
+    succeeds(body, memory=32 << 20, pools=pools)
+
+
+@pytest.mark.parametrize("pools", [0, 1])
+def test_memory_and_code_outlive_their_queued_launches(succeeds, pools):
+    body = """
+        start()
+        ramp(qd.ndarray(qd.i32, 100), 0)
+        qd.sync()
+        ramp(qd.ndarray(qd.i32, 100), 0)
+        start()
+        qd.sync()
+    """
+    succeeds(body, pools=pools)
+
+
+def test_queued_writes_keep_their_data(succeeds):
+    succeeds("""
+        start()
+        arrays = [qd.ndarray(qd.i32, size) for size in [50_000] * 12 + [1, 3, 400_000]]
+        for number, array in enumerate(arrays):
+            array.from_numpy(np.arange(array.shape[0], dtype=np.int32) + number)
+        for number, array in enumerate(arrays):
+            assert np.array_equal(array.to_numpy(), np.arange(array.shape[0]) + number)
+    """)
+
+
+def test_a_launch_returns_at_once_and_its_fault_is_raised_later(succeeds):
+    succeeds("""
+        start()
+        array = qd.ndarray(qd.i32, 8)
+        ramp(array, 1 << 20)
+        for later in (qd.sync, array.to_numpy, lambda: ramp(array, 0)):
+            with pytest.raises(qd.QuadrantsRuntimeError, match="error 700.*illegal memory access.*debug=True"):
+                later()
+        qd.init(qd.cpu)
+        ramp(qd.ndarray(qd.i32, 8), 0)
+    """)
+
+
+def test_a_forked_child_is_told_to_spawn(succeeds):
+    succeeds("""
+        start()
+        array = qd.ndarray(qd.i32, 8)
+        if os.fork() == 0:
+            with pytest.raises(qd.QuadrantsRuntimeError, match="spawn"):
+                ramp(array, 0)
+            os._exit(0)
+        assert os.wait()[1] == 0
+    """)
+
+
+@pytest.mark.parametrize(
+    ("chip", "reason"),
+    [("sm_none", "no device"), ("gfxnone", "no device"), ("sm_61", "older than sm_70"), ("gfx803", "gfx803")],
+)
+def test_an_unusable_device_says_why(attempt, chip, reason):
+    assert reason in attempt(chip, "start()").stderr
+    fallen = attempt(chip, "qd.init(); assert qd.cfg.arch == qd.cpu")
+    assert fallen.returncode == 0 and reason in fallen.stdout + fallen.stderr
+
+
+@pytest.mark.parametrize("chip", ["sm_70", "sm_87", "sm_120", "sm_130"])
+def test_shared_memory_beyond_48_kib(attempt, chip):
+    body = """
+        start()
+
+        @qd.kernel
+        def mirror(out: qd.types.NDArray):
+            qd.loop_config(block_dim=64)
+            for i in range(64):
+                tile = qd.simt.block.SharedArray((64, 300), qd.f32)
+                tile[i, 299] = qd.sin(i)
+                qd.simt.block.sync()
+                out[i] = tile[63 - i, 299]
+
+        out = np.zeros(64, np.float32)
+        mirror(out)
+        np.testing.assert_allclose(out, np.sin(np.arange(64))[::-1], atol=1e-6)
+    """
+    # A device of the future takes the newest PTX that there is, but no assembler knows it.
+    outcome = attempt(chip, body, **({"ptxas": ""} if chip == "sm_130" else {}))
+    assert outcome.returncode == 0, outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("calls", "complaint"),
+    [
+        ("cuda.cuStreamSynchronize(0)", "not initialised"),
+        ("start(); cuda.cuStreamSynchronize(0)", "no context is current"),
+    ],
+)
+def test_the_stand_in_refuses_a_breach(attempt, calls, complaint):
+    outcome = attempt("sm_90", f"cuda = ctypes.CDLL('libcuda.so'); {calls}")
+    assert outcome.returncode != 0 and complaint in outcome.stderr
+
+
+def test_a_damaged_library_is_an_error(tmp_path, monkeypatch):
+    @qd.kernel
+    def sine(x: float) -> float:
+        return qd.sin(x)
+
+    (tmp_path / "ocml.bc").write_text("no bitcode")
+    monkeypatch.setenv("HIP_DEVICE_LIB_PATH", str(tmp_path))
+    with pytest.raises(qd.QuadrantsCompilationError, match=r"cannot use .*ocml\.bc"):
+        sine.inspect(1.0).for_target("gfx1100").objects()
+
+
+@pytest.mark.parametrize("chip", ["gfx906", "gfx942", "gfx1030", "gfx1201"])
+def test_other_amd_chips_link(chip):
+    @qd.kernel
+    def mixed(x: qd.types.NDArray, total: qd.types.NDArray):
+        for i in x:
+            total[0] += qd.simt.subgroup.shuffle(qd.sin(x[i]), 3)
+
+    (code,) = mixed.inspect(qd.ndarray(qd.f32, 64), qd.ndarray(qd.f32, 1)).for_target(chip).objects()
+    assert code.startswith(b"\x7fELF") and f"amdgcn-amd-amdhsa--{chip}".encode() in code and b"mixed" in code

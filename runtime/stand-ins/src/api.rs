@@ -1,0 +1,157 @@
+//! What the two C interfaces have in common: the way a call is checked, and the calls that differ only in name.
+
+use std::ffi::{CStr, c_char};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::driver::{Driver, Launch, NOT_INITIALISED, Status};
+
+/// The driver, once it is initialised.
+pub type State = Mutex<Option<Driver>>;
+
+/// The status of a call. Any other error is a breach of its contract.
+pub fn finish(name: &str, outcome: Result<()>) -> u32 {
+    let Err(error) = outcome else { return 0 };
+    error.downcast_ref::<Status>().map(|status| status.0).unwrap_or_else(|| {
+        eprintln!("stand-in driver: {name}: {error:#}");
+        std::process::abort()
+    })
+}
+
+pub fn initialise(state: &State, flags: u32, chip: &str) -> Result<()> {
+    ensure!(flags == 0, "the flags must be 0");
+    let mut state = state.lock().expect("no call panics");
+    if state.is_none() {
+        *state = Some(Driver::new(chip)?);
+    }
+    Ok(())
+}
+
+pub fn at_any_time(call: impl FnOnce(()) -> Result<()>) -> Result<()> {
+    call(())
+}
+
+pub fn with(state: &State, call: impl FnOnce(&mut Driver) -> Result<()>) -> Result<()> {
+    let mut state = state.lock().expect("no call panics");
+    let driver = state.as_mut().context("the driver is not initialised")?;
+    ensure!(driver.process == std::process::id(), NOT_INITIALISED);
+    call(driver)
+}
+
+pub fn set<T>(place: Option<&mut T>, value: T) -> Result<()> {
+    *place.context("a null pointer")? = value;
+    Ok(())
+}
+
+pub fn only_device(ordinal: i32) -> Result<()> {
+    ensure!(ordinal == 0, "there is no device {ordinal}");
+    Ok(())
+}
+
+pub fn describe(status: u32) -> &'static CStr {
+    match status {
+        2 => c"out of memory",
+        3 => c"initialization error",
+        100 => c"no device is detected",
+        700 => c"an illegal memory access was encountered",
+        _ => c"unknown error",
+    }
+}
+
+/// A string that ends in a zero. The caller of the C function vouches for it.
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    pub fn get(&self) -> Result<&str> {
+        ensure!(!self.0.is_null(), "a null pointer");
+        // SAFETY: only C callers make one.
+        Ok(unsafe { CStr::from_ptr(self.0) }.to_str()?)
+    }
+}
+
+/// The `extra` of a launch: keys and values, up to a key that ends them. The caller of the C function vouches for it.
+#[repr(transparent)]
+pub struct Extra(*const usize);
+
+impl Extra {
+    pub fn launch(&self, end: usize, grid: [u32; 3], block: [u32; 3], shared_bytes: u32) -> Result<Launch> {
+        let ([blocks, 1, 1], [threads, 1, 1]) = (grid, block) else { bail!("the stand-in runs one dimension only") };
+        let (mut next, mut start, mut bytes) = (self.0, None, None);
+        // SAFETY: only C callers make one, and each key says what its value points to.
+        let arguments = unsafe {
+            while !next.is_null() && *next != end {
+                match *next {
+                    1 => start = Some(*next.add(1) as *const u8),
+                    2 => bytes = Some(*(*next.add(1) as *const usize)),
+                    key => bail!("an unknown key {key}"),
+                }
+                next = next.add(2);
+            }
+            start.zip(bytes).map_or(Vec::new(), |(start, bytes)| std::slice::from_raw_parts(start, bytes).to_vec())
+        };
+        Ok(Launch { kernel: 0, blocks, threads, shared_bytes: shared_bytes.into(), arguments })
+    }
+}
+
+/// Exports C functions. Each body gets the driver from `$enter`.
+macro_rules! export {
+    ($enter:ident; $(fn $name:ident($driver:pat, $($parameter:ident: $ty:ty),*) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($parameter: $ty),*) -> u32 {
+            $crate::api::finish(stringify!($name), $enter(|$driver| $body))
+        }
+    )*};
+}
+
+/// Exports the calls that both vendors have, under the names given.
+macro_rules! export_common {
+    (
+        $enter:ident; $new_stream:ident, $synchronize:ident, $new_pool:ident, $set_pool:ident, $trim:ident,
+        $allocate_async:ident, $free_async:ident, $allocate:ident, $free:ident, $allocate_pinned:ident, $fill:ident,
+        $to_device:ident, $to_host:ident, $unload:ident
+    ) => {
+        use $crate::driver::Work;
+        $crate::api::export! {
+            $enter;
+            fn $new_stream(driver, stream: Option<&mut u64>, flags: u32) {
+                ensure!(flags <= 1, "unknown flags");
+                set(stream, driver.new_stream())
+            }
+            fn $synchronize(driver, stream: u64) { driver.synchronize(stream) }
+            fn $new_pool(driver, pool: Option<&mut u64>, properties: &[u32; 22]) {
+                ensure!(matches!(properties, [1, 0, 1, 0, rest @ ..] if rest == &[0; 18]), "not pinned memory of device 0");
+                set(pool, driver.new_pool()?)
+            }
+            fn $set_pool(driver, pool: u64, attribute: u32, value: &u64) {
+                ensure!(attribute == 4, "the stand-in has only the release threshold");
+                set(Some(&mut driver.pool(pool)?.threshold), *value)
+            }
+            fn $trim(driver, pool: u64, kept: usize) { driver.trim(pool, kept) }
+            fn $allocate_async(driver, address: Option<&mut u64>, bytes: usize, pool: u64, stream: u64) {
+                driver.stream(stream)?;
+                set(address, driver.allocate(bytes, Some(pool))?)
+            }
+            fn $free_async(driver, address: u64, stream: u64) { driver.free(address, Some(stream)) }
+            fn $allocate(driver, address: Option<&mut u64>, bytes: usize) { set(address, driver.allocate(bytes, None)?) }
+            fn $free(driver, address: u64) { driver.free(address, None) }
+            fn $allocate_pinned(_, address: Option<&mut u64>, bytes: usize, flags: u32) {
+                ensure!(flags == 0, "the stand-in maps no host memory");
+                set(address, $crate::driver::pinned(bytes))
+            }
+            fn $fill(driver, address: u64, word: u32, words: usize, stream: u64) {
+                driver.enqueue(stream, Work::Fill { address, words, word })
+            }
+            fn $to_device(driver, device: u64, host: usize, bytes: usize, stream: u64) {
+                driver.enqueue(stream, Work::Copy { device, host, bytes, to_device: true })
+            }
+            fn $to_host(driver, host: usize, device: u64, bytes: usize, stream: u64) {
+                driver.enqueue(stream, Work::Copy { device, host, bytes, to_device: false })
+            }
+            fn $unload(driver, module: u64) { driver.unload(module) }
+        }
+    };
+}
+
+pub(crate) use {export, export_common};

@@ -1,0 +1,21 @@
+//! One library that stands in for both `libcuda` and `libamdhip64`, so that the tests run the real runtimes without a GPU.
+//!
+//! It is as strict as the vendors' documents allow. Queued work runs only when something waits for it, fresh memory holds
+//! garbage, and the host cannot reach device memory. A call that breaks its contract ends the process with a message.
+//!
+//! | Variable | Meaning |
+//! | --- | --- |
+//! | `STAND_IN_CHIP` | The device, such as `sm_70` or `gfx1100`; `sm_none` and `gfxnone` for no device |
+//! | `STAND_IN_MEMORY` | Its memory in bytes |
+//! | `STAND_IN_POOLS` | `0` if it has no memory pools |
+//! | `STAND_IN_PTXAS` | An assembler that must accept each PTX module |
+
+mod api;
+mod cuda;
+mod driver;
+mod gcn;
+mod hip;
+mod memory;
+mod numbers;
+mod ptx;
+mod tools;
