@@ -6,16 +6,29 @@ export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test lint build wheel toolchain
+.PHONY: demo test test-all test-vulkan lint build wheel toolchain
 .NOTPARALLEL:
 
 demo: build .venv/demo.installed
 	python python/examples/fluid.py fluid.gif
 
-test: lint
+test: lint test-vulkan
 	cargo test --release --workspace
 	lit --verbose lit-tests
 	pytest
+
+# Lavapipe runs Vulkan on the CPU, with a lane for each 32 bits of its vectors.
+VULKAN := python/packaging/lavapipe .venv/lavapipe
+VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics)
+
+test-vulkan: build .venv/test.installed
+	$(VULKAN) pytest --arch vulkan $(VULKAN_SAMPLE)
+
+test-all: test
+	$(VULKAN) pytest --arch vulkan
+	for bits in 128 256 512; do \
+	  LP_NATIVE_VECTOR_WIDTH=$$bits $(VULKAN) pytest --arch vulkan -k "simt or algorithms or test_gpu" || exit 1; \
+	done
 
 lint: build .venv/demo.installed .venv/test.installed
 	cargo fmt --all --check

@@ -100,14 +100,14 @@ fn gpu_stages(tail: &'static gpu::Tail) -> Vec<&'static Stage> {
     CPU.iter().take_while(|stage| stage.name != "vectorised").chain([&gpu::LOWERING, &tail.stage]).collect()
 }
 
-fn pipeline(options: &Options) -> Result<Vec<&'static Stage>> {
-    options.gpu.as_ref().map_or(Ok(CPU.iter().collect()), |gpu| gpu::tail(&gpu.isa).map(gpu_stages))
+fn pipeline(options: &Options) -> Vec<&'static Stage> {
+    options.gpu.as_ref().map_or(CPU.iter().collect(), |gpu| gpu_stages(gpu::tail(&gpu.isa)))
 }
 
 /// What [`inspect`] can show, in order: the front end's IR, each stage's, and then what is not MLIR.
 pub fn stages(options: &Options) -> Result<Vec<&'static str>> {
     let texts: &[_] = if options.gpu.is_some() { &["assembly"] } else { &["llvm-ir", "assembly", "remarks"] };
-    let lowered = pipeline(options)?.into_iter().map(|stage| stage.name);
+    let lowered = pipeline(options).into_iter().map(|stage| stage.name);
     Ok(["frontend"].into_iter().chain(lowered).chain(texts.iter().copied()).collect())
 }
 
@@ -178,13 +178,13 @@ pub fn derive(module: &mut Module, derivation: Derivation, options: &Options) ->
 /// Compiles the front end's IR.
 pub fn compile(mut module: Module, options: &Options) -> Result<Executable> {
     prepare(&module, options)?;
-    let stages = pipeline(options)?;
+    let stages = pipeline(options);
     let (high, low) = stages.split_at(stages.len() - 1);
     run(&mut module, high, options)?;
     if let Some(gpu) = &options.gpu {
         let interface = gpu::read_interface(module.top());
         run(&mut module, low, options)?;
-        return Ok(Executable::Gpu(Kernel { objects: (gpu::tail(&gpu.isa)?.objects)(&module, gpu)?, ..interface }));
+        return Ok(Executable::Gpu(Kernel { objects: (gpu::tail(&gpu.isa).objects)(&module, gpu)?, ..interface }));
     }
     let interface = cpu::read_interface(module.top());
     run(&mut module, low, options)?;
@@ -194,7 +194,7 @@ pub fn compile(mut module: Module, options: &Options) -> Result<Executable> {
 
 /// The text of a kernel at one of the [`stages`].
 pub fn inspect(mut module: Module, options: &Options, stage: &str, locations: bool) -> Result<String> {
-    let (names, pipeline) = (stages(options)?, pipeline(options)?);
+    let (names, pipeline) = (stages(options)?, pipeline(options));
     let Some(position) = names.iter().position(|name| *name == stage) else {
         bail!("there is no stage {stage:?}; the stages are {}", names.join(", "));
     };
@@ -203,7 +203,7 @@ pub fn inspect(mut module: Module, options: &Options, stage: &str, locations: bo
     match (stage, &options.gpu) {
         ("llvm-ir", _) => cpu::Code::translate(&module, options)?.optimised_ir(),
         ("assembly", None) => cpu::Code::translate(&module, options)?.assembly(),
-        ("assembly", Some(gpu)) => (gpu::tail(&gpu.isa)?.assembly)(&module, gpu),
+        ("assembly", Some(gpu)) => (gpu::tail(&gpu.isa).assembly)(&module, gpu),
         ("remarks", _) => Ok(module.take_diagnostics().join("\n")),
         _ => Ok(module.print(locations)),
     }

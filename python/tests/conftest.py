@@ -8,11 +8,53 @@ import quadrants as qd
 os.environ["QD_VERIFY_IR"] = "1"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--arch", default="cpu", help="the back end that kernels run on, such as vulkan")
+
+
+# A test with one of these marks is left out on every other back end.
+MARKS = {"cpu_only": ["cpu"], "gpu_only": [arch.name for arch in qd.gpu], "vulkan_only": ["vulkan"]}
+
+
+def pytest_configure(config):
+    for mark, archs in MARKS.items():
+        config.addinivalue_line("markers", f"{mark}: only for --arch {' or '.join(archs)}")
+    os.environ["QD_ARCH"] = config.getoption("--arch")
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        return all(
+            config.getoption("--arch") in archs for mark, archs in MARKS.items() if item.get_closest_marker(mark)
+        )
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
+
+
+@pytest.fixture(scope="session")
+def complaints(request, tmp_path_factory):
+    """Reads what Vulkan's validation layer has reported since the last call. It also runs spirv-val on each task."""
+    if request.config.getoption("--arch") != "vulkan":
+        yield lambda: ""
+        return
+    log = tmp_path_factory.mktemp("vulkan") / "validation.log"
+    os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+    os.environ["VK_KHRONOS_VALIDATION_LOG_FILENAME"] = str(log)
+    qd.init(enable_fallback=False)
+    # Child processes would empty the log.
+    del os.environ["VK_INSTANCE_LAYERS"]
+    assert log.exists(), "Vulkan's validation layer is not installed; `make test-vulkan` installs it"
+    with log.open() as reader:
+        yield reader.read
+
+
 @pytest.fixture(autouse=True)
-def runtime():
-    qd.init(arch=qd.cpu)
+def runtime(complaints):
+    qd.init(enable_fallback=False)
     yield
     qd.reset()
+    assert not complaints()
 
 
 @pytest.fixture

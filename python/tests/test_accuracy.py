@@ -42,6 +42,7 @@ def arguments(dtype: type) -> np.ndarray:
     return np.concatenate([everywhere, *near, *hard, special]).astype(dtype)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_error_bound(name: str, dtype: type) -> None:
@@ -77,3 +78,41 @@ def test_the_cosine_of_zero_is_one():
         return qd.cos(x)
 
     assert [cosine(x) for x in (0.0, -0.0, 1e-5)] == [1, 1, 1]
+
+
+@pytest.mark.vulkan_only
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_error_bound_of_our_own_spirv(name: str, dtype: type) -> None:
+    function, exact, _ = FUNCTIONS[name]
+    qd.init(fast_math=False)
+
+    @qd.kernel
+    def apply(xs: qd.types.NDArray, ys: qd.types.NDArray, out: qd.types.NDArray):
+        for i in xs:
+            out[i] = function(xs[i], ys[i])
+
+    xs, limits = arguments(dtype), np.finfo(dtype)
+    is_wave = name in ("sin", "cos", "tan")
+    if is_wave:
+        xs = xs[~np.isfinite(xs) | (np.abs(xs) < (1e4 if dtype is np.float32 else 1e8))]
+    ys, out = np.random.default_rng(8).permutation(xs), np.zeros_like(xs)
+    with np.errstate(all="ignore"):
+        wanted = exact(xs.astype(np.longdouble), ys.astype(np.longdouble))
+        rounded = wanted.astype(dtype)
+    apply(xs, ys, out)
+
+    # The powers near the ends of the range pass through their reciprocals.
+    is_special = ~np.isfinite(rounded)
+    is_normal = ~is_special & (np.abs(rounded) >= 4 * limits.tiny) & (np.abs(rounded) <= limits.max / 8)
+    xs, ys, wanted = xs[is_normal], ys[is_normal], wanted[is_normal]
+    errors = np.abs(out[is_normal] - wanted) / np.ldexp(np.longdouble(1), np.frexp(wanted)[1] - limits.nmant - 1)
+    bound = np.full(len(xs), 0.0 if name in ("floor", "ceil", "round") else 4.0)
+    if name == "pow":
+        bound += 4 * np.abs(np.log(np.abs(wanted))) + np.minimum(np.abs(ys), 1024)
+    elif is_wave:
+        bound += 1e-3 * np.maximum(np.abs(wanted), 1 / np.abs(wanted)) * (np.abs(xs) > 1)
+    worst = (errors - bound).argmax()
+    assert errors[worst] <= bound[worst], f"{errors[worst]} ulps at {xs[worst]!r}, {ys[worst]!r}"
+    assert np.all(np.abs(out[np.abs(rounded) < limits.tiny]) <= 4 * limits.tiny)
+    np.testing.assert_array_equal(out[is_special], rounded[is_special])

@@ -59,7 +59,7 @@ def test_running_out_of_room_is_an_error_without_debug_and_keeps_what_was_there(
 
 
 def test_slots_use_the_indices_of_their_view_and_are_checked_against_it():
-    qd.init(arch=qd.cpu, debug=True)
+    qd.init(debug=True)
 
     @qd.kernel
     def put(slots: qd.template(), slot: int, row: int):

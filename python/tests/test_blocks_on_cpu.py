@@ -6,6 +6,8 @@ import pytest
 import quadrants as qd
 from quadrants.simt import block, subgroup
 
+pytestmark = pytest.mark.cpu_only
+
 Array = qd.types.ndarray()
 
 

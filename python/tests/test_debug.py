@@ -10,7 +10,7 @@ Array = qd.types.ndarray()
 
 @pytest.fixture(autouse=True, params=[1, 2], ids=["serial", "parallel"])
 def debug_mode(runtime, request):
-    qd.init(arch=qd.cpu, debug=True, cpu_max_num_threads=request.param)
+    qd.init(debug=True, cpu_max_num_threads=request.param)
 
 
 def failure(kernel, *arguments):
@@ -91,6 +91,7 @@ def test_an_assertion_formats_its_message_and_stops_the_kernel():
     assert data[1] == 0
 
 
+@pytest.mark.cpu_only
 def test_division_by_zero_is_an_error_even_in_a_recursive_function():
     @qd.real_func
     def descend(n: qd.i32) -> qd.i32:
@@ -124,7 +125,7 @@ def test_overflow_is_printed_and_the_kernel_goes_on(dtype, capsys):
 
 
 def test_bounds_can_be_checked_without_assertions():
-    qd.init(arch=qd.cpu, check_out_of_bound=True)
+    qd.init(check_out_of_bound=True)
 
     @qd.kernel
     def poke(data: Array, at: int):

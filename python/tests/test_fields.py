@@ -25,11 +25,13 @@ def test_bulk_and_single_access_agree(order: str | None, layout: qd.Layout) -> N
     np.testing.assert_array_equal(x.get_scalar_field(1, 2).to_numpy(), data[..., 1, 2])
 
 
+@pytest.mark.cpu_only
 def test_order_sets_the_strides() -> None:
     x = qd.field(qd.i16, (3, 5), order="ji")
     assert (x.shape, x.layout, x.to_numpy(copy=False).strides) == ((3, 5), (1, 0), (2, 6))
 
 
+@pytest.mark.cpu_only
 def test_blocked_tree() -> None:
     x, v = qd.field(qd.i32), qd.Vector.field(2, qd.i32)
     qd.root.dense(qd.ij, (2, 3)).dense(qd.ij, (4, 2)).place(x, v)
@@ -72,6 +74,7 @@ def test_missing_gradient_is_reported_once_and_can_be_added() -> None:
     assert x.grad[0] == 0
 
 
+@pytest.mark.cpu_only
 def test_builder_lifetime() -> None:
     builder, x = qd.FieldsBuilder(), qd.field(qd.f64)
     builder.dense(qd.i, 2).place(x)
@@ -132,6 +135,7 @@ def test_kernel_and_host_see_the_same_elements() -> None:
     np.testing.assert_array_equal(v.to_numpy(), np.full((3, 2), 2.5))
 
 
+@pytest.mark.cpu_only
 def test_get_addr_agrees_with_the_exported_view() -> None:
     grid = qd.Vector.field(3, qd.f64, (4, 5), order="ji", offset=(-2, 7))
 

@@ -105,6 +105,7 @@ def test_template_arguments_of_equal_value_and_different_type() -> None:
     assert [halve(3), halve(3.0)] == [1, 1.5]
 
 
+@pytest.mark.cpu_only
 def test_real_func_recurses_and_returns_early() -> None:
     @qd.real_func
     def choose(n: int, k: int) -> int:
@@ -134,6 +135,7 @@ def test_real_func_recurses_and_returns_early() -> None:
     assert out.tolist() == [[math.comb(12, k) for k in range(13)], factors, [d - 1 - (d > 20) for d in factors]]
 
 
+@pytest.mark.cpu_only
 def test_endless_recursion_is_an_exception() -> None:
     @qd.real_func
     def chain(n: int) -> int:

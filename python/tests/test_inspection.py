@@ -24,6 +24,7 @@ def qd_opt(text, *flags):
     )
 
 
+@pytest.mark.cpu_only
 def test_every_stage_is_shown_and_nothing_runs():
     values = np.ones(40, np.float32)
     inspection = scale.inspect(values, 2.0)

@@ -17,6 +17,7 @@ def first(array: qd.Tensor) -> int:
 
 
 @pytest.mark.parametrize("make", [qd.field, qd.ndarray])
+@pytest.mark.cpu_only
 def test_container_from_before_a_reset_is_refused(make) -> None:
     old = make(qd.i32, 8)
     old.fill(3)

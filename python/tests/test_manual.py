@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("page", ["language.md", "autodiff.md", "math.md", "containers.md", "layouts.md", "simt.md"])
+@pytest.mark.parametrize(
+    "page", ["language.md", "autodiff.md", "math.md", "containers.md", "layouts.md", "simt.md", "gpu.md"]
+)
 def test_examples(run_cell, page: str) -> None:
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)

@@ -24,6 +24,7 @@ def test_values_survive_every_route(dtype, numpy_type, value) -> None:
         np.testing.assert_array_equal(result.to_numpy(), expected, strict=True)
 
 
+@pytest.mark.cpu_only
 def test_copy_argument() -> None:
     x = qd.Vector.ndarray(2, qd.f32, 3)
     snapshot, view, converted = x.to_numpy(), x.to_numpy(copy=False), x.to_numpy(np.float64, copy=None)
@@ -34,6 +35,7 @@ def test_copy_argument() -> None:
         x.to_numpy(np.float64, copy=False)
 
 
+@pytest.mark.cpu_only
 def test_from_numpy_takes_any_strides_and_its_own_view() -> None:
     x = qd.ndarray(qd.i32, (3, 3))
     data = np.arange(18.0).reshape(3, 6)[::-1, ::2]
@@ -59,6 +61,7 @@ def test_scalar_shape() -> None:
     assert (x[()], x.to_numpy().shape) == (2.5, ())
 
 
+@pytest.mark.cpu_only
 def test_dlpack_shares_storage() -> None:
     x = qd.ndarray(qd.i32, 4)
 
@@ -74,6 +77,7 @@ def test_dlpack_shares_storage() -> None:
     assert view.tolist() == [0, 0, 0, 12]
 
 
+@pytest.mark.cpu_only
 def test_torch_in_and_out() -> None:
     torch = pytest.importorskip("torch")
     x = qd.Matrix.ndarray(2, 2, qd.f32, 1)

@@ -1,6 +1,7 @@
 """An iteration sees its own writes in order, whatever aliases what."""
 
 import numpy as np
+import pytest
 
 import quadrants as qd
 
@@ -49,6 +50,7 @@ def test_serial_loop_sees_its_store_through_a_fixed_index() -> None:
     assert (seen.tolist(), cells.tolist()) == ([30, 31, 32], [32] * 4)
 
 
+@pytest.mark.cpu_only
 def test_one_thread_runs_iterations_in_order() -> None:
     qd.init(cpu_max_num_threads=1)
 
@@ -93,6 +95,7 @@ def test_division_that_is_never_reached_is_no_error() -> None:
     assert out.tolist() == [12 + 4 * 12] * 4
 
 
+@pytest.mark.cpu_only
 def test_more_points_and_elements_than_i32_holds() -> None:
     @qd.kernel
     def mark(grid: Array) -> qd.i64:

@@ -31,6 +31,7 @@ def test_threads_allocate_compile_and_launch_at_once() -> None:
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.cpu_only
 def test_forked_child_runs_kernels() -> None:
     qd.init(cpu_max_num_threads=2)
     check_ramp(2)
@@ -42,6 +43,7 @@ def test_forked_child_runs_kernels() -> None:
 
 
 @pytest.mark.parametrize("serial", [False, True])
+@pytest.mark.cpu_only
 def test_ctrl_c_stops_a_kernel(serial: bool) -> None:
     @qd.kernel
     def churn(n: int) -> int:

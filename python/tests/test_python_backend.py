@@ -18,6 +18,8 @@ import pytest
 import quadrants as qd
 from quadrants._native import core
 
+pytestmark = pytest.mark.cpu_only
+
 torch = pytest.importorskip("torch")
 
 SOURCES = Path(__file__).parents[1]

@@ -8,6 +8,8 @@ from backends import compare
 
 import quadrants as qd
 
+pytestmark = pytest.mark.cpu_only
+
 pytest.importorskip("torch")
 
 Array = qd.types.ndarray()

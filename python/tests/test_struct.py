@@ -51,6 +51,7 @@ def test_failed_load_writes_nothing() -> None:
     assert bodies.mass.to_numpy().tolist() == [0, 0]
 
 
+@pytest.mark.cpu_only
 def test_only_separate_members_export_without_a_copy() -> None:
     apart, together = Body.field(shape=2, layout=qd.Layout.SOA), Body.field(shape=2)
     apart.to_numpy(copy=False)["mass"][1] = 3

@@ -8,6 +8,8 @@ import pytest
 
 import quadrants as qd
 
+pytestmark = pytest.mark.cpu_only
+
 
 def test_stub_matches_the_binary(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     pytest.importorskip("mypy")

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.parametrize("backend", list(qd.Backend), ids=lambda bac
 DATA = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
 
+@pytest.mark.cpu_only
 def test_layout_moves_bytes_but_not_indices(backend: qd.Backend) -> None:
     t = qd.tensor(qd.f32, DATA.shape, backend=backend, layout=(2, 0, 1))
     t.from_numpy(DATA)

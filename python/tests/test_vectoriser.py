@@ -7,6 +7,8 @@ import pytest
 
 import quadrants as qd
 
+pytestmark = pytest.mark.cpu_only
+
 Array = qd.types.ndarray()
 LENGTHS = [0, 1, 3, 15, 17, 31, 100, 1001]
 

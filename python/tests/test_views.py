@@ -102,6 +102,7 @@ def test_a_write_through_a_const_view_is_refused_at_its_line():
     assert (data[0], data[3]) == (50, 99)
 
 
+@pytest.mark.cpu_only
 def test_the_host_cannot_write_through_a_const_view():
     data = counting(4, qd.math.ivec2)
     frozen = data[1:].as_const()

@@ -5,10 +5,11 @@ mod compute;
 mod outline;
 mod record;
 mod reduce;
+mod spirv;
 mod spread;
 mod steps;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use qd_abi::gpu::{Gpu, Isa, Kernel, Task};
 use qd_dialect::{Builder, Compare, MemoryKind, Module, Op, Pass, Type, Value, register_gpu_pass};
 use serde::Serialize;
@@ -27,13 +28,13 @@ pub struct Tail {
     pub assembly: fn(&Module, &Gpu) -> Result<String>,
 }
 
-pub const TAILS: &[&Tail] = &[&compute::nvvm::TAIL, &compute::rocdl::TAIL];
+pub const TAILS: &[&Tail] = &[&compute::nvvm::TAIL, &compute::rocdl::TAIL, &spirv::TAIL];
 
-pub fn tail(isa: &Isa) -> Result<&'static Tail> {
+pub fn tail(isa: &Isa) -> &'static Tail {
     match isa {
-        Isa::Ptx { .. } => Ok(&compute::nvvm::TAIL),
-        Isa::Amdgcn { .. } => Ok(&compute::rocdl::TAIL),
-        _ => bail!("there is no code generator for {isa:?}"),
+        Isa::Ptx { .. } => &compute::nvvm::TAIL,
+        Isa::Amdgcn { .. } => &compute::rocdl::TAIL,
+        Isa::Spirv(_) => &spirv::TAIL,
     }
 }
 

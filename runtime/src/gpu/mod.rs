@@ -5,6 +5,7 @@ mod memory;
 mod program;
 mod record;
 mod staging;
+mod vulkan;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -60,6 +61,7 @@ fn open(api: &str) -> Result<Arc<dyn Driver>> {
     match api {
         "cuda" => compute::Queue::open(compute::cuda::Cuda::open()?),
         "amdgpu" => compute::Queue::open(compute::hip::Hip::open()?),
+        "vulkan" | "metal" => Ok(Arc::new(vulkan::Vulkan::open(api == "metal")?)),
         _ => Err(Error::Driver(format!("there is no back end for {api}"))),
     }
 }
@@ -98,5 +100,12 @@ impl Device for GpuDevice {
 
     fn synchronize(&self) -> Result<()> {
         self.driver.synchronize()
+    }
+}
+
+impl Drop for GpuDevice {
+    /// Lets the driver free what the queue still holds. An error has nobody left to go to.
+    fn drop(&mut self) {
+        _ = self.driver.synchronize();
     }
 }

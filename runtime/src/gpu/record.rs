@@ -20,7 +20,7 @@ impl Report {
         }
         memory.fill(0, 2, 0)?;
         let half = |position: usize| (header >> (32 * position)) as u32 as usize;
-        let decode = |number: usize, words: &[u64]| {
+        let decode = |number: usize, words: &[u64]| -> Result<Message> {
             let message = messages.get(number).filter(|message| message.values <= words.len());
             let message = message.ok_or_else(|| Error::Driver("a kernel has written outside its arrays".into()))?;
             Ok(Message { text: message.text.clone(), values: words[..message.values].to_vec() })

@@ -49,25 +49,23 @@ pub struct Features {
     pub exact_specials: Vec<u32>,
     /// The floats for which it can be told to flush denormals to zero.
     pub flushes_denormals: Vec<u32>,
+    /// A fault of lavapipe: when all the lanes have ended, it still loads from any address that is the same for all.
+    pub loads_after_exit: bool,
 }
 
 impl Gpu {
     /// A typical device of a kind, for making its code without having one: `vulkan`, `metal`, `sm_90` or `gfx1100`.
     pub fn named(name: &str) -> Option<Self> {
-        let spirv = |other_floats, int_atomics, exact_specials| {
-            Isa::Spirv(Features {
-                narrow_ints: vec![8, 16],
-                other_floats,
-                int_atomics,
-                float_additions: [vec![32], vec![]],
-                exact_specials,
-                flushes_denormals: vec![],
-            })
+        let spirv = |other_floats, int_atomics, float_additions, exact_specials| {
+            let narrow_ints = vec![8, 16];
+            let others = Features::default();
+            Isa::Spirv(Features { narrow_ints, other_floats, int_atomics, float_additions, exact_specials, ..others })
         };
+        let both = |widths: &[u32]| [widths.to_vec(), widths.to_vec()];
         let chip = name.to_owned();
         let (isa, subgroup, shared_kib, max_parameters) = match name {
-            "vulkan" => (spirv(vec![16, 64], [vec![32, 64], vec![32, 64]], vec![16, 32, 64]), 32, 32, 16),
-            "metal" => (spirv(vec![16], [vec![32], vec![32]], vec![16, 32]), 32, 32, 512),
+            "vulkan" => (spirv(vec![16, 64], both(&[32, 64]), both(&[32]), vec![16, 32, 64]), 32, 32, 16),
+            "metal" => (spirv(vec![16], both(&[32]), [vec![32], vec![]], vec![16, 32]), 32, 32, 512),
             _ if name
                 .strip_prefix("sm_")
                 .is_some_and(|number| number.parse().is_ok_and(|number: u32| number >= 70)) =>

@@ -1,0 +1,39 @@
+// RUN: qd-opt %s --qd-legalise-for-spirv | FileCheck %s
+
+// CHECK-LABEL: @rough
+// CHECK-NEXT:    math.sin
+// CHECK-NEXT:    return
+func.func @rough(%x: f32) -> f32 {
+  %0 = math.sin %x fastmath<reassoc,nsz,arcp,contract,afn> : f32
+  return %0 : f32
+}
+
+// CHECK-LABEL: @precise
+// CHECK-NOT:     {{math.(sin|exp|log|powf)|fastmath}}
+// CHECK:         return
+func.func @precise(%x: f32, %y: f64) -> (f32, f64) {
+  %0 = math.sin %x : f32
+  %1 = math.powf %y, %y fastmath<reassoc,nsz,arcp,contract,afn> : f64
+  return %0, %1 : f32, f64
+}
+
+// CHECK-LABEL: @integers
+// CHECK-COUNT-2: math.ctlz {{.*}} : i32
+// CHECK:         arith.addi {{.*}} : i32
+// CHECK:         arith.cmpi ne
+func.func @integers(%x: i64, %flag: i1) -> (i64, i1) {
+  %0 = math.ctlz %x : i64
+  %1 = arith.addi %flag, %flag : i1
+  return %0, %1 : i64, i1
+}
+
+// CHECK-LABEL: @tables
+// CHECK-COUNT-2: qd.store
+// CHECK-NEXT:    qd.local
+// CHECK:         scf.for
+// CHECK-NEXT:      qd.store
+func.func @tables() {
+  %short = qd.local : !qd.buffer<2xf32>
+  %long = qd.local : !qd.buffer<99xf32>
+  return
+}

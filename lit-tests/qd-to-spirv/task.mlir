@@ -1,0 +1,42 @@
+// RUN: qd-opt %s --split-input-file --verify-diagnostics --qd-to-spirv | FileCheck %s
+
+// CHECK:      spirv.module PhysicalStorageBuffer64 GLSL450 requires
+// CHECK-SAME:   Int8
+// CHECK-SAME:   StorageBuffer8BitAccess
+// CHECK:        spirv.GlobalVariable @parameters : !spirv.ptr<!spirv.struct<(i64 [0], i64 [8])>, PushConstant>
+// CHECK:        spirv.func @k
+// A loop is tested before it is entered, and again at its end.
+// CHECK:          spirv.SLessThan
+// CHECK:          spirv.mlir.selection
+// CHECK:            spirv.mlir.loop
+// CHECK:              spirv.ConvertUToPtr
+// CHECK-NEXT:         spirv.Load "PhysicalStorageBuffer" {{.*}} ["Volatile|Aligned", 1]
+// CHECK:              spirv.FAdd {{.*}} {no_contraction}
+// CHECK:              spirv.SLessThan
+// CHECK:        spirv.EntryPoint "GLCompute" @k, @parameters
+// CHECK:        spirv.ExecutionMode @k "SignedZeroInfNanPreserve", 32
+gpu.module @tasks {
+  gpu.func @k(%at: i64, %n: i64) kernel {
+    %one = arith.constant 1 : i64
+    %zero = arith.constant 0.0 : f32
+    %bytes = qd.at_address %at : !qd.buffer<?xi8>
+    %sum = scf.for %i = %one to %n step %one iter_args(%so_far = %zero) -> f32 : i64 {
+      %byte = qd.volatile_load %bytes[%i : i64] : !qd.buffer<?xi8>
+      %real = arith.uitofp %byte : i8 to f32
+      %next = arith.addf %so_far, %real : f32
+      scf.yield %next : f32
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @unknown() kernel {
+    %x = arith.constant 0.5 : f32
+    // expected-error @below {{SPIR-V has no instruction for math.erf}}
+    %y = math.erf %x : f32
+    gpu.return
+  }
+}

@@ -1,0 +1,274 @@
+//! Elementary functions from plain arithmetic. SPIR-V has none for `f64`, and promises few digits for `f32`.
+//!
+//! Each reduces its argument to a short range and sums a Taylor series that is as long as the type needs. The ops carry
+//! no fast-math flags, as their order matters. None relies on a fused multiply-add, which Vulkan does not promise.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
+
+use qd_dialect::{Builder, Compare, Type, Value};
+
+use crate::gpu::{from_bits, to_bits};
+
+/// Constants with what an `f64` drops of them.
+const LONG_LN_2: [f64; 2] = [LN_2, 2.319_046_813_846_299_6e-17];
+const LONG_HALF_PI: [f64; 2] = [FRAC_PI_2, 6.123_233_995_736_766e-17];
+/// The whole part of an exponent up to this is applied by multiplying, so that small powers are exact.
+const LARGEST_WHOLE_POWER: f64 = 1024.0;
+
+#[derive(Clone, Copy)]
+pub struct Reals<'c> {
+    b: Builder<'c>,
+    ty: Type<'c>,
+    /// Whether the device's own approximations will do.
+    rough: bool,
+}
+
+fn inverse_factorial(n: i32) -> f64 {
+    (1..=n).map(f64::from).product::<f64>().recip()
+}
+
+impl<'c> Reals<'c> {
+    /// For `f32` or `f64`.
+    pub fn new(b: Builder<'c>, ty: Type<'c>, relaxed: bool) -> Self {
+        Self { b, ty, rough: relaxed && ty.bits() == 32 }
+    }
+
+    pub fn expands(name: &str) -> bool {
+        let known = ["acos", "asin", "atan2", "cos", "exp", "log", "powf", "round", "sin", "tan", "tanh"];
+        name == "arith.remf" || name.strip_prefix("math.").is_some_and(|name| known.contains(&name))
+    }
+
+    pub fn apply(self, name: &str, operands: &[Value<'c>]) -> Value<'c> {
+        let (b, x, one) = (self.b, operands[0], || self.number(1.0));
+        let cathetus = || b.apply("math.sqrt", &[b.mul(b.sub(one(), x), b.add(one(), x))]);
+        match name {
+            "math.sin" | "math.cos" | "math.tan" if self.rough => b.apply(name, operands),
+            "math.sin" => self.sine_and_cosine(x).0,
+            "math.cos" => self.sine_and_cosine(x).1,
+            "math.tan" => {
+                let (sine, cosine) = self.sine_and_cosine(x);
+                self.div(sine, cosine)
+            }
+            "math.exp" => self.exp(x),
+            "math.log" => self.log(x),
+            "math.powf" => self.pow(x, operands[1]),
+            "math.atan2" => self.atan2(x, operands[1]),
+            "math.asin" => self.atan2(x, cathetus()),
+            "math.acos" => self.atan2(cathetus(), x),
+            "math.tanh" => self.tanh(x),
+            "arith.remf" => self.remainder(x, operands[1]),
+            _ => self.round(x),
+        }
+    }
+
+    fn by_width<T>(self, single: T, double: T) -> T {
+        if self.ty.bits() == 32 { single } else { double }
+    }
+
+    /// Denormals count as zero.
+    fn smallest(self) -> f64 {
+        self.by_width(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE)
+    }
+
+    fn number(self, value: f64) -> Value<'c> {
+        self.b.float(self.ty, value)
+    }
+
+    fn is(self, x: Value<'c>, how: Compare, limit: f64) -> Value<'c> {
+        self.b.compare(how, x, self.number(limit))
+    }
+
+    fn div(self, x: Value<'c>, y: Value<'c>) -> Value<'c> {
+        self.b.apply("arith.divf", &[x, y])
+    }
+
+    fn abs(self, x: Value<'c>) -> Value<'c> {
+        self.b.apply("math.absf", &[x])
+    }
+
+    fn floor(self, x: Value<'c>) -> Value<'c> {
+        self.b.apply("math.floor", &[x])
+    }
+
+    fn bits(self, x: Value<'c>) -> Value<'c> {
+        to_bits(self.b, x, self.ty.bits())
+    }
+
+    fn has_minus(self, x: Value<'c>) -> Value<'c> {
+        self.b.compare_int(Compare::Lt, self.bits(x), 0)
+    }
+
+    fn negated_if(self, condition: Value<'c>, x: Value<'c>) -> Value<'c> {
+        self.b.select(condition, self.b.apply("arith.negf", &[x]), x)
+    }
+
+    /// A NaN stays.
+    fn clamp(self, x: Value<'c>, limit: f64) -> Value<'c> {
+        let x = self.b.select(self.is(x, Compare::Gt, limit), self.number(limit), x);
+        self.b.select(self.is(x, Compare::Lt, -limit), self.number(-limit), x)
+    }
+
+    /// The sum of `coefficient(n) * x^n` for `n` from 1 to `terms`.
+    fn series(self, x: Value<'c>, terms: i32, coefficient: impl Fn(i32) -> f64) -> Value<'c> {
+        let (b, last) = (self.b, self.b.mul(self.number(coefficient(terms)), x));
+        (1..terms).rev().fold(last, |sum, n| b.mul(b.add(sum, self.number(coefficient(n))), x))
+    }
+
+    /// `x - count * period`. The period is taken in pieces so short that their products with the count are exact.
+    fn reduce(self, x: Value<'c>, count: Value<'c>, [mut rest, tail]: [f64; 2], pieces: usize) -> Value<'c> {
+        let less = |x, piece| self.b.sub(x, self.b.mul(count, self.number(piece)));
+        let mask = u64::MAX << (53 - self.by_width(11, 26));
+        let x = (1..pieces).fold(x, |x, _| {
+            let piece = f64::from_bits(rest.to_bits() & mask);
+            rest -= piece;
+            less(x, piece)
+        });
+        less(x, rest + tail)
+    }
+
+    /// The nearest whole number to `x * factor`.
+    fn count(self, x: Value<'c>, factor: f64) -> Value<'c> {
+        self.floor(self.b.add(self.b.mul(x, self.number(factor)), self.number(0.5)))
+    }
+
+    fn round(self, x: Value<'c>) -> Value<'c> {
+        let (b, size) = (self.b, self.abs(x));
+        let below = self.floor(size);
+        let rounded = b.select(self.is(b.sub(size, below), Compare::Ge, 0.5), b.add(below, self.number(1.0)), below);
+        self.negated_if(self.has_minus(x), rounded)
+    }
+
+    /// Long division. Each step takes off the divisor times a power of two, which is exact.
+    fn remainder(self, x: Value<'c>, y: Value<'c>) -> Value<'c> {
+        let (b, dividend, divisor) = (self.b, self.abs(x), self.abs(y));
+        let is_defined =
+            b.and(self.is(dividend, Compare::Lt, f64::INFINITY), self.is(divisor, Compare::Ge, self.smallest()));
+        let fraction = (1 << self.by_width(23, 52)) - 1;
+        let digits = b.apply_int("arith.andi", self.bits(divisor), fraction);
+        let step = |b: Builder<'c>, rest: &[Value<'c>]| {
+            let inner = Self { b, ..self };
+            let aligned =
+                from_bits(b, b.or(b.apply_int("arith.andi", inner.bits(rest[0]), !fraction), digits), self.ty);
+            let is_over = b.compare(Compare::Gt, aligned, rest[0]);
+            vec![b.sub(rest[0], b.select(is_over, b.mul(aligned, inner.number(0.5)), aligned))]
+        };
+        let test = |b: Builder<'c>, rest: &[Value<'c>]| (b.compare(Compare::Ge, rest[0], divisor), rest.to_vec());
+        let rest = b.while_loop(&[b.select(is_defined, dividend, self.number(f64::NAN))], &[self.ty], test, step)[0];
+        self.negated_if(self.has_minus(x), rest)
+    }
+
+    /// `exp(r) - 1` for `|r| ≤ ln(2) / 2`.
+    fn small_growth(self, r: Value<'c>) -> Value<'c> {
+        self.series(r, self.by_width(7, 13), inverse_factorial)
+    }
+
+    fn exp(self, x: Value<'c>) -> Value<'c> {
+        let b = self.b;
+        if self.rough {
+            return b.apply("math.exp", &[x]);
+        }
+        let x = self.clamp(x, self.by_width(110.0, 750.0));
+        let count = self.count(x, LOG2_E);
+        let near_one = b.add(self.small_growth(self.reduce(x, count, LONG_LN_2, 2)), self.number(1.0));
+        // The power of two can be out of range when the result is not, so it is applied in two halves.
+        let power = b.convert("arith.fptosi", count, b.context().int(32));
+        let half = b.apply_int("arith.shrsi", power, 1);
+        let two_to = |power| {
+            let biased = b.resize(b.apply_int("arith.addi", power, self.by_width(127, 1023)), self.ty.bits(), true);
+            from_bits(b, b.apply_int("arith.shli", biased, self.by_width(23, 52)), self.ty)
+        };
+        b.mul(b.mul(near_one, two_to(half)), two_to(b.sub(power, half)))
+    }
+
+    fn log(self, x: Value<'c>) -> Value<'c> {
+        let (b, point) = (self.b, self.by_width(23, 52));
+        let finite = if self.rough {
+            b.apply("math.log", &[x])
+        } else {
+            let power = b.apply_int("arith.shrsi", b.sub(self.bits(x), self.bits(self.number(FRAC_1_SQRT_2))), point);
+            let near_one = from_bits(b, b.sub(self.bits(x), b.apply_int("arith.shli", power, point)), self.ty);
+            // log((1 + s) / (1 - s)) = 2s (1 + s²/3 + s⁴/5 + ...)
+            let s = self.div(b.sub(near_one, self.number(1.0)), b.add(near_one, self.number(1.0)));
+            let rest = self.series(b.mul(s, s), self.by_width(4, 10), |n| 1.0 / f64::from(2 * n + 1));
+            let (twice, power) = (b.add(s, s), b.convert("arith.sitofp", b.resize(power, 32, true), self.ty));
+            self.reduce(b.add(twice, b.mul(twice, rest)), b.apply("arith.negf", &[power]), LONG_LN_2, 2)
+        };
+        let smallest = self.smallest();
+        let positive = b.select(self.is(x, Compare::Lt, f64::INFINITY), finite, x);
+        let is_zero = self.is(self.abs(x), Compare::Lt, smallest);
+        let otherwise = b.select(is_zero, self.number(f64::NEG_INFINITY), self.number(f64::NAN));
+        b.select(self.is(x, Compare::Ge, smallest), positive, otherwise)
+    }
+
+    fn sine_and_cosine(self, x: Value<'c>) -> (Value<'c>, Value<'c>) {
+        let (b, count) = (self.b, self.count(x, FRAC_2_PI));
+        let r = self.clamp(self.reduce(x, count, LONG_HALF_PI, self.by_width(4, 3)), 1.0);
+        let alternating = |odd: i32| {
+            let coefficient = |n| (-1f64).powi(n) * inverse_factorial(2 * n + odd);
+            self.series(b.mul(r, r), self.by_width(5, 8), coefficient)
+        };
+        let (sine, cosine) = (b.add(r, b.mul(r, alternating(1))), b.add(self.number(1.0), alternating(0)));
+        let turns = b.mul(self.floor(b.mul(count, self.number(0.25))), self.number(4.0));
+        let quadrant = b.convert("arith.fptosi", b.sub(count, turns), b.context().int(32));
+        let wave = |quadrant| {
+            let has = |bit| b.compare_int(Compare::Ne, b.apply_int("arith.andi", quadrant, bit), 0);
+            self.negated_if(has(2), b.select(has(1), cosine, sine))
+        };
+        (wave(quadrant), wave(b.apply_int("arith.addi", quadrant, 1)))
+    }
+
+    fn atan2(self, y: Value<'c>, x: Value<'c>) -> Value<'c> {
+        let (b, one, (across, up)) = (self.b, self.number(1.0), (self.abs(x), self.abs(y)));
+        let is_steep = b.compare(Compare::Gt, up, across);
+        let slope = self.div(b.select(is_steep, across, up), b.select(is_steep, up, across));
+        let diagonal = b.select(self.is(up, Compare::Eq, 0.0), self.number(0.0), one);
+        let slope = b.select(b.compare(Compare::Eq, up, across), diagonal, slope);
+        let is_high = self.is(slope, Compare::Gt, SQRT_2 - 1.0);
+        let u = b.select(is_high, self.div(b.sub(slope, one), b.add(slope, one)), slope);
+        let rest = self.series(b.mul(u, u), self.by_width(8, 19), |n| (-1f64).powi(n) / f64::from(2 * n + 1));
+        let angle = b.add(u, b.mul(u, rest));
+        let angle = b.select(is_high, b.add(self.number(FRAC_PI_4), angle), angle);
+        let angle = b.select(is_steep, b.sub(self.number(FRAC_PI_2), angle), angle);
+        self.negated_if(self.has_minus(y), b.select(self.has_minus(x), b.sub(self.number(PI), angle), angle))
+    }
+
+    fn tanh(self, x: Value<'c>) -> Value<'c> {
+        let (b, size) = (self.b, self.abs(x));
+        let twice = self.clamp(b.add(size, size), 40.0);
+        let is_small = self.is(twice, Compare::Lt, LN_2 / 2.0);
+        let growth = b.select(is_small, self.small_growth(twice), b.sub(self.exp(twice), self.number(1.0)));
+        self.negated_if(self.has_minus(x), self.div(growth, b.add(growth, self.number(2.0))))
+    }
+
+    fn pow(self, x: Value<'c>, y: Value<'c>) -> Value<'c> {
+        let (b, one, base) = (self.b, self.number(1.0), self.abs(x));
+        let by_logarithm = |exponent| {
+            let is_trivial = b.or(self.is(exponent, Compare::Eq, 0.0), self.is(base, Compare::Eq, 1.0));
+            b.select(is_trivial, one, self.exp(b.mul(exponent, self.log(base))))
+        };
+        let magnitude = if self.rough {
+            by_logarithm(y)
+        } else {
+            let size = self.abs(y);
+            let whole = b.select(self.is(size, Compare::Le, LARGEST_WHOLE_POWER), self.floor(size), self.number(0.0));
+            let power = b.mul(self.whole_power(base, whole), by_logarithm(b.sub(size, whole)));
+            b.select(self.is(y, Compare::Lt, 0.0), self.div(one, power), power)
+        };
+        let is_whole = |y| b.compare(Compare::Eq, self.floor(y), y);
+        let is_odd = b.and(is_whole(y), b.invert(is_whole(b.mul(y, self.number(0.5)))));
+        let is_negative = b.and(self.is(x, Compare::Lt, 0.0), self.is(x, Compare::Gt, f64::NEG_INFINITY));
+        let signed = self.negated_if(b.and(is_odd, self.has_minus(x)), magnitude);
+        b.select(b.and(is_negative, b.invert(is_whole(y))), self.number(f64::NAN), signed)
+    }
+
+    fn whole_power(self, base: Value<'c>, exponent: Value<'c>) -> Value<'c> {
+        let state = [self.number(1.0), base, self.b.convert("arith.fptosi", exponent, self.b.context().int(32))];
+        let square = |b: Builder<'c>, state: &[Value<'c>]| {
+            let is_odd = b.compare_int(Compare::Ne, b.apply_int("arith.andi", state[2], 1), 0);
+            let product = b.select(is_odd, b.mul(state[0], state[1]), state[0]);
+            vec![product, b.mul(state[1], state[1]), b.apply_int("arith.shrui", state[2], 1)]
+        };
+        let test = |b: Builder<'c>, state: &[Value<'c>]| (b.compare_int(Compare::Ne, state[2], 0), state.to_vec());
+        self.b.while_loop(&state, &state.map(Value::ty), test, square)[0]
+    }
+}

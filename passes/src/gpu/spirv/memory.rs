@@ -1,0 +1,110 @@
+//! Tables, and accesses to them and to device addresses.
+
+use qd_dialect::{Access, Builder, Op, Update, Value};
+
+use super::arithmetic::{apply, constant};
+use super::translate::{Translator, keyword, pointer_to};
+use crate::gpu::OFFSET;
+
+const DEVICE: &str = "PhysicalStorageBuffer";
+
+fn class_of(memory: Value) -> &'static str {
+    match memory.definition().map(Op::name) {
+        Some("qd.local") => "Function",
+        Some("qd.shared") => "Workgroup",
+        _ => DEVICE,
+    }
+}
+
+impl<'c> Translator<'c> {
+    /// A pointer to the array of a `qd.local` or a `qd.shared`.
+    pub fn table(&mut self, b: Builder<'c>, op: Op<'c>) -> Value<'c> {
+        let ty = op.result(0).ty();
+        let array = format!("!spirv.array<{} x {}>", ty.shape()[0].max(1), ty.element());
+        if op.is("qd.local") {
+            return self.variable(b, array);
+        }
+        self.global(b, &format!("shared{}", op.int(OFFSET)), pointer_to(b, array, "Workgroup"), false)
+    }
+
+    fn place(&mut self, b: Builder<'c>, access: Access<'c>, class: &str) -> Value<'c> {
+        let (start, mut index) = (self.values.get(access.memory()), self.values.get(access.indices()[0]));
+        let ty = access.memory().ty().element();
+        let pointer = pointer_to(b, ty, class);
+        if let Some(zero) = self.disguise.filter(|_| access.indices()[0].as_int().is_none() || class == DEVICE) {
+            let zero = if zero.ty() == index.ty() { zero } else { b.convert("spirv.SConvert", zero, index.ty()) };
+            index = apply(b, "spirv.IAdd", &[index, zero]);
+        }
+        if class != DEVICE {
+            return b.op("spirv.AccessChain").operands(&[start, index]).value(pointer);
+        }
+        if ty.bits() < 32 {
+            self.capabilities.insert(format!("StorageBuffer{}BitAccess", ty.bits()));
+        }
+        let index = if index.ty() == start.ty() { index } else { b.convert("spirv.SConvert", index, start.ty()) };
+        let offset = apply(b, "spirv.IMul", &[index, constant(b, ty.bytes(), 64)]);
+        b.op("spirv.ConvertUToPtr").operands(&[apply(b, "spirv.IAdd", &[start, offset])]).value(pointer)
+    }
+
+    pub fn access(&mut self, b: Builder<'c>, access: Access<'c>) -> Option<Value<'c>> {
+        let (class, ty) = (class_of(access.memory()), access.memory().ty().element());
+        let (place, values) = (self.place(b, access, class), self.values.get_all(&access.values()));
+        if access.is_atomic() {
+            return Some(self.atomic(b, access.update(), place, &values, class));
+        }
+        let flags = match (access.op.is("qd.volatile_load") || self.is_coherent && class == DEVICE, class == DEVICE) {
+            (true, true) => Some("Volatile|Aligned"),
+            (true, false) => Some("Volatile"),
+            (false, true) => Some("Aligned"),
+            (false, false) => None,
+        };
+        let op = b
+            .op(if access.writes() { "spirv.Store" } else { "spirv.Load" })
+            .operands(&[place])
+            .operands(&values)
+            .attr("memory_access", flags.map(|flags| keyword(b, "memory_access", flags)))
+            .attr("alignment", (class == DEVICE).then(|| b.context().int(32).int_attr(ty.bytes())));
+        op.results(&access.op.result_types()).build().results().pop()
+    }
+
+    /// `update` is `None` for a compare-and-swap.
+    fn atomic(
+        &mut self,
+        b: Builder<'c>,
+        update: Option<Update>,
+        place: Value<'c>,
+        values: &[Value<'c>],
+        class: &str,
+    ) -> Value<'c> {
+        let ty = values[0].ty();
+        if ty.is_float() {
+            self.capabilities.insert(format!("AtomicFloat{}AddEXT", ty.bits()));
+        } else if ty.bits() == 64 {
+            self.capabilities.insert("Int64Atomics".into());
+        }
+        let name = match update {
+            None => "spirv.AtomicCompareExchange",
+            Some(Update::Add) if ty.is_float() => "spirv.EXT.AtomicFAdd",
+            Some(Update::Add) => "spirv.AtomicIAdd",
+            Some(Update::Min) => "spirv.AtomicSMin",
+            Some(Update::Max) => "spirv.AtomicSMax",
+            Some(Update::UnsignedMin) => "spirv.AtomicUMin",
+            Some(Update::UnsignedMax) => "spirv.AtomicUMax",
+            Some(Update::And) => "spirv.AtomicAnd",
+            Some(Update::Or) => "spirv.AtomicOr",
+            Some(Update::Xor) => "spirv.AtomicXor",
+            Some(Update::Exchange) => "spirv.AtomicExchange",
+            Some(Update::Mul) => panic!("qd-expand-atomics must run first"),
+        };
+        let scope = keyword(b, "scope", if class == DEVICE { "Device" } else { "Workgroup" });
+        let op = b.op(name).operands(&[place]).attr("memory_scope", scope);
+        let relaxed = keyword(b, "memory_semantics", "None");
+        match *values {
+            [expected, new] => {
+                op.operands(&[new, expected]).attr("equal_semantics", relaxed).attr("unequal_semantics", relaxed)
+            }
+            _ => op.operands(values).attr("semantics", relaxed),
+        }
+        .value(ty)
+    }
+}

@@ -1,0 +1,127 @@
+//! Vulkan 1.2, and Metal through MoltenVK.
+
+mod adapter;
+mod heap;
+mod pipelines;
+mod queue;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use ash::vk;
+use qd_abi::gpu::{Gpu, Kernel};
+
+use super::{Code, Driver, lock};
+use crate::{Error, Result};
+use adapter::Adapter;
+use heap::Heap;
+use pipelines::Pipelines;
+use queue::Queue;
+
+impl From<vk::Result> for Error {
+    fn from(code: vk::Result) -> Self {
+        match code {
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => Self::OutOfMemory,
+            _ => Self::Driver(format!("VK_{code:?} ({code})")),
+        }
+    }
+}
+
+pub struct Vulkan {
+    adapter: &'static Adapter,
+    state: Mutex<State>,
+    /// A driver's threads do not survive `fork`, so a child would wait for them for ever.
+    process: u32,
+}
+
+struct State {
+    heap: Heap,
+    queue: Queue,
+}
+
+impl Vulkan {
+    /// The device stays open for as long as the process lasts.
+    pub fn open(metal: bool) -> Result<Self> {
+        let adapter = Box::leak(Box::new(Adapter::open(metal)?));
+        let state = Mutex::new(State { heap: Heap::new(adapter), queue: Queue::new(adapter)? });
+        Ok(Self { adapter, state, process: std::process::id() })
+    }
+
+    fn state(&self) -> Result<MutexGuard<'_, State>> {
+        if std::process::id() != self.process {
+            return Err(Error::Driver("a forked process cannot use the GPU that its parent opened".into()));
+        }
+        Ok(lock(&self.state))
+    }
+}
+
+impl Driver for Vulkan {
+    fn gpu(&self) -> &Gpu {
+        &self.adapter.gpu
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        let State { heap, queue } = &mut *self.state()?;
+        // Memory that has been freed goes back to the driver only when the queue has finished with it.
+        heap.allocate(bytes as u64).or_else(|_| queue.wait().and_then(|()| heap.allocate(bytes as u64)))
+    }
+
+    unsafe fn free(&self, address: u64, bytes: usize) {
+        if let Ok(mut state) = self.state()
+            && let Some(emptied) = state.heap.free(address, bytes as u64)
+        {
+            state.queue.keep(Arc::new(emptied));
+        }
+    }
+
+    unsafe fn fill(&self, address: u64, words: usize, word: u32) -> Result<()> {
+        let State { heap, queue } = &mut *self.state()?;
+        let (buffer, offset) = heap.locate(address);
+        // SAFETY: the caller vouches for the range.
+        queue.record(|device, commands| unsafe {
+            device.cmd_fill_buffer(commands, buffer, offset, 4 * words as u64, word)
+        })
+    }
+
+    unsafe fn write(&self, address: u64, data: &[u8]) -> Result<()> {
+        let State { heap, queue } = &mut *self.state()?;
+        // SAFETY: the caller vouches for the range.
+        unsafe { queue.upload(heap.locate(address), data) }
+    }
+
+    unsafe fn read(&self, address: u64, data: &mut [u8]) -> Result<()> {
+        let State { heap, queue } = &mut *self.state()?;
+        // SAFETY: the caller vouches for the range.
+        unsafe { queue.download(heap.locate(address), data) }
+    }
+
+    fn load(self: Arc<Self>, kernel: &Kernel) -> Result<Box<dyn Code>> {
+        drop(self.state()?);
+        Ok(Box::new(Loaded { pipelines: Arc::new(Pipelines::new(self.adapter, kernel)?), driver: self }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.state()?.queue.wait()
+    }
+}
+
+struct Loaded {
+    driver: Arc<Vulkan>,
+    pipelines: Arc<Pipelines>,
+}
+
+impl Code for Loaded {
+    unsafe fn launch(&self, task: usize, blocks: u32, parameters: &[u64]) -> Result<()> {
+        // SAFETY: the caller vouches for the parameters, and the queue is recording.
+        let dispatch = |_: &_, commands| unsafe { self.pipelines.dispatch(commands, task, blocks, parameters) };
+        self.driver.state()?.queue.record(dispatch)
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        match self.driver.state() {
+            Ok(mut state) => state.queue.keep(self.pipelines.clone()),
+            Err(_) => std::mem::forget(Arc::clone(&self.pipelines)),
+        }
+    }
+}
