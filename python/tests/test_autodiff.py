@@ -321,6 +321,21 @@ def test_refusals_name_their_line(run_cell, body, line, reason):
     assert f"line {len(head) + line}:\n    {body[line - 1]}\n" in str(raised.value)
 
 
+def test_a_kernel_of_constants_is_never_refused():
+    @qd.kernel
+    def run(out: qd.types.ndarray()) -> int:
+        for i in out:
+            out[i] = qd.simt.subgroup.shuffle(qd.stop_grad(i + 0.5), 1)
+        return 3
+
+    out, x, loss = np.zeros(2, np.float32), array([1]), array(0)
+    for mode in (qd.ad.Tape(loss), qd.ad.FwdMode(loss, x)):
+        out[:] = 0
+        with mode:
+            assert run(out) == 3
+        assert out.tolist() == [1.5, 1.5]
+
+
 def test_forward_mode_refuses_a_contended_maximum():
     @qd.kernel
     def run(x: qd.Tensor, y: qd.Tensor):

@@ -12,7 +12,7 @@ use crate::common::is_written_at_own_indices;
 pub const PASS: Pass = Pass { name: "qd-forward-mode", summary: "Compute a tangent beside each value", run };
 
 fn run(module: Op) -> PassResult {
-    for kernel in module.children("qd.kernel") {
+    for kernel in module.children("qd.kernel").into_iter().filter(|_| prepare::has_partners(module)) {
         prepare::refuse_opaque(kernel)?;
         prepare::prepare(kernel);
         let partners = Partners::of(module, kernel)?;
@@ -21,8 +21,8 @@ fn run(module: Op) -> PassResult {
         hazards::refuse_exchanges(kernel, |load| activity.varied.contains(&load.result(0)))?;
         Forward { partners, activity, tangents: FxHashMap::default(), variables: FxHashMap::default() }
             .visit(kernel.body(0), &[])?;
-        prepare::reattach(kernel);
     }
+    prepare::reattach(module);
     Ok(())
 }
 

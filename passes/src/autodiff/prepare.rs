@@ -30,9 +30,15 @@ pub fn prepare(kernel: Op) {
     }
 }
 
-/// Removes the `qd.detach` ops, once they have had their effect.
-pub fn reattach(kernel: Op) {
-    kernel.find("qd.detach").into_iter().for_each(|op| op.replace_with(&op.operands()));
+/// Removes the ops that steer differentiation, once they have had their effect.
+pub fn reattach(module: Op) {
+    module.find("qd.detach").into_iter().for_each(|op| op.replace_with(&op.operands()));
+    module.find("qd.stop_grad").into_iter().for_each(Op::erase);
+}
+
+/// Whether any array takes part. If none does, there is nothing to differentiate, and so nothing to refuse.
+pub fn has_partners(module: Op) -> bool {
+    module.body(0).ops().into_iter().any(|op| op.has(super::PARTNER))
 }
 
 /// Refuses the ops that move values where no derivative can follow.

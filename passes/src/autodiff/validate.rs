@@ -10,10 +10,9 @@ use super::{Partners, prepare};
 pub const PASS: Pass = Pass { name: "qd-validate-accesses", summary: "Fail when what was read is overwritten", run };
 
 fn run(module: Op) -> PassResult {
-    for kernel in module.children("qd.kernel") {
+    for kernel in module.children("qd.kernel").into_iter().filter(|_| prepare::has_partners(module)) {
         prepare::refuse_opaque(kernel)?;
         prepare::prepare(kernel);
-        prepare::reattach(kernel);
         let partners = Partners::of(module, kernel)?;
         for access in Access::all_in(kernel) {
             let (b, indices) = (Builder::before(access.op), access.indices());
@@ -34,5 +33,6 @@ fn run(module: Op) -> PassResult {
                 .build();
         }
     }
+    prepare::reattach(module);
     Ok(())
 }

@@ -20,6 +20,11 @@ pub const PASS: Pass = Pass { name: "qd-reverse-mode", summary: "Replace each ke
 
 fn run(module: Op) -> PassResult {
     for original in module.children("qd.kernel") {
+        if !prepare::has_partners(module) {
+            original.body(0).terminator().set_operands(&[]);
+            original.body(0).statements().into_iter().rev().for_each(Op::erase);
+            continue;
+        }
         prepare::refuse_opaque(original)?;
         prepare::prepare(original);
         original.find("scf.while").into_iter().for_each(prepare::count_iterations);
@@ -35,9 +40,9 @@ fn run(module: Op) -> PassResult {
         let kernel = Builder::before(original).copy(original, &[], &[]);
         let b = Builder::at_end(kernel.region(0).add_block(&[]), kernel.location());
         Reverse::new(module, original)?.kernel(b.fast(original.descendants().into_iter().any(is_fast)), original)?;
-        prepare::reattach(kernel);
         original.erase();
     }
+    prepare::reattach(module);
     Ok(())
 }
 
