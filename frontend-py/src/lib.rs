@@ -25,6 +25,8 @@ pub mod _core {
     #[pymodule_export]
     use crate::{
         eval::{Expr, call_function, compiling, intrinsic},
+        launch::build::digest,
+        launch::callable::{BoundCallable, Callable, allow_direct_launches},
         launch::{Launcher, tape::tape_bytes},
         session::{limits, start, stop, synchronize, why_unavailable},
         storage::{Array, Memory, allocate_ndarray, allocate_tree},

@@ -11,6 +11,7 @@ use qd_abi::{Limits, Scalar};
 use qd_runtime::{CpuDevice, Device, Error, GpuDevice};
 
 use crate::bridge::{errors, raise, scalar_named};
+use crate::launch::build::Caching;
 
 static CURRENT: Mutex<Option<Arc<Session>>> = Mutex::new(None);
 /// Counts starts and stops. A handle is alive while this is the number of its session.
@@ -49,6 +50,8 @@ pub struct Options {
     pub cpu_subgroup_size: u32,
     pub random_seed: u64,
     pub unrolling_limit: usize,
+    /// What `_cache.settings` returns.
+    cache: Option<(std::path::PathBuf, u64, String, String)>,
 }
 
 fn scalar(name: &Bound<PyAny>) -> PyResult<Scalar> {
@@ -65,6 +68,7 @@ pub struct Session {
     pub number: u64,
     pub options: Options,
     pub compiler: qd_passes::Options,
+    pub caching: Option<Caching>,
     pub tape: crate::launch::tape::Tape,
     pub device: Box<dyn Device>,
     limits: Limits,
@@ -157,6 +161,7 @@ pub fn start(py: Python, options: Options) -> PyResult<()> {
     let number = NUMBER.load(Relaxed);
     *lock(&CURRENT) = Some(Arc::new(Session {
         number,
+        caching: options.cache.clone().map(|settings| Caching::new(settings, &compiler)),
         options,
         compiler,
         tape: Default::default(),

@@ -2,11 +2,12 @@
 
 use std::ffi::CString;
 use std::sync::Once;
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use qd_abi::gpu::{Gpu, Kernel};
 use qd_abi::{Artefact, Cpu, Executable};
-use qd_dialect::{Module, register_pass, register_pipeline};
+use qd_dialect::{Module, Op, register_pass, register_pipeline};
 
 use crate::autodiff::{self, Derivation};
 use crate::{common, cpu, gpu, sparse};
@@ -115,7 +116,7 @@ fn joined<'s>(stages: impl IntoIterator<Item = &'s Stage>) -> String {
     stages.into_iter().flat_map(|stage| stage.passes).copied().collect::<Vec<_>>().join(",")
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Options {
     pub cpu: Cpu,
     /// The device to compile for, in place of the CPU.
@@ -175,21 +176,37 @@ pub fn derive(module: &mut Module, derivation: Derivation, options: &Options) ->
     module.run(&format!("{},{}", joined([&DIFFERENTIABLE]), derivation.pass()), options.verify)
 }
 
-/// Compiles the front end's IR.
-pub fn compile(mut module: Module, options: &Options) -> Result<Executable> {
+/// Whether the code of a module may depend on its locations, which a failed check reports.
+pub fn reports_locations(module: Op) -> bool {
+    let can_fail = |op: Op| (op.is("qd.assert") && !op.has("debug")) || op.has("pool");
+    module.has(common::DEBUG) || module.has(common::CHECK_BOUNDS) || module.descendants().into_iter().any(can_fail)
+}
+
+/// Compiles the front end's IR. `timed` gets the name and the seconds of each stage, and then of code generation.
+pub fn compile(mut module: Module, options: &Options, timed: &mut dyn FnMut(&str, f64)) -> Result<Executable> {
+    let mut start = Instant::now();
+    let mut lap = |name: &str| timed(name, std::mem::replace(&mut start, Instant::now()).elapsed().as_secs_f64());
+    let mut run_each = |module: &mut Module, stages: &[&Stage]| {
+        stages.iter().try_for_each(|&stage| run(module, &[stage], options).map(|()| lap(stage.name)))
+    };
     prepare(&module, options)?;
     let stages = pipeline(options);
     let (high, low) = stages.split_at(stages.len() - 1);
-    run(&mut module, high, options)?;
-    if let Some(gpu) = &options.gpu {
+    run_each(&mut module, high)?;
+    let executable = if let Some(gpu) = &options.gpu {
         let interface = gpu::read_interface(module.top());
-        run(&mut module, low, options)?;
-        return Ok(Executable::Gpu(Kernel { objects: (gpu::tail(&gpu.isa).objects)(&module, gpu)?, ..interface }));
-    }
-    let interface = cpu::read_interface(module.top());
-    run(&mut module, low, options)?;
-    let objects = cpu::Code::translate(&module, options)?.objects(&interface.tasks)?;
-    Ok(Executable::Cpu(Artefact { objects, ..interface }))
+        run_each(&mut module, low)?;
+        Executable::Gpu(Kernel { objects: (gpu::tail(&gpu.isa).objects)(&module, gpu)?, ..interface })
+    } else {
+        let interface = cpu::read_interface(module.top());
+        run_each(&mut module, low)?;
+        Executable::Cpu(Artefact {
+            objects: cpu::Code::translate(&module, options)?.objects(&interface.tasks)?,
+            ..interface
+        })
+    };
+    lap("assembly");
+    Ok(executable)
 }
 
 /// The text of a kernel at one of the [`stages`].

@@ -15,7 +15,9 @@ fn options(threads: usize) -> Options {
 #[test]
 fn an_artefact_lists_its_tasks_and_holds_their_code() {
     for threads in [1, 4] {
-        let Executable::Cpu(artefact) = compile(kernel(), &options(threads)).unwrap() else { panic!("for a GPU") };
+        let Executable::Cpu(artefact) = compile(kernel(), &options(threads), &mut |_, _| {}).unwrap() else {
+            panic!("for a GPU")
+        };
         let tasks: Vec<_> = artefact.tasks.iter().map(|task| (task.run.as_str(), task.count.is_some())).collect();
         assert_eq!(tasks, [("k.0", false), ("k.1", true), ("k.2", true), ("k.3", true), ("k.4", false)]);
         assert!((1..=threads).contains(&artefact.objects.len()));

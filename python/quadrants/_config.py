@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from quadrants import _logging
+from quadrants import _cache, _logging
 from quadrants._arch import Arch, cpu, gpu
 from quadrants._dtypes import BY_NAME, DataType, f32, i32, scalar_type
 
@@ -22,7 +22,7 @@ _INERT_OPTIONS: dict[str, Any] = {
         """
         advanced_optimization cache_loop_invariant_global_vars cfg_optimization demote_dense_struct_fors
         demote_no_access_mesh_fors detect_read_only make_block_local make_cpu_multithreading_loop make_mesh_block_local
-        make_thread_local mesh_localize_to_end_mapping offline_cache optimize_mesh_reordered_mapping
+        make_thread_local mesh_localize_to_end_mapping optimize_mesh_reordered_mapping
         quant_opt_atomic_demotion quant_opt_store_fusion real_matrix_scalarize short_circuit_operators
         simplify_after_lower_access simplify_before_lower_access src_ll_cache verbose
         """.split(),  # noqa: SIM905
@@ -52,8 +52,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "num_compile_threads": 4,
     "offline_cache_cleaning_factor": 0.25,
     "offline_cache_cleaning_policy": "lru",
-    "offline_cache_file_path": "",
-    "offline_cache_max_size_of_files": 100 << 20,
     "opt_level": 1,
     "saturating_grid_dim": 0,
     "vk_api_version": "",
@@ -89,6 +87,9 @@ class Config:
     cpu_max_num_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_subgroup_size: int = 32
     device_memory_GB: float = 0.0
+    offline_cache: bool = True
+    offline_cache_file_path: str = ""
+    offline_cache_max_size_of_files: int = 1 << 30
     random_seed: int = 0
     unrolling_limit: int = 32
     raise_on_templated_floats: bool = False
@@ -114,6 +115,7 @@ class Config:
             "gpu": self.arch.name if self.arch in gpu else None,
             "default_fp": self.default_fp.name,
             "default_ip": self.default_ip.name,
+            "cache": _cache.settings(self),
             "random_seed": self.random_seed % 2**64,
             **{name: getattr(self, name) for name in _NATIVE_OPTIONS},
         }

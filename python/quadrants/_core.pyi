@@ -4,16 +4,22 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias, final
 
+from typing_extensions import disjoint_base
+
 __all__ = [
     "Array",
+    "BoundCallable",
+    "Callable",
     "Definition",
     "Expr",
     "Launcher",
     "Memory",
     "allocate_ndarray",
     "allocate_tree",
+    "allow_direct_launches",
     "call_function",
     "compiling",
+    "digest",
     "intrinsic",
     "limits",
     "opt_main",
@@ -85,6 +91,9 @@ class Array:
 
     def range(self, offset: int, size: int, /) -> Array:
         """Some elements of a one-dimensional ndarray, over the same storage. Kernels do not take it."""
+
+    def identity(self) -> tuple[int, str]:
+        """A number for the allocation, and text that describes a field and its whole tree."""
 
     def forget_kernels(self) -> None:
         """Drop the compiled versions of each kernel that uses a field in this allocation."""
@@ -176,6 +185,9 @@ class Launcher:
     def launch(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
         """Run the version that suits the arguments, compiling it first if need be."""
 
+    def times(self) -> list[tuple[str, float]]:
+        """The seconds of each step in making the newest version."""
+
     def emit(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], target: str | None, /) -> str:
         """The front end's IR for these arguments, with locations. A target of None is the device in use."""
 
@@ -193,6 +205,27 @@ class Launcher:
 
 def tape_bytes() -> int:
     """The size of the memory that gradient kernels record their loops in."""
+
+@disjoint_base
+class Callable:
+    """The base of kernels. A call goes to `launcher()` if that is allowed, and otherwise to `_launch`."""
+
+    def __new__(cls, *_arguments: Any, **_keywords: Any) -> Callable: ...
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
+    def __get__(self, instance: object, owner: type | None = None, /) -> Any: ...
+
+@final
+class BoundCallable:
+    """A kernel with its object. Its attributes are those of the kernel's `_bind(instance)`."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
+    def __getattribute__(self, name: str, /) -> Any: ...
+
+def allow_direct_launches(allowed: bool, /) -> None:
+    """Say whether the runtime has nothing to do before a launch."""
+
+def digest(data: bytes, /) -> str:
+    """A hash, in hexadecimal."""
 
 def opt_main(arguments: Sequence[str]) -> int:
     """Run `qd-opt`, and return its exit code. The first argument is the program's name."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from quadrants._errors import QuadrantsRuntimeError
 
-__all__ = ["core", "replaceable", "use_native", "use_python", "why_unavailable"]
+__all__ = ["Launchable", "allow_direct_launches", "core", "replaceable", "use_native", "use_python", "why_unavailable"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -44,6 +44,24 @@ def _load_extension() -> Mapping[str, Any]:
 
 
 _extension = _load_extension()
+
+
+class _Launchable:
+    """Stands in for the extension's `Callable`."""
+
+    def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self._launch(*args, **kwargs)
+
+    def __get__(self: Any, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else self._bind(instance)
+
+
+# The base of kernels. A call goes to their `_launch` unless direct launches are allowed.
+if TYPE_CHECKING:
+    Launchable = _Launchable
+else:
+    Launchable = _extension.get("Callable", _Launchable)
+allow_direct_launches: Callable[[bool], None] = _extension.get("allow_direct_launches", lambda allowed: None)
 
 
 def _use(names: Mapping[str, Any], replacements: Mapping[Callable[..., Any], Callable[..., Any]]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import importlib
 import os
 import re
 import threading
@@ -58,9 +59,19 @@ class PyQuadrants:
         self.prog = Program()
         # Every field and ndarray of this run, and the `Tape` or `FwdMode` that launches go through.
         self.containers: weakref.WeakSet[Any] = weakref.WeakSet()
-        self.recorder: Any = None
+        self._recorder: Any = None
         self.lock = threading.RLock()
         self._pending: dict[int, weakref.ref[Pending]] = {}
+
+    @property
+    def recorder(self) -> Any:
+        """What launches go through, if anything."""
+        return self._recorder
+
+    @recorder.setter
+    def recorder(self, recorder: Any) -> None:
+        self._recorder = recorder
+        _native.allow_direct_launches(False)
 
     @property
     def default_fp(self) -> DataType:
@@ -77,6 +88,7 @@ class PyQuadrants:
         if config.arch is Arch.python:
             _native.use_python()
         core.start(config.native_options())
+        importlib.import_module("quadrants._compiler.bridge")
         self._configure(config)
         self.started = True
 
@@ -88,6 +100,7 @@ class PyQuadrants:
     def defer(self, work: Pending) -> None:
         """Have the next `materialize` finish `work`, unless the program drops it first."""
         self._pending[id(work)] = weakref.ref(work)
+        _native.allow_direct_launches(False)
 
     def pending(self) -> list[Pending]:
         """The deferred work, oldest first."""
@@ -106,10 +119,14 @@ class PyQuadrants:
                     reference = self._pending.pop(key, None)
                     if reference and (work := reference()) is not None:
                         work._materialize()
+        _native.allow_direct_launches(
+            self._recorder is None and self.config.arch is not Arch.python and not self._pending
+        )
 
     def clear(self) -> None:
         """Free all storage and compiled code, and go back to the default options."""
         self._pending.clear()
+        _native.allow_direct_launches(False)
         self.containers.clear()
         self.generation += 1
         if self.started:

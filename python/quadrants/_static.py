@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsTypeError
 from quadrants._operands import is_runtime
 
@@ -17,6 +18,7 @@ def static(x: Any, *xs: Any) -> Any:
 
 def static_print(*args: Any, **kwargs: Any) -> None:
     """Print once, when the kernel is compiled."""
+    note_effect()
     print(*args, **kwargs)
 
 

@@ -6,6 +6,12 @@ import pytest
 import quadrants as qd
 
 os.environ["QD_VERIFY_IR"] = "1"
+os.environ["QD_CHECK_CACHE"] = "1"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def cache_folder(tmp_path_factory):
+    os.environ["QD_OFFLINE_CACHE_FILE_PATH"] = str(tmp_path_factory.mktemp("cache"))
 
 
 def pytest_addoption(parser):

@@ -1,11 +1,13 @@
 //! Devices: memory, loading compiled kernels, and launching them. Nothing here knows MLIR or Python.
 
+mod cache;
 mod cpu;
 mod gpu;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use cache::{Cache, Digest};
 pub use cpu::CpuDevice;
 pub use gpu::GpuDevice;
 use qd_abi::Executable;
@@ -82,7 +84,7 @@ pub trait Caller {
     /// Asked about ten times a second during a long launch.
     fn is_interrupted(&self) -> bool;
 
-    /// The memory of each of the kernel's arrays.
+    /// The memory of each array that the kernel writes, or that is the host's.
     fn spans(&self) -> &[Span];
 
     /// Whether two arrays that the kernel writes overlap.
@@ -94,6 +96,7 @@ pub trait Caller {
 }
 
 /// The memory of one array of a launch.
+#[derive(Clone)]
 pub struct Span {
     /// The addresses of its first byte and past its last.
     pub bytes: Range<u64>,

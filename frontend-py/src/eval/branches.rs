@@ -88,6 +88,9 @@ impl<'a> Evaluator<'a> {
             );
         }
         let (left, right) = (self.export(left)?, self.export(right)?);
+        if word.contains("in") {
+            self.escape(&[&left, &right])?;
+        }
         self.constant(negated != if word.contains("in") { right.contains(left)? } else { left.is(right) })
     }
 

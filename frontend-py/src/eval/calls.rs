@@ -86,7 +86,7 @@ impl<'a> Evaluator<'a> {
                 return self.call(Val::Method(function, self.import(receiver)?.into()), arguments);
             }
         }
-        self.call_python(self.bridge.substitute(object).as_ref().unwrap_or(object), arguments)
+        self.call_python(object, arguments)
     }
 
     pub fn call_python(&self, function: &Bound<'a, PyAny>, arguments: Arguments<'a>) -> PyResult<Val<'a>> {
@@ -94,6 +94,8 @@ impl<'a> Evaluator<'a> {
         for (name, value) in arguments.keywords {
             keywords.set_item(name, self.export(value)?)?;
         }
-        self.import(function.call(PyTuple::new(self.py, self.export_all(arguments.positional)?)?, Some(&keywords))?)
+        let positional = PyTuple::new(self.py, self.export_all(arguments.positional)?)?;
+        self.note("call", (&self.frame().callee.object, function, &positional, &keywords))?;
+        self.import(self.bridge.substitute(function).as_ref().unwrap_or(function).call(positional, Some(&keywords))?)
     }
 }

@@ -56,7 +56,9 @@ impl<'a> Evaluator<'a> {
             partners.extend(partner.map(|partner| (array.symbol, partner.info)));
         }
         for (field, symbol) in fields {
-            let partner = self.as_array(&Val::Static(self.helper("partner", (field, &name))?))?;
+            let found = self.helper("partner", (&field, &name))?;
+            self.note("read_partner", (field, &name, &found))?;
+            let partner = self.as_array(&Val::Static(found))?;
             partners.extend(partner.map(|partner| (symbol, partner.info)));
         }
         for declaration in [module.children("qd.param"), module.children("qd.field")].concat() {

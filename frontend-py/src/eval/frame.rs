@@ -184,6 +184,7 @@ impl<'a> Evaluator<'a> {
                 if object.is_instance_of::<PyFloat>() || PyIterator::type_check(&object) {
                     self.helper("check_global", (&frame.callee.object, &names[name], &object))?;
                 }
+                self.note("read_global", (&frame.callee.object, &names[name], &object))?;
                 return self.import(object);
             }
         }

@@ -9,7 +9,6 @@ use qd_dialect::{Builder, Module};
 use super::Evaluator;
 use super::frame::{Binding, Callee, Frame};
 use super::reentry::{Lent, compiling};
-use crate::annotation::Annotation;
 use crate::bridge::{Bridge, raise};
 use crate::launch::plan::Plan;
 use crate::session::Session;
@@ -18,7 +17,6 @@ pub struct Evaluation<'py> {
     pub plan: Plan,
     /// The objects whose addresses the plan holds.
     pub fixed_objects: Vec<Bound<'py, PyAny>>,
-    pub result: Annotation<'py>,
 }
 
 pub fn evaluate_kernel<'py>(
@@ -27,6 +25,7 @@ pub fn evaluate_kernel<'py>(
     kernel: &Bound<'py, PyAny>,
     arguments: &[Bound<'py, PyAny>],
     derivation: Option<qd_passes::Derivation>,
+    trace: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Evaluation<'py>> {
     let (py, top) = (kernel.py(), module.top());
     if compiling() {
@@ -40,6 +39,7 @@ pub fn evaluate_kernel<'py>(
         bridge: Bridge::get(py)?,
         options: &session.options,
         derivation,
+        trace: trace.cloned(),
         context: top.context(),
         kernel: op,
         builder: Cell::new(b.append_to(op.body(0)).fast(session.options.fast_math)),
@@ -78,11 +78,7 @@ pub fn evaluate_kernel<'py>(
     evaluator.declare_partners()?;
     let inputs = &mut *evaluator.inputs.borrow_mut();
     let fixed_objects = inputs.fixed_objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();
-    Ok(Evaluation {
-        plan: inputs.finish(),
-        fixed_objects,
-        result: Annotation::of(&kernel.getattr("result_annotation")?)?,
-    })
+    Ok(Evaluation { plan: inputs.finish(), fixed_objects })
 }
 
 impl Evaluator<'_> {

@@ -51,6 +51,8 @@ struct Evaluator<'a> {
     options: &'a Options,
     /// What the kernel will be turned into, unless it is to run as it is.
     derivation: Option<qd_passes::Derivation>,
+    /// Told of all that is read from Python, if the outcome may be cached.
+    trace: Option<Bound<'a, PyAny>>,
     context: Context<'a>,
     /// The `qd.kernel` op. Declarations and functions go before it.
     kernel: Op<'a>,
@@ -86,6 +88,19 @@ impl<'a> Evaluator<'a> {
 
     fn ty(&self, dtype: Scalar) -> Type<'a> {
         numeric::type_of(self.context, dtype)
+    }
+
+    /// Calls a method of the trace.
+    fn note(&self, event: &str, details: impl pyo3::call::PyCallArgs<'a>) -> PyResult<()> {
+        self.trace.as_ref().map_or(Ok(()), |trace| trace.call_method1(event, details).map(drop))
+    }
+
+    /// Tells the trace that Python's operators or formatting get these objects.
+    fn escape(&self, objects: &[&Bound<'a, PyAny>]) -> PyResult<()> {
+        let is_number = |object: &Bound<PyAny>| {
+            object.is_exact_instance_of::<pyo3::types::PyInt>() || object.is_exact_instance_of::<pyo3::types::PyFloat>()
+        };
+        objects.iter().filter(|object| !is_number(object)).try_for_each(|object| self.note("escape", (object,)))
     }
 
     /// Calls a function of the bridge module.

@@ -331,19 +331,24 @@ impl<'a> Evaluator<'a> {
         let label = format!("{}{step}", self.inputs.borrow().plan.nodes[parent].label);
         self.member(parent, step, || {
             let source = Source::Attribute(parent, name.clone().unbind());
-            let found = self.bridge.unwrapped(object.getattr(name)?)?;
+            let read = object.getattr(name)?;
+            let found = self.bridge.unwrapped(read.clone())?;
             if let Some(function) = self.method_of(&found, object)? {
+                self.note("read_attribute", (object, name, read, false))?;
                 return Ok(Input::Object(Val::Method(function, Rc::new(Val::Rooted(object.clone(), parent)))));
             }
             let annotation = self.helper(
                 "member_annotation",
                 (object, name, &found, self.is_record(parent), self.lifts_numbers(parent, object)?),
             )?;
-            if annotation.is_none() {
-                self.template_member(source, label, parent, found)
+            let input = if annotation.is_none() {
+                self.template_member(source, label, parent, found)?
             } else {
-                self.declared_input(source, label, &Annotation::of(&annotation)?, found)
-            }
+                self.declared_input(source, label, &Annotation::of(&annotation)?, found)?
+            };
+            let is_constant = matches!(&input, Input::Object(value) if !matches!(value, Val::Array(_)));
+            self.note("read_attribute", (object, name, read, !is_constant))?;
+            Ok(input)
         })
     }
 

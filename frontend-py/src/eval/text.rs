@@ -18,6 +18,7 @@ impl<'a> Evaluator<'a> {
     pub fn formatted(&self, value: &Expression, conversion: i32, spec: Option<&Expression>) -> PyResult<Val<'a>> {
         let value = self.export(self.snapshot(self.eval(value)?)?)?;
         let spec = self.export(spec.map_or_else(|| self.constant(""), |spec| self.eval(spec))?)?;
+        self.escape(&[&value])?;
         Ok(Val::Static(self.helper("format_value", (value, spec, conversion))?))
     }
 

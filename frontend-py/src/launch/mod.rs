@@ -1,13 +1,16 @@
 //! Calling a kernel: finding or compiling the version that suits the arguments, and running it.
 
+pub mod build;
+pub mod callable;
 mod caller;
+mod frozen;
 pub mod plan;
+mod stored;
 mod table;
 pub mod tape;
 pub mod view;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -16,16 +19,17 @@ use qd_dialect::Module;
 use qd_passes::Derivation;
 use smallvec::{SmallVec, smallvec};
 
-use crate::annotation::Kind;
+use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Bridge, raise};
-use crate::eval::{DERIVATIONS, Evaluation, evaluate_kernel};
+use crate::eval::DERIVATIONS;
 use crate::key::Key;
 use crate::numbers::Number;
-use crate::session::{Session, device_error};
+use crate::session::{Session, lock};
 use crate::signature;
+use build::{Built, Request, guarded, internal};
 use caller::PythonCaller;
 use plan::Packed;
-use table::{Results, Specialisation, Table};
+use table::{Keys, Results, Specialisation, Table};
 use tape::Tape;
 
 /// The native half of a kernel. It does not hold the Python half, so it is part of no reference cycle.
@@ -36,6 +40,8 @@ pub struct Launcher {
     templates: Vec<usize>,
     derivation: Option<Derivation>,
     table: Arc<Table>,
+    /// Of the newest version.
+    times: Mutex<Vec<(String, f64)>>,
 }
 
 #[pymethods]
@@ -44,7 +50,7 @@ impl Launcher {
     fn new(names: Vec<String>, mut templates: Vec<usize>, partner: Option<&str>) -> Self {
         templates.retain(|&at| at < names.len());
         let derivation = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == partner).map(|known| known.1);
-        Self { names, templates, derivation, table: Arc::default() }
+        Self { names, templates, derivation, table: Arc::default(), times: Mutex::default() }
     }
 
     #[pyo3(signature = (kernel, arguments, keywords, /))]
@@ -54,10 +60,61 @@ impl Launcher {
         arguments: &Bound<'py, PyTuple>,
         keywords: &Bound<'py, PyDict>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        self.call(kernel, arguments.as_slice(), Some(keywords))
+    }
+
+    fn times(&self) -> Vec<(String, f64)> {
+        lock(&self.times).clone()
+    }
+
+    #[pyo3(signature = (kernel, arguments, keywords, target, /))]
+    fn emit<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+        target: Option<&str>,
+    ) -> PyResult<String> {
+        let (arguments, session) = (self.bind(kernel, arguments.as_slice(), Some(keywords))?, Session::current()?);
+        let (mut module, options) = (Module::empty(), session.compiler_for(target)?);
+        let request = Request { session: &session, kernel, arguments: &arguments, derivation: self.derivation };
+        session.as_if_on(target, || request.evaluate(&mut module, &options, None).map(drop))?;
+        Ok(module.print(true))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (target, /))]
+    fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
+        internal(qd_passes::stages(&Session::current()?.compiler_for(target)?))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (source, target, stage, locations, /))]
+    fn lower(py: Python, source: &str, target: Option<&str>, stage: &str, locations: bool) -> PyResult<String> {
+        let options = Session::current()?.compiler_for(target)?;
+        guarded(|| internal(py.detach(|| qd_passes::inspect(Module::parse(source)?, &options, stage, locations))))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (source, target, /))]
+    fn objects(py: Python, source: &str, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
+        let options = Session::current()?.compiler_for(target)?;
+        let compile = || Ok(qd_passes::compile(Module::parse(source)?, &options, &mut |_, _| {})?.objects().to_vec());
+        guarded(|| internal(py.detach(compile)))
+    }
+}
+
+impl Launcher {
+    fn call<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let (py, session, bound);
         (py, session) = (kernel.py(), Session::current()?);
-        let arguments = if keywords.is_empty() && arguments.len() == self.names.len() {
-            arguments.as_slice()
+        let arguments = if keywords.is_none_or(|keywords| keywords.is_empty()) && arguments.len() == self.names.len() {
+            arguments
         } else {
             bound = self.bind(kernel, arguments, keywords)?;
             &bound[..]
@@ -79,79 +136,27 @@ impl Launcher {
         run(py, &version, &session, &mut packed)
     }
 
-    #[pyo3(signature = (kernel, arguments, keywords, target, /))]
-    fn emit<'py>(
-        &self,
-        kernel: &Bound<'py, PyAny>,
-        arguments: &Bound<'py, PyTuple>,
-        keywords: &Bound<'py, PyDict>,
-        target: Option<&str>,
-    ) -> PyResult<String> {
-        let (arguments, session) = (self.bind(kernel, arguments, keywords)?, Session::current()?);
-        let (mut module, options) = (Module::empty(), session.compiler_for(target)?);
-        session.as_if_on(target, || self.evaluate(&mut module, &session, &options, kernel, &arguments).map(drop))?;
-        Ok(module.print(true))
-    }
-
-    #[staticmethod]
-    #[pyo3(signature = (target, /))]
-    fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
-        internal(qd_passes::stages(&Session::current()?.compiler_for(target)?))
-    }
-
-    #[staticmethod]
-    #[pyo3(signature = (source, target, stage, locations, /))]
-    fn lower(py: Python, source: &str, target: Option<&str>, stage: &str, locations: bool) -> PyResult<String> {
-        let options = Session::current()?.compiler_for(target)?;
-        guarded(|| internal(py.detach(|| qd_passes::inspect(Module::parse(source)?, &options, stage, locations))))
-    }
-
-    #[staticmethod]
-    #[pyo3(signature = (source, target, /))]
-    fn objects(py: Python, source: &str, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
-        let options = Session::current()?.compiler_for(target)?;
-        let compile = || Ok(qd_passes::compile(Module::parse(source)?, &options)?.objects().to_vec());
-        guarded(|| internal(py.detach(compile)))
-    }
-}
-
-impl Launcher {
     fn bind<'py>(
         &self,
         kernel: &Bound<'py, PyAny>,
-        positional: &Bound<'py, PyTuple>,
-        keywords: &Bound<'py, PyDict>,
+        positional: &[Bound<'py, PyAny>],
+        keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let keywords = keywords.iter().map(|(name, value)| Ok((name.extract()?, value))).collect::<PyResult<_>>()?;
+        let keywords = keywords
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| Ok((name.extract()?, value)))
+            .collect::<PyResult<_>>()?;
         let default = |name: &str| kernel.getattr("defaults")?.cast_into::<PyDict>()?.get_item(name);
-        signature::bind(&self.names, positional.iter().collect(), keywords, default)
+        signature::bind(&self.names, positional.to_vec(), keywords, default)
     }
 
     fn keys<'py>(
         &self,
         arguments: &[Bound<'py, PyAny>],
         by_identity: &mut impl FnMut(&Bound<'py, PyAny>),
-    ) -> PyResult<Vec<Key>> {
+    ) -> PyResult<Keys> {
         self.templates.iter().map(|&position| Key::of(&arguments[position], by_identity)).collect()
-    }
-
-    /// Fills an empty module with the kernel, or with the one that is derived from it.
-    fn evaluate<'py>(
-        &self,
-        module: &mut Module,
-        session: &Session,
-        options: &qd_passes::Options,
-        kernel: &Bound<'py, PyAny>,
-        arguments: &[Bound<'py, PyAny>],
-    ) -> PyResult<Evaluation<'py>> {
-        guarded(|| {
-            let (py, evaluation) = (kernel.py(), evaluate_kernel(module, session, kernel, arguments, self.derivation)?);
-            if let Some(Err(reason)) = self.derivation.map(|derivation| qd_passes::derive(module, derivation, options))
-            {
-                return Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason.to_string()))?));
-            }
-            Ok(evaluation)
-        })
     }
 
     fn compile<'py>(
@@ -160,20 +165,14 @@ impl Launcher {
         arguments: &[Bound<'py, PyAny>],
         session: &Session,
     ) -> PyResult<Arc<Specialisation>> {
-        /// The module stays on this thread; it only has to pass `detach`'s test for Python objects.
-        struct Detached(Module);
-        // SAFETY: see above.
-        unsafe impl Send for Detached {}
-
-        let (py, mut module) = (kernel.py(), Detached(Module::empty()));
-        let Evaluation { plan, mut fixed_objects, result } =
-            self.evaluate(&mut module.0, session, &session.compiler, kernel, arguments)?;
-        let tape_slot = qd_passes::tape_slot(module.0.top());
-        let build = || {
-            let module = module;
-            session.device.load(&qd_passes::compile(module.0, &session.compiler)?)
-        };
-        let program = guarded(|| internal(py.detach(build)))?;
+        let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
+        let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } = request.build()?;
+        let start = std::time::Instant::now();
+        let program = guarded(|| internal(py.detach(|| session.device.load(&executable))))?;
+        times.push(("load".into(), start.elapsed().as_secs_f64()));
+        *lock(&self.times) = times;
+        plan.find_frozen(py)?;
+        let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
         let keys = self.keys(arguments, &mut |object| fixed_objects.push(object.clone()))?;
         let results = match &result.kind {
             _ if self.derivation == Some(Derivation::Reverse) => tape_slot.map_or(Results::Nothing, Results::TapeWords),
@@ -188,21 +187,6 @@ impl Launcher {
         version.plan.trees.iter().for_each(|tree| tree.storage.add_user(Arc::<Table>::downgrade(&self.table)));
         Ok(version)
     }
-}
-
-fn internal<T>(outcome: anyhow::Result<T>) -> PyResult<T> {
-    outcome.or_else(|error| match error.downcast() {
-        Ok(error) => Err(device_error(error)),
-        Err(error) => raise!(QuadrantsCompilationError, "The compiler failed on this kernel: {error:#}"),
-    })
-}
-
-/// Makes a panic an ordinary exception.
-fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        internal(Err(anyhow::anyhow!("{}", reason.unwrap_or("a panic"))))
-    })
 }
 
 fn run<'py>(

@@ -12,6 +12,7 @@ use qd_abi::arguments::ArraySlots;
 use qd_runtime::Span;
 use smallvec::SmallVec;
 
+use super::frozen::{Contents, Frozen};
 use super::view::{ArrayType, View};
 use crate::bridge::{Bridge, raise};
 use crate::key::Key;
@@ -28,6 +29,32 @@ pub enum Source {
     Item(NodeId, Py<PyAny>),
     /// An ndarray that the kernel reached without an argument, such as a global.
     Captured(Py<PyAny>),
+}
+
+impl Source {
+    pub fn parent(&self) -> Option<NodeId> {
+        match self {
+            Self::Attribute(parent, _) | Self::Partner(parent, _) | Self::Item(parent, _) => Some(*parent),
+            Self::Argument(_) | Self::Captured(_) => None,
+        }
+    }
+
+    /// The object, given that of each earlier node.
+    pub fn read<'o, 'py: 'o>(
+        &self,
+        py: Python<'py>,
+        bridge: &Bridge,
+        arguments: &[Bound<'py, PyAny>],
+        object_of: impl FnOnce(NodeId) -> &'o Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        bridge.unwrapped(match self {
+            Self::Argument(position) => arguments[*position].clone(),
+            Self::Attribute(parent, name) => object_of(*parent).getattr(name)?,
+            Self::Partner(parent, name) => bridge.call(py, "partner", (object_of(*parent), name))?,
+            Self::Item(parent, key) => object_of(*parent).get_item(key)?,
+            Self::Captured(object) => object.bind(py).clone(),
+        })
+    }
 }
 
 pub enum Role {
@@ -74,6 +101,9 @@ pub struct Plan {
     pub trees: Vec<Tree>,
     pub slots: usize,
     pub draws_random: bool,
+    pub frozen: Vec<Frozen>,
+    /// For each node, the position in `frozen` of what covers it.
+    pub covers: Vec<Option<u16>>,
 }
 
 /// The arguments of one launch.
@@ -94,27 +124,77 @@ impl Plan {
     ) -> PyResult<bool> {
         let bridge = Bridge::get(py)?;
         packed.block.resize(self.slots, 0);
-        let mut objects: SmallVec<[Bound<PyAny>; 16]> = SmallVec::with_capacity(self.nodes.len());
-        for node in &self.nodes {
-            let object = bridge.unwrapped(match &node.source {
-                Source::Argument(position) => arguments[*position].clone(),
-                Source::Attribute(parent, name) => objects[*parent].getattr(name)?,
-                Source::Partner(parent, name) => bridge.call(py, "partner", (&objects[*parent], name))?,
-                Source::Item(parent, key) => objects[*parent].get_item(key)?,
-                Source::Captured(object) => object.bind(py).clone(),
-            })?;
+        let mut known = 0u64;
+        for (position, frozen) in self.frozen.iter().enumerate() {
+            if let Some(contents) = frozen.get(&arguments[frozen.position]) {
+                contents.slots.iter().for_each(|&(slot, word)| packed.block[slot] = word);
+                packed.spans.extend(contents.spans.iter().cloned());
+                known |= 1 << position;
+            }
+        }
+        let mut objects: SmallVec<[Option<Bound<PyAny>>; 16]> = SmallVec::with_capacity(self.nodes.len());
+        for (number, node) in self.nodes.iter().enumerate() {
+            if known != 0 && self.covers[number].is_some_and(|position| known >> position & 1 == 1) {
+                objects.push(None);
+                continue;
+            }
+            let object = node
+                .source
+                .read(py, bridge, arguments, |parent| objects[parent].as_ref().expect("a parent that is read"))?;
             if !node.pack(&object, bridge, packed)? {
                 return Ok(false);
             }
-            objects.push(object);
+            objects.push(Some(object));
+        }
+        for (_, frozen) in self.frozen.iter().enumerate().filter(|(position, _)| known >> position & 1 == 0) {
+            frozen.remember(&arguments[frozen.position], self.contents(frozen, &objects, bridge, &packed.block)?)?;
         }
         for tree in &self.trees {
             let address = tree.storage.address()?;
             packed.block[tree.slot] = address;
-            let bytes = address..address + tree.storage.bytes as u64;
-            packed.spans.push(Span { bytes, written: tree.written, host_slot: None });
+            if tree.written {
+                packed.spans.push(Span {
+                    bytes: address..address + tree.storage.bytes as u64,
+                    written: true,
+                    host_slot: None,
+                });
+            }
         }
         Ok(true)
+    }
+
+    /// Finds the parts of the arguments that need to be packed only once.
+    pub fn find_frozen(&mut self, py: Python) -> PyResult<()> {
+        self.frozen = Frozen::all_in(py, &self.nodes)?;
+        self.frozen.truncate(u64::BITS as usize);
+        self.covers = vec![None; self.nodes.len()];
+        for (frozen, position) in self.frozen.iter().zip(0..) {
+            frozen.nodes.iter().for_each(|&node| self.covers[node] = Some(position));
+        }
+        Ok(())
+    }
+
+    fn contents(
+        &self,
+        frozen: &Frozen,
+        objects: &[Option<Bound<PyAny>>],
+        bridge: &Bridge,
+        block: &[u64],
+    ) -> PyResult<Contents> {
+        let mut contents = Contents { slots: Vec::new(), spans: Vec::new(), _members: Vec::new() };
+        for (node, object) in frozen.nodes.iter().filter_map(|&node| Some((&self.nodes[node], objects[node].as_ref()?)))
+        {
+            if let Role::Array { slot, ty, written } = &node.role
+                && let Some(View::Own(array)) = View::of(object, bridge)?
+            {
+                contents.slots.extend((*slot..slot + ty.slot_count()).map(|slot| (slot, block[slot])));
+                contents._members.push(array.clone().into_any().unbind());
+                if *written {
+                    contents.spans.push(Span { bytes: View::Own(array).span()?, written: true, host_slot: None });
+                }
+            }
+        }
+        Ok(contents)
     }
 }
 
@@ -140,11 +220,13 @@ impl Node {
                     )));
                 }
                 view.pack(ArraySlots { address: *slot, axes: ty.axes }, &mut packed.block)?;
-                packed.spans.push(Span {
-                    bytes: view.span()?,
-                    written: *written,
-                    host_slot: ty.foreign.then_some(*slot),
-                });
+                if *written || ty.foreign {
+                    packed.spans.push(Span {
+                        bytes: view.span()?,
+                        written: *written,
+                        host_slot: ty.foreign.then_some(*slot),
+                    });
+                }
                 packed.views.push(view);
             }
         }

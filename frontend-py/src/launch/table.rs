@@ -13,10 +13,12 @@ use super::plan::Plan;
 use crate::key::Key;
 use crate::session::{Resource, Session, lock};
 
+/// One for each template parameter.
+pub type Keys = smallvec::SmallVec<[Key; 4]>;
+
 pub struct Specialisation {
     pub session: u64,
-    /// One for each template parameter.
-    pub keys: Vec<Key>,
+    pub keys: Keys,
     pub plan: Plan,
     pub program: Box<dyn Program>,
     pub results: Results,

@@ -16,7 +16,7 @@ use crate::storage::{Array, Kind};
 type Sizes = SmallVec<[i64; 6]>;
 
 /// What compiled code assumes about an array.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct ArrayType {
     pub dtype: Scalar,
     pub axes: usize,

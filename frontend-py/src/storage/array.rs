@@ -157,6 +157,14 @@ impl Array {
         matches!(&self.kind, Kind::Field { layout, .. } if layout.is_sparse)
     }
 
+    fn identity(&self) -> (usize, String) {
+        let text = match &self.kind {
+            Kind::Field { layout, component } => format!("{} {:?} {component:?}", layout.digest, layout.number),
+            Kind::Ndarray { .. } | Kind::Range => String::new(),
+        };
+        (Arc::as_ptr(&self.storage) as usize, text)
+    }
+
     #[getter]
     fn origin(&self) -> Vec<i64> {
         self.origin.clone()

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use qd_abi::Scalar;
 use qd_abi::layout::{Node, Placement};
 use qd_abi::sparse::Kind as NodeKind;
+use qd_runtime::Digest;
 
 use super::array::check_extent;
 use super::{Array, Kind, Storage};
@@ -18,6 +19,9 @@ pub struct FieldLayout {
     pub root: Node,
     pub element: Vec<i64>,
     pub is_sparse: bool,
+    /// Of the whole tree, in which this is the field with that number.
+    pub digest: Digest,
+    pub number: usize,
 }
 
 /// A budget is halved until the memory can be had, but not below this.
@@ -32,11 +36,12 @@ pub fn allocate_tree(
     let dtypes = fields.iter().map(|field| scalar_named(&field.0)).collect::<PyResult<Vec<_>>>()?;
     let mut root = read_node(root, &dtypes)?;
     let storage = allocate(&mut root, budget)?;
+    let digest = Digest::of(&[format!("{root:?} {fields:?}").as_bytes()]);
     let mut branches = by_field(&root);
     let make = |(number, (_, element, origin)): (usize, (String, Vec<i64>, Vec<i64>))| {
         let root = branches.remove(&number).unwrap_or_default();
         let is_sparse = root.any(&|node| node.kind != NodeKind::Dense && node.any(&|leaf| leaf.place.is_some()));
-        let layout = FieldLayout { root, element, is_sparse };
+        let layout = FieldLayout { root, element, is_sparse, digest, number };
         field(Arc::clone(&storage), dtypes[number], layout, origin)
     };
     fields.into_iter().enumerate().map(make).collect()

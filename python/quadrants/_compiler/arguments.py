@@ -13,6 +13,7 @@ from quadrants._compiler.annotations import describe, record_annotations
 from quadrants._compiler.decorators import Function
 from quadrants._containers import BufferViewType, Ndarray
 from quadrants._dtypes import DataType
+from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError, QuadrantsValueError
 from quadrants._matrix import Matrix, host_matrix
 from quadrants._matrix_type import MatrixType, with_shape
@@ -98,6 +99,7 @@ def check_template(kernel: Function, name: str, value: Any) -> None:
     if dataclasses.is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "_data_oriented"):
         hint = f"annotate {name} with {type(value).__name__}"
         message = f"A dataclass for a qd.Template-annotated kernel parameter is deprecated; {hint}"
+        note_effect()
         warnings.warn(message, DeprecationWarning, stacklevel=3)
 
 
@@ -130,6 +132,15 @@ def member_annotation(owner: Any, name: str, value: Any, is_record: bool, lifts_
     if lifts_numbers and type(value) in (bool, int, float):
         return float if isinstance(value, float) else int
     return None
+
+
+def is_frozen_member(cls: Any, name: str) -> bool:
+    """Whether an instance keeps this attribute for life."""
+    return (
+        name in getattr(cls, "__dataclass_fields__", ())
+        and cls.__dataclass_params__.frozen
+        and not hasattr(getattr(cls, name, None), "fget")
+    )
 
 
 def lifts_numbers(value: Any) -> bool:

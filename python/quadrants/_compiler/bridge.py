@@ -43,6 +43,7 @@ from quadrants._compiler.arguments import (
     check_template,
     check_view,
     flatten_argument,
+    is_frozen_member,
     lifts_numbers,
     may_hold_arrays,
     member_annotation,
@@ -68,6 +69,7 @@ from quadrants._compiler.text import (
     percent_format,
     write_message,
 )
+from quadrants._compiler.trace import Trace
 from quadrants._containers import Field, Ndarray, Tensor
 from quadrants._containers.base import fill_in_kernel
 from quadrants._containers.cells import list_in

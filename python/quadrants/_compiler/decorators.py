@@ -14,7 +14,7 @@ from typing import Any, TypeVar, overload
 from quadrants._compiler.source import source_of
 from quadrants._enums import AutodiffMode
 from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError
-from quadrants._native import core, replaceable
+from quadrants._native import Launchable, core, replaceable
 from quadrants._session import get_runtime
 
 _Class = TypeVar("_Class", bound=type)
@@ -124,7 +124,7 @@ class _Launchers(dict[Any, Any]):
         return self.setdefault(kind, kind(*self._arguments))
 
 
-class Kernel(Function):
+class Kernel(Function, Launchable):
     """A function that is compiled when it is called, once for each kind of arguments."""
 
     def __init__(self, function: Callable[..., Any], defining_frame: FrameType) -> None:
@@ -135,12 +135,13 @@ class Kernel(Function):
         self._derived = {mode: _Launchers(self.parameter_names, templates, mode.value) for mode in AutodiffMode}
         self._launchers = self._derived[AutodiffMode.NONE]
 
-    def launcher(self, mode: AutodiffMode) -> core.Launcher:
+    def launcher(self, mode: AutodiffMode = AutodiffMode.NONE) -> core.Launcher:
         """What runs this kernel, or one that is derived from it."""
         launcher: core.Launcher = self._derived[mode][core.Launcher]
         return launcher
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _launch(self, /, *args: Any, **kwargs: Any) -> Any:
+        """A call that the runtime must see first. Any other goes straight to the launcher."""
         _runtime.materialize()
         try:
             if _runtime.recorder is not None:
@@ -150,8 +151,12 @@ class Kernel(Function):
             _hide_own_frame(error)
             raise
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else BoundKernel(self, instance)
+    def _bind(self, instance: object) -> BoundKernel:
+        return BoundKernel(self, instance)
+
+    def compile_times(self) -> dict[str, float]:
+        """The seconds that each step took when a version of this kernel was last compiled, or found in the cache."""
+        return dict(self.launcher().times())
 
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""
@@ -191,15 +196,7 @@ class BoundKernel:
         self.__self__ = instance
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        _runtime.materialize()
-        kernel = self.__func__
-        try:
-            if _runtime.recorder is not None:
-                return _runtime.recorder.launch(kernel, (self.__self__, *args), kwargs)
-            return kernel._launchers[core.Launcher].launch(kernel, (self.__self__, *args), kwargs)
-        except QuadrantsCompilationError as error:
-            _hide_own_frame(error)
-            raise
+        return self.__func__(self.__self__, *args, **kwargs)
 
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""
@@ -253,7 +250,8 @@ def kernel(
 ) -> Any:
     """Compile a function when it is called from Python. Each `for` at its top level runs in parallel.
 
-    Every parameter needs an annotation, and so does a result. `fastcache`, `pure` and `graph` have no effect.
+    Every parameter needs an annotation, and so does a result. Every kernel is cached, so `fastcache` and `pure` have no
+    effect, and nor does `graph`.
     """
     frame = sys._getframe(1)
     return Kernel(function, frame) if function else lambda function: Kernel(function, frame)

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Sequence
 from quadrants import _logging
 from quadrants._compiler.decorators import Function
 from quadrants._compiler.text import decode, render
+from quadrants._effects import note_effect
 from quadrants._errors import (
     QuadrantsAssertionError,
     QuadrantsAutodiffError,
@@ -128,9 +129,11 @@ def warn_unrolling(function: Function, line: int, count: int, limit: int) -> Non
     """Point out a static loop that may be slow to compile."""
     if not function.is_library:
         message = f"You are unrolling {count} iterations, more than unrolling_limit={limit}; compiling may be slow"
+        note_effect()
         warnings.warn_explicit(message, SyntaxWarning, function.file, line)
 
 
 def warn_nested_name(name: str) -> None:
     """Point out a name that `loop_config` gives to a loop that is no task of its own."""
+    note_effect()
     _logging.warn(f"The loop {name!r} is nested inside another for-loop or a branch, so its name is not used")

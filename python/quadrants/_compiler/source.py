@@ -1,18 +1,24 @@
 """Finding the source of a function.
 
 The lines are taken when the function is decorated, so a later edit of the file changes nothing. They are parsed when a
-kernel first needs them, as a whole file, so that indentation and text at column 0 need no care.
+kernel first needs them: the function's own if they stand alone, and otherwise the whole file.
 """
 
 from __future__ import annotations
 
 import ast
 import linecache
+import re
 import warnings
 from functools import cached_property
-from types import FunctionType
+from types import CodeType, FunctionType
 
 from quadrants._errors import QuadrantsSyntaxError
+from quadrants._native import core
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
 
 
 class SourceFile:
@@ -24,15 +30,41 @@ class SourceFile:
         self.module = module
 
     @cached_property
-    def _functions(self) -> dict[tuple[str, int], tuple[ast.FunctionDef, str]]:
-        """Each function and the name of the class around it, by its name and first line."""
-        found = {}
+    def digest(self) -> str:
+        """A hash of the text."""
+        return core.digest("".join(self.lines).encode(errors="surrogatepass"))
+
+    def _parse(self, text: str) -> ast.Module:
+        """An empty module if the text is not valid."""
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # Python gave them when it first compiled the file
-                pending: list[tuple[ast.AST, str]] = [(ast.parse("".join(self.lines), self.name), "")]
+                return ast.parse(text, self.name)
         except SyntaxError:
-            return {}
+            return ast.Module([], [])
+
+    def _alone(self, code: CodeType) -> tuple[ast.FunctionDef, str] | None:
+        """A definition from its own lines. Cutting them short, inside a string or brackets, leaves them invalid."""
+        first, end = code.co_firstlineno, max(line or 0 for _, _, line in code.co_lines())
+        if not hasattr(code, "co_qualname") or not 1 < first <= end <= len(self.lines):
+            return None
+        margin = _indentation(self.lines[first - 1])
+        while end < len(self.lines) and (_indentation(self.lines[end]) > margin or self.lines[end].strip()[:1] in "#"):
+            end += 1
+        body = self._parse(
+            "\n" * (first - 2) + ("if 1:\n" if margin else "\n") + "".join(self.lines[first - 1 : end])
+        ).body
+        node = body[0].body[0] if body and isinstance(body[0], ast.If) else next(iter(body), None)
+        if not isinstance(node, ast.FunctionDef) or node.name != code.co_name:
+            return None
+        classes = re.sub(r"[^.]+\.<locals>\.", "", code.co_qualname).split(".")[:-1]
+        return node, classes[-1] if classes else ""
+
+    @cached_property
+    def _functions(self) -> dict[tuple[str, int], tuple[ast.FunctionDef, str]]:
+        """Each function and the name of the class around it, by its name and first line."""
+        found = {}
+        pending: list[tuple[ast.AST, str]] = [(self._parse("".join(self.lines)), "")]
         while pending:
             node, class_name = pending.pop()
             if isinstance(node, ast.FunctionDef):
@@ -46,7 +78,7 @@ class SourceFile:
     def find(self, function: FunctionType) -> tuple[ast.FunctionDef, str]:
         """The definition of `function`, and the name of the class that it is in."""
         code = function.__code__
-        if found := self._functions.get((code.co_name, code.co_firstlineno)):
+        if found := self._alone(code) or self._functions.get((code.co_name, code.co_firstlineno)):
             return found
         if not self.lines:
             raise QuadrantsSyntaxError(

@@ -9,6 +9,7 @@ from typing import Any
 from quadrants import _ops
 from quadrants._compiler.text import kernel_print
 from quadrants._dtypes import BY_NAME, DataType
+from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._matrix import Matrix
 from quadrants._native import core
@@ -45,6 +46,8 @@ def _range(*arguments: Any) -> Any:
 
 
 def _print(*args: Any, **kwargs: Any) -> None:
+    if not core.compiling():
+        note_effect()
     (kernel_print if core.compiling() else print)(*args, **kwargs)
 
 

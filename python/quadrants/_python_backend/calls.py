@@ -134,6 +134,10 @@ class Launcher:
             raise QuadrantsSyntaxError(f"Kernels cannot call other kernels; make {kernel.name} a @qd.func")
         return _run_from_host(kernel, arguments, keywords)
 
+    def times(self) -> list[tuple[str, float]]:
+        """Nothing is compiled."""
+        return []
+
     def emit(self, *arguments: Any) -> NoReturn:
         """There is no IR to show."""
         needs_compiler("Inspecting a kernel")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from quadrants import _ops
 from quadrants._dtypes import DataType
+from quadrants._effects import note_effect
 from quadrants._native import core
 from quadrants._operands import require_kernel
 
@@ -63,6 +64,7 @@ def renamed(function: Callable[..., Any], scope: str, old_name: str) -> Callable
     advice = f"qd.simt.{scope}.{old_name}() is deprecated; use qd.simt.{scope}.{function.__name__}()"
 
     def forward(*arguments: Any) -> Any:
+        note_effect()
         warnings.warn(advice, DeprecationWarning, stacklevel=2)
         return function(*arguments)
 

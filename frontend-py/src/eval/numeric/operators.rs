@@ -61,9 +61,12 @@ impl<'a> Evaluator<'a> {
         if op == Binary::Mod
             && let Some(text) = left.as_static().filter(|left| left.is_instance_of::<PyString>())
         {
-            return self.import(self.helper("percent_format", (text, self.export(right)?))?);
+            let values = self.export(right)?;
+            self.escape(&[&values])?;
+            return self.import(self.helper("percent_format", (text, values))?);
         }
         if let (Some(left), Some(right), Some(function)) = (left.as_static(), right.as_static(), op.python_function()) {
+            self.escape(&[left, right])?;
             return self.import(self.helper(function, (left, right))?);
         }
         let unsupported = || {

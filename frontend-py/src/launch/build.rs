@@ -1,0 +1,219 @@
+//! Getting the code for a call: from the cache without the front end, from the cache by its IR, or by compiling.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use qd_abi::Executable;
+use qd_dialect::Module;
+use qd_passes::Derivation;
+use qd_runtime::{Cache, Digest};
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Packed, Plan};
+use super::stored::StoredPlan;
+use crate::bridge::{Bridge, raise};
+use crate::eval::{Evaluation, compiling, evaluate_kernel};
+use crate::session::{Session, device_error};
+
+/// A kernel with one heading keeps this many traces, the newest first.
+const MOST_TRACES: usize = 16;
+
+/// The disk cache, and what its keys have in common.
+pub struct Caching {
+    cache: Cache,
+    /// The build and the compiler's options.
+    for_code: String,
+    /// Also the options of `qd.init`, which Python code can read.
+    for_traces: String,
+    /// Whether each hit is compiled again and compared.
+    is_checked: bool,
+}
+
+impl Caching {
+    pub fn new(
+        (folder, limit, build, options): (std::path::PathBuf, u64, String, String),
+        compiler: &qd_passes::Options,
+    ) -> Self {
+        let for_code = format!("{} {compiler:?}", Digest::of(&[build.as_bytes()]));
+        let is_checked = std::env::var_os("QD_CHECK_CACHE").is_some_and(|value| value == "1");
+        Self { cache: Cache::new(folder, limit), for_traces: format!("{for_code} {options}"), for_code, is_checked }
+    }
+}
+
+/// What an earlier evaluation read, and what it made.
+#[derive(Serialize, Deserialize)]
+struct Shortcut {
+    steps: Vec<u8>,
+    plan: StoredPlan,
+    tape_slot: Option<usize>,
+    code: Digest,
+}
+
+pub struct Built<'py> {
+    pub plan: Plan,
+    /// The objects whose addresses the plan holds.
+    pub fixed_objects: Vec<Bound<'py, PyAny>>,
+    pub tape_slot: Option<usize>,
+    pub executable: Executable,
+    /// Each step that was taken, and its seconds.
+    pub times: Vec<(String, f64)>,
+}
+
+/// One call that needs code.
+pub struct Request<'r, 'py> {
+    pub session: &'r Session,
+    pub kernel: &'r Bound<'py, PyAny>,
+    pub arguments: &'r [Bound<'py, PyAny>],
+    pub derivation: Option<Derivation>,
+}
+
+impl<'py> Request<'_, 'py> {
+    /// Fills an empty module with the kernel, or with the one that is derived from it.
+    pub fn evaluate(
+        &self,
+        module: &mut Module,
+        options: &qd_passes::Options,
+        trace: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Evaluation<'py>> {
+        let Self { session, kernel, arguments, derivation } = *self;
+        guarded(|| {
+            let (py, evaluation) =
+                (kernel.py(), evaluate_kernel(module, session, kernel, arguments, derivation, trace)?);
+            if let Some(Err(reason)) = derivation.map(|derivation| qd_passes::derive(module, derivation, options)) {
+                return Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason.to_string()))?));
+            }
+            Ok(evaluation)
+        })
+    }
+
+    pub fn build(&self) -> PyResult<Built<'py>> {
+        let (py, start) = (self.kernel.py(), Instant::now());
+        let Some(caching) = self.session.caching.as_ref().filter(|_| !compiling()) else {
+            return Ok(self.through_front_end(None, start)?.0);
+        };
+        let trace = Bridge::get(py)?.call(py, "Trace", (self.kernel, self.arguments))?;
+        let heading = format!("{:?} {}", self.derivation.map(|kind| kind as u8), trace.getattr("heading")?.repr()?);
+        let key = Digest::of(&[caching.for_traces.as_bytes(), heading.as_bytes()]);
+        let mut shortcuts: Vec<Shortcut> = caching.cache.get(key).unwrap_or_default();
+        let mut hit = None;
+        for shortcut in &shortcuts {
+            if let Some(built) = self.follow(shortcut, &trace, caching, start)? {
+                hit = Some((shortcut, built));
+                break;
+            }
+        }
+        if !caching.is_checked
+            && let Some((_, built)) = hit
+        {
+            return Ok(built);
+        }
+        let (built, code) = self.through_front_end(Some(&trace), start)?;
+        let (code, plan) = (code.expect("a key when caching"), StoredPlan::of(&built.plan, &trace));
+        if let Some((shortcut, cached)) = hit {
+            if shortcut.code != code || plan.as_ref() != Some(&shortcut.plan) {
+                raise!(
+                    QuadrantsRuntimeError,
+                    "The cache would have skipped the front end, which now emits something else"
+                );
+            }
+            return Ok(cached);
+        }
+        if let (Some(steps), Some(plan)) = (trace.call_method0("dump")?.extract::<Option<Vec<u8>>>()?, plan) {
+            shortcuts.retain(|old| old.steps != steps || old.plan != plan);
+            shortcuts.insert(0, Shortcut { steps, plan, tape_slot: built.tape_slot, code });
+            shortcuts.truncate(MOST_TRACES);
+            caching.cache.put(key, &shortcuts);
+        }
+        Ok(built)
+    }
+
+    fn follow(
+        &self,
+        shortcut: &Shortcut,
+        trace: &Bound<'py, PyAny>,
+        caching: &Caching,
+        start: Instant,
+    ) -> PyResult<Option<Built<'py>>> {
+        let py = trace.py();
+        let found = trace.call_method1("replay", (PyBytes::new(py, &shortcut.steps),))?.extract::<Option<_>>()?;
+        let revived = found.and_then(|found| shortcut.plan.revive(py, self.arguments, found));
+        let suits =
+            |(plan, _): &(Plan, _)| plan.pack(py, self.arguments, &mut Packed::default()).is_ok_and(|fits| fits);
+        Ok(revived.filter(suits).and_then(|(plan, fixed_objects)| {
+            let executable = caching.cache.get(shortcut.code)?;
+            let times = vec![("cache".into(), start.elapsed().as_secs_f64())];
+            Some(Built { plan, fixed_objects, tape_slot: shortcut.tape_slot, executable, times })
+        }))
+    }
+
+    /// Also returns the key of the code, if there is a cache.
+    fn through_front_end(
+        &self,
+        trace: Option<&Bound<'py, PyAny>>,
+        start: Instant,
+    ) -> PyResult<(Built<'py>, Option<Digest>)> {
+        /// The module stays on this thread; it only has to pass `detach`'s test for Python objects.
+        struct Detached(Module);
+        // SAFETY: see above.
+        unsafe impl Send for Detached {}
+
+        let (session, mut module) = (self.session, Detached(Module::empty()));
+        let Evaluation { plan, fixed_objects } = self.evaluate(&mut module.0, &session.compiler, trace)?;
+        let tape_slot = qd_passes::tape_slot(module.0.top());
+        let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
+        let lower = || {
+            let module = module;
+            lower(module.0, session, &mut times)
+        };
+        let (executable, code) = guarded(|| internal(self.kernel.py().detach(lower)))?;
+        Ok((Built { plan, fixed_objects, tape_slot, executable, times }, code))
+    }
+}
+
+fn lower(
+    module: Module,
+    session: &Session,
+    times: &mut Vec<(String, f64)>,
+) -> anyhow::Result<(Executable, Option<Digest>)> {
+    let mut compile = |module| {
+        qd_passes::compile(module, &session.compiler, &mut |stage, seconds| times.push((stage.into(), seconds)))
+    };
+    let Some(caching) = &session.caching else { return Ok((compile(module)?, None)) };
+    let text = module.print(qd_passes::reports_locations(module.top()));
+    let key = Digest::of(&[caching.for_code.as_bytes(), text.as_bytes()]);
+    let executable = match caching.cache.get::<Executable>(key) {
+        Some(cached) if caching.is_checked => {
+            anyhow::ensure!(
+                format!("{:?}", compile(module)?) == format!("{cached:?}"),
+                "the cache holds other code for the same IR"
+            );
+            cached
+        }
+        Some(cached) => cached,
+        None => compile(module).inspect(|executable| caching.cache.put(key, executable))?,
+    };
+    Ok((executable, Some(key)))
+}
+
+pub fn internal<T>(outcome: anyhow::Result<T>) -> PyResult<T> {
+    outcome.or_else(|error| match error.downcast() {
+        Ok(error) => Err(device_error(error)),
+        Err(error) => raise!(QuadrantsCompilationError, "The compiler failed on this kernel: {error:#}"),
+    })
+}
+
+/// Makes a panic an ordinary exception.
+pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        internal(Err(anyhow::anyhow!("{}", reason.unwrap_or("a panic"))))
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (data, /))]
+pub fn digest(data: &[u8]) -> String {
+    Digest::of(&[data]).to_string()
+}
