@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test test-all test-vulkan lint build wheel toolchain
+.PHONY: demo test test-all test-vulkan bench lint build wheel toolchain
 .NOTPARALLEL:
 
 demo: build .venv/demo.installed
@@ -29,6 +29,16 @@ test-all: test
 	for bits in 128 256 512; do \
 	  LP_NATIVE_VECTOR_WIDTH=$$bits $(VULKAN) pytest --arch vulkan -k "simt or algorithms or test_gpu" || exit 1; \
 	done
+
+# The reference has our package's name, so it gets an environment of its own.
+bench: build .venv/test.installed .venv/peers/installed
+	python python/benchmarks/compare.py --peer .venv/peers/bin/python --json target/benchmarks.json
+	python python/benchmarks/chart.py target/benchmarks.json target/benchmarks.png
+
+.venv/peers/installed: | .venv/bin/python
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet quadrants==1.3.3 numba
+	touch $@
 
 lint: build .venv/demo.installed .venv/test.installed
 	cargo fmt --all --check

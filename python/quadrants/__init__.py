@@ -55,6 +55,7 @@ from quadrants._containers.cells import (
 )
 from quadrants._containers.snode import axes, deactivate_all_snodes
 from quadrants._derivatives import stop_grad
+from quadrants._dispatch import perf_dispatch
 from quadrants._dtypes import (
     f16,
     f32,
@@ -146,7 +147,6 @@ from quadrants._unsupported import (
     graph_parallel_context,
     mesh_local,
     mesh_patch_idx,
-    perf_dispatch,
     profiler,
     sparse_matrix_builder,
     stream_parallel,

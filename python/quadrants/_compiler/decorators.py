@@ -32,6 +32,8 @@ class Function:
     requires_top_level = False
 
     def __init__(self, function: Callable[..., Any], decorator: str, defining_frame: FrameType) -> None:
+        if advice := getattr(function, "order_of_decorators", None):
+            raise QuadrantsSyntaxError(advice)
         plain = inspect.unwrap(function)
         if not isinstance(plain, FunctionType):
             raise QuadrantsSyntaxError(f"@qd.{decorator} applies to a function, not to {type(function).__name__}")

@@ -1,0 +1,5 @@
+"""Genesis writes to this module's `__builtins__` when it starts. Nothing here reads them."""
+
+import builtins
+
+__builtins__ = dict(vars(builtins))
