@@ -51,7 +51,10 @@ fn map(bytes: usize) -> *mut u8 {
         return std::ptr::null_mut();
     }
     // SAFETY: this is only advice about the mapping above.
-    unsafe { libc::madvise(block, bytes, libc::MADV_HUGEPAGE) };
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::madvise(block, bytes, libc::MADV_HUGEPAGE);
+    }
     block.cast()
 }
 
