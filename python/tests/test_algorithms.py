@@ -12,10 +12,12 @@ COUNTS = [0, 1, 256, 257, 1500]
 rng = np.random.default_rng(0)
 
 
-@pytest.fixture(autouse=True, params=["own", "blocks of 32", "blocks of 64"])
+@pytest.fixture(
+    autouse=True, params=["own", *(pytest.param(f"blocks of {n}", marks=pytest.mark.cpu_only) for n in (32, 64))]
+)
 def strategy(request, runtime, monkeypatch):
     """The CPU also runs the code that GPUs get, at both widths."""
-    if qd.cfg.arch == qd.cpu and request.param != "own":
+    if request.param != "own":
         qd.init(arch=qd.cpu, cpu_subgroup_size=int(request.param[-2:]), debug=True)
         limits = _sweeps.device_limits()._replace(lockstep=True)
         for module in (_sort, _sweeps):

@@ -136,6 +136,7 @@ def test_views():
     assert x.grad.to_numpy().tolist() == [0, 0, 6, 8, 0]
 
 
+@pytest.mark.cpu_only
 def test_gradient_kernels_are_vectorised_and_straight_ones_have_no_tape():
     arguments = array(np.ones(64), dtype=qd.f32), np.ones(64, np.int32), array(np.ones(64), dtype=qd.f32)
     straight = squares.grad.inspect(arguments[0], array(0, dtype=qd.f32))

@@ -240,3 +240,12 @@ def test_what_cannot_run_is_refused_at_its_line():
         qd.QuadrantsCompilationError, match=r"test_gpu.py:\d+: a recursive function cannot run on a GPU"
     ):
         recurse(3)
+
+
+@pytest.mark.vulkan_only
+def test_an_integer_power_is_accurate_under_fast_math():
+    @qd.kernel
+    def power(x: qd.f32, n: qd.i32) -> qd.f32:
+        return x**n
+
+    assert [power(-6.5, n) for n in range(-10, 10)] == pytest.approx([(-6.5) ** n for n in range(-10, 10)], rel=1e-6)

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +105,15 @@ def test_a_forked_child_gets_an_error_rather_than_a_hang():
             os._exit(7)
         os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+def test_large_arrays_that_are_dropped_at_once_are_not_hoarded():
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    before, most = resident(), 0
+    for _ in range(16):
+        qd.ndarray(qd.u8, 100 << 20)
+        most = max(most, resident())
+    qd.sync()
+    assert most - before < 250 << 20

@@ -246,7 +246,8 @@ impl<'c> Reals<'c> {
             let is_trivial = b.or(self.is(exponent, Compare::Eq, 0.0), self.is(base, Compare::Eq, 1.0));
             b.select(is_trivial, one, self.exp(b.mul(exponent, self.log(base))))
         };
-        let magnitude = if self.rough {
+        let is_integer = y.definition().is_some_and(|op| matches!(op.name(), "arith.sitofp" | "arith.uitofp"));
+        let magnitude = if self.rough && !is_integer {
             by_logarithm(y)
         } else {
             let size = self.abs(y);

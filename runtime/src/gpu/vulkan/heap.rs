@@ -75,19 +75,22 @@ impl Heap {
         Self { adapter, blocks: BTreeMap::new() }
     }
 
-    pub fn allocate(&mut self, bytes: u64) -> Result<u64> {
+    /// The address of a free range in the buffers so far.
+    pub fn take(&mut self, bytes: u64) -> Option<u64> {
         let bytes = bytes.next_multiple_of(ALIGNMENT);
-        let take = |(start, block): (&u64, &mut Block)| Some(start + block.offsets.allocate_range(bytes).ok()?.start);
-        if let Some(address) = self.blocks.iter_mut().find_map(take) {
-            return Ok(address);
-        }
+        self.blocks.iter_mut().find_map(|(start, block)| Some(start + block.offsets.allocate_range(bytes).ok()?.start))
+    }
+
+    /// Adds a buffer, and then takes a range.
+    pub fn grow(&mut self, bytes: u64) -> Result<u64> {
+        let bytes = bytes.next_multiple_of(ALIGNMENT);
         let size = if bytes > BLOCK_BYTES / 2 { bytes } else { BLOCK_BYTES };
         let buffer = Buffer::new(self.adapter, size, &[Properties::DEVICE_LOCAL])?;
         let info = vk::BufferDeviceAddressInfo::default().buffer(buffer.handle);
         // SAFETY: the buffer was made to have an address.
         let start = unsafe { self.adapter.device.get_buffer_device_address(&info) };
-        let block = self.blocks.entry(start).or_insert(Block { buffer, offsets: RangeAllocator::new(0..size) });
-        Ok(take((&start, block)).expect("room in a new block"))
+        self.blocks.insert(start, Block { buffer, offsets: RangeAllocator::new(0..size) });
+        Ok(self.take(bytes).expect("room in a new block"))
     }
 
     fn start_of(&self, address: u64) -> u64 {

@@ -61,8 +61,14 @@ impl Driver for Vulkan {
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let State { heap, queue } = &mut *self.state()?;
-        // Memory that has been freed goes back to the driver only when the queue has finished with it.
-        heap.allocate(bytes as u64).or_else(|_| queue.wait().and_then(|()| heap.allocate(bytes as u64)))
+        if let Some(address) = heap.take(bytes as u64) {
+            return Ok(address);
+        }
+        // Buffers that have been freed go back to the driver first, or a loop that makes large arrays would hoard them.
+        if queue.keeps_anything() {
+            queue.wait()?;
+        }
+        heap.grow(bytes as u64)
     }
 
     unsafe fn free(&self, address: u64, bytes: usize) {

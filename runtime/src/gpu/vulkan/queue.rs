@@ -85,6 +85,10 @@ impl Queue {
         }
     }
 
+    pub fn keeps_anything(&self) -> bool {
+        self.batches.iter().any(|batch| !batch.kept.is_empty())
+    }
+
     /// Makes what the commands so far write visible to later commands, and to the host.
     fn barrier(&mut self) {
         let (writes, stages) =
