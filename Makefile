@@ -6,13 +6,13 @@ export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test test-all test-vulkan bench lint build wheel toolchain
+.PHONY: demo test test-all test-vulkan test-stand-ins gpu-check bench lint build wheel toolchain
 .NOTPARALLEL:
 
 demo: build .venv/demo.installed
 	python python/examples/fluid.py fluid.gif
 
-test: lint test-vulkan
+test: lint test-vulkan test-stand-ins
 	cargo test --release --workspace
 	lit --verbose lit-tests
 	pytest
@@ -23,12 +23,29 @@ VULKAN := python/packaging/lavapipe .venv/lavapipe
 VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics)
 
 test-vulkan: build .venv/test.installed
-	$(VULKAN) pytest --arch vulkan $(VULKAN_SAMPLE)
+	$(VULKAN) pytest --arch=vulkan $(VULKAN_SAMPLE)
+
+# The stand-in drivers interpret PTX, once ptxas has accepted it, and AMD's machine code.
+STAND_IN := runtime/stand-ins/run
+STAND_IN_SAMPLE := $(patsubst %,python/tests/test_%.py,simt debug print) -k "not cholesky"
+
+test-stand-ins: build .venv/test.installed .venv/nvidia.installed
+	dpkg -s lld-22 rocm-device-libs >/dev/null 2>&1 || python/packaging/toolchain add lld-22 rocm-device-libs
+	cargo build --release --workspace
+	$(STAND_IN) sm_90 pytest --arch=cuda $(STAND_IN_SAMPLE)
+	$(STAND_IN) gfx90a pytest --arch=amdgpu $(STAND_IN_SAMPLE)
 
 test-all: test
-	$(VULKAN) pytest --arch vulkan
-	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --arch vulkan -k "test_simt or test_algorithms or test_gpu"
-	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --arch vulkan -k "test_simt or (test_algorithms and not dtype1-64)"
+	$(VULKAN) pytest --arch=vulkan
+	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --arch=vulkan -k "test_simt or test_algorithms or test_gpu"
+	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --arch=vulkan -k "test_simt or (test_algorithms and not dtype1-64)"
+	for chip in sm_70 sm_90 sm_120; do $(STAND_IN) $$chip pytest --arch=cuda || exit 1; done
+	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --arch=amdgpu || exit 1; done
+
+gpu-check: toolchain .venv/build.installed .venv/nvidia.installed
+	rm -f dist/*-cp312-*.whl
+	maturin build --release --interpreter python3.12 --out dist
+	python/gpu_check/bundle dist/*-cp312-*.whl dist/gpu-check.tar.xz
 
 # The reference has our package's name, so it gets an environment of its own.
 bench: build .venv/test.installed .venv/peers/installed
@@ -64,27 +81,3 @@ toolchain:
 .venv/%.installed: pyproject.toml | .venv/bin/python
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
-
-.PHONY: test-stand-ins test-all-stand-ins gpu-check gpu-tools
-test: gpu-tools
-
-# The stand-in drivers interpret PTX, once ptxas has accepted it, and AMD's machine code.
-STAND_IN := runtime/stand-ins/run
-STAND_IN_SAMPLE := $(patsubst %,python/tests/test_%.py,simt debug print atomics) -k "not cholesky"
-
-test-stand-ins: gpu-tools
-	$(STAND_IN) sm_90 pytest --arch cuda $(STAND_IN_SAMPLE)
-	$(STAND_IN) gfx90a pytest --arch amdgpu $(STAND_IN_SAMPLE)
-
-test-all-stand-ins: gpu-tools
-	for chip in sm_70 sm_90 sm_120; do $(STAND_IN) $$chip pytest --arch cuda || exit 1; done
-	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --arch amdgpu || exit 1; done
-
-gpu-tools: build .venv/demo.installed .venv/test.installed .venv/nvidia.installed
-	dpkg -s lld-22 rocm-device-libs >/dev/null 2>&1 || python/packaging/toolchain add lld-22 rocm-device-libs
-	cargo build --release --workspace
-
-gpu-check: toolchain .venv/build.installed .venv/nvidia.installed
-	rm -f dist/*-cp312-*.whl
-	maturin build --release --interpreter python3.12 --out dist
-	python/gpu_check/bundle dist/*-cp312-*.whl dist/gpu-check.tar.xz

@@ -22,22 +22,23 @@ import quadrants as qd
 TRAFFIC = {"copy": 8, "saxpy": 12, "reduction": 4, "stencil": 8}
 
 Steps = dict[str, Callable[[], Any]]
+Array: Any = qd.types.NDArray
 
 
 @qd.kernel
-def copy(x: qd.types.NDArray, y: qd.types.NDArray) -> None:
+def copy(x: Array, y: Array) -> None:
     for i in range(x.shape[0]):
         y[i] = x[i]
 
 
 @qd.kernel
-def saxpy(a: float, x: qd.types.NDArray, y: qd.types.NDArray) -> None:
+def saxpy(a: float, x: Array, y: Array) -> None:
     for i in range(x.shape[0]):
         y[i] = a * x[i] + y[i]
 
 
 @qd.kernel
-def reduction(x: qd.types.NDArray, total: qd.types.NDArray) -> None:
+def reduction(x: Array, total: Array) -> None:
     partial = 0.0
     for i in range(x.shape[0]):
         partial += x[i]
@@ -45,7 +46,7 @@ def reduction(x: qd.types.NDArray, total: qd.types.NDArray) -> None:
 
 
 @qd.kernel
-def stencil(u: qd.types.NDArray, v: qd.types.NDArray) -> None:
+def stencil(u: Array, v: Array) -> None:
     for i, j in qd.ndrange((1, u.shape[0] - 1), (1, u.shape[1] - 1)):
         v[i, j] = 0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1])
 

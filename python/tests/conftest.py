@@ -19,7 +19,12 @@ def pytest_addoption(parser):
 
 
 # A test with one of these marks is left out on every other back end.
-MARKS = {"cpu_only": ["cpu"], "gpu_only": [arch.name for arch in qd.gpu], "vulkan_only": ["vulkan"]}
+MARKS = {
+    "cpu_only": ["cpu"],
+    "gpu_only": [arch.name for arch in qd.gpu],
+    "vulkan_only": ["vulkan"],
+    "cuda_or_amd_only": ["cuda", "amdgpu"],
+}
 
 
 def pytest_configure(config):

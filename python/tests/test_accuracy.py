@@ -116,3 +116,23 @@ def test_error_bound_of_our_own_spirv(name: str, dtype: type) -> None:
     assert errors[worst] <= bound[worst], f"{errors[worst]} ulps at {xs[worst]!r}, {ys[worst]!r}"
     assert np.all(np.abs(out[np.abs(rounded) < limits.tiny]) <= 4 * limits.tiny)
     np.testing.assert_array_equal(out[is_special], rounded[is_special])
+
+
+@pytest.mark.cuda_or_amd_only
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_vendors_library_holds_over_the_whole_range_with_fast_math(name: str, dtype: type) -> None:
+    function, exact, bound = FUNCTIONS[name]
+
+    @qd.kernel
+    def apply(pairs: qd.types.NDArray, out: qd.types.NDArray):
+        for i in out:
+            out[i] = function(pairs[0, i], pairs[1, i])
+
+    xs, limits = arguments(dtype)[::-37], np.finfo(dtype)
+    pairs, out = np.stack([xs, np.random.default_rng(8).permutation(xs)]), xs.copy()
+    pairs[1, ::2] = np.arange(len(xs[::2])) % 7 - 3
+    apply(pairs, out)
+    with np.errstate(all="ignore"):
+        wanted = exact(*pairs.astype(np.longdouble)).astype(dtype)
+    np.testing.assert_allclose(out, wanted, rtol=4 * limits.eps if bound else 0, atol=limits.tiny)

@@ -32,6 +32,7 @@ def test_every_stage_is_shown_and_nothing_runs():
     assert (values == 1).all()
 
 
+@pytest.mark.cpu_only
 def test_qd_opt_takes_each_stage_to_the_next():
     qd.init(arch=qd.cpu, cpu_max_num_threads=2)
     inspection = scale.inspect(np.ones(4, np.float32), 2.0)
@@ -40,6 +41,7 @@ def test_qd_opt_takes_each_stage_to_the_next():
         assert qd_opt(inspection.ir(before), f"--qd-stage-{after}").stdout.strip() == inspection.ir(after).strip()
 
 
+@pytest.mark.cpu_only
 def test_qd_opt_locates_a_mistake():
     done = qd_opt("qd.kernel @k {\n  qd.break\n}\n")
     assert done.returncode == 1
