@@ -93,9 +93,11 @@ fn comparison(opcode: &Opcode, ty: Type) -> Result<Formula> {
     })
 }
 
+type Whole = fn(f64) -> f64;
+
 fn conversion(opcode: &Opcode, to: Type, from: Type) -> Formula {
     let (rounding, saturates, flushes) = (opcode.rounding(), opcode.has("sat"), opcode.has("ftz"));
-    let whole: [(&str, fn(f64) -> f64); 4] =
+    let whole: [(_, Whole); 4] =
         [("rni", f64::round_ties_even), ("rzi", f64::trunc), ("rmi", f64::floor), ("rpi", f64::ceil)];
     let whole = whole.into_iter().find(|(name, _)| opcode.has(name)).map(|(_, round)| round);
     let float = move |bits| {
@@ -167,7 +169,7 @@ fn on_integers(opcode: &Opcode, name: &str, ty: Type) -> Result<Formula> {
         "div" => formula!(|a, b, _| a.checked_div(b).unwrap_or(-1)),
         "rem" => formula!(|a, b, _| a.checked_rem(b).unwrap_or(-1)),
         "neg" => formula!(|a, _, _| -a),
-        "abs" => formula!(|a, _, _| a.abs()),
+        "abs" => formula!(|a, _, _| a.unsigned_abs()),
         "min" if !opcode.has("relu") => formula!(|a, b, _| a.min(b)),
         "max" if !opcode.has("relu") => formula!(|a, b, _| a.max(b)),
         "min" => formula!(|a, b, _| a.min(b).max(0)),
