@@ -148,7 +148,6 @@ from quadrants._unsupported import (
     mesh_local,
     mesh_patch_idx,
     profiler,
-    sparse_matrix_builder,
     stream_parallel,
 )
 from quadrants.simt._tiles import outer
@@ -157,7 +156,7 @@ from quadrants.simt.block import global_thread_idx
 __version__ = _session.VERSION
 __version_str__ = ".".join(map(str, __version__))
 
-template = Template
+template = sparse_matrix_builder = Template
 extension = Extension
 
 i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741

@@ -7,7 +7,17 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "page", ["language.md", "autodiff.md", "math.md", "containers.md", "layouts.md", "simt.md", "gpu.md"]
+    "page",
+    [
+        "language.md",
+        "autodiff.md",
+        "math.md",
+        pytest.param("linalg.md", marks=pytest.mark.cpu_only),
+        "containers.md",
+        "layouts.md",
+        "simt.md",
+        "gpu.md",
+    ],
 )
 def test_examples(run_cell, page: str) -> None:
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")

@@ -38,7 +38,7 @@ from quadrants.types import annotations, compound_types, enums, ndarray_type, pr
 
 NDArray = ndarray = NdarrayType
 buffer_view = BufferViewType
-template = Template
+template = sparse_matrix_builder = Template
 
 __all__ = [
     "BufferViewType",
@@ -73,6 +73,7 @@ __all__ = [
     "primitive_types",
     "quant",
     "ref",
+    "sparse_matrix_builder",
     "struct",
     "template",
     "u1",
