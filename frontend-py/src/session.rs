@@ -8,7 +8,7 @@ use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use qd_abi::gpu::Gpu;
 use qd_abi::{Limits, Scalar};
-use qd_runtime::{CpuDevice, Device, Error, GpuDevice};
+use qd_runtime::{CpuDevice, Device, Error, GpuDevice, Timing};
 
 use crate::bridge::{errors, raise, scalar_named};
 use crate::launch::build::Caching;
@@ -45,6 +45,7 @@ pub struct Options {
     pub fast_math: bool,
     pub debug: bool,
     pub check_out_of_bound: bool,
+    pub kernel_profiler: bool,
     pub vectorize: bool,
     pub cpu_max_num_threads: usize,
     pub cpu_subgroup_size: u32,
@@ -142,6 +143,7 @@ pub fn why_unavailable(api: &str) -> Option<String> {
 #[pyfunction]
 pub fn start(py: Python, options: Options) -> PyResult<()> {
     stop();
+    qd_runtime::take_timings();
     let folders = py.import("sys")?.getattr("path")?.try_iter()?;
     qd_passes::search_packages_in(folders.filter_map(|folder| folder.ok()?.extract().ok()).collect());
     let opened = options.gpu.as_deref().map(GpuDevice::open).transpose().map_err(device_error)?;
@@ -184,6 +186,16 @@ pub fn stop() {
 pub fn synchronize(py: Python) -> PyResult<()> {
     let session = Session::current()?;
     py.detach(|| session.device.synchronize()).map_err(device_error)
+}
+
+#[pyfunction]
+#[allow(clippy::type_complexity, reason = "the stub names the parts")]
+pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
+    let plain = |Timing { launch, task, origin, thread, start, length }| {
+        let (kernel, file) = (origin.kernel.clone(), origin.file.clone());
+        (launch, kernel, task, file, origin.line, thread, start.as_secs_f64(), length.as_secs_f64())
+    };
+    qd_runtime::take_timings().into_iter().map(plain).collect()
 }
 
 #[pyfunction]

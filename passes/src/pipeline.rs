@@ -176,10 +176,11 @@ pub fn derive(module: &mut Module, derivation: Derivation, options: &Options) ->
     module.run(&format!("{},{}", joined([&DIFFERENTIABLE]), derivation.pass()), options.verify)
 }
 
-/// Whether the code of a module may depend on its locations, which a failed check reports.
+/// Whether the code of a module may depend on its locations, which a failed check or the profiler reports.
 pub fn reports_locations(module: Op) -> bool {
     let can_fail = |op: Op| (op.is("qd.assert") && !op.has("debug")) || op.has("pool");
-    module.has(common::DEBUG) || module.has(common::CHECK_BOUNDS) || module.descendants().into_iter().any(can_fail)
+    [common::DEBUG, common::CHECK_BOUNDS, crate::PROFILE].iter().any(|name| module.has(name))
+        || module.descendants().into_iter().any(can_fail)
 }
 
 /// Compiles the front end's IR. `timed` gets the name and the seconds of each stage, and then of code generation.

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from quadrants import _session, ad, algorithms, lang, linalg, math, simt, sparse, types
+from quadrants import _session, ad, algorithms, graph, lang, linalg, math, profiler, simt, sparse, types
 from quadrants._annotations import Keyed, Template, ref
 from quadrants._arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
 from quadrants._atomics import (
@@ -129,27 +129,21 @@ from quadrants._ops import (
 from quadrants._random import randn, random
 from quadrants._session import dump_compile_config, init, is_extension_enabled, reset, sync
 from quadrants._static import pure, static, static_assert, static_print
+from quadrants._streams import Event, Stream, create_event, create_stream, stream_parallel
 from quadrants._struct import Struct, dataclass
 from quadrants._unsupported import (
     BitpackedFields,
-    Event,
     Mesh,
     MeshInstance,
-    Stream,
     checkpoint,
     clock_counter,
     clock_freq_hz,
-    create_event,
-    create_stream,
-    graph,
-    graph_do_while,
-    graph_parallel,
-    graph_parallel_context,
     mesh_local,
     mesh_patch_idx,
-    profiler,
-    stream_parallel,
 )
+from quadrants.graph import do_while as graph_do_while
+from quadrants.graph import parallel as graph_parallel
+from quadrants.graph import parallel_context as graph_parallel_context
 from quadrants.simt._tiles import outer
 from quadrants.simt.block import global_thread_idx
 

@@ -31,7 +31,7 @@ _INERT_OPTIONS: dict[str, Any] = {
     **dict.fromkeys(
         """
         ad_stack_experimental_enabled experimental_auto_mesh_local external_metal_command_queue_is_torch_queue
-        flatten_if force_scalarize_matrix gdb_trigger half2_vectorization kernel_profiler
+        flatten_if force_scalarize_matrix gdb_trigger half2_vectorization
         mesh_localize_all_attr_mappings mesh_localize_from_end_mapping move_loop_invariant_outside_if
         print_accessor_ir print_full_traceback print_ir print_ir_dbg_info print_kernel_amdgcn print_kernel_asm
         print_kernel_llvm_ir print_kernel_llvm_ir_optimized print_non_pure print_preprocessed_ir print_struct_llvm_ir
@@ -61,6 +61,7 @@ _NATIVE_OPTIONS = (
     "fast_math",
     "debug",
     "check_out_of_bound",
+    "kernel_profiler",
     "vectorize",
     "cpu_max_num_threads",
     "cpu_subgroup_size",
@@ -83,6 +84,7 @@ class Config:
     fast_math: bool = True
     debug: bool = False
     check_out_of_bound: bool = False
+    kernel_profiler: bool = False
     vectorize: bool = True
     cpu_max_num_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_subgroup_size: int = 32

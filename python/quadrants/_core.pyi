@@ -26,6 +26,7 @@ __all__ = [
     "start",
     "stop",
     "synchronize",
+    "take_timings",
     "tape_bytes",
     "why_unavailable",
 ]
@@ -52,6 +53,9 @@ def why_unavailable(api: str) -> str | None:
 
 def stop() -> None:
     """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""
+
+def take_timings() -> list[tuple[int, str, int, str, int, int, float, float]]:
+    """Each run of a task since the last call, with the members of a `qd.profiler.Record`."""
 
 def limits() -> tuple[int, int, int, bool]:
     """The members of `_session.Limits`."""

@@ -60,6 +60,8 @@ class PyQuadrants:
         # Every field and ndarray of this run, and the `Tape` or `FwdMode` that launches go through.
         self.containers: weakref.WeakSet[Any] = weakref.WeakSet()
         self._recorder: Any = None
+        # What the profiler has fetched from the extension.
+        self.timings: list[Any] = []
         self.lock = threading.RLock()
         self._pending: dict[int, weakref.ref[Pending]] = {}
 
@@ -128,6 +130,7 @@ class PyQuadrants:
         self._pending.clear()
         _native.allow_direct_launches(False)
         self.containers.clear()
+        self.timings.clear()
         self.generation += 1
         if self.started:
             self.started = False

@@ -23,6 +23,4 @@ class Unsupported:
 quant = BitpackedFields = Unsupported("Quantised types")
 Mesh = MeshInstance = mesh_local = mesh_patch_idx = Unsupported("Meshes")
 checkpoint = Unsupported("Checkpoints")
-graph = graph_do_while = graph_parallel = graph_parallel_context = Unsupported("Graphs")
-Event = Stream = create_event = create_stream = stream_parallel = Unsupported("Streams")
-profiler = clock_counter = clock_freq_hz = Unsupported("Timing and profiling")
+clock_counter = clock_freq_hz = Unsupported("Clocks in kernels")

@@ -17,6 +17,8 @@ import pytest
         "layouts.md",
         "simt.md",
         "gpu.md",
+        "graphs.md",
+        "profiling.md",
     ],
 )
 def test_examples(run_cell, page: str) -> None:

@@ -3,6 +3,7 @@
 mod cache;
 mod cpu;
 mod gpu;
+mod schedule;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ pub use cache::{Cache, Digest};
 pub use cpu::CpuDevice;
 pub use gpu::GpuDevice;
 use qd_abi::Executable;
+pub use schedule::{Timing, take_timings};
 
 /// Why a device could not do something.
 #[derive(Clone, Debug)]

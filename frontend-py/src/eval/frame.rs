@@ -68,6 +68,7 @@ pub enum Construct {
     /// A serial loop, which is this many nested ops.
     Loop(usize),
     Parallel,
+    Section(super::graphs::Section),
 }
 
 #[derive(Clone)]
@@ -144,7 +145,8 @@ impl<'a> Frame<'a> {
 
     /// Whether a loop here would be a top-level loop of the kernel.
     pub fn is_at_top(&self) -> bool {
-        self.called_at_top && self.is_unconditional()
+        let keeps_top = |construct: &Construct| matches!(construct, Construct::StaticLoop | Construct::Section(_));
+        self.called_at_top && self.constructs.borrow().iter().all(keeps_top)
     }
 }
 

@@ -58,6 +58,10 @@ pub fn evaluate_kernel<'py>(
         }
     }
     top.set_attr(qd_passes::SHARED_LIMIT, top.context().i64_attr(session.limits().shared_bytes.into()));
+    if session.options.kernel_profiler {
+        let suffix = if derivation == Some(qd_passes::Derivation::Reverse) { "_grad" } else { "" };
+        top.set_attr(qd_passes::PROFILE, top.context().string(&format!("{}{suffix}", callee.name)));
+    }
     let frame = Rc::new(Frame::new(Rc::clone(&callee), true, 0));
     evaluator.locate(&frame);
     op.set_location(evaluator.b().location());

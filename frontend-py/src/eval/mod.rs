@@ -15,6 +15,7 @@ mod expr;
 mod expressions;
 mod frame;
 mod functions;
+mod graphs;
 mod intrinsics;
 mod kernel;
 mod loops;

@@ -5,6 +5,7 @@ use qd_dialect::Block;
 
 use super::Evaluator;
 use super::frame::Construct;
+use super::graphs::Section;
 use super::value::Val;
 use crate::annotation::Kind;
 use crate::bridge::raise;
@@ -41,6 +42,10 @@ impl<'a> Evaluator<'a> {
             }
             Stmt::If { test, body, otherwise } => return self.branch(test, body, otherwise),
             Stmt::For { target, iterable, body } => return self.for_loop(target, iterable, body),
+            Stmt::While { test, body } if self.section_of(test)? == Some(Section::DoWhile) => {
+                self.do_while(test, body)?
+            }
+            Stmt::With { context, body } => self.with_block(context, body)?,
             Stmt::While { test, body } => self.while_loop(test, body)?,
             Stmt::Assert { test, message, source } => self.assertion(test, message.as_ref(), source)?,
             Stmt::Return(value) => return self.leave_function(value.as_ref()),
@@ -101,6 +106,9 @@ impl<'a> Evaluator<'a> {
                     QuadrantsSyntaxError,
                     "Cannot break in the outermost loop, which is parallel; see qd.loop_config(serialize=True)"
                 )
+            }
+            Some(Construct::Section(section)) => {
+                raise!(QuadrantsSyntaxError, "`{keyword}` cannot leave the body of a {}()", section.name())
             }
             Some(Construct::Loop(depth)) if is_break => self.emit_break(*depth),
             _ => _ = self.b().emit("qd.continue", &[]),

@@ -142,11 +142,16 @@ impl Launcher {
         positional: &[Bound<'py, PyAny>],
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let keywords = keywords
+        let mut keywords: Vec<(String, _)> = keywords
             .into_iter()
             .flatten()
             .map(|(name, value)| Ok((name.extract()?, value)))
             .collect::<PyResult<_>>()?;
+        if let Some(position) = keywords.iter().position(|(name, _)| name == "qd_stream" && !self.names.contains(name))
+        {
+            let (py, stream) = (kernel.py(), keywords.remove(position).1);
+            Bridge::get(py)?.call(py, "check_stream", (kernel, stream, self.derivation.is_some()))?;
+        }
         let default = |name: &str| kernel.getattr("defaults")?.cast_into::<PyDict>()?.get_item(name);
         signature::bind(&self.names, positional.to_vec(), keywords, default)
     }

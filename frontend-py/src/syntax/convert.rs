@@ -169,6 +169,13 @@ impl<'py> Converter<'_, 'py> {
             )),
             "For" => Stmt::For { target: one("target")?, iterable: one("iter")?, body: self.block(node, "body")? },
             "While" => Stmt::While { test: one("test")?, body: self.block(node, "body")? },
+            "With" => match &each(node, "items", |item| Ok(item.clone()))?[..] {
+                [item] if item.getattr("optional_vars")?.is_none() => {
+                    Stmt::With { context: self.item(&item.getattr("context_expr")?)?, body: self.block(node, "body")? }
+                }
+                [_] => Stmt::Unsupported("'with ... as' is not supported in kernels".into()),
+                _ => Stmt::Unsupported("'with' in a kernel takes a single context manager".into()),
+            },
             "Assert" => {
                 let source = node.py().import("ast")?.call_method1("unparse", (node.getattr("test")?,))?.extract()?;
                 Stmt::Assert { test: one("test")?, message: optional("msg")?, source }

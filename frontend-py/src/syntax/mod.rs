@@ -75,6 +75,10 @@ pub enum Stmt {
         test: Expression,
         body: Vec<Statement>,
     },
+    With {
+        context: Expression,
+        body: Vec<Statement>,
+    },
     Assert {
         test: Expression,
         message: Option<Expression>,

@@ -14,6 +14,7 @@ mod place_threads;
 mod privatise_reductions;
 mod promote_variables;
 mod relax_atomics;
+pub mod schedule;
 mod split_tasks;
 
 pub use lower_checks::{check_indices, report_of};

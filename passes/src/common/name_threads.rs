@@ -16,7 +16,8 @@ fn run(module: Op) -> PassResult {
 }
 
 fn thread(op: Op) -> Option<Value> {
-    let top = op.ancestors().find(|outer| outer.parent().is_some_and(|parent| parent.is("qd.kernel")))?;
+    let is_top = |outer: &Op| outer.is("qd.parallel") || outer.parent().is_some_and(|parent| parent.is("qd.kernel"));
+    let top = op.ancestors().find(is_top)?;
     let has_index = is_loop(top) && (top.region_count() == 1 || top.has(COUNTED));
     has_index.then(|| top.body(top.region_count() - 1).argument(0))
 }

@@ -68,9 +68,11 @@ pub fn read_interface(module: Op) -> Artefact {
         exclusive: dispatch.has("exclusive"),
         blocks: dispatch.attr(lower_simt::BLOCKS).and_then(|json| serde_json::from_str(json.as_str()?).ok()),
     };
+    let dispatches: Vec<_> = kernels.iter().flat_map(|kernel| kernel.children("qd.dispatch")).collect();
     Artefact {
         objects: Vec::new(),
-        tasks: kernels.iter().flat_map(|kernel| kernel.children("qd.dispatch")).map(task).collect(),
+        schedule: crate::common::schedule::read(module, &dispatches),
+        tasks: dispatches.into_iter().map(task).collect(),
         scratch_bytes: kernels.iter().map(|kernel| kernel.int_or("scratch_bytes", 0) as usize).sum(),
     }
 }

@@ -94,7 +94,9 @@ pub fn task_of(op: Op) -> Task {
 
 /// All of a kernel but its code, from a module that has been through [`LOWERING`].
 pub fn read_interface(module: Op) -> Kernel {
-    Kernel { tasks: module.find("gpu.func").into_iter().map(task_of).collect(), ..read(module, KERNEL) }
+    let functions = module.find("gpu.func");
+    let schedule = crate::common::schedule::read(module, &functions);
+    Kernel { schedule, tasks: functions.into_iter().map(task_of).collect(), ..read(module, KERNEL) }
 }
 
 /// A `gpu.thread_id`, `gpu.block_id` or `gpu.grid_dim`, as an `i32`.

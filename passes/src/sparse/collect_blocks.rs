@@ -11,7 +11,7 @@ use qd_dialect::{Builder, Op, Pass, PassResult};
 
 use super::memory::{Tree, in_parallel};
 use super::paths::{self, block};
-use crate::common::calls;
+use crate::common::{calls, schedule};
 
 pub const PASS: Pass = Pass { name: "qd-collect-blocks", summary: "Free the blocks of deactivated cells", run };
 
@@ -21,7 +21,7 @@ type Pools<'p> = BTreeMap<(usize, i64), (Tree, &'p Node)>;
 fn run(module: Op) -> PassResult {
     let all = module.find("qd.deactivate");
     let fields = if all.is_empty() { return Ok(()) } else { paths::fields(module) };
-    for statement in module.children("qd.kernel").into_iter().flat_map(|kernel| kernel.body(0).statements()) {
+    for statement in module.children("qd.kernel").into_iter().flat_map(schedule::top_level) {
         let calls = statement.is("func.call") || !statement.find("func.call").is_empty();
         let reaches = |op: &&Op| {
             **op == statement || op.is_inside(statement) || (calls && calls::enclosing_function(**op).is_some())

@@ -55,6 +55,7 @@ from quadrants._compiler.reports import (
     failed_check,
     overflow_message,
     refusal,
+    section_name,
     stack_overflow,
     suggest,
     warn_nested_name,
@@ -85,6 +86,7 @@ from quadrants._matrix_type import MatrixType, with_shape
 from quadrants._native import core
 from quadrants._partners import check_partner, declines_partner, partner, partner_annotation
 from quadrants._static import static
+from quadrants._streams import check_stream
 from quadrants._struct import Struct, StructType, member_views
 from quadrants.simt._windows import slice_for_tile
 

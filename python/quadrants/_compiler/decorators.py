@@ -129,8 +129,9 @@ class _Launchers(dict[Any, Any]):
 class Kernel(Function, Launchable):
     """A function that is compiled when it is called, once for each kind of arguments."""
 
-    def __init__(self, function: Callable[..., Any], defining_frame: FrameType) -> None:
+    def __init__(self, function: Callable[..., Any], defining_frame: FrameType, graph: bool = False) -> None:
         super().__init__(function, "kernel", defining_frame)
+        self.graph = bool(graph)
         from quadrants._compiler.annotations import is_template
 
         templates = [position for position, annotation in enumerate(self.annotations) if is_template(annotation)]
@@ -253,10 +254,10 @@ def kernel(
     """Compile a function when it is called from Python. Each `for` at its top level runs in parallel.
 
     Every parameter needs an annotation, and so does a result. Every kernel is cached, so `fastcache` and `pure` have no
-    effect, and nor does `graph`.
+    effect. `graph` allows the constructs of `qd.graph`.
     """
     frame = sys._getframe(1)
-    return Kernel(function, frame) if function else lambda function: Kernel(function, frame)
+    return Kernel(function, frame, graph) if function else lambda function: Kernel(function, frame, graph)
 
 
 @overload

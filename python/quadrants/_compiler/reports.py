@@ -11,7 +11,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 
-from quadrants import _logging
+from quadrants import _logging, graph
 from quadrants._compiler.decorators import Function
 from quadrants._compiler.text import decode, render
 from quadrants._effects import note_effect
@@ -25,6 +25,7 @@ from quadrants._errors import (
     QuadrantsSyntaxError,
     QuadrantsTypeError,
 )
+from quadrants._streams import stream_parallel
 
 # A function, and the line, column, end line and end column that it had reached. Columns count bytes of UTF-8.
 Step = tuple[Function, int, int, int, int]
@@ -131,6 +132,18 @@ def warn_unrolling(function: Function, line: int, count: int, limit: int) -> Non
         message = f"You are unrolling {count} iterations, more than unrolling_limit={limit}; compiling may be slow"
         note_effect()
         warnings.warn_explicit(message, SyntaxWarning, function.file, line)
+
+
+def section_name(callee: object, spelling: str, function: Function, line: int) -> str | None:
+    """The full name of a function that arranges tasks, with a warning if it was called by its old one."""
+    if callee is stream_parallel:
+        return "qd.stream_parallel"
+    name = next((name for name in graph.__all__ if getattr(graph, name) is callee), None)
+    if name and spelling == f"graph_{name}":
+        note_effect()
+        message = f"qd.{spelling}() is deprecated: write qd.graph.{name}()"
+        warnings.warn_explicit(message, DeprecationWarning, function.file, line)
+    return name and f"qd.graph.{name}"
 
 
 def warn_nested_name(name: str) -> None:

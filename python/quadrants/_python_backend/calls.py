@@ -16,6 +16,7 @@ from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError
 from quadrants._python_backend import declared
 from quadrants._python_backend.state import kernel_scope, needs_compiler, state
 from quadrants._python_backend.values import snapshot, to_host
+from quadrants._streams import check_stream
 
 _VALUE_KINDS = ("numbers", "struct", "tuple")
 
@@ -132,6 +133,9 @@ class Launcher:
         """Run the kernel, and return its result as host values."""
         if state.in_kernel:
             raise QuadrantsSyntaxError(f"Kernels cannot call other kernels; make {kernel.name} a @qd.func")
+        if "qd_stream" in keywords and "qd_stream" not in kernel.parameter_names:
+            keywords = dict(keywords)
+            check_stream(kernel, keywords.pop("qd_stream"), is_derived=False)
         return _run_from_host(kernel, arguments, keywords)
 
     def times(self) -> list[tuple[str, float]]:

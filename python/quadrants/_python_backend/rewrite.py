@@ -29,6 +29,7 @@ from quadrants._errors import QuadrantsSyntaxError
 from quadrants._python_backend import hooks
 from quadrants._python_backend.state import HOOKS
 from quadrants._static import static
+from quadrants.graph import do_while
 
 _OPERATORS = {
     ast.Add: "add",
@@ -191,8 +192,23 @@ class _Rewriter(ast.NodeTransformer):
         return self._loop_body(node, names)
 
     def visit_While(self, node: ast.While) -> Any:
+        call = node.test
+        if isinstance(call, ast.Call) and len(call.args) == 1 and self._resolve(call.func) is do_while:
+            flag = self.visit(
+                ast.copy_location(ast.Subscript(call.args[0], ast.Tuple([], ast.Load()), ast.Load()), call)
+            )
+            node.test = ast.Constant(True)
+            self._loop_body(node, [])
+            node.body.append(ast.copy_location(ast.If(_hook("repeats", flag), [ast.Pass()], [ast.Break()]), call))
+            return node
         node.test = ast.copy_location(_hook("repeats", self.visit(node.test)), node.test)
         return self._loop_body(node, [])
+
+    def visit_With(self, node: ast.With) -> Any:
+        node.items = [self.visit(item) for item in node.items]
+        with self._block():
+            node.body = self.statements(node.body)
+        return node
 
     def _loop_body(self, node: ast.For | ast.While, names: list[str]) -> ast.stmt:
         if node.orelse:

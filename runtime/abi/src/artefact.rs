@@ -23,6 +23,7 @@ pub struct Artefact {
     /// Object files, which between them define the functions of the tasks.
     pub objects: Vec<Vec<u8>>,
     pub tasks: Vec<Task>,
+    pub schedule: crate::schedule::Schedule,
     pub scratch_bytes: usize,
 }
 

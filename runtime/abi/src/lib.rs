@@ -8,6 +8,7 @@ pub mod gpu;
 pub mod layout;
 mod limits;
 mod scalar;
+pub mod schedule;
 pub mod sparse;
 
 pub use artefact::{Artefact, Cpu, Executable, Task, VECTOR_MATH_LIBRARY};

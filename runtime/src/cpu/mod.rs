@@ -5,6 +5,7 @@ mod control;
 mod floats;
 mod jit;
 mod memory;
+mod perf_map;
 mod pool;
 mod program;
 mod threads;

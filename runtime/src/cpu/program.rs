@@ -13,7 +13,8 @@ use super::control::{self, Record};
 use super::floats::{self, FloatMode};
 use super::jit::Jit;
 use super::pool::Pool;
-use super::{blocks, ticker};
+use super::{blocks, perf_map, ticker};
+use crate::schedule::{Order, Tasks};
 use crate::{Caller, Program, Stop};
 
 /// A task of fewer instructions than this runs on the calling thread, without a look at the clock.
@@ -44,6 +45,7 @@ struct Task {
 
 pub struct CpuProgram {
     tasks: Vec<Task>,
+    order: Order,
     scratch_words: usize,
     pool: Arc<Pool>,
     _code: Jit,
@@ -55,6 +57,7 @@ impl CpuProgram {
             &artefact.objects,
             &[&control::routines()[..], &floats::routines(), &blocks::routines()].concat(),
         )?;
+        perf_map::announce(&artefact.objects, &code);
         let load_task = |task: &qd_abi::Task| {
             let (run, count) =
                 (code.lookup(&task.run)?, task.count.as_ref().map(|name| code.lookup(name)).transpose()?);
@@ -76,7 +79,8 @@ impl CpuProgram {
             })
         };
         let tasks = artefact.tasks.iter().map(load_task).collect::<Result<_>>()?;
-        Ok(Self { tasks, scratch_words: artefact.scratch_bytes.div_ceil(8), pool, _code: code })
+        let order = Order::new(artefact.tasks.len(), &artefact.schedule);
+        Ok(Self { tasks, order, scratch_words: artefact.scratch_bytes.div_ceil(8), pool, _code: code })
     }
 }
 
@@ -89,7 +93,8 @@ impl Program for CpuProgram {
             let launch = Launch { arguments, record, pool: &self.pool };
             record.supervise(caller, || {
                 let _mode = FloatMode::for_kernels();
-                self.tasks.iter().take_while(|_| !record.poll()).for_each(|task| launch.run(task, caller));
+                let outcome = self.order.follow(&mut Steps { launch, tasks: &self.tasks, caller });
+                outcome.unwrap_or_else(|error| record.cancel(Stop::Device(error)));
             })
         })?;
         results.copy_from_slice(&scratch[..results.len()]);
@@ -102,6 +107,33 @@ struct Launch<'l> {
     arguments: &'l [u64],
     record: &'l Record,
     pool: &'l Pool,
+}
+
+/// The part of a launch that stays on the calling thread.
+struct Steps<'l> {
+    launch: Launch<'l>,
+    tasks: &'l [Task],
+    caller: &'l dyn Caller,
+}
+
+impl Tasks for Steps<'_> {
+    fn run(&mut self, task: usize) -> crate::Result<()> {
+        self.launch.run(&self.tasks[task], self.caller);
+        Ok(())
+    }
+
+    fn goes_on(&mut self, flag: usize) -> crate::Result<bool> {
+        // SAFETY: the compiler put the flag in the scratch memory, and no task is running.
+        Ok(unsafe { *(self.launch.arguments[arguments::SCRATCH] as *const u64).add(flag) } != 0)
+    }
+
+    fn wait(&mut self) -> crate::Result<()> {
+        Ok(())
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.launch.record.poll()
+    }
 }
 
 /// The part of a task that one thread starts on. The same thread gets it each time, which keeps its cache warm.

@@ -1,6 +1,7 @@
 //! Queues the tasks of a kernel. It waits for them only if the host needs something back.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use qd_abi::arguments;
 use qd_abi::gpu::{self, Grid, Kernel, MAX_THREADS, Task};
@@ -10,6 +11,7 @@ use super::memory::Memory;
 use super::record::Report;
 use super::staging::Staged;
 use super::{Code, Driver, lock};
+use crate::schedule::{Order, Tasks};
 use crate::{Allocation, Caller, Program, Result, Stop};
 
 type Slots = SmallVec<[u64; 64]>;
@@ -24,6 +26,7 @@ pub struct Workspace {
 
 pub struct GpuProgram {
     kernel: Kernel,
+    order: Order,
     code: Box<dyn Code>,
     driver: Arc<dyn Driver>,
     workspace: Arc<Mutex<Workspace>>,
@@ -32,6 +35,7 @@ pub struct GpuProgram {
 impl GpuProgram {
     pub fn load(kernel: &Kernel, driver: &Arc<dyn Driver>, workspace: &Arc<Mutex<Workspace>>) -> Result<Self> {
         Ok(Self {
+            order: Order::new(kernel.tasks.len(), &kernel.schedule),
             code: Arc::clone(driver).load(kernel)?,
             kernel: Kernel { objects: Vec::new(), ..kernel.clone() },
             driver: Arc::clone(driver),
@@ -65,7 +69,9 @@ impl GpuProgram {
         let kernel = &self.kernel;
         // SAFETY: the caller vouches for the arrays.
         let staged = unsafe { Staged::upload(&self.driver, caller.spans(), block) }?;
-        let Workspace { scratch, table, record } = &mut *lock(&self.workspace);
+        // No lock is held, as a loop of tasks runs signal handlers. A launch in the meantime makes its own workspace.
+        let mut workspace = std::mem::take(&mut *lock(&self.workspace));
+        let Workspace { scratch, table, record } = &mut workspace;
         let scratch = (kernel.scratch_bytes > 0).then(|| self.reserve(scratch, kernel.scratch_bytes)).transpose()?;
         if let Some(scratch) = scratch {
             scratch.fill(0, kernel.scratch_bytes / 4, 0)?;
@@ -78,28 +84,75 @@ impl GpuProgram {
         for step in &kernel.steps {
             slots.push(step.evaluate(&slots, || caller.has_overlap()));
         }
-        for (number, task) in kernel.tasks.iter().enumerate() {
-            let blocks = self.blocks(task, &slots);
-            if blocks == 0 {
-                continue;
-            }
-            let mut parameters: Slots = task.parameters.iter().map(|&slot| slots[slot]).collect();
-            if task.indirect {
-                let table = self.reserve(table, 8 * parameters.len())?;
-                table.write(0, &parameters.drain(..).flat_map(u64::to_le_bytes).collect::<Vec<_>>())?;
-                parameters.push(table.address());
-            }
-            // SAFETY: the caller vouches for the slots, and the task lists those that it takes.
-            unsafe { self.code.launch(number, blocks, &parameters) }?;
-        }
+        self.order.follow(&mut Launch {
+            program: self,
+            slots,
+            scratch,
+            table,
+            caller,
+            asked: None,
+            is_cancelled: false,
+        })?;
 
         let report = record.map_or(Ok(Report::default()), |record| Report::take(record, &kernel.messages))?;
         if let Some(scratch) = scratch {
             results.copy_from_slice(&scratch.read_words(0, results.len())?);
         }
+        *lock(&self.workspace) = workspace;
         // SAFETY: as above.
         unsafe { staged.download(caller.spans()) }?;
         Ok(report)
+    }
+}
+
+/// Its existence vouches that `slots` suits the program's tasks.
+struct Launch<'l> {
+    program: &'l GpuProgram,
+    slots: Slots,
+    scratch: Option<&'l Memory>,
+    table: &'l mut Option<Memory>,
+    caller: &'l dyn Caller,
+    /// When the caller was last asked about an interrupt.
+    asked: Option<Instant>,
+    is_cancelled: bool,
+}
+
+impl Tasks for Launch<'_> {
+    fn run(&mut self, number: usize) -> Result<()> {
+        let (program, task) = (self.program, &self.program.kernel.tasks[number]);
+        let blocks = program.blocks(task, &self.slots);
+        if blocks == 0 {
+            return Ok(());
+        }
+        let mut parameters: Slots = task.parameters.iter().map(|&slot| self.slots[slot]).collect();
+        if task.indirect {
+            let table = program.reserve(self.table, 8 * parameters.len())?;
+            table.write(0, &parameters.drain(..).flat_map(u64::to_le_bytes).collect::<Vec<_>>())?;
+            parameters.push(table.address());
+        }
+        // SAFETY: see the type. The task lists the slots that it takes.
+        unsafe { program.code.launch(number, blocks, &parameters) }
+    }
+
+    /// After a failed check no task does anything, so the flag is cleared here for the loop to end.
+    fn goes_on(&mut self, flag: usize) -> Result<bool> {
+        let scratch = self.scratch.expect("scratch memory for the flag");
+        let is_set = scratch.read_words(flag, 1)?[0] != 0;
+        if is_set && !self.program.kernel.messages.is_empty() {
+            scratch.fill(2 * flag, 2, 0)?;
+        }
+        if self.asked.get_or_insert_with(Instant::now).elapsed() > Duration::from_millis(100) {
+            (self.is_cancelled, self.asked) = (self.caller.is_interrupted(), None);
+        }
+        Ok(is_set)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.program.driver.synchronize()
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.is_cancelled
     }
 }
 

@@ -89,6 +89,8 @@ pub struct Kernel {
     /// Code in the form that the driver takes, which defines an entry point for each task.
     pub objects: Vec<Vec<u8>>,
     pub tasks: Vec<Task>,
+    #[serde(default)]
+    pub schedule: crate::schedule::Schedule,
     pub scratch_bytes: usize,
     /// How many slots of the argument block the kernel reads. Each step computes one more.
     pub slots: usize,

@@ -1,0 +1,155 @@
+//! What arranges the tasks of a kernel: `qd.graph.do_while`, and the blocks that `with` opens.
+
+use pyo3::prelude::*;
+use qd_passes::Derivation;
+
+use super::Evaluator;
+use super::arrays::Owner;
+use super::frame::Construct;
+use super::value::Val;
+use crate::bridge::{errors, raise};
+use crate::syntax::{Expr, Expression, Statement, Stmt};
+
+/// A construct whose loops are still top-level loops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    DoWhile,
+    Fork,
+    Parallel,
+    Stream,
+}
+
+impl Section {
+    const ALL: [Self; 4] = [Self::DoWhile, Self::Fork, Self::Parallel, Self::Stream];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DoWhile => "qd.graph.do_while",
+            Self::Fork => "qd.graph.parallel_context",
+            Self::Parallel => "qd.graph.parallel",
+            Self::Stream => "qd.stream_parallel",
+        }
+    }
+}
+
+const ONLY_SECTIONS: &str = "A qd.graph.parallel_context() may contain only `with qd.graph.parallel():` blocks, and static \
+    branches and loops around them";
+
+/// Whether statements are nothing but `with` blocks, apart from docstrings and from branches and loops around them.
+fn are_blocks(statements: &[Statement]) -> bool {
+    statements.iter().all(|statement| match &statement.kind {
+        Stmt::With { .. } | Stmt::Pass | Stmt::Unsupported(_) => true,
+        Stmt::Evaluate(expression) => matches!(expression.kind, Expr::Constant(_)),
+        Stmt::If { body, otherwise, .. } => are_blocks(body) && are_blocks(otherwise),
+        Stmt::For { body, .. } => are_blocks(body),
+        _ => false,
+    })
+}
+
+fn is_dotted_name(expression: &Expression) -> bool {
+    matches!(&expression.kind, Expr::Name(_))
+        || matches!(&expression.kind, Expr::Attribute(whole, _) if is_dotted_name(whole))
+}
+
+impl<'a> Evaluator<'a> {
+    /// The section that a call opens, if any. Only a dotted name can be evaluated here and again by the caller.
+    pub fn section_of(&self, call: &Expression) -> PyResult<Option<Section>> {
+        let Expr::Call { callee, .. } = &call.kind else { return Ok(None) };
+        let (frame, line) = (self.frame(), call.span.line);
+        let spelling = match &callee.kind {
+            Expr::Name(name) => frame.text(*name),
+            Expr::Attribute(whole, name) if is_dotted_name(whole) => name.to_string(),
+            _ => return Ok(None),
+        };
+        if !["do_while", "parallel", "parallel_context"].iter().any(|ending| spelling.ends_with(ending)) {
+            return Ok(None);
+        }
+        let callee = self.eval(callee)?;
+        let Some(function) = callee.as_static() else { return Ok(None) };
+        let name: Option<String> =
+            self.helper("section_name", (function, spelling, &frame.callee.object, line))?.extract()?;
+        Ok(Section::ALL.into_iter().find(|section| Some(section.name()) == name.as_deref()))
+    }
+
+    /// Refuses a section where it cannot be.
+    fn check_place(&self, section: Section) -> PyResult<()> {
+        let (name, frame, frames) = (section.name(), self.frame(), self.frames.borrow().clone());
+        let constructs = frames.iter().flat_map(|frame| frame.constructs.borrow().clone());
+        let around: Vec<_> = constructs.filter(|&construct| construct != Construct::StaticLoop).collect();
+        let is_in = |outer| around.contains(&Construct::Section(outer));
+        let is_graph = frames[0].callee.object.getattr("graph")?.is_truthy()?;
+        let objection = match section {
+            Section::Stream if !frame.callee.is_kernel() => "can only be used inside @qd.kernel, not in a func",
+            Section::Stream if is_graph => "is not compatible with graph=True; use qd.graph.parallel_context()",
+            Section::Stream if is_in(Section::Stream) => "blocks cannot be nested",
+            Section::Stream if !are_blocks(&frame.callee.syntax().body) => {
+                "needs all top-level statements of its kernel to be such blocks"
+            }
+            _ if section != Section::Stream && !is_graph => "requires @qd.kernel(graph=True)",
+            Section::Parallel if is_in(Section::Parallel) => "sections cannot be nested",
+            _ if is_in(Section::Parallel) => "cannot appear inside a qd.graph.parallel() section",
+            _ if is_in(Section::Fork) && (section != Section::Parallel || !frame.is_at_top()) => {
+                raise!(QuadrantsSyntaxError, "{ONLY_SECTIONS}")
+            }
+            Section::Parallel if !is_in(Section::Fork) => {
+                "can only be used directly inside a qd.graph.parallel_context() block"
+            }
+            _ if !frame.is_at_top() => "must be at the kernel top level, or directly inside a qd.graph.do_while()",
+            Section::DoWhile if self.derivation == Some(Derivation::Reverse) => "has no gradient kernel",
+            _ => return Ok(()),
+        };
+        raise!(QuadrantsSyntaxError, "{name}() {objection}")
+    }
+
+    /// A `with` block. Its tasks keep their place in the kernel's order.
+    pub fn with_block(&self, context: &Expression, body: &[Statement]) -> PyResult<()> {
+        let Expr::Call { arguments, keywords, .. } = &context.kind else {
+            raise!(QuadrantsSyntaxError, "'with' in a kernel requires a call expression, such as qd.stream_parallel()");
+        };
+        let Some(section) = self.section_of(context)?.filter(|&section| section != Section::DoWhile) else {
+            raise!(
+                QuadrantsSyntaxError,
+                "'with' in a kernel only supports qd.stream_parallel(), qd.graph.parallel_context() and qd.graph.parallel()"
+            );
+        };
+        if !arguments.is_empty() || !keywords.is_empty() {
+            raise!(QuadrantsSyntaxError, "{}() takes no arguments", section.name());
+        }
+        self.check_place(section)?;
+        if section == Section::Fork && !are_blocks(body) {
+            raise!(QuadrantsSyntaxError, "{ONLY_SECTIONS}");
+        }
+        self.frame().scoped(Some(Construct::Section(section)), || self.execute(body).map(drop))
+    }
+
+    /// A `qd.while` that has the body before its test.
+    pub fn do_while(&self, call: &Expression, body: &[Statement]) -> PyResult<()> {
+        self.check_place(Section::DoWhile)?;
+        let flag = match &call.kind {
+            Expr::Call { arguments, keywords, .. } if arguments.len() == 1 && keywords.is_empty() => &arguments[0],
+            _ => raise!(QuadrantsSyntaxError, "qd.graph.do_while() takes one argument, by position"),
+        };
+        let refusal = |cause| {
+            let message = "The argument of qd.graph.do_while() does not resolve to an ndarray kernel parameter, or a \
+                member of one, that holds a single integer (ndim=0)";
+            let error = errors::QuadrantsSyntaxError::new_err(message);
+            error.set_cause(self.py, cause);
+            error
+        };
+        let flag = self.as_array(&self.eval(flag).map_err(|cause| refusal(Some(cause)))?)?;
+        let flag = flag.filter(|flag| {
+            let (info, is_argument) = (&flag.info, matches!(flag.info.owner, Owner::Argument { .. }));
+            is_argument && info.order.is_empty() && info.element.is_empty() && !self.ty(info.dtype).is_float()
+        });
+        let flag = flag.ok_or_else(|| refusal(None))?;
+        let op = self.b().nest("qd.while", &[], &[&[], &[]], &[]);
+        self.b().append_to(op.body(1)).emit("qd.yield", &[]);
+        self.inside(op.body(0), || {
+            self.frame().scoped(Some(Construct::Section(Section::DoWhile)), || self.execute(body))?;
+            let value = Val::scalar(flag.info.dtype, self.b().load(flag.get(self.b()), &[]));
+            let goes_on = self.truth(&value)?;
+            self.b().emit("qd.yield", &[goes_on]);
+            Ok(())
+        })
+    }
+}
