@@ -28,7 +28,7 @@ pub mod _core {
         launch::build::digest,
         launch::callable::{BoundCallable, Callable, allow_direct_launches},
         launch::{Launcher, tape::tape_bytes},
-        session::{limits, start, stop, synchronize, take_timings, why_unavailable},
+        session::{device_name, limits, start, stop, synchronize, take_timings, why_unavailable},
         storage::{Array, Memory, allocate_ndarray, allocate_tree},
         syntax::Definition,
     };

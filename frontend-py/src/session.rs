@@ -136,6 +136,11 @@ impl Drop for Session {
 }
 
 #[pyfunction]
+pub fn device_name(api: &str) -> PyResult<String> {
+    Ok(GpuDevice::open(api).map_err(device_error)?.name().to_owned())
+}
+
+#[pyfunction]
 pub fn why_unavailable(api: &str) -> Option<String> {
     GpuDevice::open(api).err().map(|error| error.to_string())
 }

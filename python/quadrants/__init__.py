@@ -150,7 +150,8 @@ from quadrants.simt.block import global_thread_idx
 __version__ = _session.VERSION
 __version_str__ = ".".join(map(str, __version__))
 
-template = sparse_matrix_builder = Template
+sparse_matrix_builder = Template
+template = Template
 extension = Extension
 
 i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741

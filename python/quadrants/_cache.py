@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # Options that change nothing in a kernel's code.
 _IRRELEVANT = ("offline_cache", "random_seed", "log_level")
+# As `runtime/src/cache.rs` names them.
+ENTRY_SUFFIX = ".qdentry"
 
 
 def folder(config: Config) -> str:

@@ -19,6 +19,7 @@ __all__ = [
     "allow_direct_launches",
     "call_function",
     "compiling",
+    "device_name",
     "digest",
     "intrinsic",
     "limits",
@@ -50,6 +51,9 @@ def start(options: Mapping[str, object]) -> None:
 
 def why_unavailable(api: str) -> str | None:
     """Why no GPU can be opened through "vulkan", "metal", "cuda" or "amdgpu". None if one can."""
+
+def device_name(api: str) -> str:
+    """The name of the GPU that an API opens. For CUDA and HIP it is the chip, such as "sm_90"."""
 
 def stop() -> None:
     """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""

@@ -12,7 +12,7 @@ import pytest
         "language.md",
         "autodiff.md",
         "math.md",
-        pytest.param("linalg.md", marks=pytest.mark.cpu_only),
+        *(pytest.param(page, marks=pytest.mark.cpu_only) for page in ("linalg.md", "interop.md", "performance.md")),
         "containers.md",
         "layouts.md",
         "simt.md",

@@ -29,6 +29,7 @@ def _hide_own_frame(error: BaseException) -> None:
 class Function:
     """A Python function that is written in the kernel language."""
 
+    __qualname__: str
     requires_top_level = False
 
     def __init__(self, function: Callable[..., Any], decorator: str, defining_frame: FrameType) -> None:
@@ -90,7 +91,18 @@ class Function:
         return [closure, self.function.__globals__, vars(builtins)]
 
     def __repr__(self) -> str:
-        return f"<qd.{self.decorator} {self.function.__qualname__}>"
+        return f"<qd.{self.decorator} {self.__qualname__}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from quadrants._compiler import pickling
+
+        return pickling.reduce(self)
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        if "function" not in vars(self):  # one that was found by its name is complete
+            vars(self).update(state[0])
+            for name, value in state[1].items():
+                self.function.__globals__.setdefault(name, value)
 
 
 class Func(Function):
@@ -124,6 +136,9 @@ class _Launchers(dict[Any, Any]):
 
     def __missing__(self, kind: Any) -> Any:
         return self.setdefault(kind, kind(*self._arguments))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Launchers, self._arguments  # compiled code stays behind
 
 
 class Kernel(Function, Launchable):
@@ -209,6 +224,9 @@ class BoundKernel:
     def grad(self) -> Gradient:
         """The gradient kernel, with the same object."""
         return Gradient(self.__func__, self.__self__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BoundKernel, (self.__func__, self.__self__)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__func__, name)

@@ -29,6 +29,9 @@ class SourceFile:
         self.lines = lines
         self.module = module
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return SourceFile, (self.name, self.lines, None)
+
     @cached_property
     def digest(self) -> str:
         """A hash of the text."""

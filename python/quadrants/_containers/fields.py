@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 from quadrants._containers import transfer
 from quadrants._containers.base import Container, MatrixAccess
@@ -72,8 +72,10 @@ class Field:
     def __copy__(self) -> Field:
         return self
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("A field cannot be pickled or deep-copied; use qd.wrap(field) or field.to_numpy()")
+    def __reduce__(self) -> tuple[Any, ...]:
+        from quadrants._containers import pickling
+
+        return pickling.restore, (pickling.snapshot(self),)
 
 
 class LeafField(Field, Container):
@@ -183,6 +185,9 @@ class ComponentField(ScalarField):
 
     def _components(self) -> Iterator[tuple[LeafField, int]]:
         yield self._owner, self._number
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LeafField._component, (self._owner, self._number)
 
 
 class MatrixField(LeafField, MatrixAccess):
@@ -313,6 +318,9 @@ class StructField(Field):
     def to_torch(self, device: Any = None, *, copy: bool | None = True) -> dict[str, Any]:
         """A torch tensor for each member. `copy` is as for `to_numpy`."""
         return {name: member.to_torch(device, copy=copy) for name, member in self._members.items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StructField, (self._members, self._methods, self._type)
 
     def __repr__(self) -> str:
         return f"<qd.Struct.field of {', '.join(self._members)}>"

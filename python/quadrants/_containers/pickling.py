@@ -1,13 +1,15 @@
-"""The pickled form of ndarrays and tensors: a dict of plain values and NumPy arrays, with a version."""
+"""The pickled form of ndarrays and fields: a dict of plain values and NumPy arrays, with a version.
+
+Pickles name `restore`, and what the `__reduce__` of other containers returns, so those must stay where they are.
+"""
 
 from __future__ import annotations
 
 import pickle
 from typing import Any
 
-from quadrants._containers.base import Container
 from quadrants._containers.factories import field, make_ndarray, order_letters
-from quadrants._containers.fields import Field
+from quadrants._containers.fields import Field, LeafField
 from quadrants._dtypes import BY_NAME
 from quadrants._matrix_type import with_shape
 
@@ -16,19 +18,20 @@ FORMAT_VERSION = 1
 
 def snapshot(container: Any) -> dict[str, Any]:
     """Describe a field or an ndarray, with its contents and those of its gradient."""
-    if not isinstance(container, Container):
-        raise TypeError("A struct field cannot be pickled; pickle the result of its to_numpy()")
-    source: Any = container
+    if isinstance(container, LeafField) and container._array.is_sparse:
+        raise TypeError("A field in a sparse tree cannot be pickled or deep-copied; use the result of its to_numpy()")
+    # Where several nodes share the axes, the innermost does not order them all.
+    layout = container.layout if sorted(container.layout or ()) == list(range(len(container.shape))) else None
     return {
         "version": FORMAT_VERSION,
         "kind": container._kind,
         "dtype": container.dtype.name,
         "shape": container.shape,
         "element_shape": container.element_shape,
-        "layout": source.layout,
+        "layout": layout,
         "offset": container.snode.offset if isinstance(container, Field) else None,
         "data": container.to_numpy(),
-        "grad": source.grad.to_numpy() if source.has_grad() else None,
+        "grad": container.grad.to_numpy() if container.has_grad() else None,
     }
 
 

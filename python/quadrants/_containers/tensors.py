@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
-from quadrants._containers import pickling
 from quadrants._containers.base import as_integers
 from quadrants._containers.factories import field, make_ndarray, order_letters
 from quadrants._containers.fields import Field
@@ -106,8 +106,11 @@ class Tensor:
         """Overwrite the contents with a torch tensor of the same shape."""
         self._impl.from_torch(arr)
 
+    def __copy__(self) -> Tensor:
+        return deepcopy(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (pickling.snapshot(self._impl),)
+        return wrap, (self._impl,)
 
     def __repr__(self) -> str:
         backend = Backend.FIELD if isinstance(self._impl, Field) else Backend.NDARRAY
@@ -148,10 +151,6 @@ def _element_rank(impl: Any) -> int:
 def wrap(impl: Any) -> Any:
     """The tensor over a field or an ndarray, of the class that suits its elements."""
     return (Tensor, VectorTensor, MatrixTensor)[_element_rank(impl)](impl)
-
-
-def _restore(snapshot: dict[str, Any]) -> Any:
-    return wrap(pickling.restore(snapshot))
 
 
 def tensor(

@@ -335,5 +335,5 @@ def rewritten(function: Function) -> FunctionType:
         code = compile(ast.fix_missing_locations(module), function.file, "exec", dont_inherit=True)
     code = _inner_code(_inner_code(_inner_code(code))).replace(co_name=function.name)
     if hasattr(code, "co_qualname"):
-        code = code.replace(co_qualname=plain.__qualname__)
+        code = code.replace(co_qualname=function.__qualname__)
     return FunctionType(code, plain.__globals__, closure=tuple(cells[name] for name in code.co_freevars))

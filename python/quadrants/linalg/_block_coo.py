@@ -31,7 +31,7 @@ def _pair(value: Any, name: str) -> tuple[int, int]:
 
 def _range(key: Any, length: int) -> range:
     if not isinstance(key, slice):
-        raise TypeError(f"Outside a kernel a BlockCOO takes slices, such as m[1:3, :], not {key!r}")
+        raise TypeError(f"A BlockCOO takes slices, such as m[1:3, :], not {key!r}; a kernel can only add to an entry")
     if key.step not in (None, 1):
         raise ValueError(f"A slice of a BlockCOO must have step=1, got {key.step}")
     return range(length)[key]

@@ -13,7 +13,7 @@ from quadrants._session import current_cfg
 from quadrants.linalg._sparse_matrix import SparseMatrix, chosen, host_vector, in_kind, real_type
 
 # What each factorisation needs of a matrix.
-_NEEDS = {"LLT": "positive definite", "LDLT": "free of zero pivots", "LU": "invertible"}
+_NEEDS = {"LLT": "positive definite", "LDLT": "invertible", "LU": "invertible"}
 _ORDERINGS = {"AMD": "MMD_AT_PLUS_A", "COLAMD": "COLAMD"}
 
 

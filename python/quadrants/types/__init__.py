@@ -38,7 +38,8 @@ from quadrants.types import annotations, compound_types, enums, ndarray_type, pr
 
 NDArray = ndarray = NdarrayType
 buffer_view = BufferViewType
-template = sparse_matrix_builder = Template
+sparse_matrix_builder = Template
+template = Template
 
 __all__ = [
     "BufferViewType",

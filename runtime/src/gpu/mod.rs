@@ -10,7 +10,7 @@ mod vulkan;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use qd_abi::Executable;
-use qd_abi::gpu::{Gpu, Kernel};
+use qd_abi::gpu::{Gpu, Isa, Kernel};
 
 use crate::{Allocation, Device, Error, Program, Result};
 use memory::Memory;
@@ -23,6 +23,14 @@ use program::{GpuProgram, Workspace};
 #[allow(clippy::missing_safety_doc, reason = "the trait states it once")]
 pub trait Driver: Send + Sync {
     fn gpu(&self) -> &Gpu;
+
+    /// What to call the device in a report.
+    fn name(&self) -> &str {
+        match &self.gpu().isa {
+            Isa::Ptx { chip } | Isa::Amdgcn { chip } => chip,
+            Isa::Spirv(_) => "SPIR-V device",
+        }
+    }
 
     /// The address of new memory, whose contents are undefined. `bytes` is a positive multiple of 8.
     fn allocate(&self, bytes: usize) -> Result<u64>;
@@ -85,6 +93,10 @@ impl GpuDevice {
 
     pub fn gpu(&self) -> &Gpu {
         self.driver.gpu()
+    }
+
+    pub fn name(&self) -> &str {
+        self.driver.name()
     }
 }
 

@@ -16,6 +16,7 @@ const RESIDENT_THREADS_PER_CORE: u32 = 1 << 12;
 
 pub struct Adapter {
     pub device: ash::Device,
+    pub name: String,
     pub gpu: Gpu,
     pub family: u32,
     pub layout: vk::PipelineLayout,
@@ -159,6 +160,7 @@ impl Adapter {
             largest_allocation: v11.max_memory_allocation_size,
             largest_pinned_block: sizes.max_compute_workgroup_subgroups.saturating_mul(v11.subgroup_size)
                 * u32::from(can_pin),
+            name: properties.device_name_as_c_str().unwrap_or(c"").to_string_lossy().into_owned(),
             device,
             gpu,
             family,

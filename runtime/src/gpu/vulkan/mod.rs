@@ -59,6 +59,10 @@ impl Driver for Vulkan {
         &self.adapter.gpu
     }
 
+    fn name(&self) -> &str {
+        &self.adapter.name
+    }
+
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let State { heap, queue } = &mut *self.state()?;
         if let Some(address) = heap.take(bytes as u64) {

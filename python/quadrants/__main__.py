@@ -1,0 +1,81 @@
+"""`python -m quadrants`: the back ends of this machine, and the cache of compiled kernels."""
+
+import argparse
+import contextlib
+import importlib.util
+import platform
+import sys
+from pathlib import Path
+
+from quadrants import __version_str__, _cache, _native
+from quadrants._arch import Arch, cpu, gpu, python, why_unavailable
+from quadrants._config import Config, make_config
+from quadrants._errors import QuadrantsRuntimeError
+
+
+def _processor() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def _device(arch: Arch, config: Config) -> str:
+    if reason := why_unavailable(arch):
+        return f"unavailable: {reason}"
+    if arch is python:
+        if importlib.util.find_spec("torch") is None:
+            return "unavailable: it needs torch"
+        return f"{platform.python_implementation()} {platform.python_version()}"
+    if arch in gpu:
+        return _native.core.device_name(arch.name)
+    try:
+        _native.core.Launcher  # noqa: B018
+    except QuadrantsRuntimeError as error:
+        return f"unavailable: {error}"
+    return f"{_processor()}, {config.cpu_max_num_threads} threads"
+
+
+def _sizes(folder: Path) -> dict[Path, int]:
+    """The entries of the cache. Other processes may be evicting some."""
+    sizes = {}
+    for path in folder.glob(f"*{_cache.ENTRY_SUFFIX}"):
+        with contextlib.suppress(FileNotFoundError):
+            sizes[path] = path.stat().st_size
+    return sizes
+
+
+def main() -> None:
+    """Run the command line."""
+    parser = argparse.ArgumentParser("python -m quadrants", description="Report on the back ends and the kernel cache.")
+    commands = parser.add_subparsers(dest="command")
+    cache = commands.add_parser("cache", help="show only the cache, without opening any device")
+    cache.add_argument("--clear", action="store_true", help="delete every entry")
+    cache.add_argument("--path", help="the offline_cache_file_path that programs pass to qd.init")
+    parser.set_defaults(clear=False, path=None)
+    arguments = parser.parse_args()
+
+    config = make_config(cpu, None, None, {"offline_cache_file_path": arguments.path})
+    if arguments.command is None:
+        print(f"Quadrants {__version_str__} on MLIR, in {Path(__file__).parent}")
+        for arch in (cpu, *gpu, python):
+            print(f"{'cpu' if arch is cpu else arch.name:8}{_device(arch, config)}")
+
+    folder = Path(_cache.folder(config))
+    sizes = _sizes(folder)
+    contents = f"{len(sizes)} entries, {sum(sizes.values()) / 2**20:.1f} MiB"
+    if arguments.clear:
+        for path in sizes:
+            path.unlink(missing_ok=True)
+        print(f"Removed {contents} from {folder}")
+    else:
+        limit = f"of {config.offline_cache_max_size_of_files / 2**20:.0f} MiB"
+        print(f"{'cache':8}{folder}: {contents} {limit}{'' if config.offline_cache else ', turned off'}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, ValueError) as error:
+        sys.exit(f"python -m quadrants: {error}")
