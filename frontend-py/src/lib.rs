@@ -29,7 +29,7 @@ pub mod _core {
         launch::callable::{BoundCallable, Callable, allow_direct_launches},
         launch::{Launcher, tape::tape_bytes},
         session::{device_name, limits, start, stop, synchronize, take_timings, why_unavailable},
-        storage::{Array, Memory, allocate_ndarray, allocate_tree},
+        storage::{Array, Indexed, Memory, allocate_ndarray, allocate_tree},
         syntax::Definition,
     };
 

@@ -54,6 +54,19 @@ module attributes {qd.vector_bits = 256, qd.cheap_masks} {
     return
   }
 
+  // CHECK-LABEL: @a_lone_worker_updates_neighbours_at_once
+  // CHECK: %[[OLD:.*]] = qd.masked_load %arg1[%[[AT:.*]] : i32] stride 1
+  // CHECK: %[[NEW:.*]] = arith.addf %[[OLD]]
+  // CHECK: qd.masked_store %[[NEW]], %arg1[%[[AT]] : i32] stride 1
+  // CHECK-NOT: qd.atomic
+  func.func @a_lone_worker_updates_neighbours_at_once(%n: i32, %x: !qd.buffer<?xf32>) attributes {qd.exclusive} {
+    qd.parallel (%i: i32) = (%n) to (%n) {
+      %v = arith.sitofp %i : i32 to f32
+      %old = qd.atomic add %v, %x[%i : i32] : !qd.buffer<?xf32>
+    }
+    return
+  }
+
   // CHECK-LABEL: @a_variable_for_each_lane
   // CHECK: %[[T:.*]] = qd.local : !qd.buffer<24xi32>
   // CHECK: %[[FIRST:.*]] = arith.muli %arg0, %c8

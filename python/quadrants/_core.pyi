@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias, final
 
-from typing_extensions import disjoint_base
+from typing_extensions import Self, disjoint_base
 
 __all__ = [
     "Array",
@@ -12,6 +12,7 @@ __all__ = [
     "Callable",
     "Definition",
     "Expr",
+    "Indexed",
     "Launcher",
     "Memory",
     "allocate_ndarray",
@@ -213,6 +214,15 @@ class Launcher:
 
 def tape_bytes() -> int:
     """The size of the memory that gradient kernels record their loops in."""
+
+class Indexed:
+    """The base of containers. What their `_array` refuses goes to `_get_unusual` or `_set_unusual`."""
+
+    def __new__(cls, *_arguments: Any, **_keywords: Any) -> Self: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
+    def __setitem__(self, key: Any, value: Any, /) -> None: ...
+    def __delitem__(self, key: Any, /) -> None: ...
+    def __getnewargs__(self) -> tuple[()]: ...
 
 @disjoint_base
 class Callable:

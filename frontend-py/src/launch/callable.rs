@@ -97,12 +97,9 @@ impl BoundCallable {
         self.kernel.bind(name.py()).call_method1("_bind", (&self.instance,))?.getattr(name)
     }
 
-    fn __reduce__<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyAny>, Bound<'py, PyAny>))> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let name = self.kernel.bind(py).getattr("name")?;
-        Ok((py.import("builtins")?.getattr("getattr")?, (self.instance.bind(py).clone(), name)))
+        (py.import("builtins")?.getattr("getattr")?, (&self.instance, name)).into_pyobject(py)
     }
 
     fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {

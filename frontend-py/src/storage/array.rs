@@ -186,7 +186,7 @@ impl Array {
     }
 
     #[pyo3(signature = (key, /))]
-    fn get<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    pub fn get<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, index) = (key.py(), this.get().index(key)?);
         if this.get().is_sparse() {
             return Bridge::get(py)?.call(py, "read_cell", (this, &index[..]));
@@ -195,7 +195,7 @@ impl Array {
     }
 
     #[pyo3(signature = (key, value, /))]
-    fn set(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+    pub fn set(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
         let (py, array) = (key.py(), this.get());
         let (index, values) = (array.index(key)?, array.components_of(value)?);
         if array.is_sparse() {

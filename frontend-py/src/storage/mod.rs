@@ -1,6 +1,7 @@
 //! Device memory as Python holds it.
 
 mod array;
+mod indexed;
 mod tree;
 
 use std::ffi::c_int;
@@ -14,6 +15,7 @@ use qd_runtime::{Allocation, Error};
 use crate::bridge::raise;
 use crate::session::{Resource, Session, device_error, lock};
 pub use array::{Array, Kind, allocate_ndarray};
+pub use indexed::Indexed;
 pub use tree::{FieldLayout, allocate_tree};
 
 /// One allocation. It is freed when its last array goes, or when its session ends.

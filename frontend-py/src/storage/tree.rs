@@ -64,7 +64,7 @@ fn read_node(object: &Bound<PyAny>, dtypes: &[Scalar]) -> PyResult<Node> {
         let cell = component.map_or(0, |_| dtype.bytes() as i64);
         return Ok(Node { place: Some((field, component.unwrap_or(0))), cell, ..Node::default() });
     }
-    let (grid, children, kind, chunk): (Vec<(usize, i64)>, Vec<Bound<PyAny>>, String, i64) = object.extract()?;
+    let (grid, children, kind, chunk) = object.extract::<(Vec<(usize, i64)>, Vec<Bound<PyAny>>, String, i64)>()?;
     grid.iter().try_for_each(|&(_, size)| check_extent(0, size))?;
     let kind = match kind.as_str() {
         "bitmasked" => NodeKind::Bitmasked,

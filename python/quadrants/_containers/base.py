@@ -39,7 +39,7 @@ def fill_in_kernel(array: AnyTemplate, value: Any) -> None:
         array[index] = value
 
 
-class Container:
+class Container(core.Indexed):
     """An array of scalars, vectors or matrices. The compiler finds its storage in `_array`.
 
     Indexing as defined here gives and takes scalars; `MatrixAccess` replaces it for the other elements.
@@ -51,23 +51,15 @@ class Container:
     element_shape: Shape
     shape: Any
 
-    def __getitem__(self, key: Any) -> Any:
-        try:
-            return self._array.get(key)
-        except (TypeError, IndexError):
-            pass  # try again below, accepting more forms of index and explaining the rest
+    def _get_unusual(self, key: Any) -> Any:
         return self._slice(key) if isinstance(key, slice) else self._array.get(self._indices(key))
 
     def _slice(self, key: slice) -> Any:
         """What `self[a:b]` gives. Here that is an error."""
         return self._indices(key)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        try:
-            return self._array.set(key, value)
-        except (TypeError, IndexError, OverflowError):
-            pass
-        return self._array.set(self._indices(key), self.dtype.convert(value))
+    def _set_unusual(self, key: Any, value: Any) -> None:
+        self._array.set(self._indices(key), self.dtype.convert(value))
 
     def _indices(self, key: Any) -> tuple[int, ...]:
         """Any form of index as a tuple of integers, one for each axis."""

@@ -2,4 +2,4 @@
 
 import builtins
 
-__builtins__ = dict(vars(builtins))
+globals()["__builtins__"] = dict(vars(builtins))

@@ -9,11 +9,11 @@ mod profit;
 mod shapes;
 mod widen;
 
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Update, Value};
+use qd_dialect::{Access, Builder, Compare, Op, Pass, PassResult, Update, Value};
 
 use super::{cost, serialise};
 use profit::Plan;
-use shapes::Shapes;
+use shapes::{Shape, Shapes};
 use widen::Widener;
 
 pub const PASS: Pass = Pass { name: "qd-vectorise", summary: "Vectorise across the iterations of parallel loops", run };
@@ -26,6 +26,9 @@ fn run(module: Op) -> PassResult {
         return Ok(());
     }
     for parallel in module.find("qd.parallel") {
+        if parallel.ancestors().any(|outer| outer.has(super::EXCLUSIVE)) {
+            relax_distinct_atomics(parallel);
+        }
         let shapes = Shapes::of(parallel);
         match profit::plan(parallel, &shapes, module) {
             Ok(plan) => {
@@ -36,6 +39,15 @@ fn run(module: Op) -> PassResult {
         }
     }
     Ok(())
+}
+
+/// With no other worker about, an update needs no care if each lane has a place of its own.
+fn relax_distinct_atomics(parallel: Op) {
+    let shapes = Shapes::of(parallel);
+    let is_distinct = |access| matches!(shapes.address(access), Shape::Linear(stride) if stride != 0);
+    let mut updates = Access::all_in(parallel);
+    updates.retain(|&access| access.is_atomic() && is_distinct(access));
+    updates.into_iter().for_each(Access::make_plain);
 }
 
 fn vectorise<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, plan: Plan) {

@@ -1,0 +1,50 @@
+//! Indexing of a field or ndarray with no Python frame in between.
+
+use pyo3::exceptions::{PyIndexError, PyOverflowError, PyTypeError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use super::Array;
+
+/// A subclass has an `_array`, and methods that accept more forms of index and value and explain the rest.
+#[pyclass(frozen, subclass, module = "quadrants._core")]
+pub struct Indexed;
+
+fn array_of<'py>(this: &Bound<'py, Indexed>) -> PyResult<Bound<'py, Array>> {
+    Ok(this.getattr(intern!(this.py(), "_array"))?.cast_into()?)
+}
+
+fn is_unusual(py: Python, error: &PyErr) -> bool {
+    error.is_instance_of::<PyTypeError>(py)
+        || error.is_instance_of::<PyIndexError>(py)
+        || error.is_instance_of::<PyOverflowError>(py)
+}
+
+#[pymethods]
+impl Indexed {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_keywords))]
+    fn new(_arguments: &Bound<PyTuple>, _keywords: Option<&Bound<PyDict>>) -> Self {
+        Self
+    }
+
+    fn __getitem__<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        match Array::get(&array_of(this)?, key) {
+            Err(error) if is_unusual(this.py(), &error) => this.call_method1("_get_unusual", (key,)),
+            result => result,
+        }
+    }
+
+    fn __setitem__(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+        match Array::set(&array_of(this)?, key, value) {
+            Err(error) if is_unusual(this.py(), &error) => this.call_method1("_set_unusual", (key, value)).map(drop),
+            result => result,
+        }
+    }
+
+    /// There is no native state, which `copy` and `pickle` cannot know unless this is defined.
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> Bound<'py, PyTuple> {
+        PyTuple::empty(py)
+    }
+}
