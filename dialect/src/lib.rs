@@ -14,7 +14,7 @@ mod pass;
 mod simt;
 
 pub use access::{Access, Update};
-pub use build::{Builder, Compare, OpBuilder};
+pub use build::{Builder, Compare, OpBuilder, ops_built};
 pub use ir::{Attr, Block, Context, Frame, Location, MemoryKind, Op, Region, Type, Value};
 pub use mapping::Mapping;
 pub use module::Module;

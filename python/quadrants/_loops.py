@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,6 +11,13 @@ from quadrants._matrix import host_matrix
 from quadrants._native import core
 from quadrants._operands import HostTensor, is_runtime, shape_of
 from quadrants._session import device_limits
+
+
+def _product(ranges: list[range]) -> Iterator[tuple[int, ...]]:
+    """As `itertools.product`, which would store each range however long it is."""
+    if not ranges:
+        return iter([()])
+    return ((*outer, last) for outer in _product(ranges[:-1]) for last in ranges[-1])
 
 
 class NdRange:
@@ -30,7 +36,7 @@ class NdRange:
             raise QuadrantsCompilationError("The bounds of a static ndrange must be compile-time constants")
         nesting = self.axes or range(len(self.bounds))
         depths = [nesting.index(axis) for axis in range(len(nesting))]
-        for point in itertools.product(*(range(*self.bounds[axis]) for axis in nesting)):
+        for point in _product([range(*self.bounds[axis]) for axis in nesting]):
             yield tuple(point[depth] for depth in depths)
 
     def __iter__(self) -> Iterator[Any]:

@@ -9,6 +9,15 @@ pub use arith::Compare;
 use crate::ffi::*;
 use crate::{Attr, Block, Context, Location, Op, Type, Value};
 
+thread_local! {
+    static BUILT: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
+
+/// How many ops this thread has built.
+pub fn ops_built() -> u64 {
+    BUILT.get()
+}
+
 /// An insertion point, a location, and whether float arithmetic may be relaxed.
 #[derive(Clone, Copy)]
 pub struct Builder<'c> {
@@ -162,6 +171,7 @@ impl<'c> OpBuilder<'c, '_> {
     }
 
     pub fn build(mut self) -> Op<'c> {
+        BUILT.set(BUILT.get() + 1);
         self.builder.insert(Op::wrap(unsafe { mlirOperationCreate(&mut self.state) }))
     }
 

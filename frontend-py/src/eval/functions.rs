@@ -46,6 +46,8 @@ struct Version<'a> {
     /// The result, with stand-ins for its scalars. `None` while the body is being evaluated.
     result: Option<Val<'a>>,
     next_loop: LoopConfig,
+    /// What each further call adds to the kernel.
+    size: u64,
 }
 
 #[derive(Default)]
@@ -284,9 +286,10 @@ impl<'a> Evaluator<'a> {
             .borrow()
             .versions
             .get(&key)
-            .map(|version| (version.symbol.clone(), version.result.clone(), version.next_loop));
+            .map(|version| (version.symbol.clone(), version.result.clone(), version.next_loop, version.size));
         let (symbol, result) = match known {
-            Some((symbol, Some(result), next_loop)) => {
+            Some((symbol, Some(result), next_loop, size)) => {
+                self.size.add(size)?;
                 self.next_loop.set(next_loop);
                 (symbol, result)
             }
@@ -317,7 +320,7 @@ impl<'a> Evaluator<'a> {
         key: &Rc<Vec<Part<'a>>>,
     ) -> PyResult<(Option<String>, Val<'a>)> {
         let (symbol, call_site) = (self.unique_symbol(&callee.name), self.b());
-        let function = self.outside().function(&symbol, &[], &[], false);
+        let (function, size_before) = (self.outside().function(&symbol, &[], &[], false), self.size.get());
         let (frame, mut stand_ins) = (Rc::new(Frame::new(Rc::clone(callee), at_top, self.lent.count())), Vec::new());
         let zeros = || self.assemble(&callee.result, &mut |dtype| self.b().int(self.ty(dtype), 0));
         let result = self.inside(function.body(0), || {
@@ -343,7 +346,7 @@ impl<'a> Evaluator<'a> {
             let result = callee.is_real().then(zeros).transpose()?;
             self.functions.borrow_mut().versions.insert(
                 Rc::clone(key),
-                Version { symbol: symbol.clone(), result: result.clone(), next_loop: LoopConfig::default() },
+                Version { symbol: symbol.clone(), result: result.clone(), next_loop: LoopConfig::default(), size: 0 },
             );
             result.map_or_else(|| self.run_body(&frame), |zeros| self.run_real_body(&frame, zeros))
         });
@@ -368,7 +371,8 @@ impl<'a> Evaluator<'a> {
         call_site.append_to(function.body(0)).emit("func.return", &returned.scalars);
         stand_ins.into_iter().for_each(|op| op.replace_with(&[function.body(0).add_argument(op.result(0).ty())]));
         function.set_signature(&returned.scalars.iter().map(|value| value.ty()).collect::<Vec<_>>());
-        let version = Version { symbol: symbol.clone(), result: Some(result.clone()), next_loop: self.next_loop.get() };
+        let size = if callee.is_real() { 0 } else { self.size.get() - size_before };
+        let version = Version { symbol: symbol.clone(), result: Some(result.clone()), next_loop: self.next_loop.get(), size };
         self.functions.borrow_mut().versions.insert(Rc::clone(key), version);
         Ok((Some(symbol), result))
     }

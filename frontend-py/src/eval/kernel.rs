@@ -48,6 +48,7 @@ pub fn evaluate_kernel<'py>(
         next_loop: Cell::default(),
         functions: RefCell::default(),
         inputs: RefCell::default(),
+        size: super::limits::Size::new(),
         lent: Lent::new(),
     };
     for (name, wanted) in

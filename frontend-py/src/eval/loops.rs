@@ -42,6 +42,7 @@ impl<'a> Evaluator<'a> {
         let grouped = source.as_static().filter(|object| self.bridge.is(object, Class::Grouped));
         let space = self
             .space(&grouped.map_or_else(|| Ok(source.clone()), |grouped| self.import(grouped.getattr("source")?))?)?;
+        super::limits::check_axes(space.order.len())?;
         // A loop with no axes still runs once, and is still a loop that `continue` can end.
         let bounds: Vec<_> = space.order.iter().map(|&axis| space.bounds[axis]).collect();
         let bounds = if bounds.is_empty() { vec![(self.b().i32(0), self.b().i32(1))] } else { bounds };
@@ -188,7 +189,9 @@ impl<'a> Evaluator<'a> {
                 .map(|position| self.rooted_item(object, *node, position.into_pyobject(self.py)?.as_any()))
                 .collect();
         }
-        self.unpack(source)?.into_iter().map(number).collect()
+        let items = self.unpack(source)?;
+        self.size.add(items.len() as u64)?;
+        items.into_iter().map(number).collect()
     }
 
     fn unroll(&self, target: &Expression, items: Vec<Val<'a>>, body: &[Statement]) -> PyResult<Flow<'a>> {

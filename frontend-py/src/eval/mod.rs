@@ -18,6 +18,7 @@ mod functions;
 mod graphs;
 mod intrinsics;
 mod kernel;
+mod limits;
 mod loops;
 mod numeric;
 mod parameters;
@@ -65,6 +66,7 @@ struct Evaluator<'a> {
     next_loop: Cell<loops::LoopConfig>,
     functions: RefCell<functions::Functions<'a>>,
     inputs: RefCell<parameters::Inputs<'a>>,
+    size: limits::Size,
     lent: reentry::Lent<'a>,
 }
 

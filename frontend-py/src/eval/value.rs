@@ -189,7 +189,7 @@ impl<'a> Evaluator<'a> {
             (Val::Struct(whole), _) => Ok(whole.members.iter().map(|member| member.1.clone()).collect()),
             (_, Some((_, shape))) if !shape.is_empty() => (0..shape[0]).map(|row| self.row(&value, row)).collect(),
             _ => match value.as_static() {
-                Some(object) => object.try_iter()?.map(|item| self.import(item?)).collect(),
+                Some(object) => super::limits::items(object)?.into_iter().map(|item| self.import(item)).collect(),
                 None => {
                     crate::bridge::raise!(QuadrantsTypeError, "cannot unpack or iterate over '{}'", value.describe())
                 }

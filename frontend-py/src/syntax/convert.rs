@@ -8,7 +8,7 @@ use pyo3::types::PyString;
 use qd_dialect::Compare;
 
 use super::{Clause, Comparison, Definition, Expr, Expression, Located, Name, Span, Statement, Stmt};
-use crate::bridge::{raise, type_name};
+use crate::bridge::type_name;
 use crate::eval::{Binary, Unary};
 
 type Node<'py> = Bound<'py, PyAny>;
@@ -102,17 +102,14 @@ impl<'py> Converter<'_, 'py> {
     }
 
     fn block(&self, node: &Node<'py>, field: &str) -> PyResult<Vec<Statement>> {
-        each(node, field, |statement| self.located(statement, Self::statement))
+        each(node, field, |statement| self.located(statement, Self::statement, Stmt::Unsupported))
     }
 
-    fn located<T>(&self, node: &Node<'py>, convert: fn(&Self, &Node<'py>) -> PyResult<T>) -> PyResult<Located<T>> {
+    fn located<T>(&self, node: &Node<'py>, convert: fn(&Self, &Node<'py>) -> PyResult<T>, refuse: fn(String) -> T) -> PyResult<Located<T>> {
         let (span, depth) = (span(node)?, self.depth.get());
         if depth == DEEPEST_NESTING {
-            raise!(
-                QuadrantsSyntaxError,
-                "The code at line {} is nested too deeply; split it into several statements",
-                span.line
-            );
+            let message = format!("This is nested too deeply, past {DEEPEST_NESTING} levels; split it into several statements");
+            return Ok(Located { span, kind: refuse(message) });
         }
         self.depth.set(depth + 1);
         let kind = convert(self, node)?;
@@ -121,7 +118,7 @@ impl<'py> Converter<'_, 'py> {
     }
 
     fn item(&self, node: &Node<'py>) -> PyResult<Expression> {
-        self.located(node, Self::expression)
+        self.located(node, Self::expression, Expr::Unsupported)
     }
 
     fn items(&self, node: &Node<'py>, field: &str) -> PyResult<Vec<Expression>> {

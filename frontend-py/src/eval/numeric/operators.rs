@@ -169,6 +169,7 @@ impl<'a> Evaluator<'a> {
         let shape: Shape = rows.iter().chain(&right.shape[1..]).copied().collect();
         let (left, right) = (self.coerce(left, dtype)?.entries, self.coerce(right, dtype)?.entries);
         let width = right.len() / inner;
+        self.size.require_room(2 * (left.len() * width) as u64)?;
         let entry = |at: usize| {
             let term = |k: usize| b.mul(left[at / width * inner + k], right[k * width + at % width]);
             (1..inner).fold(term(0), |sum, k| b.add(sum, term(k)))
