@@ -6,13 +6,13 @@ export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test test-all test-vulkan test-stand-ins gpu-check bench lint build wheel toolchain
+.PHONY: demo test test-all test-vulkan test-stand-ins gpu-check bench site lint build wheel toolchain
 .NOTPARALLEL:
 
 demo: build .venv/demo.installed
 	python python/examples/fluid.py fluid.gif
 
-test: lint test-vulkan test-stand-ins
+test: lint site test-vulkan test-stand-ins
 	cargo test --release --workspace
 	lit --verbose lit-tests
 	pytest
@@ -56,6 +56,9 @@ bench: build .venv/test.installed .venv/peers/installed
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --quiet quadrants==1.3.3 numba
 	touch $@
+
+site: build .venv/site.installed
+	sphinx-build --quiet --fail-on-warning docs target/site
 
 lint: build .venv/demo.installed .venv/test.installed
 	cargo fmt --all --check

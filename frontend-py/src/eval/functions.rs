@@ -372,7 +372,8 @@ impl<'a> Evaluator<'a> {
         stand_ins.into_iter().for_each(|op| op.replace_with(&[function.body(0).add_argument(op.result(0).ty())]));
         function.set_signature(&returned.scalars.iter().map(|value| value.ty()).collect::<Vec<_>>());
         let size = if callee.is_real() { 0 } else { self.size.get() - size_before };
-        let version = Version { symbol: symbol.clone(), result: Some(result.clone()), next_loop: self.next_loop.get(), size };
+        let version =
+            Version { symbol: symbol.clone(), result: Some(result.clone()), next_loop: self.next_loop.get(), size };
         self.functions.borrow_mut().versions.insert(Rc::clone(key), version);
         Ok((Some(symbol), result))
     }

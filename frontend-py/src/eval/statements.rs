@@ -25,7 +25,9 @@ pub enum Flow<'a> {
 impl<'a> Evaluator<'a> {
     pub fn execute(&self, statements: &[Statement]) -> PyResult<Flow<'a>> {
         for statement in statements {
-            match self.at(statement.span, || self.size.require_room(0).and_then(|()| self.statement(&statement.kind)))? {
+            match self
+                .at(statement.span, || self.size.require_room(0).and_then(|()| self.statement(&statement.kind)))?
+            {
                 Flow::Next => {}
                 flow => return Ok(flow),
             }

@@ -105,10 +105,16 @@ impl<'py> Converter<'_, 'py> {
         each(node, field, |statement| self.located(statement, Self::statement, Stmt::Unsupported))
     }
 
-    fn located<T>(&self, node: &Node<'py>, convert: fn(&Self, &Node<'py>) -> PyResult<T>, refuse: fn(String) -> T) -> PyResult<Located<T>> {
+    fn located<T>(
+        &self,
+        node: &Node<'py>,
+        convert: fn(&Self, &Node<'py>) -> PyResult<T>,
+        refuse: fn(String) -> T,
+    ) -> PyResult<Located<T>> {
         let (span, depth) = (span(node)?, self.depth.get());
         if depth == DEEPEST_NESTING {
-            let message = format!("This is nested too deeply, past {DEEPEST_NESTING} levels; split it into several statements");
+            let message =
+                format!("This is nested too deeply, past {DEEPEST_NESTING} levels; split it into several statements");
             return Ok(Located { span, kind: refuse(message) });
         }
         self.depth.set(depth + 1);
