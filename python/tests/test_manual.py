@@ -1,29 +1,20 @@
-"""The examples in the manual's pages on the language run, and their assertions hold."""
+"""The samples in the README and the manual run, and their assertions hold."""
 
 import re
 from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).parents[2]
+CPU_ONLY = {"README.md", "architecture.md", "interop.md", "linalg.md", "performance.md", "python-backend.md"}
+SAMPLES = [
+    pytest.param(sample, id=f"{page.name} {number}", marks=[pytest.mark.cpu_only] * (page.name in CPU_ONLY))
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for number, sample in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+]
+assert SAMPLES
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "language.md",
-        "autodiff.md",
-        "math.md",
-        *(pytest.param(page, marks=pytest.mark.cpu_only) for page in ("linalg.md", "interop.md", "performance.md")),
-        "containers.md",
-        "layouts.md",
-        "simt.md",
-        "gpu.md",
-        "graphs.md",
-        "profiling.md",
-    ],
-)
-def test_examples(run_cell, page: str) -> None:
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert examples
-    for example in examples:
-        run_cell(example)
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_sample(run_cell, sample: str) -> None:
+    run_cell(sample)
