@@ -216,7 +216,7 @@ def tape_bytes() -> int:
     """The size of the memory that gradient kernels record their loops in."""
 
 class Indexed:
-    """The base of containers. What their `_array` refuses goes to `_get_unusual` or `_set_unusual`."""
+    """The base of containers. What their `_array` refuses goes to `_get_any` or `_set_any`."""
 
     def __new__(cls, *_arguments: Any, **_keywords: Any) -> Self: ...
     def __getitem__(self, key: Any, /) -> Any: ...

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from quadrants._errors import QuadrantsRuntimeError
 
-__all__ = ["Launchable", "allow_direct_launches", "core", "replaceable", "use_native", "use_python", "why_unavailable"]
+__all__ = [
+    "Indexed",
+    "Launchable",
+    "allow_direct_launches",
+    "core",
+    "replaceable",
+    "use_native",
+    "use_python",
+    "why_unavailable",
+]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -56,11 +65,22 @@ class _Launchable:
         return self if instance is None else self._bind(instance)
 
 
-# The base of kernels. A call goes to their `_launch` unless direct launches are allowed.
+class _Indexed:
+    """Stands in for the extension's `Indexed`."""
+
+    def __getitem__(self: Any, key: Any) -> Any:
+        return self._get_any(key)
+
+    def __setitem__(self: Any, key: Any, value: Any) -> None:
+        self._set_any(key, value)
+
+
+# The bases of kernels and of containers, which handle the usual call or index with no Python frame.
 if TYPE_CHECKING:
     Launchable = _Launchable
+    Indexed = _Indexed
 else:
-    Launchable = _extension.get("Callable", _Launchable)
+    Launchable, Indexed = _extension.get("Callable", _Launchable), _extension.get("Indexed", _Indexed)
 allow_direct_launches: Callable[[bool], None] = _extension.get("allow_direct_launches", lambda allowed: None)
 
 

@@ -11,6 +11,7 @@ use super::Array;
 #[pyclass(frozen, subclass, module = "quadrants._core")]
 pub struct Indexed;
 
+/// An array of the Python backend gives a `TypeError`.
 fn array_of<'py>(this: &Bound<'py, Indexed>) -> PyResult<Bound<'py, Array>> {
     Ok(this.getattr(intern!(this.py(), "_array"))?.cast_into()?)
 }
@@ -30,15 +31,15 @@ impl Indexed {
     }
 
     fn __getitem__<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        match Array::get(&array_of(this)?, key) {
-            Err(error) if is_unusual(this.py(), &error) => this.call_method1("_get_unusual", (key,)),
+        match array_of(this).and_then(|array| Array::get(&array, key)) {
+            Err(error) if is_unusual(this.py(), &error) => this.call_method1("_get_any", (key,)),
             result => result,
         }
     }
 
     fn __setitem__(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
-        match Array::set(&array_of(this)?, key, value) {
-            Err(error) if is_unusual(this.py(), &error) => this.call_method1("_set_unusual", (key, value)).map(drop),
+        match array_of(this).and_then(|array| Array::set(&array, key, value)) {
+            Err(error) if is_unusual(this.py(), &error) => this.call_method1("_set_any", (key, value)).map(drop),
             result => result,
         }
     }

@@ -15,7 +15,7 @@ from quadrants._dtypes import DataType
 from quadrants._errors import IndexCountError, QuadrantsRuntimeError
 from quadrants._loops import grouped
 from quadrants._matrix import Matrix, Vector
-from quadrants._native import core
+from quadrants._native import Indexed, core
 from quadrants._operands import Shape, broadcast, flatten, shape_of
 from quadrants._ops import cast
 from quadrants._session import get_runtime
@@ -39,7 +39,7 @@ def fill_in_kernel(array: AnyTemplate, value: Any) -> None:
         array[index] = value
 
 
-class Container(core.Indexed):
+class Container(Indexed):
     """An array of scalars, vectors or matrices. The compiler finds its storage in `_array`.
 
     Indexing as defined here gives and takes scalars; `MatrixAccess` replaces it for the other elements.
@@ -51,14 +51,14 @@ class Container(core.Indexed):
     element_shape: Shape
     shape: Any
 
-    def _get_unusual(self, key: Any) -> Any:
+    def _get_any(self, key: Any) -> Any:
         return self._slice(key) if isinstance(key, slice) else self._array.get(self._indices(key))
 
     def _slice(self, key: slice) -> Any:
         """What `self[a:b]` gives. Here that is an error."""
         return self._indices(key)
 
-    def _set_unusual(self, key: Any, value: Any) -> None:
+    def _set_any(self, key: Any, value: Any) -> None:
         self._array.set(self._indices(key), self.dtype.convert(value))
 
     def _indices(self, key: Any) -> tuple[int, ...]:

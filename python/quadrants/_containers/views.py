@@ -115,7 +115,7 @@ class _ConstMatrixView(_ConstView, MatrixAccess):
 
 def _make(base: Ndarray, offset: int, size: int, is_const: bool) -> BufferView:
     classes = (_MatrixView, _ConstMatrixView) if base.element_shape else (BufferView, _ConstView)
-    view: BufferView = object.__new__(classes[is_const])
+    view: BufferView = Ndarray.__new__(classes[is_const])
     vars(view).update(_base=base, offset=offset, size=size, shape=(size,), layout=None, dtype=base.dtype)
     vars(view).update(element_shape=base.element_shape, _array=base._array.range(offset, size))
     for name in ("grad", "dual"):
