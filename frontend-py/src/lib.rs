@@ -28,8 +28,8 @@ pub mod _core {
         launch::build::digest,
         launch::callable::{BoundCallable, Callable, allow_direct_launches},
         launch::{Launcher, tape::tape_bytes},
-        session::{device_name, limits, start, stop, synchronize, take_timings, why_unavailable},
-        storage::{Array, Indexed, Memory, allocate_ndarray, allocate_tree},
+        session::{device_name, graph_launches, limits, start, stop, synchronize, take_timings, why_unavailable},
+        storage::{Array, Indexed, Lease, Memory, allocate_ndarray, allocate_tree, read_capsule},
         syntax::Definition,
     };
 

@@ -204,6 +204,11 @@ pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
 }
 
 #[pyfunction]
+pub fn graph_launches() -> u64 {
+    qd_runtime::graph_launches()
+}
+
+#[pyfunction]
 pub fn limits() -> PyResult<(u32, u32, u32, bool)> {
     let Limits { subgroup, block_dim, shared_bytes, lockstep } = Session::current()?.limits();
     Ok((subgroup, block_dim, shared_bytes, lockstep))

@@ -9,7 +9,7 @@ mod pipeline;
 mod sparse;
 
 pub use autodiff::{Derivation, PARTNER, TAPE_SLOT, tape_slot};
-pub use common::schedule::PROFILE;
+pub use common::schedule::{GRAPH, PROFILE};
 pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check_indices};
 pub use cpu::host;
 pub use gpu::search_packages_in;

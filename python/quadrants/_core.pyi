@@ -14,6 +14,7 @@ __all__ = [
     "Expr",
     "Indexed",
     "Launcher",
+    "Lease",
     "Memory",
     "allocate_ndarray",
     "allocate_tree",
@@ -22,9 +23,11 @@ __all__ = [
     "compiling",
     "device_name",
     "digest",
+    "graph_launches",
     "intrinsic",
     "limits",
     "opt_main",
+    "read_capsule",
     "start",
     "stop",
     "synchronize",
@@ -58,6 +61,23 @@ def device_name(api: str) -> str:
 
 def stop() -> None:
     """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""
+
+@final
+class Lease:
+    """Keeps an allocation alive, even beyond its session."""
+
+    @property
+    def address(self) -> int: ...
+    def capsule(
+        self, device: tuple[int, int], dtype: str, offset: int, axes: list[tuple[int, int]], flags: int | None, /
+    ) -> object:
+        """A DLPack capsule, versioned if it has flags. Each axis has a size, and a stride in scalars."""
+
+def read_capsule(capsule: object, /) -> tuple[str, int, list[int], list[int] | None, int | None]:
+    """The type, address, shape, strides in scalars and flags in a DLPack capsule, which stays unused."""
+
+def graph_launches() -> int:
+    """How often this process has queued several tasks as one recorded command."""
 
 def take_timings() -> list[tuple[int, str, int, str, int, int, float, float]]:
     """Each run of a task since the last call, with the members of a `qd.profiler.Record`."""
@@ -109,6 +129,9 @@ class Array:
 
     def memory(self) -> Memory | None:
         """The whole allocation that holds this array, or None if the host cannot address it."""
+
+    def lease(self) -> Lease:
+        """The whole allocation that holds this array, for another library to use."""
 
     def download(self, offset: int, data: Any, /) -> None:
         """Fill a buffer of bytes from the allocation, once the launches so far have finished."""

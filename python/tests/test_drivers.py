@@ -100,6 +100,19 @@ def test_a_launch_returns_at_once_and_its_fault_is_raised_later(succeeds):
     """)
 
 
+def test_a_launch_on_a_borrowed_array_has_finished_when_it_returns(succeeds):
+    succeeds("""
+        start()
+        array = qd.ndarray(qd.i32, 8)
+
+        class Borrowed:
+            __dlpack__, __dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+        with pytest.raises(qd.QuadrantsRuntimeError, match="error 700"):
+            ramp(Borrowed(), 1 << 20)
+    """)
+
+
 def test_a_forked_child_is_told_to_spawn(succeeds):
     succeeds("""
         start()

@@ -127,6 +127,40 @@ def test_each_round_frees_the_blocks_that_it_deactivates():
     assert churn(flag(50)) == 50 * 32
 
 
+@qd.kernel(graph=True)
+def smear(source: Array, target: Array, shift: int):
+    for i in target:
+        target[i] = source[(i + shift) % source.shape[0]]
+    for i in target:
+        target[i] = (target[i] + source[i]) % 1009
+
+
+@pytest.mark.gpu_only
+def test_launches_that_come_again_are_replayed_with_their_own_arguments():
+    arrays, expected = [qd.ndarray(qd.i32, 200), qd.ndarray(qd.i32, 200)], np.arange(200)
+    arrays[0].from_numpy(expected)
+    # Two sets of arguments that take turns; then new ones each time; then, the first recordings being lost, two again.
+    for shifts, replays in [([1] * 10, 6), (range(2, 12), 0), ([1] * 26, 4)]:
+        before = qd._core.graph_launches()
+        for shift in shifts:
+            smear(*arrays, shift)
+            arrays.reverse()
+            expected = (np.roll(expected, -shift) + expected) % 1009
+        assert qd._core.graph_launches() - before == replays
+        np.testing.assert_array_equal(arrays[0].to_numpy(), expected)
+
+
+@pytest.mark.gpu_only
+def test_the_body_of_a_loop_is_replayed_and_may_be_dropped_while_queued():
+    before, x = qd._core.graph_launches(), qd.ndarray(qd.i32, 2)
+    nested(x, flag(1), flag(0), 10)
+    assert qd._core.graph_launches() - before == 8 and x.to_numpy().tolist() == [21, 43]
+    for _ in range(5):
+        smear(x, x, 0)
+    qd.init()
+    qd.sync()
+
+
 def test_the_flag_can_be_a_member_and_the_loop_in_a_func():
     @dataclasses.dataclass
     class State:

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use cache::{Cache, Digest};
 pub use cpu::CpuDevice;
-pub use gpu::GpuDevice;
+pub use gpu::{GpuDevice, graph_launches};
 use qd_abi::Executable;
 pub use schedule::{Timing, take_timings};
 
@@ -71,7 +71,7 @@ pub trait Program: Send + Sync {
     /// Runs the kernel, and fills `results` from the start of its scratch memory.
     ///
     /// The device fills in the scratch and control slots of `arguments`. It may return before the kernel has run, if
-    /// that has no results, messages or arrays on the host.
+    /// that has no results, messages or arrays of others.
     ///
     /// # Safety
     /// The other slots must be what the kernel was compiled for, and the caller's spans their memory, which
@@ -86,7 +86,7 @@ pub trait Caller {
     /// Asked about ten times a second during a long launch.
     fn is_interrupted(&self) -> bool;
 
-    /// The memory of each array that the kernel writes, or that is the host's.
+    /// The memory of each array that the kernel writes, or that is not the device's own.
     fn spans(&self) -> &[Span];
 
     /// Whether two arrays that the kernel writes overlap.
@@ -103,8 +103,18 @@ pub struct Span {
     /// The addresses of its first byte and past its last.
     pub bytes: Range<u64>,
     pub written: bool,
-    /// If the memory is the host's rather than the device's, the slot that points into it.
-    pub host_slot: Option<usize>,
+    pub home: Home,
+}
+
+/// Whose memory an array is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Home {
+    /// The device allocated it.
+    Own,
+    /// Another library has it on the same GPU, and may use or free it as soon as the launch returns.
+    Borrowed,
+    /// The host, with the slot that points into it.
+    Host { slot: usize },
 }
 
 /// The text of a `qd.print` or `qd.assert`, and the bits of its values.

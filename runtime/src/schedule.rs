@@ -52,7 +52,7 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(tasks: usize, Schedule { repeats, origins }: &Schedule) -> Self {
+    pub fn new(tasks: usize, Schedule { repeats, origins, .. }: &Schedule) -> Self {
         Self { tasks, repeats: repeats.clone(), origins: origins.iter().cloned().map(Arc::new).collect() }
     }
 

@@ -51,9 +51,11 @@ pub fn evaluate_kernel<'py>(
         size: super::limits::Size::new(),
         lent: Lent::new(),
     };
-    for (name, wanted) in
-        [(qd_passes::DEBUG, session.options.debug), (qd_passes::CHECK_BOUNDS, evaluator.checks_bounds())]
-    {
+    for (name, wanted) in [
+        (qd_passes::DEBUG, session.options.debug),
+        (qd_passes::CHECK_BOUNDS, evaluator.checks_bounds()),
+        (qd_passes::GRAPH, kernel.getattr("graph")?.is_truthy()?),
+    ] {
         if wanted {
             top.set_attr(name, top.context().unit());
         }

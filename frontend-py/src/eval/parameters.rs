@@ -238,7 +238,7 @@ impl<'a> Evaluator<'a> {
         let Some(view) = View::of(&object, self.bridge)? else {
             raise!(
                 QuadrantsRuntimeTypeError,
-                "Invalid type for argument {label}, got {}: it must be an ndarray, a NumPy array or a torch tensor",
+                "Invalid type for argument {label}, got {}: it must be an ndarray, a NumPy array, a torch tensor or another DLPack array",
                 type_name(&object)
             );
         };

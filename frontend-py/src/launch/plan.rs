@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use qd_abi::Scalar;
 use qd_abi::arguments::ArraySlots;
-use qd_runtime::Span;
+use qd_runtime::{Home, Span};
 use smallvec::SmallVec;
 
 use super::frozen::{Contents, Frozen};
@@ -156,7 +156,7 @@ impl Plan {
                 packed.spans.push(Span {
                     bytes: address..address + tree.storage.bytes as u64,
                     written: true,
-                    host_slot: None,
+                    home: Home::Own,
                 });
             }
         }
@@ -190,7 +190,7 @@ impl Plan {
                 contents.slots.extend((*slot..slot + ty.slot_count()).map(|slot| (slot, block[slot])));
                 contents._members.push(array.clone().into_any().unbind());
                 if *written {
-                    contents.spans.push(Span { bytes: View::Own(array).span()?, written: true, host_slot: None });
+                    contents.spans.push(Span { bytes: View::Own(array).span()?, written: true, home: Home::Own });
                 }
             }
         }
@@ -221,11 +221,7 @@ impl Node {
                 }
                 view.pack(ArraySlots { address: *slot, axes: ty.axes }, &mut packed.block)?;
                 if *written || ty.foreign {
-                    packed.spans.push(Span {
-                        bytes: view.span()?,
-                        written: *written,
-                        host_slot: ty.foreign.then_some(*slot),
-                    });
+                    packed.spans.push(Span { bytes: view.span()?, written: *written, home: view.home(*slot) });
                 }
                 packed.views.push(view);
             }

@@ -1,4 +1,4 @@
-//! An array argument as a launch sees it: an ndarray, a NumPy array or a torch tensor.
+//! An array argument as a launch sees it: an ndarray, or another library's array on the host or on the GPU.
 
 use std::ffi::CStr;
 use std::ops::Range;
@@ -8,9 +8,10 @@ use pyo3::prelude::*;
 use pyo3::{ffi, intern};
 use qd_abi::Scalar;
 use qd_abi::arguments::{ArraySlots, NARROW_ELEMENTS};
+use qd_runtime::Home;
 use smallvec::SmallVec;
 
-use crate::bridge::{Bridge, Class};
+use crate::bridge::{Bridge, Class, scalar_named};
 use crate::storage::{Array, Kind};
 
 type Sizes = SmallVec<[i64; 6]>;
@@ -41,7 +42,11 @@ pub enum View<'py> {
 }
 
 pub struct Buffer<'py> {
+    /// Empty for an array on the GPU, which a capsule keeps instead.
     raw: ffi::Py_buffer,
+    capsule: Option<Bound<'py, PyAny>>,
+    start: u64,
+    is_read_only: bool,
     dtype: Scalar,
     shape: Sizes,
     /// In elements. `None` for a packed row-major array.
@@ -57,15 +62,34 @@ impl Drop for Buffer<'_> {
 }
 
 impl<'py> Buffer<'py> {
-    fn of(object: &Bound<'py, PyAny>) -> PyResult<Box<Self>> {
-        let py = object.py();
-        let mut this = Box::new(Self {
+    fn empty(py: Python<'py>) -> Box<Self> {
+        Box::new(Self {
             raw: ffi::Py_buffer::new(),
+            capsule: None,
+            start: 0,
+            is_read_only: true,
             dtype: Scalar::U8,
             shape: Sizes::new(),
             strides: None,
             _attached: py,
-        });
+        })
+    }
+
+    /// From a `DeviceArray`.
+    fn on_device(object: &Bound<'py, PyAny>) -> PyResult<Box<Self>> {
+        let (mut this, (dtype, shape, strides));
+        this = Self::empty(object.py());
+        (this.start, dtype, shape, strides, this.is_read_only, this.capsule) =
+            object.extract::<(_, String, Vec<i64>, Option<Vec<i64>>, _, _)>()?;
+        let dtype = scalar_named(&dtype)?;
+        let packed_stride = |axis: usize| shape[axis + 1..].iter().product::<i64>() * dtype.bytes() as i64;
+        let is_packed = |strides: &&[i64]| (0..shape.len()).all(|at| shape[at] < 2 || strides[at] == packed_stride(at));
+        this.arrange(dtype, shape[..].into(), strides.as_deref().filter(|strides| !is_packed(strides)))?;
+        Ok(this)
+    }
+
+    fn of(object: &Bound<'py, PyAny>) -> PyResult<Box<Self>> {
+        let (py, mut this) = (object.py(), Self::empty(object.py()));
         // SAFETY: the box keeps the buffer in place, and on success Python has filled in its format, shape and strides.
         let (format, shape, strides, packed) = unsafe {
             if ffi::PyObject_GetBuffer(object.as_ptr(), &mut this.raw, ffi::PyBUF_RECORDS_RO) != 0 {
@@ -96,8 +120,16 @@ impl<'py> Buffer<'py> {
                 object.getattr("dtype")?
             )));
         };
-        if this.raw.buf as i64 % bytes != 0
-            || strides.iter().zip(&shape).any(|(stride, &size)| size > 1 && stride % bytes != 0)
+        (this.start, this.is_read_only) = (this.raw.buf as u64, this.raw.readonly != 0);
+        this.arrange(dtype, shape, (!packed).then_some(&strides[..]))?;
+        Ok(this)
+    }
+
+    /// `strides` are in bytes, and `None` for a packed row-major array.
+    fn arrange(&mut self, dtype: Scalar, shape: Sizes, strides: Option<&[i64]>) -> PyResult<()> {
+        let bytes = dtype.bytes() as i64;
+        if self.start as i64 % bytes != 0
+            || strides.into_iter().flatten().zip(&shape).any(|(stride, &size)| size > 1 && stride % bytes != 0)
         {
             return Err(PyValueError::new_err(
                 "Kernels cannot use an array whose elements are not aligned; pass a copy",
@@ -108,15 +140,16 @@ impl<'py> Buffer<'py> {
                 "An array of shape {shape:?} has an axis that exceeds the range of i32"
             )));
         }
-        (this.dtype, this.shape) = (dtype, shape);
-        this.strides = (!packed).then(|| strides.iter().map(|stride| stride / bytes).collect());
-        Ok(this)
+        (self.dtype, self.shape) = (dtype, shape);
+        self.strides = strides.map(|strides| strides.iter().map(|stride| stride / bytes).collect());
+        Ok(())
     }
 
     fn span(&self) -> Range<u64> {
-        let (start, bytes) = (self.raw.buf as u64, self.dtype.bytes() as i64);
-        let Some(strides) = self.strides.as_ref().filter(|_| self.raw.len > 0) else {
-            return start..start + self.raw.len as u64;
+        let (start, bytes) = (self.start, self.dtype.bytes() as i64);
+        let length = self.shape.iter().product::<i64>() * bytes;
+        let Some(strides) = self.strides.as_ref().filter(|_| length > 0) else {
+            return start..start + length as u64;
         };
         let reaches = strides.iter().zip(&self.shape).map(|(stride, size)| stride * (size - 1) * bytes);
         let (low, high) = reaches.fold((0, bytes), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
@@ -133,12 +166,25 @@ impl<'py> View<'py> {
         } else if bridge.is(object, Class::Ndarray) {
             return Ok(Some(Self::Own(object.getattr(intern!(py, "_array"))?.cast_into()?)));
         }
-        let array = if bridge.is(object, Class::NumpyArray) {
-            object.clone()
+        let buffer = if bridge.is(object, Class::NumpyArray) {
+            Buffer::of(object)
         } else {
-            bridge.call(py, "as_numpy", (object,))?
+            match bridge.call(py, "foreign_array", (object,))? {
+                array if array.is_none() => return Ok(None),
+                array if bridge.is(&array, Class::NumpyArray) => Buffer::of(&array),
+                array => Buffer::on_device(&array),
+            }
         };
-        (!array.is_none()).then(|| Buffer::of(&array).map(Self::Foreign)).transpose()
+        buffer.map(|buffer| Some(Self::Foreign(buffer)))
+    }
+
+    /// Whose memory it is, given the slot for its address.
+    pub fn home(&self, slot: usize) -> Home {
+        match self {
+            Self::Own(_) => Home::Own,
+            Self::Foreign(buffer) if buffer.capsule.is_some() => Home::Borrowed,
+            Self::Foreign(_) => Home::Host { slot },
+        }
     }
 
     pub fn dtype(&self) -> Scalar {
@@ -167,7 +213,7 @@ impl<'py> View<'py> {
     }
 
     pub fn is_writable(&self) -> bool {
-        !matches!(self, Self::Foreign(buffer) if buffer.raw.readonly != 0)
+        !matches!(self, Self::Foreign(buffer) if buffer.is_read_only)
     }
 
     fn is_wide(&self) -> bool {
@@ -215,7 +261,7 @@ impl<'py> View<'py> {
     pub fn pack(&self, slots: ArraySlots, block: &mut [u64]) -> PyResult<()> {
         let (address, strides) = match self {
             Self::Own(array) => (array.get().storage.address()?, None),
-            Self::Foreign(buffer) => (buffer.raw.buf as u64, buffer.strides.as_ref()),
+            Self::Foreign(buffer) => (buffer.start, buffer.strides.as_ref()),
         };
         block[slots.address] = address;
         for (axis, &size) in self.shape().0[..slots.axes].iter().enumerate() {

@@ -10,7 +10,7 @@ use qd_abi::Scalar;
 use qd_abi::layout::{Digit, Placement};
 use smallvec::{SmallVec, smallvec};
 
-use super::{FieldLayout, Memory, Storage};
+use super::{FieldLayout, Lease, Memory, Storage};
 use crate::bridge::{Bridge, scalar_named, type_name};
 use crate::numbers::Number;
 
@@ -246,6 +246,10 @@ impl Array {
 
     fn memory(&self) -> PyResult<Option<Memory>> {
         self.storage.export()
+    }
+
+    fn lease(&self) -> PyResult<Lease> {
+        self.storage.allocation().map(Lease)
     }
 
     #[pyo3(signature = (offset, data, /))]

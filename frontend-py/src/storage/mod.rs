@@ -1,6 +1,7 @@
 //! Device memory as Python holds it.
 
 mod array;
+mod dlpack;
 mod indexed;
 mod tree;
 
@@ -15,6 +16,7 @@ use qd_runtime::{Allocation, Error};
 use crate::bridge::raise;
 use crate::session::{Resource, Session, device_error, lock};
 pub use array::{Array, Kind, allocate_ndarray};
+pub use dlpack::{Lease, read_capsule};
 pub use indexed::Indexed;
 pub use tree::{FieldLayout, allocate_tree};
 

@@ -12,6 +12,9 @@ pub const REPEATS: &str = "qd.repeats";
 /// An attribute of the module: the name under which the profiler is to list its tasks.
 pub const PROFILE: &str = "qd.profile";
 
+/// An attribute of the module: see [`Schedule::is_graph`].
+pub const GRAPH: &str = "qd.graph";
+
 pub fn is_loop_of_tasks(op: Op) -> bool {
     op.is("scf.while") && op.body(0).ops().into_iter().any(|inner| inner.is("qd.parallel") || is_loop_of_tasks(inner))
 }
@@ -35,6 +38,7 @@ pub fn read(module: Op, tasks: &[Op]) -> Schedule {
         Origin { kernel: module.str(PROFILE).to_owned(), file: file.to_owned(), line }
     };
     Schedule {
+        is_graph: module.has(GRAPH),
         repeats: numbers.as_chunks().0.iter().map(repeat).collect(),
         origins: tasks.iter().filter(|_| module.has(PROFILE)).map(origin).collect(),
     }

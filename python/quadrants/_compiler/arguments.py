@@ -11,7 +11,9 @@ from typing import Any
 from quadrants._annotations import Keyed, NdarrayType, Template
 from quadrants._compiler.annotations import describe, record_annotations
 from quadrants._compiler.decorators import Function
-from quadrants._containers import BufferViewType, Ndarray
+from quadrants._containers import BufferViewType, Ndarray, Tensor
+from quadrants._containers.base import Container
+from quadrants._containers.sharing import borrow
 from quadrants._dtypes import DataType
 from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError, QuadrantsValueError
@@ -23,14 +25,13 @@ from quadrants._session import current_cfg
 from quadrants._struct import Struct
 
 
-def as_numpy(value: Any) -> Any:
-    """A NumPy view of a torch tensor. None for any other object."""
-    if not is_torch(value):
-        return None
-    torch_grad(value)  # programs seed or clear it between the kernel and its gradient
-    if value.device.type != "cpu":
-        raise ValueError(f"A kernel on the CPU cannot use a tensor on {value.device}; move it with .cpu()")
-    return value.detach().numpy()
+def foreign_array(value: Any) -> Any:
+    """Another library's array as a NumPy view or a `DeviceArray`. None for any other object."""
+    if is_torch(value):
+        torch_grad(value)  # programs seed or clear it between the kernel and its gradient
+        return value.detach().numpy() if value.device.type == "cpu" else borrow(value.detach())
+    is_foreign = hasattr(type(value), "__dlpack__") and not isinstance(value, (Container, Tensor))
+    return borrow(value) if is_foreign else None
 
 
 def check_array(

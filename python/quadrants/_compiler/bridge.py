@@ -35,7 +35,6 @@ from numpy import ndarray as NumpyArray
 from quadrants._annotations import Keyed
 from quadrants._compiler.annotations import describe
 from quadrants._compiler.arguments import (
-    as_numpy,
     build_result,
     check_array,
     check_global,
@@ -43,6 +42,7 @@ from quadrants._compiler.arguments import (
     check_template,
     check_view,
     flatten_argument,
+    foreign_array,
     is_frozen_member,
     lifts_numbers,
     may_hold_arrays,

@@ -272,7 +272,7 @@ def kernel(
     """Compile a function when it is called from Python. Each `for` at its top level runs in parallel.
 
     Every parameter needs an annotation, and so does a result. Every kernel is cached, so `fastcache` and `pure` have no
-    effect. `graph` allows the constructs of `qd.graph`.
+    effect. `graph` allows the constructs of `qd.graph`, and has a GPU record the tasks of launches that come again.
     """
     frame = sys._getframe(1)
     return Kernel(function, frame, graph) if function else lambda function: Kernel(function, frame, graph)

@@ -10,8 +10,9 @@ import numpy as np
 
 from quadrants._annotations import AnyTemplate
 from quadrants._compiler import func
-from quadrants._containers import transfer
+from quadrants._containers import sharing, transfer
 from quadrants._dtypes import DataType
+from quadrants._effects import note_effect
 from quadrants._errors import IndexCountError, QuadrantsRuntimeError
 from quadrants._loops import grouped
 from quadrants._matrix import Matrix, Vector
@@ -50,6 +51,7 @@ class Container(Indexed):
     dtype: DataType
     element_shape: Shape
     shape: Any
+    is_const = False
 
     def _get_any(self, key: Any) -> Any:
         return self._slice(key) if isinstance(key, slice) else self._array.get(self._indices(key))
@@ -123,11 +125,30 @@ class Container(Indexed):
 
     def to_torch(self, device: Any = None, *, copy: bool | None = True) -> Any:
         """The contents as a torch tensor. `copy` is as for `to_numpy`."""
-        return transfer.to_torch(self.to_numpy(copy=copy), device, copy)
+        shared = sharing.to_torch(self._array, device, copy)
+        return transfer.to_torch(self.to_numpy(copy=copy), device, copy) if shared is None else shared
 
     def to_dlpack(self, versioned: bool = False) -> Any:
         """A DLPack capsule over the storage. `versioned` selects version 1 of the protocol."""
-        return transfer.to_dlpack(self._array, versioned)
+        return sharing.to_dlpack(self._array, versioned)
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        note_effect()
+        return sharing.export(self._array, self.is_const, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return sharing.device()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        note_effect()  # a kernel that reads the storage as it compiles cannot be cached by what it has looked up
+        data = self.to_numpy(dtype=dtype, copy=copy)
+        return data.reshape(self.shape + self.element_shape)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return sharing.cuda_array_interface(self, self.is_const)
 
     def from_numpy(self, arr: Any) -> None:
         """Overwrite the contents with a NumPy array of the same shape, converting its numbers."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from quadrants._containers import transfer
+from quadrants._containers import sharing, transfer
 from quadrants._containers.base import Container, MatrixAccess
 from quadrants._containers.snode import Place, SNode
 from quadrants._dtypes import DataType
@@ -210,12 +210,16 @@ class MatrixField(LeafField, MatrixAccess):
 
         `copy=False` gives a view of the storage or raises ValueError, and `copy=None` gives a view where it can.
         """
-        element = (self.n, self.m) if keep_dims or self.m > 1 else (self.n,)
-        return super().to_numpy(dtype, copy=copy).reshape(self.shape + element)
+        return super().to_numpy(dtype, copy=copy).reshape(self._outward_shape(keep_dims))
 
     def to_torch(self, device: Any = None, keep_dims: bool = False, *, copy: bool | None = True) -> Any:
         """The contents as a torch tensor. `keep_dims` and `copy` are as for `to_numpy`."""
+        if (shared := sharing.to_torch(self._array, device, copy)) is not None:
+            return shared.view(self._outward_shape(keep_dims))
         return transfer.to_torch(self.to_numpy(keep_dims, copy=copy), device, copy)
+
+    def _outward_shape(self, keep_dims: bool) -> Shape:
+        return self.shape + ((self.n, self.m) if keep_dims or self.m > 1 else (self.n,))
 
     def __repr__(self) -> str:
         return f"<{self.n}x{self.m} qd.Matrix.field>"

@@ -98,6 +98,19 @@ class Tensor:
         """A DLPack capsule over the storage."""
         return self._impl.to_dlpack(versioned)
 
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._impl.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._impl.__dlpack_device__()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return self._impl.__array__(dtype, copy)
+
+    @property
+    def __cuda_array_interface__(self) -> Any:
+        return self._impl.__cuda_array_interface__
+
     def from_numpy(self, arr: Any) -> None:
         """Overwrite the contents with a NumPy array of the same shape."""
         self._impl.from_numpy(arr)

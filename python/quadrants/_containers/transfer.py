@@ -66,17 +66,21 @@ def _axis_strides(digits: _Digits, rank: int) -> list[int] | None:
     return strides
 
 
-def _strided_view(host: _Bytes) -> Any | None:
-    """The bytes as a NumPy array, with the axes of an element last. None if strides cannot describe them."""
-    array, layout = host.array, host.layout
+def strides_of(array: core.Array) -> tuple[int, list[int]] | None:
+    """The offset and the strides in bytes, with the axes of an element last. None if they cannot describe the array."""
+    layout, element = array.layout(), array.element_shape
     start, digits = layout[0]
     strides = _axis_strides(digits, len(array.shape))
-    step = layout[1][0] - start if len(layout) > 1 else host.dtype.itemsize
+    step = layout[1][0] - start if len(layout) > 1 else BY_NAME[array.dtype].numpy.itemsize
     if strides is None or step < 0 or layout != [(start + number * step, digits) for number in range(len(layout))]:
         return None
-    element = array.element_shape
-    strides += [step * math.prod(element[axis + 1 :]) for axis in range(len(element))]
-    return host.view(start, array.shape + element, strides)
+    return start, strides + [step * math.prod(element[axis + 1 :]) for axis in range(len(element))]
+
+
+def _strided_view(host: _Bytes) -> Any | None:
+    """The bytes as a NumPy array, if `strides_of` describes them."""
+    placed = strides_of(host.array)
+    return None if placed is None else host.view(placed[0], host.array.shape + host.array.element_shape, placed[1])
 
 
 def _component_views(host: _Bytes) -> Iterator[tuple[tuple[Any, ...], Any]]:
@@ -136,17 +140,9 @@ def to_torch(data: Any, device: Any, copy: bool | None) -> Any:
     return tensor if device is None else tensor.to(device)
 
 
-def to_dlpack(array: core.Array, versioned: bool) -> Any:
-    """A DLPack capsule over the storage."""
-    if array.is_sparse:
-        raise ValueError(_SPARSE)
-    host = _Bytes(array)
-    if host.is_copy:
-        raise ValueError("Zero-copy not available: the elements are in the memory of a GPU")
-    view = _strided_view(host)
-    if view is None:
-        raise ValueError("Zero-copy not available: DLPack cannot describe elements that are stored in blocks")
-    return view.__dlpack__(max_version=(1, 0)) if versioned else view.__dlpack__()
+def host_view(array: core.Array) -> Any:
+    """A NumPy array over strided storage on the host, even if other fields lie in its gaps."""
+    return _strided_view(_Bytes(array))
 
 
 def as_numpy(data: Any) -> Any:

@@ -34,7 +34,6 @@ class BufferView(Ndarray):
     are also annotations.
     """
 
-    is_const = False
     offset: int
     size: int
     _base: Ndarray

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.arguments import as_numpy, check_array, check_view
+from quadrants._compiler.arguments import check_array, check_view, foreign_array
 from quadrants._compiler.bridge import array_attribute
 from quadrants._containers import BufferView, Field, Ndarray, StructField, Tensor
 from quadrants._containers.views import slice_array
@@ -143,7 +143,7 @@ def array_argument(label: str, annotation: Any, value: Any) -> ArrayAccess:
     if (given := as_array(value)) is not None:
         access, array = copy.copy(given), given._array
         _, clamps = check_array(label, annotation, BY_NAME[array.dtype], array.shape, array.element_shape)
-    elif (data := value if isinstance(value, np.ndarray) else as_numpy(value)) is not None:
+    elif (data := value if isinstance(value, np.ndarray) else foreign_array(value)) is not None:
         element_rank, clamps = check_array(label, annotation, scalar_type(data.dtype), data.shape, None)
         access = ArrayAccess(value, Array(data, data.ndim - element_rank))
     else:

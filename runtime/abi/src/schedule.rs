@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Schedule {
+    /// Whether a GPU is to record the tasks, for launches that come again.
+    pub is_graph: bool,
     pub repeats: Vec<Repeat>,
     /// One for each task of a kernel that is compiled for the profiler, and otherwise none.
     pub origins: Vec<Origin>,

@@ -1,6 +1,7 @@
 //! A GPU as a device. All that differs between vendors is behind [`Driver`].
 
 mod compute;
+mod graph;
 mod memory;
 mod program;
 mod record;
@@ -13,6 +14,7 @@ use qd_abi::Executable;
 use qd_abi::gpu::{Gpu, Isa, Kernel};
 
 use crate::{Allocation, Device, Error, Program, Result};
+pub use graph::graph_launches;
 use memory::Memory;
 use program::{GpuProgram, Workspace};
 
@@ -59,6 +61,29 @@ pub trait Code: Send + Sync {
     /// # Safety
     /// The parameters must be those that the task was compiled for.
     unsafe fn launch(&self, task: usize, blocks: u32, parameters: &[u64]) -> Result<()>;
+
+    /// Makes one command of several tasks, each of which waits for the one before. Nothing is queued.
+    ///
+    /// # Safety
+    /// As for `launch`. The recording must be dropped before the code.
+    unsafe fn record(&self, dispatches: &[Dispatch]) -> Result<Box<dyn Recording>>;
+}
+
+/// The arguments of [`Code::launch`].
+#[derive(PartialEq, Eq)]
+pub struct Dispatch {
+    task: usize,
+    blocks: u32,
+    parameters: smallvec::SmallVec<[u64; 16]>,
+}
+
+/// It may be dropped while launches are queued.
+pub trait Recording: Send + Sync {
+    /// Queues its tasks.
+    ///
+    /// # Safety
+    /// The parameters that were recorded must suit the tasks now.
+    unsafe fn launch(&self) -> Result<()>;
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

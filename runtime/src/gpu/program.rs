@@ -1,5 +1,6 @@
 //! Queues the tasks of a kernel. It waits for them only if the host needs something back.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -7,12 +8,13 @@ use qd_abi::arguments;
 use qd_abi::gpu::{self, Grid, Kernel, MAX_THREADS, Task};
 use smallvec::SmallVec;
 
+use super::graph::Run;
 use super::memory::Memory;
 use super::record::Report;
 use super::staging::Staged;
-use super::{Code, Driver, lock};
+use super::{Code, Dispatch, Driver, lock};
 use crate::schedule::{Order, Tasks};
-use crate::{Allocation, Caller, Program, Result, Stop};
+use crate::{Allocation, Caller, Home, Program, Result, Stop};
 
 type Slots = SmallVec<[u64; 64]>;
 
@@ -27,6 +29,8 @@ pub struct Workspace {
 pub struct GpuProgram {
     kernel: Kernel,
     order: Order,
+    /// Before `code`, to be dropped first.
+    runs: Vec<Run>,
     code: Box<dyn Code>,
     driver: Arc<dyn Driver>,
     workspace: Arc<Mutex<Workspace>>,
@@ -36,6 +40,7 @@ impl GpuProgram {
     pub fn load(kernel: &Kernel, driver: &Arc<dyn Driver>, workspace: &Arc<Mutex<Workspace>>) -> Result<Self> {
         Ok(Self {
             order: Order::new(kernel.tasks.len(), &kernel.schedule),
+            runs: Run::all_in(kernel),
             code: Arc::clone(driver).load(kernel)?,
             kernel: Kernel { objects: Vec::new(), ..kernel.clone() },
             driver: Arc::clone(driver),
@@ -90,6 +95,7 @@ impl GpuProgram {
             scratch,
             table,
             caller,
+            replayed: 0..0,
             asked: None,
             is_cancelled: false,
         })?;
@@ -99,6 +105,9 @@ impl GpuProgram {
             results.copy_from_slice(&scratch.read_words(0, results.len())?);
         }
         *lock(&self.workspace) = workspace;
+        if caller.spans().iter().any(|span| span.home == Home::Borrowed) {
+            self.driver.synchronize()?;
+        }
         // SAFETY: as above.
         unsafe { staged.download(caller.spans()) }?;
         Ok(report)
@@ -112,20 +121,40 @@ struct Launch<'l> {
     scratch: Option<&'l Memory>,
     table: &'l mut Option<Memory>,
     caller: &'l dyn Caller,
+    /// The tasks that a recording has just queued, after its first.
+    replayed: Range<usize>,
     /// When the caller was last asked about an interrupt.
     asked: Option<Instant>,
     is_cancelled: bool,
 }
 
+impl Launch<'_> {
+    /// None if the task has no iterations.
+    fn dispatch(&self, number: usize) -> Option<Dispatch> {
+        let task = &self.program.kernel.tasks[number];
+        let blocks = self.program.blocks(task, &self.slots);
+        let parameters = task.parameters.iter().map(|&slot| self.slots[slot]);
+        (blocks > 0).then(|| Dispatch { task: number, blocks, parameters: parameters.collect() })
+    }
+}
+
 impl Tasks for Launch<'_> {
     fn run(&mut self, number: usize) -> Result<()> {
-        let (program, task) = (self.program, &self.program.kernel.tasks[number]);
-        let blocks = program.blocks(task, &self.slots);
-        if blocks == 0 {
+        let program = self.program;
+        if self.replayed.contains(&number) {
             return Ok(());
         }
-        let mut parameters: Slots = task.parameters.iter().map(|&slot| self.slots[slot]).collect();
-        if task.indirect {
+        self.replayed = 0..0;
+        if let Some(run) = program.runs.iter().find(|run| run.tasks.start == number) {
+            let dispatches = run.tasks.clone().filter_map(|task| self.dispatch(task)).collect();
+            // SAFETY: see the type, and the order of the program's fields.
+            if unsafe { run.replay(&*program.code, dispatches) }? {
+                self.replayed = number + 1..run.tasks.end;
+                return Ok(());
+            }
+        }
+        let Some(Dispatch { blocks, mut parameters, .. }) = self.dispatch(number) else { return Ok(()) };
+        if program.kernel.tasks[number].indirect {
             let table = program.reserve(self.table, 8 * parameters.len())?;
             table.write(0, &parameters.drain(..).flat_map(u64::to_le_bytes).collect::<Vec<_>>())?;
             parameters.push(table.address());

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use super::Driver;
 use super::memory::Memory;
-use crate::{Allocation, Result, Span};
+use crate::{Allocation, Home, Result, Span};
 
 /// Each range of host addresses that has a copy, in order.
 pub struct Staged(Vec<(Range<u64>, Memory)>);
 
 fn merged<'s>(spans: impl Iterator<Item = &'s Span>) -> Vec<Range<u64>> {
-    let on_host = spans.filter(|span| span.host_slot.is_some() && !span.bytes.is_empty());
+    let on_host = spans.filter(|span| matches!(span.home, Home::Host { .. }) && !span.bytes.is_empty());
     let mut ranges: Vec<_> = on_host.map(|span| span.bytes.clone()).collect();
     ranges.sort_unstable_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
@@ -47,7 +47,7 @@ impl Staged {
         };
         let staged = Self(merged(spans.iter()).into_iter().map(copy).collect::<Result<_>>()?);
         for span in spans.iter().filter(|span| !span.bytes.is_empty()) {
-            if let Some(slot) = span.host_slot {
+            if let Home::Host { slot } = span.home {
                 let (range, memory) = staged.copy_of(&span.bytes);
                 block[slot] = memory.address() + (block[slot] - range.start);
             }

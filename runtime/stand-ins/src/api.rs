@@ -110,14 +110,15 @@ macro_rules! export_common {
     (
         $enter:ident; $new_stream:ident, $synchronize:ident, $new_pool:ident, $set_pool:ident, $trim:ident,
         $allocate_async:ident, $free_async:ident, $allocate:ident, $free:ident, $allocate_pinned:ident, $fill:ident,
-        $to_device:ident, $to_host:ident, $unload:ident
+        $to_device:ident, $to_host:ident, $unload:ident, $begin_capture:ident, $end_capture:ident,
+        $instantiate:ident, $destroy_graph:ident, $launch_graph:ident, $destroy_executable:ident
     ) => {
         use $crate::driver::Work;
         $crate::api::export! {
             $enter;
             fn $new_stream(driver, stream: Option<&mut u64>, flags: u32) {
                 ensure!(flags <= 1, "unknown flags");
-                set(stream, driver.new_stream())
+                set(stream, driver.new_stream(flags == 0))
             }
             fn $synchronize(driver, stream: u64) { driver.synchronize(stream) }
             fn $new_pool(driver, pool: Option<&mut u64>, properties: &[u32; 22]) {
@@ -150,6 +151,18 @@ macro_rules! export_common {
                 driver.enqueue(stream, Work::Copy { device, host, bytes, to_device: false })
             }
             fn $unload(driver, module: u64) { driver.unload(module) }
+            fn $begin_capture(driver, stream: u64, mode: u32) {
+                ensure!(matches!(mode, 1 | 2), "a global capture makes calls fail on other libraries' threads");
+                driver.begin_capture(stream)
+            }
+            fn $end_capture(driver, stream: u64, graph: Option<&mut u64>) { set(graph, driver.end_capture(stream)?) }
+            fn $instantiate(driver, executable: Option<&mut u64>, graph: u64, flags: u64) {
+                ensure!(flags == 0, "the stand-in has no flags for graphs");
+                set(executable, driver.instantiate(graph)?)
+            }
+            fn $destroy_graph(driver, graph: u64) { driver.destroy_graph(graph, false) }
+            fn $launch_graph(driver, executable: u64, stream: u64) { driver.launch_graph(executable, stream) }
+            fn $destroy_executable(driver, executable: u64) { driver.destroy_graph(executable, true) }
         }
     };
 }

@@ -85,7 +85,8 @@ export! {
 export_common! {
     in_context; cuStreamCreate, cuStreamSynchronize, cuMemPoolCreate, cuMemPoolSetAttribute, cuMemPoolTrimTo,
     cuMemAllocFromPoolAsync, cuMemFreeAsync, cuMemAlloc_v2, cuMemFree_v2, cuMemHostAlloc, cuMemsetD32Async,
-    cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2, cuModuleUnload
+    cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2, cuModuleUnload, cuStreamBeginCapture_v2, cuStreamEndCapture,
+    cuGraphInstantiateWithFlags, cuGraphDestroy, cuGraphLaunch, cuGraphExecDestroy
 }
 
 export! {

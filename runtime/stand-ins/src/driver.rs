@@ -1,4 +1,4 @@
-//! The device behind both interfaces: its memory, streams, pools and modules.
+//! The device behind both interfaces: its memory, streams, pools, modules and graphs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -41,6 +41,7 @@ pub struct Kernel {
     pub shared_bytes: u64,
 }
 
+#[derive(Clone)]
 pub struct Launch {
     pub kernel: usize,
     pub blocks: u32,
@@ -50,6 +51,7 @@ pub struct Launch {
     pub arguments: Vec<u8>,
 }
 
+#[derive(Clone)]
 pub enum Work {
     Launch(Arc<dyn Code>, Launch),
     Fill {
@@ -92,6 +94,10 @@ pub struct Driver {
     memory: Memory,
     handles: u64,
     streams: HashMap<u64, Vec<Work>>,
+    /// The streams that have no order with the default stream, each with what it has captured if it is capturing.
+    captures: HashMap<u64, Option<Vec<Work>>>,
+    /// By handle, and by whether they are instantiated. They hold their code, so no module can be unloaded under them.
+    graphs: HashMap<(u64, bool), Vec<Work>>,
     pools: HashMap<u64, Pool>,
     /// The pool of each allocation that is not yet freed.
     allocations: HashMap<u64, Option<u64>>,
@@ -112,6 +118,8 @@ impl Driver {
             memory: Memory::new(setting("MEMORY").map_or(Ok(4 << 30), |bytes| bytes.parse())?),
             handles: 0x1000,
             streams: HashMap::new(),
+            captures: HashMap::new(),
+            graphs: HashMap::new(),
             pools: HashMap::new(),
             allocations: HashMap::new(),
             modules: HashMap::new(),
@@ -124,10 +132,40 @@ impl Driver {
         self.handles
     }
 
-    pub fn new_stream(&mut self) -> u64 {
+    pub fn new_stream(&mut self, is_blocking: bool) -> u64 {
         let handle = self.handle();
         self.streams.insert(handle, Vec::new());
+        self.captures.extend((!is_blocking).then_some((handle, None)));
         handle
+    }
+
+    pub fn begin_capture(&mut self, stream: u64) -> Result<()> {
+        let capture = self.captures.get_mut(&stream);
+        let capture = capture.context("capturing a blocking stream makes other libraries' default stream fail")?;
+        ensure!(capture.replace(Vec::new()).is_none(), "the stream is already capturing");
+        Ok(())
+    }
+
+    pub fn end_capture(&mut self, stream: u64) -> Result<u64> {
+        let captured = self.captures.get_mut(&stream).and_then(Option::take).context("the stream is not capturing")?;
+        let handle = self.handle();
+        self.graphs.insert((handle, false), captured);
+        Ok(handle)
+    }
+
+    pub fn instantiate(&mut self, graph: u64) -> Result<u64> {
+        let (work, handle) = (self.graphs.get(&(graph, false)).context("no such graph")?.clone(), self.handle());
+        self.graphs.insert((handle, true), work);
+        Ok(handle)
+    }
+
+    pub fn launch_graph(&mut self, executable: u64, stream: u64) -> Result<()> {
+        let work = self.graphs.get(&(executable, true)).context("no such executable graph")?.clone();
+        work.into_iter().try_for_each(|work| self.enqueue(stream, work))
+    }
+
+    pub fn destroy_graph(&mut self, handle: u64, is_instantiated: bool) -> Result<()> {
+        self.graphs.remove(&(handle, is_instantiated)).map(drop).context("no such graph")
     }
 
     pub fn new_pool(&mut self) -> Result<u64> {
@@ -178,7 +216,7 @@ impl Driver {
 
     pub fn unload(&mut self, module: u64) -> Result<()> {
         let code = self.modules.remove(&module).context("no such module")?;
-        ensure!(Arc::strong_count(&code) == 1, "a launch of the module is still queued");
+        ensure!(Arc::strong_count(&code) == 1, "a launch of the module is still queued, or in a graph");
         self.functions.retain(|_, function| function.module != module);
         Ok(())
     }
@@ -220,6 +258,11 @@ impl Driver {
                 self.memory.bytes(device, bytes)?;
             }
             _ => {}
+        }
+        if let Some(Some(captured)) = self.captures.get_mut(&stream) {
+            ensure!(matches!(work, Work::Launch(..)), "the stand-in captures only launches");
+            captured.push(work);
+            return Ok(());
         }
         let queue = self.stream(stream)?;
         queue.push(work);

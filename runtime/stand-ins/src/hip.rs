@@ -79,7 +79,8 @@ export! {
 export_common! {
     unless_faulted; hipStreamCreateWithFlags, hipStreamSynchronize, hipMemPoolCreate, hipMemPoolSetAttribute,
     hipMemPoolTrimTo, hipMallocFromPoolAsync, hipFreeAsync, hipMalloc, hipFree, hipHostMalloc, hipMemsetD32Async,
-    hipMemcpyHtoDAsync, hipMemcpyDtoHAsync, hipModuleUnload
+    hipMemcpyHtoDAsync, hipMemcpyDtoHAsync, hipModuleUnload, hipStreamBeginCapture, hipStreamEndCapture,
+    hipGraphInstantiateWithFlags, hipGraphDestroy, hipGraphLaunch, hipGraphExecDestroy
 }
 
 export! {

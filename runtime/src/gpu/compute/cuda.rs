@@ -80,8 +80,8 @@ impl Api for Cuda {
         Ok(gpu)
     }
 
-    unsafe fn new_stream(&self) -> Result<Handle> {
-        handle(|stream| call!(cuStreamCreate(stream, 0)))
+    unsafe fn new_stream(&self, flags: u32) -> Result<Handle> {
+        handle(|stream| call!(cuStreamCreate(stream, flags)))
     }
 
     unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
@@ -185,5 +185,23 @@ impl Api for Cuda {
             null_mut(),
             extra
         ))
+    }
+
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
+        call!(cuStreamBeginCapture_v2(stream.0.cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+    }
+
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        let graph = handle(|graph| call!(cuStreamEndCapture(stream.0.cast(), graph)))?;
+        let ready = handle(|ready| call!(cuGraphInstantiateWithFlags(ready, graph.0.cast(), 0)));
+        call!(cuGraphDestroy(graph.0.cast())).and(ready)
+    }
+
+    unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
+        call!(cuGraphLaunch(graph.0.cast(), stream.0.cast()))
+    }
+
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
+        call!(cuGraphExecDestroy(graph.0.cast()))
     }
 }

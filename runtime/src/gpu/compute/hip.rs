@@ -58,6 +58,12 @@ functions! {
     hipMemsetD32Async(Pointer, c_int, usize, hipStream_t);
     hipMemcpyHtoDAsync(Pointer, Pointer, usize, hipStream_t);
     hipMemcpyDtoHAsync(Pointer, Pointer, usize, hipStream_t);
+    hipStreamBeginCapture(hipStream_t, sys::hipStreamCaptureMode);
+    hipStreamEndCapture(hipStream_t, *mut sys::hipGraph_t);
+    hipGraphInstantiateWithFlags(*mut sys::hipGraphExec_t, sys::hipGraph_t, u64);
+    hipGraphDestroy(sys::hipGraph_t);
+    hipGraphLaunch(sys::hipGraphExec_t, hipStream_t);
+    hipGraphExecDestroy(sys::hipGraphExec_t);
     hipModuleLoadData(*mut hipModule_t, *const c_void);
     hipModuleUnload(hipModule_t);
     hipModuleGetFunction(*mut hipFunction_t, hipModule_t, *const c_char);
@@ -139,8 +145,8 @@ impl Api for Hip {
         Ok(gpu)
     }
 
-    unsafe fn new_stream(&self) -> Result<Handle> {
-        handle(|stream| call!(self.hipStreamCreateWithFlags(stream, 0)))
+    unsafe fn new_stream(&self, flags: u32) -> Result<Handle> {
+        handle(|stream| call!(self.hipStreamCreateWithFlags(stream, flags)))
     }
 
     unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
@@ -226,5 +232,23 @@ impl Api for Hip {
             null_mut(),
             extra
         ))
+    }
+
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
+        call!(self.hipStreamBeginCapture(stream.0.cast(), sys::hipStreamCaptureMode::hipStreamCaptureModeThreadLocal))
+    }
+
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        let graph = handle(|graph| call!(self.hipStreamEndCapture(stream.0.cast(), graph)))?;
+        let ready = handle(|ready| call!(self.hipGraphInstantiateWithFlags(ready, graph.0.cast(), 0)));
+        call!(self.hipGraphDestroy(graph.0.cast())).and(ready)
+    }
+
+    unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
+        call!(self.hipGraphLaunch(graph.0.cast(), stream.0.cast()))
+    }
+
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
+        call!(self.hipGraphExecDestroy(graph.0.cast()))
     }
 }

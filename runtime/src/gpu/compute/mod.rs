@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use qd_abi::gpu::{Gpu, Kernel};
 
-use super::{Code, Driver, lock};
+use super::{Code, Dispatch, Driver, Recording, lock};
 use crate::{Error, Result};
 
 /// Freed memory that the pool keeps for us. It gives the rest back, as other libraries share the device.
@@ -18,7 +18,10 @@ const KEPT_BYTES: u64 = 256 << 20;
 /// Small writes go through a ring of page-locked memory, so that the host need not wait for them.
 const RING_BYTES: usize = 1 << 20;
 
-/// A stream, pool, module or function of the vendor's. Any thread may use one.
+/// The flag of a stream that has no order with the default stream.
+const NON_BLOCKING: u32 = 1;
+
+/// A stream, pool, module, function or graph of the vendor's. Any thread may use one.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Handle(*mut c_void);
@@ -41,7 +44,7 @@ pub trait Api: Send + Sync + 'static {
     fn with_device<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T>;
 
     unsafe fn describe(&self) -> Result<Gpu>;
-    unsafe fn new_stream(&self) -> Result<Handle>;
+    unsafe fn new_stream(&self, flags: u32) -> Result<Handle>;
     unsafe fn synchronize(&self, stream: Handle) -> Result<()>;
 
     /// A pool of stream-ordered memory, if the device has those.
@@ -62,6 +65,13 @@ pub trait Api: Send + Sync + 'static {
     unsafe fn unload(&self, module: Handle) -> Result<()>;
     unsafe fn function(&self, module: Handle, name: &CStr, shared_bytes: u32) -> Result<Handle>;
     unsafe fn launch(&self, entry: &Entry, blocks: u32, extra: *mut *mut c_void, stream: Handle) -> Result<()>;
+
+    /// Until `end_capture` on the same thread, launches on the stream go into a graph. Other threads are not restricted.
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()>;
+    /// Gives a graph that can be launched.
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle>;
+    unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()>;
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()>;
 }
 
 /// What a call writes through its first argument.
@@ -96,15 +106,17 @@ pub struct Queue<A> {
     ring: Handle,
     /// How much of the ring queued copies may still read.
     ring_used: Mutex<usize>,
+    /// A stream for capturing graphs, made on first use. Nothing runs on it.
+    capture: Mutex<Option<Handle>>,
 }
 
 impl<A: Api> Queue<A> {
     pub fn open(api: A) -> Result<Arc<dyn Driver>> {
         // SAFETY: the device is current.
         let (gpu, stream, pool, ring) = api.with_device(|| unsafe {
-            Ok((api.describe()?, api.new_stream()?, api.new_pool(KEPT_BYTES)?, api.allocate_pinned(RING_BYTES)?))
+            Ok((api.describe()?, api.new_stream(0)?, api.new_pool(KEPT_BYTES)?, api.allocate_pinned(RING_BYTES)?))
         })?;
-        Ok(Arc::new(Self { api, gpu, stream, pool, ring, ring_used: Mutex::new(0) }))
+        Ok(Arc::new(Self { api, gpu, stream, pool, ring, ring_used: Mutex::new(0), capture: Mutex::default() }))
     }
 }
 
@@ -204,15 +216,58 @@ struct Module<A: Api> {
     _image: Vec<u8>,
 }
 
-impl<A: Api> Code for Module<A> {
-    unsafe fn launch(&self, task: usize, blocks: u32, parameters: &[u64]) -> Result<()> {
-        let Queue { api, stream, .. } = &*self.queue;
+impl<A: Api> Module<A> {
+    /// # Safety
+    /// As for [`Code::launch`], and the device must be current.
+    unsafe fn launch_on(&self, stream: Handle, task: usize, blocks: u32, parameters: &[u64]) -> Result<()> {
         // Keys and values: all the parameters as one buffer, and its size. The driver copies them during the call.
         let bytes = size_of_val(parameters);
         let mut list = [1, parameters.as_ptr() as usize, 2, &raw const bytes as usize, A::END];
         let extra = if parameters.is_empty() { null_mut() } else { list.as_mut_ptr().cast() };
         // SAFETY: the caller vouches for the parameters.
-        api.with_device(|| unsafe { api.launch(&self.entries[task], blocks, extra, *stream) })
+        unsafe { self.queue.api.launch(&self.entries[task], blocks, extra, stream) }
+    }
+}
+
+impl<A: Api> Code for Module<A> {
+    unsafe fn launch(&self, task: usize, blocks: u32, parameters: &[u64]) -> Result<()> {
+        // SAFETY: the caller vouches for the parameters.
+        self.queue.api.with_device(|| unsafe { self.launch_on(self.queue.stream, task, blocks, parameters) })
+    }
+
+    unsafe fn record(&self, dispatches: &[Dispatch]) -> Result<Box<dyn Recording>> {
+        let (api, mut capture) = (&self.queue.api, lock(&self.queue.capture));
+        // SAFETY: the device is current, the lock keeps others off the stream, and a capture that begins is ended.
+        api.with_device(|| unsafe {
+            let stream = capture.map_or_else(|| api.new_stream(NON_BLOCKING), Ok)?;
+            *capture = Some(stream);
+            api.begin_capture(stream)?;
+            let added =
+                dispatches.iter().try_for_each(|one| self.launch_on(stream, one.task, one.blocks, &one.parameters));
+            let graph = Graph { handle: api.end_capture(stream)?, queue: Arc::clone(&self.queue) };
+            added.map(|()| Box::new(graph) as _)
+        })
+    }
+}
+
+struct Graph<A: Api> {
+    queue: Arc<Queue<A>>,
+    handle: Handle,
+}
+
+impl<A: Api> Recording for Graph<A> {
+    unsafe fn launch(&self) -> Result<()> {
+        let Queue { api, stream, .. } = &*self.queue;
+        // SAFETY: the caller vouches for the parameters.
+        api.with_device(|| unsafe { api.launch_graph(self.handle, *stream) })
+    }
+}
+
+impl<A: Api> Drop for Graph<A> {
+    fn drop(&mut self) {
+        let Queue { api, stream, .. } = &*self.queue;
+        // SAFETY: it is destroyed once, after its launches have run. If this fails, so does the next call.
+        _ = api.with_device(|| unsafe { api.synchronize(*stream).and_then(|()| api.destroy_graph(self.handle)) });
     }
 }
 

@@ -4,18 +4,20 @@ mod adapter;
 mod heap;
 mod pipelines;
 mod queue;
+mod recording;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use ash::vk;
 use qd_abi::gpu::{Gpu, Kernel};
 
-use super::{Code, Driver, lock};
+use super::{Code, Dispatch, Driver, Recording, lock};
 use crate::{Error, Result};
 use adapter::Adapter;
 use heap::Heap;
 use pipelines::Pipelines;
 use queue::Queue;
+use recording::Recorded;
 
 impl From<vk::Result> for Error {
     fn from(code: vk::Result) -> Self {
@@ -51,6 +53,14 @@ impl Vulkan {
             return Err(Error::Driver("a forked process cannot use the GPU that its parent opened".into()));
         }
         Ok(lock(&self.state))
+    }
+
+    /// Drops something once the queue is done with it. A forked child must leave it alone.
+    fn retire(&self, resource: Arc<dyn Send + Sync>) {
+        match self.state() {
+            Ok(mut state) => state.queue.keep(resource),
+            Err(_) => std::mem::forget(resource),
+        }
     }
 }
 
@@ -125,13 +135,16 @@ impl Code for Loaded {
         let dispatch = |_: &_, commands| unsafe { self.pipelines.dispatch(commands, task, blocks, parameters) };
         self.driver.state()?.queue.record(dispatch)
     }
+
+    unsafe fn record(&self, dispatches: &[Dispatch]) -> Result<Box<dyn Recording>> {
+        drop(self.driver.state()?);
+        // SAFETY: the conditions are the same.
+        Ok(Box::new(unsafe { Recorded::new(&self.driver, &self.pipelines, dispatches) }?))
+    }
 }
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        match self.driver.state() {
-            Ok(mut state) => state.queue.keep(self.pipelines.clone()),
-            Err(_) => std::mem::forget(Arc::clone(&self.pipelines)),
-        }
+        self.driver.retire(self.pipelines.clone());
     }
 }

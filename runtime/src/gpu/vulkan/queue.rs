@@ -38,6 +38,19 @@ pub struct Queue {
     last_submission: Instant,
 }
 
+/// Makes what the commands so far write visible to later commands, and to the host.
+///
+/// # Safety
+/// The buffer must be recording.
+pub unsafe fn barrier(device: &ash::Device, commands: vk::CommandBuffer) {
+    let (writes, stages) = (Access::SHADER_WRITE | Access::TRANSFER_WRITE, Stages::COMPUTE_SHADER | Stages::TRANSFER);
+    let reads = Access::SHADER_READ | Access::TRANSFER_READ | Access::HOST_READ;
+    let barriers = [vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(writes | reads)];
+    let flags = vk::DependencyFlags::empty();
+    // SAFETY: the caller vouches for the buffer.
+    unsafe { device.cmd_pipeline_barrier(commands, stages, stages | Stages::HOST, flags, &barriers, &[], &[]) }
+}
+
 impl Queue {
     pub fn new(adapter: &'static Adapter) -> Result<Self> {
         let device = &adapter.device;
@@ -89,17 +102,6 @@ impl Queue {
         self.batches.iter().any(|batch| !batch.kept.is_empty())
     }
 
-    /// Makes what the commands so far write visible to later commands, and to the host.
-    fn barrier(&mut self) {
-        let (writes, stages) =
-            (Access::SHADER_WRITE | Access::TRANSFER_WRITE, Stages::COMPUTE_SHADER | Stages::TRANSFER);
-        let reads = Access::SHADER_READ | Access::TRANSFER_READ | Access::HOST_READ;
-        let barriers = [vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(writes | reads)];
-        let (commands, flags) = (self.open().commands, vk::DependencyFlags::empty());
-        // SAFETY: the batch is being recorded.
-        unsafe { self.device.cmd_pipeline_barrier(commands, stages, stages | Stages::HOST, flags, &barriers, &[], &[]) }
-    }
-
     fn append(&mut self, command: impl FnOnce(&ash::Device, vk::CommandBuffer)) -> Result<()> {
         let (device, batch) = (self.device, self.open());
         if batch.recorded == 0 {
@@ -109,7 +111,8 @@ impl Queue {
         }
         batch.recorded += 1;
         command(device, batch.commands);
-        self.barrier();
+        // SAFETY: the batch is being recorded.
+        unsafe { barrier(device, batch.commands) };
         Ok(())
     }
 

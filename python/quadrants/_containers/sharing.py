@@ -1,0 +1,158 @@
+"""Shares memory with other libraries, in both directions, through DLPack and the CUDA array interface."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quadrants._containers import transfer
+from quadrants._dtypes import BY_NAME
+from quadrants._native import core
+from quadrants._session import current_cfg, get_runtime, sync
+
+# DLPack's devices, as a kind and a number, and the flags of a versioned capsule.
+HOST, CUDA, ROCM = (1, 0), (2, 0), (10, 0)
+_DEVICES = {"cuda": CUDA, "amdgpu": ROCM, "vulkan": (7, 0), "metal": (8, 0)}
+_PINNED_KINDS, _CUDA_MANAGED = (3, 11), (13, 0)
+_READ_ONLY, _IS_COPIED = 1, 2
+# The number of the default stream, with which our own keeps its order, and the numbers that may not be used.
+_DEFAULT_STREAMS = {CUDA: 1, ROCM: 0}
+_FORBIDDEN_STREAMS = {CUDA: (0,), ROCM: (1, 2)}
+
+
+def device() -> tuple[int, int]:
+    """Where fields and ndarrays are."""
+    return _DEVICES.get(current_cfg().arch.name, HOST)
+
+
+def has_pointers() -> bool:
+    """Whether they are on a GPU whose addresses other libraries can use."""
+    return device() in _DEFAULT_STREAMS
+
+
+def obstacle(array: core.Array) -> str | None:
+    """Why DLPack cannot describe the storage, if it cannot."""
+    get_runtime().materialize()
+    if array.is_sparse:
+        return "the field is sparse"
+    if device() != HOST and not has_pointers():
+        return f"the elements are in the memory of a GPU, which {current_cfg().arch.name} does not share"
+    if (placed := transfer.strides_of(array)) is None:
+        return "DLPack cannot describe elements that are stored in blocks"
+    itemsize = BY_NAME[array.dtype].numpy.itemsize
+    return "a stride is no multiple of the scalar's size" if any(step % itemsize for step in placed[1]) else None
+
+
+def _capsule(array: core.Array, versioned: bool, flags: int) -> Any:
+    """A capsule over storage that has no `obstacle`."""
+    if device() == HOST:
+        view = transfer.host_view(array)
+        view.flags.writeable = not flags & _READ_ONLY
+        return view.__dlpack__(max_version=(1, 0)) if versioned else view.__dlpack__()
+    if flags & _READ_ONLY and not versioned:
+        raise BufferError("Only version 1 of DLPack can say that an array is read-only")
+    offset, strides = transfer.strides_of(array) or (0, [])
+    itemsize = BY_NAME[array.dtype].numpy.itemsize
+    axes = [(size, step // itemsize) for size, step in zip(array.shape + array.element_shape, strides, strict=True)]
+    return array.lease().capsule(device(), array.dtype, offset, axes, flags if versioned else None)
+
+
+def to_dlpack(array: core.Array, versioned: bool) -> Any:
+    """A capsule over the storage, once the launches so far have finished."""
+    if reason := obstacle(array):
+        raise ValueError(f"Zero-copy not available: {reason}")
+    sync()
+    return _capsule(array, versioned, 0)
+
+
+def export(array: core.Array, is_const: bool, stream: Any, max_version: Any, target: Any, copy: bool | None) -> Any:
+    """What `__dlpack__` returns."""
+    reason, target = obstacle(array), device() if target is None else tuple(target)
+    versioned = max_version is not None and max_version[0] >= 1
+    if target not in (HOST, device()) or (target != HOST and not has_pointers()):
+        raise BufferError(f"Cannot give an array on the DLPack device {target}; ask for the CPU, which is {HOST}")
+    if stream is not None and (target == HOST or stream in _FORBIDDEN_STREAMS[target] or stream < -1):
+        raise ValueError(f"DLPack does not allow stream={stream} on the device {target}")
+    reason = reason or (None if target == device() else "the elements are in the memory of a GPU")
+    if reason and copy is False:
+        raise BufferError(f"Zero-copy not available: {reason}")
+    flags = _READ_ONLY * is_const
+    if reason or copy:
+        data = transfer.to_numpy(array)
+        if target == HOST:
+            return data.__dlpack__(max_version=(1, 0), copy=True) if versioned else data.__dlpack__()
+        array = core.allocate_ndarray(array.dtype, data.shape, (), tuple(range(data.ndim)))
+        transfer.write(array, data)
+        flags = _IS_COPIED
+    if stream != -1:
+        sync()
+    return _capsule(array, versioned, flags)
+
+
+def cuda_array_interface(container: Any, is_const: bool) -> dict[str, Any]:
+    """Version 3 of it. A consumer holds only the container, so that now keeps its memory across `qd.reset`."""
+    array = container._array if device() == CUDA else None
+    if array is None or obstacle(array):
+        raise AttributeError("Only an array on CUDA that strides can describe has a __cuda_array_interface__")
+    lease = vars(container)["_lease"] = array.lease()
+    offset, strides = transfer.strides_of(array) or (0, [])
+    shape = array.shape + array.element_shape
+    sync()
+    return {
+        "version": 3,
+        "shape": shape,
+        "typestr": BY_NAME[array.dtype].numpy.str,
+        "data": (0 if 0 in shape else lease.address + offset, is_const),
+        "strides": tuple(strides),
+        "stream": None,
+    }
+
+
+def to_torch(array: core.Array, target: Any, copy: bool | None) -> Any | None:
+    """A torch tensor over storage on a GPU, if one is asked for."""
+    if copy or not has_pointers():
+        return None
+    import torch
+
+    is_there = target is not None and torch.device(target) in (torch.device("cuda"), torch.device("cuda:0"))
+    if copy is None and (not is_there or obstacle(array)):
+        return None
+    if target is not None and not is_there:
+        raise ValueError(f"Zero-copy not available for copy=False: the data is on the first GPU, not on {target}")
+    return torch.from_dlpack(to_dlpack(array, versioned=False))
+
+
+class DeviceArray(NamedTuple):
+    """Another library's array in the memory of the GPU in use. `strides` are in bytes."""
+
+    address: int
+    dtype: str
+    shape: list[int]
+    strides: list[int] | None
+    is_read_only: bool
+    capsule: object
+
+
+def borrow(value: Any) -> Any:
+    """A NumPy array or a `DeviceArray` over the memory of an object that has `__dlpack__`."""
+    place = tuple(map(int, value.__dlpack_device__()))
+    if place[0] in (HOST[0], *_PINNED_KINDS):
+        return np.from_dlpack(value)
+    if not has_pointers() or (CUDA if place == _CUDA_MANAGED else place) != device():
+        raise ValueError(
+            f"A kernel on {current_cfg().arch.name} cannot use an array on the DLPack device {place}; "
+            "move it to the CPU, or to the first GPU of the back end"
+        )
+    stream = _DEFAULT_STREAMS[device()]
+    try:
+        capsule = value.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
+    except TypeError:  # it is older than version 1
+        capsule = value.__dlpack__(stream=stream)
+    dtype, address, shape, strides, flags = core.read_capsule(capsule)
+    if flags is None:
+        is_read_only = getattr(value, "__cuda_array_interface__", {"data": (0, False)})["data"][1]
+    else:
+        is_read_only = flags & (_READ_ONLY | _IS_COPIED)  # a write to a copy would be lost
+    steps = None if strides is None else [stride * BY_NAME[dtype].numpy.itemsize for stride in strides]
+    return DeviceArray(address, dtype, shape, steps, bool(is_read_only), capsule)
