@@ -24,6 +24,8 @@ pub struct Adapter {
     pub largest_allocation: u64,
     /// Blocks of up to this many threads can be held to the subgroup size that the kernel was compiled for.
     pub largest_pinned_block: u32,
+    /// Whether the driver can be told to leave no lane of a subgroup empty, which it is otherwise free to do.
+    pub fills_subgroups: bool,
     _library: ash::Entry,
 }
 
@@ -146,6 +148,7 @@ impl Adapter {
 
         let family = family.unwrap_or_default() as u32;
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+        let fills_subgroups = enabled.sizes.compute_full_subgroups == vk::TRUE;
         let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
         let mut features = enabled.chain(&extensions);
         let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
@@ -164,6 +167,7 @@ impl Adapter {
             device,
             gpu,
             family,
+            fills_subgroups,
             _library: library.clone(),
         })
     }
@@ -227,7 +231,8 @@ impl Enabled {
             floats: only!(self.floats, PhysicalDeviceShaderAtomicFloatFeaturesEXT:
                 shader_buffer_float32_atomic_add shader_buffer_float64_atomic_add
                 shader_shared_float32_atomic_add shader_shared_float64_atomic_add),
-            sizes: only!(self.sizes, PhysicalDeviceSubgroupSizeControlFeatures: subgroup_size_control),
+            sizes: only!(self.sizes, PhysicalDeviceSubgroupSizeControlFeatures:
+                subgroup_size_control compute_full_subgroups),
         }
     }
 

@@ -52,6 +52,9 @@ fn compile(adapter: &Adapter, task: &Task, code: &[u8]) -> Result<vk::Pipeline> 
         if task.block_dim <= adapter.largest_pinned_block {
             stage = stage.push_next(&mut size);
         }
+        if adapter.fills_subgroups && task.block_dim.is_multiple_of(adapter.gpu.limits.subgroup) {
+            stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+        }
         let info = vk::ComputePipelineCreateInfo::default().stage(stage.module(module).name(&name));
         let made = device.create_compute_pipelines(vk::PipelineCache::null(), &[info.layout(adapter.layout)], None);
         device.destroy_shader_module(module, None);
