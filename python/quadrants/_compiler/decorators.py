@@ -13,7 +13,7 @@ from typing import Any, TypeVar, overload
 
 from quadrants._compiler.source import source_of
 from quadrants._enums import AutodiffMode
-from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError
+from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
 from quadrants._native import Launchable, core, replaceable
 from quadrants._session import get_runtime
 
@@ -267,13 +267,20 @@ class Inspection:
 
 
 def kernel(
-    function: Callable[..., Any] | None = None, *, fastcache: bool = False, pure: bool = False, graph: bool = False
+    function: Callable[..., Any] | None = None,
+    *,
+    fastcache: bool = False,
+    pure: bool = False,
+    graph: bool = False,
+    checkpoints: bool = False,
 ) -> Any:
     """Compile a function when it is called from Python. Each `for` at its top level runs in parallel.
 
     Every parameter needs an annotation, and so does a result. Every kernel is cached, so `fastcache` and `pure` have no
     effect. `graph` allows the constructs of `qd.graph`, and has a GPU record the tasks of launches that come again.
     """
+    if checkpoints:
+        not_supported_yet("Checkpoints")
     frame = sys._getframe(1)
     return Kernel(function, frame, graph) if function else lambda function: Kernel(function, frame, graph)
 
