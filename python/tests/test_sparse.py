@@ -292,3 +292,26 @@ def test_sparse_grid():
 def test_impossible_trees_are_refused(build):
     with pytest.raises(qd.QuadrantsRuntimeError):
         build()
+
+
+def test_gradients_flow_through_active_cells():
+    x, y, loss = qd.field(qd.f32), qd.field(qd.f32), qd.field(qd.f32, (), needs_grad=True)
+    qd.root.pointer(qd.i, 16).dense(qd.i, 8).place(x, y, x.grad, y.grad)
+    values = np.zeros(128, np.float32)
+    for i in (3, 40, 41):
+        x[i] = values[i] = i / 8
+
+    @qd.kernel
+    def square():
+        for i in x:
+            y[i] = x[i] ** 2
+
+    @qd.kernel
+    def add_up():
+        for i in y:
+            loss[None] += 3 * y[i]
+
+    with qd.ad.Tape(loss):
+        square()
+        add_up()
+    np.testing.assert_allclose(x.grad.to_numpy(), 6 * values)
