@@ -157,6 +157,24 @@ def test_the_machine_code_of_a_divergent_loop_has_vector_instructions():
     assert not packed_multiplies(vectorize=False)
 
 
+def test_every_lane_survives_the_polls_of_a_long_loop():
+    @qd.kernel
+    def count(source: Array, out: Array):
+        for i in source:
+            n, total = 0, 0
+            while n < source[i]:
+                n += 1
+                total = total * 3 + i
+            out[i] = total
+
+    # Long enough for the runtime to ask for attention several times.
+    source, out = np.full(32, 40_000_000, np.int32), np.zeros(32, np.int32)
+    assert "vectorised with" in count.inspect(source, out).remarks()[0]
+    count(source, out)
+    geometric_sum = (pow(3, 40_000_000, 2**33) - 1) // 2
+    assert out.view(np.uint32).tolist() == [i * geometric_sum % 2**32 for i in range(32)]
+
+
 def test_a_remark_names_the_line_and_the_obstacle():
     qd.init(arch=qd.cpu, cpu_max_num_threads=2)
 

@@ -1,6 +1,7 @@
 //! From the LLVM dialect to machine code for the CPU.
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each passes handles that `Code` owns to LLVM's C API")]
 
+use std::ffi::CString;
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -66,6 +67,12 @@ impl<'o> Code<'o> {
             // `memory(inaccessiblemem: readwrite)`, so that a poll keeps nothing from moving out of its loop.
             for (name, value) in [("memory", 0b1100), ("nounwind", 0), ("noinline", 0), ("optnone", 0)] {
                 self.add_attribute(shield, name, value);
+            }
+            if cfg!(target_arch = "x86_64") {
+                // LLVM would end it with `vzeroupper`, which clears half of each vector that it has just restored.
+                let features =
+                    CString::new(format!("{},-vzeroupper", self.options.cpu.features)).expect("no zero byte");
+                LLVMAddTargetDependentFunctionAttr(shield, c"target-features".as_ptr(), features.as_ptr());
             }
         }
     }
