@@ -41,6 +41,15 @@ func.func @overlap_later_in_the_iteration(%n: i32, %sum: !qd.ndarray<i32>, %othe
   return
 }
 
+func.func @overlap_with_another_update(%n: i32, %x: !qd.ndarray<i32>, %y: !qd.ndarray<i32>) {
+  qd.parallel (%i: i32) = (%n) to (%n) {
+    %0 = qd.atomic add %i, %x[] : !qd.ndarray<i32>
+    %1 = qd.atomic mul %i, %y[] : !qd.ndarray<i32>
+    %2 = qd.atomic add %i, %x[] : !qd.ndarray<i32>
+  }
+  return
+}
+
 func.func private @unknown()
 
 func.func @call(%n: i32, %x: !qd.field<i32>) {

@@ -35,6 +35,27 @@ def test_one_array_for_two_parameters() -> None:
     assert x.to_numpy().tolist() == [31] * 35
 
 
+def test_reductions_of_two_kinds_on_one_array() -> None:
+    @qd.kernel
+    def in_a_row(x: Array, y: Array, count: int):
+        for _ in range(count):
+            x[0] += 1
+            y[0] *= 2
+            x[0] += 1
+
+    @qd.kernel
+    def in_a_loop(x: Array, y: Array, count: int):
+        for _ in range(count):
+            for _k in range(3):
+                x[0] += 1
+                y[0] *= 2
+
+    for kernel, expected in [(in_a_row, 3), (in_a_loop, 14)]:
+        x = qd.ndarray(qd.i32, 1)
+        kernel(x, x, 1)
+        assert x[0] == expected
+
+
 def test_serial_loop_sees_its_store_through_a_fixed_index() -> None:
     @qd.kernel
     def stamp(cells: Array, seen: Array):

@@ -1,7 +1,8 @@
 //! Turns atomic updates of one place in a parallel loop into a result of the loop, which is merged once.
 //!
 //! That delays the updates. It is sound when no iteration could tell: nothing else in the loop names the same memory,
-//! and nothing that may overlap it is accessed later in an iteration.
+//! and nothing that may overlap it is accessed later in an iteration, except by an update that commutes with it or is
+//! merged after it.
 
 use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Update, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -41,7 +42,7 @@ fn may_overlap(first: Value, second: Value) -> bool {
 }
 
 /// The accesses that can be delayed, in program order.
-fn reductions(parallel: Op, may_delay: impl Fn(&Access) -> bool) -> Vec<Access> {
+fn reductions<'c>(parallel: Op<'c>, may_delay: impl Fn(&Access) -> bool) -> Vec<Access<'c>> {
     let positions: FxHashMap<Op, usize> = parallel.descendants().into_iter().zip(0..).collect();
     let accesses = Access::all_in(parallel);
     let mut updates = FxHashMap::default();
@@ -52,20 +53,28 @@ fn reductions(parallel: Op, may_delay: impl Fn(&Access) -> bool) -> Vec<Access> 
             refused.insert(access.memory());
         }
     }
+    // Places are merged in the order of their first updates.
+    let mut firsts = FxHashMap::default();
+    let mut first_update =
+        |access: Access<'c>| *firsts.entry((access.memory(), access.indices())).or_insert(positions[&access.op]);
+    let turns: FxHashMap<Op, usize> = accesses.iter().map(|&access| (access.op, first_update(access))).collect();
     loop {
-        let (kept, delayed): (Vec<Access>, Vec<Access>) =
-            accesses.iter().partition(|access| refused.contains(&access.memory()));
-        let is_followed = |access: &&Access| {
+        let delayed: Vec<_> = accesses.iter().copied().filter(|access| !refused.contains(&access.memory())).collect();
+        let is_overtaken = |access: &&Access<'c>| {
             let repeated = access.op.ancestors().take_while(|&op| op != parallel).filter(|&op| is_loop(op)).last();
             let start = positions[&repeated.unwrap_or(access.op)];
-            let mut later = kept.iter().rev().take_while(|other| positions[&other.op] > start);
-            later.any(|other| may_overlap(access.memory(), other.memory()))
+            let overtakes = |other: &Access<'c>| {
+                refused.contains(&other.memory())
+                    || (other.update() != access.update() && turns[&other.op] < turns[&access.op])
+            };
+            let mut later = accesses.iter().rev().take_while(|other| positions[&other.op] > start);
+            later.any(|other| may_overlap(access.memory(), other.memory()) && overtakes(other))
         };
-        let count = refused.len();
-        refused.extend(delayed.iter().filter(is_followed).map(|access| access.memory()));
-        if refused.len() == count {
+        let overtaken: Vec<_> = delayed.iter().filter(is_overtaken).map(|access| access.memory()).collect();
+        if overtaken.is_empty() {
             return delayed;
         }
+        refused.extend(overtaken);
     }
 }
 
