@@ -35,7 +35,11 @@ test-stand-ins: build .venv/test.installed .venv/nvidia.installed
 	$(STAND_IN) sm_90 pytest --arch=cuda $(STAND_IN_SAMPLE)
 	$(STAND_IN) gfx90a pytest --arch=amdgpu $(STAND_IN_SAMPLE)
 
+RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels
+
 test-all: test
+	$(RANDOM_KERNELS) 200 5000 --on scalar vector
+	$(VULKAN) $(RANDOM_KERNELS) 200 1000 --on checked vulkan
 	$(VULKAN) pytest --arch=vulkan
 	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --arch=vulkan -k "test_simt or test_algorithms or test_gpu"
 	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --arch=vulkan -k "test_simt or (test_algorithms and not dtype1-64)"

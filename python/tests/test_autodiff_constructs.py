@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import random_kernels
 from derivatives import agree, array
+from random_kernels import smooth as smooth_kernels
 
 import quadrants as qd
 
@@ -19,7 +19,7 @@ def doubles(runtime):
 def test_random_kernels(run_cell, seed):
     options = [{}, {"debug": True}, {"cpu_max_num_threads": 1}, {"fast_math": False}, {}][seed % 5]
     qd.init(arch=qd.cpu, default_fp=qd.f64, **options)
-    kernel, size = run_cell(random_kernels.source(seed))["run"], random_kernels.SIZE
+    kernel, size = run_cell(smooth_kernels.source(seed))["run"], smooth_kernels.SIZE
     agree(kernel, np.random.default_rng(seed).uniform(-1, 1, size), size, qd.field if seed % 3 else qd.ndarray)
 
 

@@ -1,0 +1,89 @@
+"""Runs a program on the product, and says how its result differs from the model's."""
+
+import concurrent.futures
+import dataclasses
+import faulthandler
+import linecache
+import multiprocessing
+import re
+
+import numpy as np
+
+import quadrants as qd
+
+# With one thread every loop is serial, so nothing is vectorised or privatised, and no atomic is left.
+CONFIGURATIONS = {
+    "scalar": "qd.cpu, vectorize=False, fast_math=False, cpu_max_num_threads=1",
+    "vector": "qd.cpu, cpu_max_num_threads=4",
+    "checked": "qd.cpu, check_out_of_bound=True",
+    "vulkan": "qd.vulkan",
+    "cuda": "qd.cuda",
+    "amdgpu": "qd.amdgpu",
+}
+_SECONDS_FOR_A_PROGRAM = 30
+
+
+@dataclasses.dataclass
+class Failure:
+    """Shrinking keeps the `kind`. `checks` are assertions that fail after the program."""
+
+    kind: str
+    checks: tuple = ()
+
+
+def results(scope):
+    """What a program has computed, from its globals."""
+    arrays = {name: value.to_numpy().tolist() for name, value in scope.items() if re.fullmatch(r"a\d+", name)}
+    return {f"{name}.to_numpy().tolist()": value for name, value in arrays.items()} | {"result": scope["result"]}
+
+
+def _preamble(configuration):
+    init = f"qd.init({CONFIGURATIONS[configuration]}, offline_cache=False, enable_fallback=False)"
+    return f"import numpy as np\nimport quadrants as qd\n\n{init}\n"
+
+
+def _run(source):
+    faulthandler.dump_traceback_later(_SECONDS_FOR_A_PROGRAM, exit=True)
+    linecache.cache["<program>"] = (len(source), None, source.splitlines(True), "<program>")
+    scope = {"qd": qd, "np": np}
+    try:
+        exec(compile(source, "<program>", "exec"), scope)
+        return results(scope)
+    except Exception as error:
+        return Failure(f"{type(error).__name__}: {re.sub(r'[0-9]+', 'N', str(error).strip().splitlines()[-1])}")
+    finally:
+        scope.clear()
+        faulthandler.cancel_dump_traceback_later()
+
+
+class Runner:
+    """One configuration of the product, in a process of its own, so that it may crash or hang."""
+
+    def __init__(self, configuration):
+        self.configuration = configuration
+        self._start()
+
+    def _start(self):
+        self._process = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self._process.submit(exec, _preamble(self.configuration), {}).result()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.shutdown()
+
+    def failure(self, source, expected):
+        try:
+            actual = self._process.submit(_run, source).result()
+        except concurrent.futures.BrokenExecutor:
+            self._start()
+            return Failure("a crash or a hang")
+        if isinstance(actual, Failure):
+            return actual
+        checks = tuple(f"assert {name} == {value}" for name, value in expected.items() if actual[name] != value)
+        return Failure("a wrong value", checks) if checks else None
+
+    def script(self, source, failure):
+        """A program that shows the failure when it is run from a file."""
+        return "\n".join([_preamble(self.configuration) + source, *failure.checks])
