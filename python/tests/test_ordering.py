@@ -98,6 +98,18 @@ def test_reassigned_vector_keeps_no_old_component() -> None:
     assert [climb([0, 0, 3], [0, 0, 10], double) for double in (False, True)] == [7, 4]
 
 
+def test_load_that_is_never_reached_touches_nothing() -> None:
+    @qd.kernel
+    def count(x: Array, out: Array):
+        for i in x:
+            for _ in range(i if i != -(2**28) else x[i]):
+                out[i] += 1
+
+    x, out = qd.ndarray(qd.i32, 3), qd.ndarray(qd.i32, 3)
+    count(x, out)
+    assert out.to_numpy().tolist() == [0, 1, 2]
+
+
 def test_division_that_is_never_reached_is_no_error() -> None:
     qd.init(debug=True)
 

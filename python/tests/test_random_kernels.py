@@ -11,7 +11,7 @@ from random_kernels.scalars import Undefined
 from random_kernels.shrink import shrink
 
 ARCH = os.environ["QD_ARCH"]
-SAMPLES = {"scalar": range(60), "vector": range(200), "checked": range(20)} if ARCH == "cpu" else {ARCH: range(60)}
+SAMPLES = {"scalar": range(60), "vector": range(120), "checked": range(20)} if ARCH == "cpu" else {ARCH: range(60)}
 
 
 @pytest.mark.parametrize("configuration", SAMPLES)

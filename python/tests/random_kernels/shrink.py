@@ -50,7 +50,8 @@ def _with_simpler_expressions(source):
             at, line = node.lineno - 1, lines[node.lineno - 1]
             for text in ["1", *(ast.unparse(operand) for operand in operands if isinstance(operand, ast.expr))]:
                 edited = f"{line[: node.col_offset]}({text}){line[node.end_col_offset :]}"
-                yield "\n".join([*lines[:at], edited, *lines[at + 1 :]])
+                if "(1)[" not in edited:
+                    yield "\n".join([*lines[:at], edited, *lines[at + 1 :]])
 
 
 def shrink(runner, source, failure):

@@ -47,6 +47,12 @@ pub fn pointer_to<'c>(b: Builder<'c>, pointee: impl std::fmt::Display, class: &s
     b.context().parse_type(&format!("!spirv.ptr<{pointee}, {class}>"))
 }
 
+/// Lavapipe enters a short branch without asking whether any lane takes it.
+fn is_load_in_short_branch(op: Op) -> bool {
+    const LONGEST: usize = 32;
+    op.is("qd.load") && op.parent().is_some_and(|parent| parent.is("scf.if")) && op.block().ops().len() <= LONGEST
+}
+
 fn translate<'c>(b: Builder<'c>, function: Op<'c>, features: &Features) -> PassResult<'c> {
     let (context, name) = (b.context(), function.str("sym_name"));
     let module = b
@@ -77,7 +83,7 @@ fn translate<'c>(b: Builder<'c>, function: Op<'c>, features: &Features) -> PassR
     let b = b.append_to(entry);
     translator.read_parameters(b, function.body(0));
     let may_exit = ops.iter().any(|op| op.is("qd.exit"));
-    if may_exit && features.loads_after_exit {
+    if features.loads_when_idle && (may_exit || ops.iter().any(|&op| is_load_in_short_branch(op))) {
         translator.disguise = Some(translator.opaque_zero(b));
     }
     translator.body(b, function.body(0), may_exit)?;

@@ -244,7 +244,7 @@ impl Enabled {
         let single_is_apart = u32::from(independence != vk::ShaderFloatControlsIndependence::NONE);
         let double_is_apart = u32::from(independence == vk::ShaderFloatControlsIndependence::ALL);
         Features {
-            loads_after_exit: controls.driver_id == vk::DriverId::MESA_LLVMPIPE,
+            loads_when_idle: controls.driver_id == vk::DriverId::MESA_LLVMPIPE,
             narrow_ints: widths([(8, v12.shader_int8 & bytes), (16, core.shader_int16 & halves)]),
             other_floats: widths([(16, v12.shader_float16 & core.shader_int16 & halves), (64, core.shader_float64)]),
             int_atomics: [v12.shader_buffer_int64_atomics, v12.shader_shared_int64_atomics]
