@@ -14,7 +14,8 @@ func.func @all_lanes_need_no_mask(%x: !qd.buffer<?xf32>, %i: i32, %some: vector<
 // The elements between the lanes are masked off, even when all lanes are active.
 // CHECK-LABEL: @interleaved
 // CHECK: %[[SPREAD:.*]] = llvm.shufflevector {{.*}} [0, 4, 1, 4, 2, 4, 3, 4] : vector<4xi1>
-// CHECK: %[[SPAN:.*]] = llvm.intr.masked.load %{{.*}}, %[[SPREAD]], {{.*}} -> vector<8xf32>
+// CHECK: %[[LOADED:.*]] = llvm.intr.masked.load %{{.*}}, %[[SPREAD]] {{.*}} -> vector<8xf32>
+// CHECK: %[[SPAN:.*]] = llvm.freeze %[[LOADED]]
 // CHECK: llvm.shufflevector %[[SPAN]], %{{.*}} [0, 2, 4, 6]
 func.func @interleaved(%x: !qd.buffer<?xf32>, %i: i32) -> vector<4xf32> {
   %all = arith.constant dense<true> : vector<4xi1>

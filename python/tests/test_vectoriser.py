@@ -175,6 +175,29 @@ def test_every_lane_survives_the_polls_of_a_long_loop():
     assert out.view(np.uint32).tolist() == [i * geometric_sum % 2**32 for i in range(32)]
 
 
+def test_a_masked_tail_reads_some_components_of_wide_vectors():
+    Wide = qd.types.ndarray(qd.types.vector(4, qd.u64), 1)
+
+    @qd.kernel
+    def mix(sums: Wide, x: Wide, y: Wide, flags: Array):
+        for n in range(-5, 42):
+            i = n + 5
+            old = y[i]
+            flags[i] -= (x[i + 1][1] if flags[i] == 2 else x[i + 1][3]) ^ (old[1] ** 2)
+            qd.atomic_max(y[i], x[i + 1] * old[2])
+            sums[i][1] += old[2]
+            sums[i][1] += old[2]
+            y[i] -= y[i] + (x[i + 1][0] + x[i + 1][2] + x[i + 1][2] + x[i + 1][3])
+
+    start = np.random.default_rng(0).integers(0, 9, (3, 48, 4)).astype(np.uint64)
+    arrays, flags = [qd.ndarray(qd.types.vector(4, qd.u64), 48) for _ in start], qd.ndarray(qd.u64, 48)
+    for array, values in zip(arrays, start, strict=True):
+        array.from_numpy(values)
+    mix(*(array[:] for array in arrays), flags)
+    assert np.array_equal(arrays[0].to_numpy()[:47, 1], start[0, :47, 1] + 2 * start[2, :47, 2])
+    assert np.array_equal(arrays[2].to_numpy()[:47, 0], -start[1, 1:][:, [0, 2, 2, 3]].sum(axis=1))
+
+
 def test_a_remark_names_the_line_and_the_obstacle():
     qd.init(arch=qd.cpu, cpu_max_num_threads=2)
 

@@ -92,8 +92,10 @@ impl<'c> Lanes<'c> {
         let all = if self.pattern.mask.is_none() && (last - self.first) as usize + 1 == stride {
             self.access(b, "llvm.load", &[self.start()]).value(span)
         } else {
-            let operands = [self.start(), self.spread_mask(b, stride, |constant| constant <= last), b.int(span, 0)];
-            self.access(b, "llvm.intr.masked.load", &operands).value(span)
+            // The other lanes get no value. LLVM would turn zeros into a mix that it cannot always select for AVX2.
+            let operands = [self.start(), self.spread_mask(b, stride, |constant| constant <= last)];
+            let loaded = self.access(b, "llvm.intr.masked.load", &operands).value(span);
+            b.op("llvm.freeze").operands(&[loaded]).value(span)
         };
         let part = |constant: i64| {
             self.shuffle([all; 2], (0..lanes).map(|lane| lane * stride + (constant - self.first) as usize))
