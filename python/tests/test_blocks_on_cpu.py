@@ -1,5 +1,7 @@
 """What only the CPU does with blocks: it reconverges diverged lanes, and finds races and divergent barriers."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -22,6 +24,9 @@ def rotate(x: Array, waiting: qd.i32):
         x[i] = staged[(i + 1) % 64]
 
 
+STORE_LINE = Path(__file__).read_text().splitlines().index("        staged[i % 64] = x[i]") + 1
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_correct_kernel_passes_the_checks(threads):
     qd.init(arch=qd.cpu, debug=True, cpu_max_num_threads=threads)
@@ -30,7 +35,10 @@ def test_a_correct_kernel_passes_the_checks(threads):
     assert np.array_equal(x, np.roll(np.arange(640).reshape(-1, 64), -1, 1).ravel())
 
 
-@pytest.mark.parametrize(("waiting", "message"), [(0, r"Data race(.|\n)*\.py:17"), (9, "only 9 of the 64 threads")])
+@pytest.mark.parametrize(
+    ("waiting", "message"),
+    [(0, rf"Data race.*reads at .*:{STORE_LINE + 3},.*writes at .*:{STORE_LINE},"), (9, "only 9 of the 64 threads")],
+)
 def test_mistakes_are_reported(waiting, message):
     qd.init(arch=qd.cpu, debug=True)
     with pytest.raises(qd.QuadrantsAssertionError, match=message):
