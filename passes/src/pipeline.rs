@@ -21,16 +21,14 @@ pub struct Stage {
 /// One sweep is enough here: LLVM does the rest, and sweeps to a fixed point are slow on large kernels.
 pub const CANONICALIZE: &str = "canonicalize{max-iterations=1 region-simplify=disabled}";
 
+/// What every use of the front end's IR starts with. It leaves no views, exits or calls that can be inlined.
+const FLATTEN: &str = "qd-lower-checks,qd-lower-views,qd-lower-exits,qd-promote-variables,cse,qd-inline";
+
 const CPU: [Stage; 5] = [
     Stage {
         name: "simplified",
         passes: &[
-            "qd-lower-checks",
-            "qd-lower-views",
-            "qd-lower-exits",
-            "qd-promote-variables",
-            "cse",
-            "qd-inline",
+            FLATTEN,
             "qd-name-threads",
             "qd-place-threads",
             "qd-lower-random",
@@ -81,19 +79,7 @@ const CPU: [Stage; 5] = [
 /// What the passes of autodiff require. Their result goes through a whole pipeline, as the front end's IR does.
 const DIFFERENTIABLE: Stage = Stage {
     name: "differentiable",
-    passes: &[
-        "qd-lower-checks",
-        "qd-lower-views",
-        "qd-lower-exits",
-        "qd-promote-variables",
-        "cse",
-        "qd-inline",
-        "qd-place-threads",
-        "qd-order-loops",
-        "qd-promote-variables",
-        CANONICALIZE,
-        "cse",
-    ],
+    passes: &[FLATTEN, "qd-place-threads", "qd-order-loops", "qd-promote-variables", CANONICALIZE, "cse"],
 };
 
 /// A GPU shares the CPU's stages up to that which is the CPU's own.
