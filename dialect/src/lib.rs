@@ -3,6 +3,9 @@
 //! [`Op`], [`Value`] and the other handles are `Copy`, and valid for a lifetime `'c`: the borrow of a [`Module`], or
 //! one run of a [`Pass`]. An op that is erased is only detached, and freed after that lifetime ends, so no handle
 //! dangles. Misuse, such as asking for an operand that an op lacks, panics.
+//!
+//! Two rules are the caller's to keep, as neither the types nor an assertion hold them. Handles of two modules must not
+//! meet in one call. And MLIR's own code takes ops to be well formed, so verify a module before running passes on it.
 
 mod access;
 mod build;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use qd_abi::schedule::{Origin, Repeat, Schedule};
 
 use crate::Result;
+use crate::cpu::threads;
 
 static TIMINGS: Mutex<Vec<Timing>> = Mutex::new(Vec::new());
 static TIMED_LAUNCHES: AtomicU64 = AtomicU64::new(0);
@@ -81,9 +82,7 @@ fn time(launch: &mut impl Tasks, task: usize, origin: &Arc<Origin>, number: &mut
     launch.wait()?;
     let length = EPOCH.elapsed() - start;
     let launch = *number.get_or_insert_with(|| TIMED_LAUNCHES.fetch_add(1, Relaxed));
-    // SAFETY: it has no conditions.
-    let thread = unsafe { libc::pthread_self() } as u64;
-    let timing = Timing { launch, task, origin: Arc::clone(origin), thread, start, length };
+    let timing = Timing { launch, task, origin: Arc::clone(origin), thread: threads::current(), start, length };
     TIMINGS.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
     Ok(())
 }

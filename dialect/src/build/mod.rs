@@ -6,6 +6,8 @@ mod memory;
 
 pub use arith::Compare;
 
+use smallvec::SmallVec;
+
 use crate::ffi::*;
 use crate::{Attr, Block, Context, Location, Op, Type, Value};
 
@@ -79,32 +81,44 @@ impl<'c> Builder<'c> {
 
     /// Starts an op of any name.
     pub fn op(self, name: &str) -> OpBuilder<'c, '_> {
-        // SAFETY: the name outlives the state, which `OpBuilder` ties to it.
-        let state = unsafe { mlirOperationStateGet(string_ref(name), self.location.0) };
-        OpBuilder { builder: self, state, name: std::marker::PhantomData }
+        OpBuilder {
+            builder: self,
+            name,
+            operands: SmallVec::new(),
+            results: SmallVec::new(),
+            attributes: SmallVec::new(),
+            successors: Vec::new(),
+            regions: 0,
+        }
     }
 
     /// Moves an existing op here.
     pub fn take(self, op: Op<'c>) {
+        assert!(self.before != Some(op), "moving {} before itself", op.name());
+        let is_around = |holder: Op<'c>| holder == op || holder.is_inside(op);
+        assert!(op.region_count() == 0 || !self.block.parent().is_some_and(is_around), "moving an op into itself");
         op.block();
-        // SAFETY: the op is in a block, and is inserted again at once.
-        unsafe { mlirOperationRemoveFromParent(op.0) };
-        self.insert(op);
+        self.insert(|| {
+            // SAFETY: the op is in a block, or the line above has panicked.
+            unsafe { mlirOperationRemoveFromParent(op.0) };
+            op.0
+        });
     }
 
     /// An op with the name and attributes of `op`, other operands and result types, and empty regions.
     pub fn copy(self, op: Op<'c>, operands: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
         let (count, operands) = (operands.len() as isize, operands.as_ptr().cast());
         // SAFETY: handles have the layout of the C types, and the lists have the lengths given.
-        let copy = unsafe {
+        self.insert(|| unsafe {
             qdOperationCopy(op.0, self.location.0, count, operands, results.len() as isize, results.as_ptr().cast())
-        };
-        self.insert(Op::wrap(copy))
+        })
     }
 
-    fn insert(self, op: Op<'c>) -> Op<'c> {
+    /// `detached` makes an op that is in no block. It runs after the check, so that a panic leaks none.
+    fn insert(self, detached: impl FnOnce() -> MlirOperation) -> Op<'c> {
         assert!(self.before.is_none_or(|next| next.block() == self.block), "the insertion point has moved");
         let next = self.before.map_or(MlirOperation { ptr: std::ptr::null_mut() }, |next| next.0);
+        let op = Op::wrap(detached());
         // SAFETY: `op` is in no block, and `next` is null or in this one.
         unsafe { mlirBlockInsertOwnedOperationBefore(self.block.0, next, op.0) };
         op
@@ -115,28 +129,31 @@ impl<'c> Builder<'c> {
 #[must_use]
 pub struct OpBuilder<'c, 'n> {
     builder: Builder<'c>,
-    state: MlirOperationState,
-    name: std::marker::PhantomData<&'n str>,
+    name: &'n str,
+    operands: SmallVec<[Value<'c>; 4]>,
+    results: SmallVec<[Type<'c>; 2]>,
+    attributes: SmallVec<[MlirNamedAttribute; 2]>,
+    successors: Vec<Block<'c>>,
+    regions: usize,
 }
 
-#[allow(clippy::undocumented_unsafe_blocks, reason = "each copies a list of valid handles into the state")]
 impl<'c> OpBuilder<'c, '_> {
     pub fn operands(mut self, values: &[Value<'c>]) -> Self {
-        unsafe { mlirOperationStateAddOperands(&mut self.state, values.len() as isize, values.as_ptr().cast()) };
+        self.operands.extend_from_slice(values);
         self
     }
 
     pub fn results(mut self, types: &[Type<'c>]) -> Self {
-        unsafe { mlirOperationStateAddResults(&mut self.state, types.len() as isize, types.as_ptr().cast()) };
+        self.results.extend_from_slice(types);
         self
     }
 
     /// Sets an attribute, unless it is `None`.
     pub fn attr(mut self, name: &str, value: impl Into<Option<Attr<'c>>>) -> Self {
         if let Some(value) = value.into() {
+            // SAFETY: the name is copied into the context.
             let name = unsafe { mlirIdentifierGet(self.builder.context().0, string_ref(name)) };
-            let named = MlirNamedAttribute { name, attribute: value.0 };
-            unsafe { mlirOperationStateAddAttributes(&mut self.state, 1, &named) };
+            self.attributes.push(MlirNamedAttribute { name, attribute: value.0 });
         }
         self
     }
@@ -158,21 +175,39 @@ impl<'c> OpBuilder<'c, '_> {
     }
 
     /// Adds empty regions.
-    pub fn regions(mut self, count: usize) -> Self {
-        for _ in 0..count {
-            unsafe { mlirOperationStateAddOwnedRegions(&mut self.state, 1, &mlirRegionCreate()) };
-        }
-        self
+    pub fn regions(self, count: usize) -> Self {
+        Self { regions: self.regions + count, ..self }
     }
 
     pub fn successors(mut self, blocks: &[Block<'c>]) -> Self {
-        unsafe { mlirOperationStateAddSuccessors(&mut self.state, blocks.len() as isize, blocks.as_ptr().cast()) };
+        self.successors.extend_from_slice(blocks);
         self
     }
 
-    pub fn build(mut self) -> Op<'c> {
+    pub fn build(self) -> Op<'c> {
         BUILT.set(BUILT.get() + 1);
-        self.builder.insert(Op::wrap(unsafe { mlirOperationCreate(&mut self.state) }))
+        let Self { builder, name, operands, results, attributes, successors, regions } = &self;
+        // SAFETY: handles have the layout of the C types, and each list comes with its length. The regions are new, so
+        // the op can own them. The state is used once, which frees its copies of the lists.
+        builder.insert(|| unsafe {
+            let state = &mut mlirOperationStateGet(string_ref(name), builder.location.0);
+            if !operands.is_empty() {
+                mlirOperationStateAddOperands(state, operands.len() as isize, operands.as_ptr().cast());
+            }
+            if !results.is_empty() {
+                mlirOperationStateAddResults(state, results.len() as isize, results.as_ptr().cast());
+            }
+            if !attributes.is_empty() {
+                mlirOperationStateAddAttributes(state, attributes.len() as isize, attributes.as_ptr());
+            }
+            if !successors.is_empty() {
+                mlirOperationStateAddSuccessors(state, successors.len() as isize, successors.as_ptr().cast());
+            }
+            for _ in 0..*regions {
+                mlirOperationStateAddOwnedRegions(state, 1, &mlirRegionCreate());
+            }
+            mlirOperationCreate(state)
+        })
     }
 
     /// Builds an op that has one result.

@@ -1,4 +1,4 @@
-use super::{Op, Type, Value, checked, handle};
+use super::{Op, Type, Value, bind, checked, handle};
 use crate::ffi::*;
 
 handle! {
@@ -12,16 +12,19 @@ handle! {
 }
 
 impl<'c> Region<'c> {
-    pub fn entry(self) -> Option<Block<'c>> {
-        Block::optional(unsafe { mlirRegionGetFirstBlock(self.0) })
+    bind! {
+        pub fn entry(self) -> Option<Block<'c>> = mlirRegionGetFirstBlock;
     }
 
     pub fn blocks(self) -> impl Iterator<Item = Block<'c>> {
+        // SAFETY: every block is in a region, from the moment that it is made.
         std::iter::successors(self.entry(), |block| Block::optional(unsafe { mlirBlockGetNextInRegion(block.0) }))
     }
 
     pub fn add_block(self, arguments: &[Type<'c>]) -> Block<'c> {
+        // SAFETY: lists of no items are not read.
         let block = Block::wrap(unsafe { mlirBlockCreate(0, std::ptr::null(), std::ptr::null()) });
+        // SAFETY: the block is new, so nothing else owns it.
         unsafe { mlirRegionAppendOwnedBlock(self.0, block.0) };
         for &ty in arguments {
             block.add_argument(ty);
@@ -29,28 +32,26 @@ impl<'c> Region<'c> {
         block
     }
 
-    /// Moves the blocks of `other` into this region, which is empty.
-    pub fn take_body(self, other: Self) {
+    /// Moves the blocks of `other` into this region, which is empty and not inside `other`.
+    pub(crate) fn take_body(self, other: Self) {
         assert!(self.entry().is_none());
+        // SAFETY: it frees the blocks that this region had, and there are none.
         unsafe { mlirRegionTakeBody(self.0, other.0) }
     }
 }
 
 impl<'c> Block<'c> {
-    pub fn parent(self) -> Option<Op<'c>> {
-        Op::optional(unsafe { mlirBlockGetParentOperation(self.0) })
-    }
-
-    pub fn region(self) -> Region<'c> {
-        Region::wrap(unsafe { mlirBlockGetParentRegion(self.0) })
+    bind! {
+        pub fn parent(self) -> Option<Op<'c>> = mlirBlockGetParentOperation;
+        pub fn region(self) -> Region<'c> = mlirBlockGetParentRegion;
+        pub fn argument_count(self) -> usize = mlirBlockGetNumArguments;
+        pub fn first(self) -> Option<Op<'c>> = mlirBlockGetFirstOperation;
+        pub fn last(self) -> Option<Op<'c>> = qdBlockLastOperation;
     }
 
     pub fn argument(self, position: usize) -> Value<'c> {
+        // SAFETY: the position is checked.
         Value::wrap(unsafe { mlirBlockGetArgument(self.0, checked(position, self.argument_count())) })
-    }
-
-    pub fn argument_count(self) -> usize {
-        unsafe { mlirBlockGetNumArguments(self.0) as usize }
     }
 
     pub fn arguments(self) -> Vec<Value<'c>> {
@@ -63,15 +64,8 @@ impl<'c> Block<'c> {
 
     pub fn insert_argument(self, position: usize, ty: Type<'c>) -> Value<'c> {
         let position = checked(position, self.argument_count() + 1);
+        // SAFETY: the position is checked. Arguments are allocated singly, so handles to the others stay live.
         Value::wrap(unsafe { mlirBlockInsertArgument(self.0, position, ty.0, ty.context().unknown_location().0) })
-    }
-
-    pub fn first(self) -> Option<Op<'c>> {
-        Op::optional(unsafe { mlirBlockGetFirstOperation(self.0) })
-    }
-
-    pub fn last(self) -> Option<Op<'c>> {
-        Op::optional(unsafe { qdBlockLastOperation(self.0) })
     }
 
     /// The last op of a finished block.

@@ -1,4 +1,4 @@
-use super::{Context, handle, text};
+use super::{Context, bind, handle, text};
 use crate::ffi::*;
 
 handle! {
@@ -16,24 +16,24 @@ pub struct Frame<'c> {
 }
 
 impl<'c> Context<'c> {
-    pub fn unknown_location(self) -> Location<'c> {
-        Location::wrap(unsafe { mlirLocationUnknownGet(self.0) })
+    bind! {
+        pub fn unknown_location(self) -> Location<'c> = mlirLocationUnknownGet;
     }
 
     pub fn location(self, frame: Frame) -> Location<'c> {
-        let position = unsafe { mlirLocationFileLineColGet(self.0, string_ref(frame.file), frame.line, frame.column) };
-        Location::wrap(unsafe { mlirLocationNameGet(self.0, string_ref(frame.function), position) })
+        let (file, function) = (string_ref(frame.file), string_ref(frame.function));
+        // SAFETY: both strings are copied into the context.
+        Location::wrap(unsafe {
+            mlirLocationNameGet(self.0, function, mlirLocationFileLineColGet(self.0, file, frame.line, frame.column))
+        })
     }
 }
 
 impl<'c> Location<'c> {
-    pub fn context(self) -> Context<'c> {
-        Context::wrap(unsafe { mlirLocationGetContext(self.0) })
-    }
-
-    /// This place, reached through a call at `caller`.
-    pub fn called_from(self, caller: Self) -> Self {
-        Self::wrap(unsafe { mlirLocationCallSiteGet(self.0, caller.0) })
+    bind! {
+        pub fn context(self) -> Context<'c> = mlirLocationGetContext;
+        /// This place, reached through a call at `caller`.
+        pub fn called_from(self, caller: Self) -> Self = mlirLocationCallSiteGet;
     }
 
     /// The call chain, outermost first.
@@ -44,6 +44,7 @@ impl<'c> Location<'c> {
     }
 
     fn collect(self, function: &'c str, frames: &mut Vec<Frame<'c>>) {
+        // SAFETY: it is read only as the kind that it is, and the context owns identifiers.
         unsafe {
             if mlirLocationIsACallSite(self.0) {
                 Self::wrap(mlirLocationCallSiteGetCaller(self.0)).collect(function, frames);

@@ -1,10 +1,11 @@
 //! Handles to IR.
 //!
-//! Every call into the C API here rests on one invariant: a handle is not null, and what it points to stays allocated
-//! for `'c`. Any other precondition is asserted just before the call.
-#![allow(clippy::undocumented_unsafe_blocks, reason = "they share the invariant above")]
+//! Every call into the C API rests on one invariant: a handle is *live*. It is not null, and what it points to stays
+//! allocated for `'c`. Functions that ask for no more become methods through `bind!`. Any other call is an `unsafe`
+//! block that names its further precondition.
 
 mod attribute;
+mod bind;
 mod block;
 mod location;
 mod op;
@@ -12,6 +13,7 @@ mod types;
 mod value;
 
 pub use attribute::Attr;
+use bind::{Argument, Outcome, bind};
 pub use block::{Block, Region};
 pub use location::{Frame, Location};
 pub use op::Op;
@@ -38,6 +40,24 @@ macro_rules! handle {
             }
         }
 
+        impl super::Argument<$raw> for $name<'_> {
+            fn into_raw(self) -> $raw {
+                self.0
+            }
+        }
+
+        impl super::Outcome<$raw> for $name<'_> {
+            fn from_raw(raw: $raw) -> Self {
+                Self::wrap(raw)
+            }
+        }
+
+        impl super::Outcome<$raw> for Option<$name<'_>> {
+            fn from_raw(raw: $raw) -> Self {
+                $name::optional(raw)
+            }
+        }
+
         impl PartialEq for $name<'_> {
             fn eq(&self, other: &Self) -> bool {
                 self.0.ptr == other.0.ptr
@@ -54,15 +74,26 @@ macro_rules! handle {
 
         $(impl std::fmt::Display for $name<'_> {
             fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                // SAFETY: the handle is live, and `printed` gives a callback with the output that it expects.
                 formatter.write_str(&crate::ffi::printed(|write, output| unsafe { $print(self.0, write, output) }))
+            }
+        }
+
+        impl std::fmt::Debug for $name<'_> {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, formatter)
             }
         })?
     };
 }
 use handle;
 
-/// Text that the context owns. IR parsed from a file may hold other bytes than UTF-8.
-fn text<'c>(raw: crate::ffi::MlirStringRef) -> &'c str {
+/// IR parsed from a file may hold other bytes than UTF-8.
+///
+/// # Safety
+/// The context of `'c` must own the text, as it does that of names and attributes.
+unsafe fn text<'c>(raw: crate::ffi::MlirStringRef) -> &'c str {
+    // SAFETY: a context frees nothing before it is dropped.
     std::str::from_utf8(unsafe { crate::ffi::bytes(raw) }).unwrap_or("\u{fffd}")
 }
 

@@ -1,6 +1,6 @@
 use std::cell::RefCell;
 
-use super::{Attr, Block, Context, Location, Region, Type, Value, checked, handle, text};
+use super::{Attr, Block, Context, Location, Region, Type, Value, bind, checked, handle, text};
 use crate::ffi::*;
 
 handle! {
@@ -20,6 +20,7 @@ thread_local! {
 pub(crate) unsafe fn free_erased(context: MlirContext) {
     ERASED.with_borrow_mut(|erased| {
         for (_, op) in erased.extract_if(.., |(owner, _)| owner.ptr == context.ptr) {
+            // SAFETY: an op is listed once, as only one that is in a block can be erased, and nothing else owns it.
             unsafe { qdOperationFree(op) }
         }
     });
@@ -27,25 +28,22 @@ pub(crate) unsafe fn free_erased(context: MlirContext) {
 
 /// Identity and position.
 impl<'c> Op<'c> {
+    bind! {
+        pub fn context(self) -> Context<'c> = mlirOperationGetContext;
+        pub fn location(self) -> Location<'c> = mlirOperationGetLocation;
+        pub fn block(self) -> Block<'c> = mlirOperationGetBlock;
+        pub fn parent(self) -> Option<Self> = mlirOperationGetParentOperation;
+        /// Whether the op, with all that it holds, neither reads nor writes memory.
+        pub fn is_pure(self) -> bool = qdOperationIsPure;
+    }
+
     pub fn name(self) -> &'c str {
-        text(unsafe { mlirIdentifierStr(mlirOperationGetName(self.0)) })
+        // SAFETY: the context owns identifiers.
+        unsafe { text(mlirIdentifierStr(mlirOperationGetName(self.0))) }
     }
 
     pub fn is(self, name: &str) -> bool {
         self.name() == name
-    }
-
-    pub fn context(self) -> Context<'c> {
-        Context::wrap(unsafe { mlirOperationGetContext(self.0) })
-    }
-
-    pub fn location(self) -> Location<'c> {
-        Location::wrap(unsafe { mlirOperationGetLocation(self.0) })
-    }
-
-    /// Whether the op, with all that it holds, neither reads nor writes memory.
-    pub fn is_pure(self) -> bool {
-        unsafe { qdOperationIsPure(self.0) }
     }
 
     /// Whether the op is pure, and also harmless on operands that the program would never have given it.
@@ -53,15 +51,8 @@ impl<'c> Op<'c> {
         // Upstream counts these as harmless, but they become instructions that trap.
         let may_trap = matches!(self.name(), "arith.remsi" | "arith.remui" | "arith.floordivsi")
             && matches!(self.operand(1).as_int(), None | Some(0 | -1));
+        // SAFETY: the op is live.
         !may_trap && self.is_pure() && unsafe { qdOperationIsSpeculatable(self.0) }
-    }
-
-    pub fn block(self) -> Block<'c> {
-        Block::wrap(unsafe { mlirOperationGetBlock(self.0) })
-    }
-
-    pub fn parent(self) -> Option<Self> {
-        Self::optional(unsafe { mlirOperationGetParentOperation(self.0) })
     }
 
     /// The ops that hold this one, innermost first.
@@ -75,6 +66,7 @@ impl<'c> Op<'c> {
 
     pub fn next(self) -> Option<Self> {
         self.block();
+        // SAFETY: the op is in a block, or the line above has panicked.
         Self::optional(unsafe { mlirOperationGetNextInBlock(self.0) })
     }
 
@@ -86,11 +78,14 @@ impl<'c> Op<'c> {
 
 /// Operands, results and regions.
 impl<'c> Op<'c> {
-    pub fn operand_count(self) -> usize {
-        unsafe { mlirOperationGetNumOperands(self.0) as usize }
+    bind! {
+        pub fn operand_count(self) -> usize = mlirOperationGetNumOperands;
+        pub fn result_count(self) -> usize = mlirOperationGetNumResults;
+        pub fn region_count(self) -> usize = mlirOperationGetNumRegions;
     }
 
     pub fn operand(self, position: usize) -> Value<'c> {
+        // SAFETY: the position is checked.
         Value::wrap(unsafe { mlirOperationGetOperand(self.0, checked(position, self.operand_count())) })
     }
 
@@ -99,22 +94,22 @@ impl<'c> Op<'c> {
     }
 
     pub fn set_operand(self, position: usize, value: Value<'c>) {
+        // SAFETY: the position is checked.
         unsafe { mlirOperationSetOperand(self.0, checked(position, self.operand_count()), value.0) }
     }
 
     pub fn set_operands(self, values: &[Value<'c>]) {
-        unsafe { mlirOperationSetOperands(self.0, values.len() as isize, values.as_ptr().cast()) }
+        // SAFETY: a `Value` has the layout of the C handle, and the slice has this length.
+        unsafe { mlirOperationSetOperands(self.0, values.len() as isize, values.as_ptr().cast()) };
+        assert_eq!(self.operand_count(), values.len(), "{} cannot have operands", self.name());
     }
 
     pub fn add_operands(self, values: &[Value<'c>]) {
         self.set_operands(&[&self.operands(), values].concat());
     }
 
-    pub fn result_count(self) -> usize {
-        unsafe { mlirOperationGetNumResults(self.0) as usize }
-    }
-
     pub fn result(self, position: usize) -> Value<'c> {
+        // SAFETY: the position is checked.
         Value::wrap(unsafe { mlirOperationGetResult(self.0, checked(position, self.result_count())) })
     }
 
@@ -126,11 +121,8 @@ impl<'c> Op<'c> {
         (0..self.result_count()).map(|position| self.result(position).ty()).collect()
     }
 
-    pub fn region_count(self) -> usize {
-        unsafe { mlirOperationGetNumRegions(self.0) as usize }
-    }
-
     pub fn region(self, position: usize) -> Region<'c> {
+        // SAFETY: the position is checked.
         Region::wrap(unsafe { mlirOperationGetRegion(self.0, checked(position, self.region_count())) })
     }
 
@@ -170,16 +162,13 @@ impl<'c> Op<'c> {
 
 /// Attributes. The typed getters are for attributes that the op's verifier requires.
 impl<'c> Op<'c> {
-    pub fn attr(self, name: &str) -> Option<Attr<'c>> {
-        Attr::optional(unsafe { mlirOperationGetAttributeByName(self.0, string_ref(name)) })
+    bind! {
+        pub fn attr(self, name: &str) -> Option<Attr<'c>> = mlirOperationGetAttributeByName;
+        pub fn set_attr(self, name: &str, value: Attr<'c>) = mlirOperationSetAttributeByName;
     }
 
     pub fn has(self, name: &str) -> bool {
         self.attr(name).is_some()
-    }
-
-    pub fn set_attr(self, name: &str, value: Attr<'c>) {
-        unsafe { mlirOperationSetAttributeByName(self.0, string_ref(name), value.0) }
     }
 
     pub fn int(self, name: &str) -> i64 {
@@ -209,16 +198,17 @@ impl<'c> Op<'c> {
 
 /// Changes.
 impl<'c> Op<'c> {
+    bind! {
+        pub fn set_location(self, location: Location<'c>) = mlirOperationSetLocation;
+    }
+
     /// Removes an op whose results nothing uses.
     pub fn erase(self) {
         assert!(!(0..self.result_count()).any(|at| self.result(at).is_used()), "erasing a used {}", self.name());
         self.block();
+        // SAFETY: the op is in a block, or the line above has panicked. It stays allocated.
         unsafe { qdOperationRetire(self.0) };
         ERASED.with_borrow_mut(|erased| erased.push((self.context().0, self.0)));
-    }
-
-    pub fn set_location(self, location: Location<'c>) {
-        unsafe { mlirOperationSetLocation(self.0, location.0) }
     }
 
     /// Erases the op, and makes the users of its results use `values`.
@@ -233,6 +223,7 @@ impl<'c> Op<'c> {
     /// Moves this op and those after it into a new block, and returns that.
     pub fn split_block(self) -> Block<'c> {
         self.block().region();
+        // SAFETY: the op is in a block of a region, or the line above has panicked.
         Block::wrap(unsafe { qdBlockSplit(self.0) })
     }
 

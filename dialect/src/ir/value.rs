@@ -1,4 +1,4 @@
-use super::{Attr, Block, Op, Type, handle};
+use super::{Attr, Block, Op, Type, bind, handle};
 use crate::ffi::*;
 
 handle! {
@@ -7,17 +7,15 @@ handle! {
 }
 
 impl<'c> Value<'c> {
-    pub fn ty(self) -> Type<'c> {
-        Type::wrap(unsafe { mlirValueGetType(self.0) })
-    }
-
-    /// Changes the type in place. The caller makes the definition and the uses agree with it.
-    pub fn set_type(self, ty: Type<'c>) {
-        unsafe { mlirValueSetType(self.0, ty.0) }
+    bind! {
+        pub fn ty(self) -> Type<'c> = mlirValueGetType;
+        /// Changes the type in place. The caller makes the definition and the uses agree with it.
+        pub fn set_type(self, ty: Type<'c>) = mlirValueSetType;
     }
 
     /// The op whose result this is.
     pub fn definition(self) -> Option<Op<'c>> {
+        // SAFETY: it is read as a result only if it is one.
         unsafe { mlirValueIsAOpResult(self.0).then(|| Op::wrap(mlirOpResultGetOwner(self.0))) }
     }
 
@@ -28,6 +26,7 @@ impl<'c> Value<'c> {
 
     /// The block in which the value comes to exist.
     pub fn block(self) -> Block<'c> {
+        // SAFETY: a value that is not a result is an argument.
         self.definition().map_or_else(|| Block::wrap(unsafe { mlirBlockArgumentGetOwner(self.0) }), Op::block)
     }
 
@@ -49,23 +48,24 @@ impl<'c> Value<'c> {
     }
 
     pub fn is_used(self) -> bool {
+        // SAFETY: the value is live, and the use is not read.
         !unsafe { mlirValueGetFirstUse(self.0) }.ptr.is_null()
     }
 
     /// Each op that uses the value, with the position of the operand.
     pub fn uses(self) -> Vec<(Op<'c>, usize)> {
         let present = |operand: MlirOpOperand| (!operand.ptr.is_null()).then_some(operand);
-        std::iter::successors(present(unsafe { mlirValueGetFirstUse(self.0) }), |&operand| {
-            present(unsafe { mlirOpOperandGetNextUse(operand) })
-        })
-        .map(|operand| unsafe {
-            (Op::wrap(mlirOpOperandGetOwner(operand)), mlirOpOperandGetOperandNumber(operand) as usize)
-        })
-        .collect()
+        // SAFETY: only uses that are not null are read, and all of them before the IR can change.
+        unsafe {
+            std::iter::successors(present(mlirValueGetFirstUse(self.0)), |&at| present(mlirOpOperandGetNextUse(at)))
+                .map(|at| (Op::wrap(mlirOpOperandGetOwner(at)), mlirOpOperandGetOperandNumber(at) as usize))
+                .collect()
+        }
     }
 
     pub fn replace_uses(self, with: Self) {
         if self != with {
+            // SAFETY: both are live, and they differ, without which it would never end.
             unsafe { mlirValueReplaceAllUsesOfWith(self.0, with.0) }
         }
     }

@@ -1,19 +1,16 @@
 //! From the LLVM dialect to machine code for the CPU.
-#![allow(clippy::undocumented_unsafe_blocks, reason = "each passes handles that `Code` owns to LLVM's C API")]
 
 use std::ffi::CString;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use llvm_sys::core::*;
-use llvm_sys::prelude::*;
-use llvm_sys::target_machine::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMLinkage};
-use qd_abi::{Cpu, Task, control};
+use llvm_sys::LLVMCallConv;
+use qd_abi::{Task, control};
 use qd_dialect::Module;
 
+use super::target::machine;
 use crate::Options;
-use crate::llvm::code::{Machine, Unit, chain, name_of, take_message};
+use crate::llvm::code::Unit;
+use crate::llvm::function::Function;
 
 /// What is left to do after the MLIR passes. `default<O2>` takes several times as long, for no faster code.
 const SCALAR_PASSES: &str = "sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,jump-threading,\
@@ -32,70 +29,44 @@ pub struct Code<'o> {
 impl<'o> Code<'o> {
     pub fn translate(module: &Module, options: &'o Options) -> Result<Self> {
         let code = Self { unit: Unit::translate(module, &machine(&options.cpu))?, options };
-        code.unit.functions().for_each(|function| code.annotate(function));
-        code.unit
-            .functions()
-            .find(|&function| name_of(function) == control::POLL)
-            .into_iter()
-            .for_each(|poll| code.shield(poll));
+        for function in code.unit.functions() {
+            function.add_attribute("nounwind", 0);
+        }
+        for function in code.unit.definitions() {
+            // Estimates would make `x / x` differ from 1, and turn the roots of 0 and infinity into NaN.
+            function.set_option(c"reciprocal-estimates", c"none");
+        }
+        if let Some(poll) = code.unit.functions().find(|function| function.name() == control::POLL) {
+            code.shield(poll)?;
+        }
         Ok(code)
     }
 
-    fn add_attribute(&self, function: LLVMValueRef, name: &str, value: u64) {
-        unsafe {
-            let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
-            let attribute = LLVMCreateEnumAttribute(self.unit.context, kind, value);
-            LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute);
-        }
-    }
-
     /// Sends the calls of a function through one that saves every register, so that loops need not spill around them.
-    fn shield(&self, function: LLVMValueRef) {
-        let convention = LLVMCallConv::LLVMPreserveAllCallConv as u32;
-        unsafe {
-            let ty = LLVMGlobalGetValueType(function);
-            let shield = LLVMAddFunction(self.unit.module, c"shielded".as_ptr(), ty);
-            LLVMSetFunctionCallConv(shield, convention);
-            LLVMSetLinkage(shield, LLVMLinkage::LLVMInternalLinkage);
-            chain(LLVMGetFirstUse(function), LLVMGetNextUse)
-                .for_each(|call| LLVMSetInstructionCallConv(LLVMGetUser(call), convention));
-            LLVMReplaceAllUsesWith(function, shield);
-            let b = LLVMCreateBuilderInContext(self.unit.context);
-            LLVMPositionBuilderAtEnd(b, LLVMAppendBasicBlockInContext(self.unit.context, shield, c"".as_ptr()));
-            LLVMBuildRet(b, LLVMBuildCall2(b, ty, function, &mut LLVMGetParam(shield, 0), 1, c"".as_ptr()));
-            LLVMDisposeBuilder(b);
-            // `memory(inaccessiblemem: readwrite)`, so that a poll keeps nothing from moving out of its loop.
-            for (name, value) in [("memory", 0b1100), ("nounwind", 0), ("noinline", 0), ("optnone", 0)] {
-                self.add_attribute(shield, name, value);
-            }
-            if cfg!(target_arch = "x86_64") {
-                // LLVM would end it with `vzeroupper`, which clears half of each vector that it has just restored.
-                let features =
-                    CString::new(format!("{},-vzeroupper", self.options.cpu.features)).expect("no zero byte");
-                LLVMAddTargetDependentFunctionAttr(shield, c"target-features".as_ptr(), features.as_ptr());
-            }
+    fn shield(&self, function: Function) -> Result<()> {
+        let shield = function.wrap(c"shielded", LLVMCallConv::LLVMPreserveAllCallConv);
+        // `memory(inaccessiblemem: readwrite)`, so that a poll keeps nothing from moving out of its loop.
+        for (name, value) in [("memory", 0b1100), ("nounwind", 0), ("noinline", 0), ("optnone", 0)] {
+            shield.add_attribute(name, value);
         }
+        if cfg!(target_arch = "x86_64") {
+            // LLVM would end it with `vzeroupper`, which clears half of each vector that it has just restored.
+            shield.set_option(c"target-features", &CString::new(format!("{},-vzeroupper", self.options.cpu.features))?);
+        }
+        Ok(())
     }
 
-    fn annotate(&self, function: LLVMValueRef) {
-        self.add_attribute(function, "nounwind", 0);
-        if unsafe { LLVMIsDeclaration(function) } == 0 {
-            // Estimates would make `x / x` differ from 1, and turn the roots of 0 and infinity into NaN.
-            unsafe { LLVMAddTargetDependentFunctionAttr(function, c"reciprocal-estimates".as_ptr(), c"none".as_ptr()) };
-        }
-    }
-
-    fn optimise(&self) -> Result<()> {
+    fn optimise(&mut self) -> Result<()> {
         let vectorise = if self.options.vectorise { "loop-vectorize," } else { "" };
         self.unit.optimise(&format!("globaldce,function({SCALAR_PASSES},{vectorise}{FINAL_PASSES})"))
     }
 
-    pub fn optimised_ir(self) -> Result<String> {
+    pub fn optimised_ir(mut self) -> Result<String> {
         self.optimise()?;
         Ok(self.unit.text())
     }
 
-    pub fn assembly(self) -> Result<String> {
+    pub fn assembly(mut self) -> Result<String> {
         self.optimise()?;
         self.unit.assembly()
     }
@@ -125,7 +96,7 @@ impl<'o> Code<'o> {
     /// Deals the tasks' functions to threads, largest first.
     fn share_out<'t>(&self, tasks: &'t [Task]) -> Vec<Vec<&'t str>> {
         let sizes: rustc_hash::FxHashMap<_, _> =
-            self.unit.functions().map(|function| (name_of(function), size_of(function))).collect();
+            self.unit.functions().map(|function| (function.name(), function.size())).collect();
         let mut tasks: Vec<_> = tasks.iter().map(|task| (sizes[&task.run], task)).collect();
         tasks.sort_by_key(|(size, _)| std::cmp::Reverse(*size));
         let beside_largest: usize = tasks.iter().skip(1).map(|(size, _)| size).sum();
@@ -139,20 +110,9 @@ impl<'o> Code<'o> {
         shares.into_iter().map(|share| share.1).collect()
     }
 
-    fn object(&self, exported: &[&str]) -> Result<Vec<u8>> {
-        self.unit.export(|function| exported.contains(&name_of(function).as_str()));
+    fn object(mut self, exported: &[&str]) -> Result<Vec<u8>> {
+        self.unit.export(|name| exported.contains(&name));
         self.optimise()?;
         self.unit.object()
     }
-}
-
-fn size_of(function: LLVMValueRef) -> usize {
-    let blocks = chain(unsafe { LLVMGetFirstBasicBlock(function) }, LLVMGetNextBasicBlock);
-    blocks.map(|block| chain(unsafe { LLVMGetFirstInstruction(block) }, LLVMGetNextInstruction).count()).sum()
-}
-
-fn machine(cpu: &Cpu) -> Machine<'_> {
-    super::target::initialise();
-    static TRIPLE: LazyLock<String> = LazyLock::new(|| take_message(unsafe { LLVMGetDefaultTargetTriple() }));
-    Machine { triple: &TRIPLE, name: &cpu.name, features: &cpu.features }
 }

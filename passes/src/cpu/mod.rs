@@ -9,7 +9,7 @@ mod order_loops;
 mod outline_tasks;
 pub mod serialise;
 mod split_ranges;
-mod target;
+pub mod target;
 mod to_llvm;
 mod vector_math;
 mod vectorise;

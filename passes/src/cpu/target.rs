@@ -1,13 +1,13 @@
 //! The CPU that this process runs on.
 
 use std::ffi::CString;
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 
 use llvm_sys::target::*;
-use llvm_sys::target_machine::{LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
+use llvm_sys::target_machine::{LLVMGetDefaultTargetTriple, LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
 use qd_abi::{Cpu, VECTOR_MATH_LIBRARY};
 
-use crate::llvm::code::take_message;
+use crate::llvm::code::{Machine, take_message};
 
 /// Describes it, with this many threads for a task and lanes in a subgroup.
 pub fn host(workers: u32, subgroup: u32) -> Cpu {
@@ -43,8 +43,16 @@ fn has_vector_math(letter: char, lanes: u32) -> bool {
     }
 }
 
+/// How LLVM names it.
+pub fn machine(cpu: &Cpu) -> Machine<'_> {
+    initialise();
+    // SAFETY: the string is new.
+    static TRIPLE: LazyLock<String> = LazyLock::new(|| unsafe { take_message(LLVMGetDefaultTargetTriple()) });
+    Machine { triple: &TRIPLE, name: &cpu.name, features: &cpu.features }
+}
+
 /// Registers LLVM's code generator for it.
-pub fn initialise() {
+fn initialise() {
     static ONCE: Once = Once::new();
     // SAFETY: they have no preconditions.
     ONCE.call_once(|| unsafe {

@@ -1,5 +1,4 @@
 //! An LLVM module and its way to machine code, through LLVM's C API.
-#![allow(clippy::undocumented_unsafe_blocks, reason = "each passes handles that `Unit` owns to LLVM's C API")]
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -12,21 +11,32 @@ use llvm_sys::prelude::*;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
-use llvm_sys::{LLVMDiagnosticSeverity, LLVMLinkage, bit_reader, bit_writer, linker};
+use llvm_sys::{LLVMDiagnosticSeverity, LLVMLinkage, LLVMModuleFlagBehavior, LLVMTypeKind};
+use llvm_sys::{bit_reader, bit_writer, linker};
 use qd_dialect::Module;
 
-/// Takes a string that LLVM allocated.
-pub fn take_message(message: *mut c_char) -> String {
-    let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
-    unsafe { LLVMDisposeMessage(message) };
-    text
+use super::function::{Function, chain};
+
+/// # Safety
+/// `message` must be a string that LLVM made for `LLVMDisposeMessage`. This frees it.
+pub unsafe fn take_message(message: *mut c_char) -> String {
+    // SAFETY: such a string ends in a zero, and is copied before it is freed.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeMessage(message);
+        text
+    }
 }
 
-fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
-    let bytes =
-        unsafe { std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)) }.to_vec();
-    unsafe { LLVMDisposeMemoryBuffer(buffer) };
-    bytes
+/// # Safety
+/// The caller must own `buffer`. This frees it.
+unsafe fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
+    // SAFETY: the buffer has this many bytes, which are copied before it is freed.
+    unsafe {
+        let bytes = std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)).to_vec();
+        LLVMDisposeMemoryBuffer(buffer);
+        bytes
+    }
 }
 
 /// A processor, as LLVM spells it. Its target must be initialised.
@@ -37,18 +47,24 @@ pub struct Machine<'a> {
 }
 
 /// An LLVM module in a context of its own, and the machine that it is for.
+///
+/// It owns all three. Whatever may delete a function borrows it mutably, so a [`Function`] never dangles.
 pub struct Unit {
-    pub context: LLVMContextRef,
-    pub module: LLVMModuleRef,
+    context: LLVMContextRef,
+    /// Null only until a constructor returns.
+    module: LLVMModuleRef,
     machine: LLVMTargetMachineRef,
     /// Without a handler to collect them, an error would end the process.
     errors: Box<RefCell<Vec<String>>>,
 }
 
 extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
-    if unsafe { LLVMGetDiagInfoSeverity(diagnostic) } == LLVMDiagnosticSeverity::LLVMDSError {
-        let message = take_message(unsafe { LLVMGetDiagInfoDescription(diagnostic) });
-        unsafe { &*errors.cast::<RefCell<Vec<String>>>() }.borrow_mut().push(message);
+    // SAFETY: the diagnostic lives during this call, and `errors` is the box of the unit whose context calls.
+    unsafe {
+        if LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError {
+            let message = take_message(LLVMGetDiagInfoDescription(diagnostic));
+            (*errors.cast::<RefCell<Vec<String>>>()).borrow_mut().push(message);
+        }
     }
 }
 
@@ -57,6 +73,8 @@ impl Unit {
         let (triple, name, features) =
             (CString::new(machine.triple)?, CString::new(machine.name)?, CString::new(machine.features)?);
         let (mut target, mut message) = (null_mut(), null_mut());
+        // SAFETY: the strings end in a zero. A failed look-up sets the message, and any other the target. The box keeps
+        // its address, and is dropped after the context.
         unsafe {
             ensure!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) == 0, take_message(message));
             let machine = LLVMCreateTargetMachine(
@@ -80,13 +98,17 @@ impl Unit {
         let mut unit = Self::empty(machine)?;
         // The translation takes the alignment of each access from the layout.
         module.top().set_attr("llvm.data_layout", module.top().context().string(unit.layout().to_str()?));
-        unit.module = unsafe { module.translate(unit.context.cast()) }?.cast();
-        unit.claim(unit.module);
+        // SAFETY: the context is live, and the new module is in it.
+        unsafe {
+            unit.module = module.translate(unit.context.cast())?.cast();
+            unit.claim(unit.module);
+        }
         Ok(unit)
     }
 
     pub fn parse(bitcode: &[u8], machine: &Machine) -> Result<Self> {
         let mut unit = Self::empty(machine)?;
+        // SAFETY: the buffer borrows `bitcode`, and is read in full before it is freed. A failure reports an error.
         unsafe {
             let buffer = LLVMCreateMemoryBufferWithMemoryRange(bitcode.as_ptr().cast(), bitcode.len(), c"".as_ptr(), 0);
             bit_reader::LLVMParseBitcodeInContext2(unit.context, buffer, &mut unit.module);
@@ -96,6 +118,7 @@ impl Unit {
     }
 
     fn layout(&self) -> CString {
+        // SAFETY: the machine is live. The layout and its text are new, and each is freed once.
         unsafe {
             let layout = LLVMCreateTargetDataLayout(self.machine);
             let text = take_message(LLVMCopyStringRepOfTargetData(layout));
@@ -105,7 +128,11 @@ impl Unit {
     }
 
     /// Marks a module as one for this machine.
-    fn claim(&self, module: LLVMModuleRef) {
+    ///
+    /// # Safety
+    /// `module` must be live.
+    unsafe fn claim(&self, module: LLVMModuleRef) {
+        // SAFETY: both strings end in a zero, and are copied before they are freed.
         unsafe {
             let triple = LLVMGetTargetMachineTriple(self.machine);
             LLVMSetDataLayout(module, self.layout().as_ptr());
@@ -119,17 +146,19 @@ impl Unit {
         if errors.is_empty() { Ok(()) } else { bail!(errors.join("\n")) }
     }
 
-    pub fn functions(&self) -> impl Iterator<Item = LLVMValueRef> {
-        chain(unsafe { LLVMGetFirstFunction(self.module) }, LLVMGetNextFunction)
+    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        // SAFETY: no function is deleted while the iterator borrows the unit.
+        unsafe { chain(LLVMGetFirstFunction(self.module), LLVMGetNextFunction).map(|raw| Function::new(raw)) }
     }
 
-    pub fn definitions(&self) -> impl Iterator<Item = LLVMValueRef> {
-        self.functions().filter(|&function| unsafe { LLVMIsDeclaration(function) } == 0)
+    pub fn definitions(&self) -> impl Iterator<Item = Function<'_>> {
+        self.functions().filter(|function| function.is_defined())
     }
 
     /// Takes from a library the functions that the module calls. Only those are read.
-    pub fn link(&self, bitcode: &[u8]) -> Result<()> {
+    pub fn link(&mut self, bitcode: &[u8]) -> Result<()> {
         let mut library = null_mut();
+        // SAFETY: the reader owns the buffer only if it succeeds. The linker frees the library.
         unsafe {
             let buffer =
                 LLVMCreateMemoryBufferWithMemoryRangeCopy(bitcode.as_ptr().cast(), bitcode.len(), c"".as_ptr());
@@ -142,21 +171,58 @@ impl Unit {
                     }
                 }
                 linker::LLVMLinkModules2(self.module, library);
+            } else {
+                LLVMDisposeMemoryBuffer(buffer);
             }
         }
         self.check()
     }
 
-    /// Makes every function private but those that are wanted.
-    pub fn export(&self, is_wanted: impl Fn(LLVMValueRef) -> bool) {
-        for function in self.definitions().filter(|&function| !is_wanted(function)) {
-            unsafe { LLVMSetLinkage(function, LLVMLinkage::LLVMInternalLinkage) };
+    /// Makes every function private but those whose names are wanted.
+    pub fn export(&self, is_wanted: impl Fn(&str) -> bool) {
+        self.definitions().filter(|function| !is_wanted(&function.name())).for_each(Function::make_private);
+    }
+
+    /// Sets a flag of the module, and returns whether it had none of that name.
+    pub fn add_flag(&self, name: &str, value: u64) -> bool {
+        let (key, bytes) = (name.as_ptr().cast(), name.len());
+        // SAFETY: the name comes with its length, and the constant is in the module's context.
+        unsafe {
+            let is_new = LLVMGetModuleFlag(self.module, key, bytes).is_null();
+            if is_new {
+                let value = LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(self.context), value, 0));
+                LLVMAddModuleFlag(
+                    self.module,
+                    LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorOverride,
+                    key,
+                    bytes,
+                    value,
+                );
+            }
+            is_new
         }
     }
 
+    /// Makes a global a private constant, if the module has one of this name.
+    pub fn define_constant(&self, name: &str, value: u64) -> Result<()> {
+        // SAFETY: the name ends in a zero. The global is used only if it exists, and gets an integer only if it is one.
+        unsafe {
+            let global = LLVMGetNamedGlobal(self.module, CString::new(name)?.as_ptr());
+            if !global.is_null() {
+                let ty = LLVMGlobalGetValueType(global);
+                ensure!(LLVMGetTypeKind(ty) == LLVMTypeKind::LLVMIntegerTypeKind, "{name} is not an integer");
+                LLVMSetInitializer(global, LLVMConstInt(ty, value, 0));
+                LLVMSetGlobalConstant(global, 1);
+                LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
+            }
+        }
+        Ok(())
+    }
+
     /// Runs passes that are written as for `opt -passes`.
-    pub fn optimise(&self, passes: &str) -> Result<()> {
+    pub fn optimise(&mut self, passes: &str) -> Result<()> {
         let passes = CString::new(passes)?;
+        // SAFETY: the text ends in a zero. Asking an error for its message frees it, and the message is freed once.
         unsafe {
             let settings = LLVMCreatePassBuilderOptions();
             let error = LLVMRunPasses(self.module, passes.as_ptr(), self.machine, settings);
@@ -171,34 +237,41 @@ impl Unit {
         self.check()
     }
 
-    fn emit(&self, kind: LLVMCodeGenFileType) -> Result<Vec<u8>> {
+    fn emit(self, kind: LLVMCodeGenFileType) -> Result<Vec<u8>> {
         let (mut message, mut buffer) = (null_mut(), null_mut());
-        let failed =
-            unsafe { LLVMTargetMachineEmitToMemoryBuffer(self.machine, self.module, kind, &mut message, &mut buffer) };
-        ensure!(failed == 0, take_message(message));
-        let code = take_buffer(buffer);
+        // SAFETY: the call always makes a buffer, and a message if it fails.
+        let code = unsafe {
+            let failed =
+                LLVMTargetMachineEmitToMemoryBuffer(self.machine, self.module, kind, &mut message, &mut buffer);
+            let code = take_buffer(buffer);
+            ensure!(failed == 0, take_message(message));
+            code
+        };
         self.check().map(|()| code)
     }
 
-    pub fn object(&self) -> Result<Vec<u8>> {
+    pub fn object(self) -> Result<Vec<u8>> {
         self.emit(LLVMCodeGenFileType::LLVMObjectFile)
     }
 
-    pub fn assembly(&self) -> Result<String> {
+    pub fn assembly(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.emit(LLVMCodeGenFileType::LLVMAssemblyFile)?).into_owned())
     }
 
     pub fn text(&self) -> String {
-        take_message(unsafe { LLVMPrintModuleToString(self.module) })
+        // SAFETY: the module is live, and the string is new.
+        unsafe { take_message(LLVMPrintModuleToString(self.module)) }
     }
 
     pub fn bitcode(&self) -> Vec<u8> {
-        take_buffer(unsafe { bit_writer::LLVMWriteBitcodeToMemoryBuffer(self.module) })
+        // SAFETY: the module is live, and the buffer is new.
+        unsafe { take_buffer(bit_writer::LLVMWriteBitcodeToMemoryBuffer(self.module)) }
     }
 }
 
 impl Drop for Unit {
     fn drop(&mut self) {
+        // SAFETY: nothing borrows the unit. The context frees the module.
         unsafe {
             LLVMDisposeTargetMachine(self.machine);
             LLVMContextDispose(self.context);
@@ -206,11 +279,32 @@ impl Drop for Unit {
     }
 }
 
-pub fn chain<T>(first: *mut T, next: unsafe extern "C" fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
-    let present = |item: *mut T| (!item.is_null()).then_some(item);
-    std::iter::successors(present(first), move |&item| present(unsafe { next(item) }))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub fn name_of(function: LLVMValueRef) -> String {
-    unsafe { CStr::from_ptr(LLVMGetValueName2(function, &mut 0)) }.to_string_lossy().into_owned()
+    fn unit(text: &str) -> Unit {
+        Unit::translate(&Module::parse(text).unwrap(), &crate::cpu::target::machine(&crate::host(1, 32))).unwrap()
+    }
+
+    const CALLER: &str = "llvm.func @wanted()  llvm.func @caller() { llvm.call @wanted() : () -> ()  llvm.return }";
+
+    #[test]
+    fn linking_takes_only_what_is_called() {
+        let library = unit("llvm.func @wanted() { llvm.return }  llvm.func @spare() { llvm.return }").bitcode();
+        let mut unit = unit(CALLER);
+        unit.link(&library).unwrap();
+        let mut names: Vec<_> = unit.definitions().map(Function::name).collect();
+        names.sort_unstable();
+        assert_eq!(names, ["caller", "wanted"]);
+    }
+
+    #[test]
+    fn bad_input_is_an_error() {
+        let mut unit = unit(&format!("{CALLER}  llvm.mlir.global external @real() : f32"));
+        assert!(unit.link(b"this is not bitcode!").unwrap_err().to_string().contains("bitcode"));
+        assert!(unit.optimise("no-such-pass").unwrap_err().to_string().contains("no-such-pass"));
+        assert_eq!(unit.define_constant("real", 1).unwrap_err().to_string(), "real is not an integer");
+        assert!(Unit::parse(b"", &Machine { triple: "nothing", name: "", features: "" }).is_err());
+    }
 }

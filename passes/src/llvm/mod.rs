@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod code;
+pub mod function;
 
 use qd_dialect::{Block, Builder, Op, Type, Value};
 

@@ -1,5 +1,4 @@
 //! Links object files into this process with LLVM's ORC.
-#![allow(clippy::undocumented_unsafe_blocks, reason = "each passes handles that `Jit` owns to LLVM's C API")]
 
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
@@ -15,23 +14,31 @@ use llvm_sys::target::*;
 /// The code of one kernel. Dropping it unmaps the code.
 pub struct Jit(LLVMOrcLLJITRef);
 
+// SAFETY: an `LLJIT` is tied to no thread.
 unsafe impl Send for Jit {}
+// SAFETY: a shared `Jit` only looks symbols up, which ORC does under the lock of its session.
 unsafe impl Sync for Jit {}
 
-fn check(error: LLVMErrorRef) -> Result<()> {
+/// # Safety
+/// `error` must be null, or an error that nothing has consumed. This consumes it.
+unsafe fn check(error: LLVMErrorRef) -> Result<()> {
     if error.is_null() {
         return Ok(());
     }
-    let message = unsafe { LLVMGetErrorMessage(error) };
-    let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
-    unsafe { LLVMDisposeErrorMessage(message) };
-    bail!("cannot link the kernel: {text}")
+    // SAFETY: the message ends in a zero, and is copied before it is freed.
+    unsafe {
+        let message = LLVMGetErrorMessage(error);
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeErrorMessage(message);
+        bail!("cannot link the kernel: {text}")
+    }
 }
 
 impl Jit {
     /// The objects may use `symbols`, and whatever the process exports, such as libm.
     pub fn new(objects: &[Vec<u8>], symbols: &[(&str, *const ())]) -> Result<Self> {
         static TARGET: Once = Once::new();
+        // SAFETY: they have no preconditions.
         TARGET.call_once(|| unsafe {
             #[cfg(target_arch = "x86_64")]
             let steps = [LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC];
@@ -40,40 +47,51 @@ impl Jit {
             steps.into_iter().for_each(|step| step());
         });
         let mut handle = null_mut();
-        check(unsafe { LLVMOrcCreateLLJIT(&mut handle, null_mut()) })?;
+        // SAFETY: a null builder asks for the defaults.
+        unsafe { check(LLVMOrcCreateLLJIT(&mut handle, null_mut())) }?;
         let jit = Self(handle);
-        let library = unsafe { LLVMOrcLLJITGetMainJITDylib(handle) };
-        let mut pairs = symbols.iter().map(|&(name, address)| jit.symbol(name, address)).collect::<Result<Vec<_>>>()?;
-        check(unsafe { LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(pairs.as_mut_ptr(), pairs.len())) })?;
-        for object in objects {
-            let name = c"kernel".as_ptr();
-            let buffer =
-                unsafe { LLVMCreateMemoryBufferWithMemoryRangeCopy(object.as_ptr().cast(), object.len(), name) };
-            check(unsafe { LLVMOrcLLJITAddObjectFile(handle, library, buffer) })?;
-        }
+        symbols.iter().try_for_each(|&(name, address)| jit.define(name, address))?;
+        objects.iter().try_for_each(|object| jit.add(object))?;
         Ok(jit)
     }
 
-    fn symbol(&self, name: &str, address: *const ()) -> Result<LLVMOrcCSymbolMapPair> {
-        let flags = LLVMJITSymbolGenericFlags::LLVMJITSymbolGenericFlagsCallable as u8;
-        Ok(LLVMOrcCSymbolMapPair {
-            Name: unsafe { LLVMOrcLLJITMangleAndIntern(self.0, CString::new(name)?.as_ptr()) },
-            Sym: LLVMJITEvaluatedSymbol {
-                Address: address as u64,
-                Flags: LLVMJITSymbolFlags { GenericFlags: flags, TargetFlags: 0 },
-            },
-        })
+    fn define(&self, name: &str, address: *const ()) -> Result<()> {
+        let (name, flags) = (CString::new(name)?, LLVMJITSymbolGenericFlags::LLVMJITSymbolGenericFlagsCallable as u8);
+        let symbol = LLVMJITEvaluatedSymbol {
+            Address: address as u64,
+            Flags: LLVMJITSymbolFlags { GenericFlags: flags, TargetFlags: 0 },
+        };
+        // SAFETY: the name ends in a zero. The unit owns the interned name, and the library the unit unless it fails.
+        unsafe {
+            let mut pair =
+                LLVMOrcCSymbolMapPair { Name: LLVMOrcLLJITMangleAndIntern(self.0, name.as_ptr()), Sym: symbol };
+            let unit = LLVMOrcAbsoluteSymbols(&mut pair, 1);
+            check(LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(self.0), unit))
+                .inspect_err(|_| LLVMOrcDisposeMaterializationUnit(unit))
+        }
+    }
+
+    fn add(&self, object: &[u8]) -> Result<()> {
+        // SAFETY: the buffer is a copy, which ORC takes over even if it fails.
+        unsafe {
+            let buffer =
+                LLVMCreateMemoryBufferWithMemoryRangeCopy(object.as_ptr().cast(), object.len(), c"kernel".as_ptr());
+            check(LLVMOrcLLJITAddObjectFile(self.0, LLVMOrcLLJITGetMainJITDylib(self.0), buffer))
+        }
     }
 
     pub fn lookup(&self, name: &str) -> Result<*const ()> {
         let mut address = 0;
-        check(unsafe { LLVMOrcLLJITLookup(self.0, &mut address, CString::new(name)?.as_ptr()) })?;
+        // SAFETY: the name ends in a zero, and lives until the end of the statement.
+        unsafe { check(LLVMOrcLLJITLookup(self.0, &mut address, CString::new(name)?.as_ptr())) }?;
         Ok(address as *const ())
     }
 }
 
 impl Drop for Jit {
     fn drop(&mut self) {
+        // SAFETY: it is disposed of once. Whoever calls an address from `lookup` keeps the `Jit` until the call
+        // returns.
         unsafe { LLVMConsumeError(LLVMOrcDisposeLLJIT(self.0)) }
     }
 }

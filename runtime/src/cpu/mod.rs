@@ -8,7 +8,7 @@ mod memory;
 mod perf_map;
 mod pool;
 mod program;
-mod threads;
+pub mod threads;
 mod ticker;
 
 use std::sync::Arc;

@@ -146,14 +146,14 @@ struct Share {
 impl Launch<'_> {
     /// The number of iterations.
     fn count(&self, task: &Task) -> u64 {
-        // SAFETY: see the type.
+        // SAFETY: whoever launched vouches for the arguments, and the program keeps the code mapped.
         task.count.map_or(1, |count| unsafe { count(self.arguments.as_ptr()) })
     }
 
     /// Runs some iterations, or some blocks if the task has those.
     fn run_range(&self, task: &Task, begin: u64, end: u64) {
         let (run, arguments) = (task.run, self.arguments.as_ptr());
-        // SAFETY: see the type.
+        // SAFETY: as in `count`, and every range that is passed here lies within the task's count.
         let iterations = move |begin, end| unsafe { run(arguments, begin, end) };
         let Some(layout) = &task.blocks else { return iterations(begin, end) };
         let (size, count) = (layout.threads as u64, self.count(task));
@@ -167,10 +167,11 @@ impl Launch<'_> {
             .blocks
             .as_ref()
             .map_or_else(|| self.count(task), |layout| self.count(task).div_ceil(layout.threads as u64));
-        if count == 1 || task.cost.is_some_and(|cost| cost.saturating_mul(count) < TINY_TASK) || count == 0 {
-            return if count > 0 {
-                self.run_range(task, 0, count)
-            };
+        if count == 0 {
+            return;
+        }
+        if count == 1 || task.cost.is_some_and(|cost| cost.saturating_mul(count) < TINY_TASK) {
+            return self.run_range(task, 0, count);
         }
         let (start, pace) = (Instant::now(), f32::from_bits(task.pace.load(Relaxed)));
         let is_large = self.pool.threads() > 1 && !task.exclusive && pace * count as f32 > LEAST_SHARED_NANOSECONDS;

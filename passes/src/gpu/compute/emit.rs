@@ -1,15 +1,12 @@
 //! Joins the kernels with the vendor's mathematical library, and optimises them.
-#![allow(clippy::undocumented_unsafe_blocks, reason = "each passes handles that `Unit` owns to LLVM's C API")]
 
-use std::ffi::CString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use llvm_sys::core::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, LLVMModuleFlagBehavior};
 use qd_dialect::Module;
 
-use crate::llvm::code::{Machine, Unit, name_of};
+use crate::llvm::code::{Machine, Unit};
+use crate::llvm::function::Function;
 
 pub struct Library<'a> {
     /// Its bitcode, which only a kernel that calls it needs.
@@ -20,14 +17,14 @@ pub struct Library<'a> {
 }
 
 pub fn optimised(module: &Module, machine: &Machine, library: &Library) -> Result<Unit> {
-    let unit = Unit::translate(module, machine)?;
-    let kernels: Vec<_> = unit.definitions().collect();
+    let mut unit = Unit::translate(module, machine)?;
+    let kernels: Vec<_> = unit.definitions().map(Function::name).collect();
     if undefined(&unit).is_some() {
         let path = (library.find)()?;
         let linked = std::fs::read(&path).map_err(Into::into).and_then(|bitcode| unit.link(&bitcode));
         linked.with_context(|| format!("cannot use {}", path.display()))?;
     }
-    unit.export(|function| kernels.contains(&function));
+    unit.export(|name| kernels.iter().any(|kernel| kernel == name));
     configure(&unit, library)?;
     unit.optimise("default<O3>")?;
     let missing = undefined(&unit);
@@ -37,47 +34,23 @@ pub fn optimised(module: &Module, machine: &Machine, library: &Library) -> Resul
 
 /// A function that is called and that nothing defines.
 fn undefined(unit: &Unit) -> Option<String> {
-    let is_missing =
-        |&function: &_| unsafe { LLVMIsDeclaration(function) != 0 && !LLVMGetFirstUse(function).is_null() };
-    unit.functions().filter(is_missing).map(name_of).find(|name| !name.starts_with("llvm."))
+    let missing = unit.functions().filter(|function| !function.is_defined() && function.is_used());
+    missing.map(Function::name).find(|name| !name.starts_with("llvm."))
 }
 
 fn configure(unit: &Unit, library: &Library) -> Result<()> {
     for &(name, value) in library.flags {
-        let (key, bytes) = (name.as_ptr().cast(), name.len());
-        unsafe {
-            let value = LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(unit.context), value, 0));
-            ensure!(LLVMGetModuleFlag(unit.module, key, bytes).is_null(), "the device library sets {name}");
-            LLVMAddModuleFlag(unit.module, LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorOverride, key, bytes, value);
-        }
+        ensure!(unit.add_flag(name, value), "the device library sets {name}");
     }
     for &(name, value) in library.constants {
-        unsafe {
-            let global = LLVMGetNamedGlobal(unit.module, CString::new(name)?.as_ptr());
-            if !global.is_null() {
-                LLVMSetInitializer(global, LLVMConstInt(LLVMGlobalGetValueType(global), value, 0));
-                LLVMSetGlobalConstant(global, 1);
-                LLVMSetLinkage(global, LLVMLinkage::LLVMInternalLinkage);
-            }
-        }
+        unit.define_constant(name, value)?;
     }
     for function in unit.definitions() {
-        unsafe {
-            // A function is inlined only into one for the same processor and the same denormals.
-            for name in ["target-cpu", "target-features", "denormal-fp-math"] {
-                LLVMRemoveStringAttributeAtIndex(
-                    function,
-                    LLVMAttributeFunctionIndex,
-                    name.as_ptr().cast(),
-                    name.len() as u32,
-                );
-            }
-            LLVMAddTargetDependentFunctionAttr(
-                function,
-                c"denormal-fp-math-f32".as_ptr(),
-                c"preserve-sign,preserve-sign".as_ptr(),
-            );
+        // A function is inlined only into one for the same processor and the same denormals.
+        for name in [c"target-cpu", c"target-features", c"denormal-fp-math"] {
+            function.remove_option(name);
         }
+        function.set_option(c"denormal-fp-math-f32", c"preserve-sign,preserve-sign");
     }
     Ok(())
 }

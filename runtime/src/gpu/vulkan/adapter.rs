@@ -1,5 +1,4 @@
 //! Finds a device, reads what it can do, and opens it with just those features that kernels use.
-#![allow(clippy::undocumented_unsafe_blocks, reason = "each passes live handles and filled structures to Vulkan")]
 
 use std::ffi::CStr;
 
@@ -37,7 +36,9 @@ fn load_library(metal: bool) -> Result<ash::Entry> {
     if metal && !cfg!(target_os = "macos") {
         return unavailable("Metal needs macOS");
     }
+    // SAFETY: the system's Vulkan loader is trusted, and the adapter keeps it loaded while its functions are in use.
     let loaded = unsafe { ash::Entry::load() };
+    // SAFETY: the same holds for MoltenVK.
     let loaded = loaded.or_else(|error| unsafe { ash::Entry::load_from("libMoltenVK.dylib") }.or(Err(error)));
     loaded.or_else(|error| unavailable(format!("cannot load the Vulkan library: {error}")))
 }
@@ -51,9 +52,11 @@ fn create_instance(library: &ash::Entry) -> Result<ash::Instance> {
     let mut info = vk::InstanceCreateInfo::default().application_info(&application);
     // Without this the loader hides MoltenVK.
     let portability = [khr::portability_enumeration::NAME.as_ptr()];
+    // SAFETY: with no layer named, it has no preconditions.
     if lists(&unsafe { library.enumerate_instance_extension_properties(None) }?, khr::portability_enumeration::NAME) {
         info = info.enabled_extension_names(&portability).flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR);
     }
+    // SAFETY: `info` borrows what it points to, and names only an extension that the loader lists.
     unsafe { library.create_instance(&info, None) }
         .or_else(|code| unavailable(format!("no Vulkan driver: VK_{code:?}")))
 }
@@ -70,6 +73,7 @@ impl Adapter {
         let instance = create_instance(&library)?;
         let opened = Self::open_best(&library, &instance, metal);
         if opened.is_err() {
+            // SAFETY: a failure leaves no device of this instance, and the instance is not used again.
             unsafe { instance.destroy_instance(None) };
         }
         opened
@@ -77,6 +81,7 @@ impl Adapter {
 
     fn open_best(library: &ash::Entry, instance: &ash::Instance, metal: bool) -> Result<Self> {
         use vk::PhysicalDeviceType as Kind;
+        // SAFETY: the instance is live.
         let mut devices = unsafe { instance.enumerate_physical_devices() }.unwrap_or_default();
         if let Some(wanted) = std::env::var("QD_VISIBLE_DEVICE").ok().filter(|wanted| !wanted.is_empty()) {
             let Some(&device) = wanted.parse().ok().and_then(|position: usize| devices.get(position)) else {
@@ -85,11 +90,13 @@ impl Adapter {
             devices = vec![device];
         }
         devices.sort_by_key(|&device| {
+            // SAFETY: the instance listed this device.
             let kind = unsafe { instance.get_physical_device_properties(device) }.device_type;
             [Kind::DISCRETE_GPU, Kind::INTEGRATED_GPU, Kind::VIRTUAL_GPU].map(|better| kind != better)
         });
         let mut reasons = Vec::new();
         for device in devices {
+            // SAFETY: the instance listed this device.
             let properties = unsafe { instance.get_physical_device_properties(device) };
             match Self::open_one(library, instance, device, &properties, metal) {
                 Ok(adapter) => return Ok(adapter),
@@ -99,6 +106,7 @@ impl Adapter {
         unavailable(if reasons.is_empty() { "Vulkan lists no device".into() } else { reasons.join(", ") })
     }
 
+    /// `physical` is a device that `instance` listed.
     fn open_one(
         library: &ash::Entry,
         instance: &ash::Instance,
@@ -109,6 +117,7 @@ impl Adapter {
         if properties.api_version < vk::API_VERSION_1_2 {
             return unavailable("lacks Vulkan 1.2");
         }
+        // SAFETY: the device is the instance's.
         let available = unsafe { instance.enumerate_device_extension_properties(physical) }?;
         let mut extensions =
             vec![ext::shader_atomic_float::NAME, ext::subgroup_size_control::NAME, khr::portability_subset::NAME];
@@ -116,6 +125,7 @@ impl Adapter {
 
         let mut enabled = Enabled::default();
         let mut features = enabled.chain(&extensions);
+        // SAFETY: the chain has the structures of Vulkan 1.2 and of listed extensions, each once.
         unsafe { instance.get_physical_device_features2(physical, &mut features) };
         let core = features.features;
         enabled.core = core;
@@ -128,8 +138,10 @@ impl Adapter {
         if enabled.sizes.subgroup_size_control == vk::TRUE {
             all = all.push_next(&mut sizes);
         }
+        // SAFETY: the chain has the structures of Vulkan 1.2, and that for sizes only if the device has the extension.
         unsafe { instance.get_physical_device_properties2(physical, &mut all) };
 
+        // SAFETY: the device is the instance's.
         let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
         let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let subgroup_ops = vk::SubgroupFeatureFlags::BALLOT | vk::SubgroupFeatureFlags::SHUFFLE;
@@ -152,13 +164,19 @@ impl Adapter {
         let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
         let mut features = enabled.chain(&extensions);
         let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
+        // SAFETY: the family, the extensions and the features are among those that the device reported.
         let device = unsafe { instance.create_device(physical, &info.push_next(&mut features), None) }?;
         let compute = vk::ShaderStageFlags::COMPUTE;
         let ranges = [vk::PushConstantRange::default().stage_flags(compute).size(8 * gpu.max_parameters)];
         let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
         let can_pin = sizes.required_subgroup_size_stages.contains(compute);
+        // SAFETY: the range is a multiple of 4 within the device's limit. After a failure the device owns nothing,
+        // and it must go before the instance.
+        let layout =
+            unsafe { device.create_pipeline_layout(&layout, None).inspect_err(|_| device.destroy_device(None)) }?;
         Ok(Self {
-            layout: unsafe { device.create_pipeline_layout(&layout, None) }?,
+            layout,
+            // SAFETY: the device is the instance's.
             memory: unsafe { instance.get_physical_device_memory_properties(physical) },
             largest_allocation: v11.max_memory_allocation_size,
             largest_pinned_block: sizes.max_compute_workgroup_subgroups.saturating_mul(v11.subgroup_size)

@@ -1,0 +1,118 @@
+//! A function of an LLVM module.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMLinkage};
+
+/// Walks one of LLVM's linked lists.
+///
+/// # Safety
+/// `first` must be null or an item that `next` takes, and no item may be deleted during the walk.
+pub unsafe fn chain<T>(first: *mut T, next: unsafe extern "C" fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
+    let present = |item: *mut T| (!item.is_null()).then_some(item);
+    // SAFETY: the item is not null, and the caller vouches for the rest.
+    std::iter::successors(present(first), move |&item| present(unsafe { next(item) }))
+}
+
+#[derive(Clone, Copy)]
+pub struct Function<'u>(LLVMValueRef, PhantomData<&'u ()>);
+
+impl Function<'_> {
+    /// # Safety
+    /// `raw` must be a function, and stay in its module for the lifetime.
+    pub(super) unsafe fn new(raw: LLVMValueRef) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    pub fn name(self) -> String {
+        let mut length = 0;
+        // SAFETY: the name has the length that the call reports, and is copied at once.
+        unsafe {
+            let start = LLVMGetValueName2(self.0, &mut length);
+            if length == 0 {
+                String::new()
+            } else {
+                String::from_utf8_lossy(std::slice::from_raw_parts(start.cast(), length)).into()
+            }
+        }
+    }
+
+    pub fn is_defined(self) -> bool {
+        // SAFETY: a function is a global.
+        unsafe { LLVMIsDeclaration(self.0) == 0 }
+    }
+
+    pub fn is_used(self) -> bool {
+        // SAFETY: the function is live, and the use is not read.
+        !unsafe { LLVMGetFirstUse(self.0) }.is_null()
+    }
+
+    /// The number of instructions.
+    pub fn size(self) -> usize {
+        // SAFETY: each list is walked with its own step, and nothing changes meanwhile.
+        unsafe {
+            let blocks = chain(LLVMGetFirstBasicBlock(self.0), LLVMGetNextBasicBlock);
+            blocks.map(|block| chain(LLVMGetFirstInstruction(block), LLVMGetNextInstruction).count()).sum()
+        }
+    }
+
+    pub fn make_private(self) {
+        // SAFETY: a function is a global.
+        unsafe { LLVMSetLinkage(self.0, LLVMLinkage::LLVMInternalLinkage) }
+    }
+
+    fn context(self) -> LLVMContextRef {
+        // SAFETY: the function is in a module.
+        unsafe { LLVMGetModuleContext(LLVMGetGlobalParent(self.0)) }
+    }
+
+    /// Adds an attribute that LLVM has built in. One that takes no number gets 0.
+    pub fn add_attribute(self, name: &str, value: u64) {
+        // SAFETY: the name comes with its length, its kind is checked, and the attribute is in the function's context.
+        unsafe {
+            let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
+            assert!(kind != 0, "LLVM has no attribute {name}");
+            let attribute = LLVMCreateEnumAttribute(self.context(), kind, value);
+            LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+
+    /// Sets an attribute that the code generator reads as text.
+    pub fn set_option(self, name: &CStr, value: &CStr) {
+        // SAFETY: both strings end in a zero, and are copied.
+        unsafe { LLVMAddTargetDependentFunctionAttr(self.0, name.as_ptr(), value.as_ptr()) }
+    }
+
+    pub fn remove_option(self, name: &CStr) {
+        let bytes = name.count_bytes() as u32;
+        // SAFETY: the name comes with its length.
+        unsafe { LLVMRemoveStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, name.as_ptr(), bytes) }
+    }
+
+    /// Sends its calls through a new private function of this convention. It must take one value and return one.
+    pub fn wrap(self, name: &CStr, convention: LLVMCallConv) -> Self {
+        let convention = convention as u32;
+        // SAFETY: the signature, and that each user is a call, are checked before they are relied on. The uses are
+        // walked before they are replaced. The wrapper is in the same module, so it lives as long.
+        unsafe {
+            let ty = LLVMGlobalGetValueType(self.0);
+            assert!(LLVMCountParams(self.0) == 1 && LLVMGetReturnType(ty) != LLVMVoidTypeInContext(self.context()));
+            for call in chain(LLVMGetFirstUse(self.0), LLVMGetNextUse).map(|at| LLVMIsACallInst(LLVMGetUser(at))) {
+                assert!(!call.is_null(), "the address of {} is taken", self.name());
+                LLVMSetInstructionCallConv(call, convention);
+            }
+            let wrapper = Self::new(LLVMAddFunction(LLVMGetGlobalParent(self.0), name.as_ptr(), ty));
+            LLVMSetFunctionCallConv(wrapper.0, convention);
+            wrapper.make_private();
+            LLVMReplaceAllUsesWith(self.0, wrapper.0);
+            let b = LLVMCreateBuilderInContext(self.context());
+            LLVMPositionBuilderAtEnd(b, LLVMAppendBasicBlockInContext(self.context(), wrapper.0, c"".as_ptr()));
+            LLVMBuildRet(b, LLVMBuildCall2(b, ty, self.0, &mut LLVMGetParam(wrapper.0, 0), 1, c"".as_ptr()));
+            LLVMDisposeBuilder(b);
+            wrapper
+        }
+    }
+}
