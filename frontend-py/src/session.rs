@@ -46,6 +46,7 @@ pub struct Options {
     pub debug: bool,
     pub check_out_of_bound: bool,
     pub kernel_profiler: bool,
+    pub opt_level: i64,
     pub vectorize: bool,
     pub cpu_max_num_threads: usize,
     pub cpu_subgroup_size: u32,
@@ -157,6 +158,7 @@ pub fn start(py: Python, options: Options) -> PyResult<()> {
     let compiler = qd_passes::Options {
         cpu: qd_passes::host(options.cpu_max_num_threads as u32, options.cpu_subgroup_size),
         gpu,
+        optimise: options.opt_level > 0,
         vectorise: options.vectorize,
         threads: std::thread::available_parallelism().map_or(1, usize::from),
         verify: std::env::var_os("QD_VERIFY_IR").is_some_and(|value| value == "1"),

@@ -24,6 +24,18 @@ pub const CANONICALIZE: &str = "canonicalize{max-iterations=1 region-simplify=di
 /// What every use of the front end's IR starts with. It leaves no views, exits or calls that can be inlined.
 const FLATTEN: &str = "qd-lower-checks,qd-lower-views,qd-lower-exits,qd-promote-variables,cse,qd-inline";
 
+/// The passes that only make code faster.
+const OPTIONAL: [&str; 8] = [
+    CANONICALIZE,
+    "cse",
+    "qd-promote-variables",
+    "qd-hoist-invariants",
+    "qd-privatise-reductions",
+    "qd-relax-atomics",
+    "qd-split-ranges",
+    "qd-vectorise",
+];
+
 const CPU: [Stage; 5] = [
     Stage {
         name: "simplified",
@@ -107,6 +119,8 @@ pub struct Options {
     pub cpu: Cpu,
     /// The device to compile for, in place of the CPU.
     pub gpu: Option<Gpu>,
+    /// Whether code for the CPU goes through the optional passes and LLVM's. Code for a GPU always does.
+    pub optimise: bool,
     pub vectorise: bool,
     /// How many threads may generate code.
     pub threads: usize,
@@ -153,7 +167,9 @@ fn prepare(module: &Module, options: &Options) -> Result<()> {
 }
 
 fn run(module: &mut Module, stages: &[&Stage], options: &Options) -> Result<()> {
-    module.run(&joined(stages.iter().copied()), options.verify)
+    let passes = joined(stages.iter().copied());
+    let is_wanted = |pass: &&str| options.optimise || options.gpu.is_some() || !OPTIONAL.contains(pass);
+    module.run(&passes.split(',').filter(is_wanted).collect::<Vec<_>>().join(","), options.verify)
 }
 
 /// Turns the front end's IR of a kernel into that of a kernel derived from it. An error is a refusal, at its line.

@@ -9,7 +9,7 @@ fn kernel() -> Module {
 }
 
 fn options(threads: usize) -> Options {
-    Options { cpu: host(2, 32), gpu: None, vectorise: true, threads, verify: true }
+    Options { cpu: host(2, 32), gpu: None, optimise: true, vectorise: true, threads, verify: true }
 }
 
 #[test]

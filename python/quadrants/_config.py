@@ -52,7 +52,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "num_compile_threads": 4,
     "offline_cache_cleaning_factor": 0.25,
     "offline_cache_cleaning_policy": "lru",
-    "opt_level": 1,
     "saturating_grid_dim": 0,
     "vk_api_version": "",
 }
@@ -62,6 +61,7 @@ _NATIVE_OPTIONS = (
     "debug",
     "check_out_of_bound",
     "kernel_profiler",
+    "opt_level",
     "vectorize",
     "cpu_max_num_threads",
     "cpu_subgroup_size",
@@ -85,6 +85,7 @@ class Config:
     debug: bool = False
     check_out_of_bound: bool = False
     kernel_profiler: bool = False
+    opt_level: int = 1
     vectorize: bool = True
     cpu_max_num_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_subgroup_size: int = 32

@@ -157,6 +157,25 @@ def test_the_machine_code_of_a_divergent_loop_has_vector_instructions():
     assert not packed_multiplies(vectorize=False)
 
 
+def test_opt_level_0_leaves_the_code_as_it_was_written():
+    @qd.kernel
+    def total(values: Array) -> qd.f32:
+        result = 0.0
+        for i in values:
+            result += values[i] * values[i]
+        return result
+
+    def loads_and_vectors(opt_level):
+        qd.init(arch=qd.cpu, cpu_max_num_threads=2, opt_level=opt_level)
+        values = np.arange(100, dtype=np.float32)
+        assert total(values) == values @ values
+        view = total.inspect(values)
+        return len(re.findall(r"qd.load .*ndarray", view.ir("tasks"))), "x float>" in view.ir("llvm-ir")
+
+    assert loads_and_vectors(opt_level=0) == (2, False)
+    assert loads_and_vectors(opt_level=1) == (1, True)
+
+
 def test_every_lane_survives_the_polls_of_a_long_loop():
     @qd.kernel
     def count(source: Array, out: Array):

@@ -35,6 +35,11 @@ impl<'o> Code<'o> {
         for function in code.unit.definitions() {
             // Estimates would make `x / x` differ from 1, and turn the roots of 0 and infinity into NaN.
             function.set_option(c"reciprocal-estimates", c"none");
+            if !options.optimise {
+                // LLVM's passes skip such a function, and its code generator takes the quick way.
+                function.add_attribute("noinline", 0);
+                function.add_attribute("optnone", 0);
+            }
         }
         if let Some(poll) = code.unit.functions().find(|function| function.name() == control::POLL) {
             code.shield(poll)?;
