@@ -38,8 +38,8 @@ test-stand-ins: build .venv/test.installed .venv/nvidia.installed
 RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels
 
 test-all: test
-	$(RANDOM_KERNELS) 120 5000 --on scalar vector
-	$(VULKAN) $(RANDOM_KERNELS) 120 1000 --on checked vulkan
+	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector
+	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
 	$(VULKAN) pytest --arch=vulkan
 	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --arch=vulkan -k "test_simt or test_algorithms or test_gpu"
 	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --arch=vulkan -k "test_simt or (test_algorithms and not dtype1-64)"

@@ -1,12 +1,12 @@
 """Compares the product with the model on a range of seeds, and prints each failure as a small program."""
 
 import argparse
-import contextlib
+import concurrent.futures
+import multiprocessing
 import sys
 
-from . import typed
-from .compare import CONFIGURATIONS, Runner, results
-from .shrink import shrink
+from .compare import CONFIGURATIONS
+from .search import search
 
 
 def main():
@@ -15,20 +15,14 @@ def main():
     parser.add_argument("count", type=int, help="how many seeds")
     parser.add_argument("--on", nargs="+", choices=CONFIGURATIONS, default=["scalar", "vector"])
     parser.add_argument("--no-shrink", action="store_true", help="print only the seeds that fail")
-    options, failures = parser.parse_args(), 0
-    with contextlib.ExitStack() as stack:
-        runners = [stack.enter_context(Runner(name)) for name in options.on]
-        for done, seed in enumerate(range(options.first, options.first + options.count), 1):
-            source, scope = typed.program(seed)
-            expected = results(scope)
-            for runner in runners:
-                if failure := runner.failure(source, expected):
-                    failures += 1
-                    print(f"# Seed {seed} on {runner.configuration}: {failure.kind}", flush=True)
-                    if not options.no_shrink:
-                        print(runner.script(*shrink(runner, source, failure)), flush=True)
-            if done % 100 == 0 or done == options.count:
-                print(f"# {done} kernels on {', '.join(options.on)}: {failures} failures", flush=True)
+    parser.add_argument("--jobs", type=int, default=1, help="how many seeds to work on at a time")
+    options = parser.parse_args()
+    seeds = range(options.first, options.first + options.count)
+    with concurrent.futures.ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+        shares = [seeds[job :: options.jobs] for job in range(options.jobs)]
+        jobs = [pool.submit(search, share, options.on, not options.no_shrink) for share in shares]
+    failures = sum(job.result() for job in jobs)
+    print(f"# {len(seeds)} kernels on {', '.join(options.on)}: {failures} failures")
     return failures > 0
 
 

@@ -11,8 +11,11 @@ import numpy as np
 
 import quadrants as qd
 
+from .model import HostArray
+
 # With one thread every loop is serial, so nothing is vectorised or privatised, and no atomic is left.
 CONFIGURATIONS = {
+    "plain": "qd.cpu, opt_level=0, fast_math=False, cpu_max_num_threads=4",
     "scalar": "qd.cpu, vectorize=False, fast_math=False, cpu_max_num_threads=1",
     "vector": "qd.cpu, cpu_max_num_threads=4",
     "checked": "qd.cpu, check_out_of_bound=True",
@@ -32,14 +35,30 @@ class Failure:
 
 
 def results(scope):
-    """What a program has computed, from its globals."""
-    arrays = {name: value.to_numpy().tolist() for name, value in scope.items() if re.fullmatch(r"a\d+", name)}
-    return {f"{name}.to_numpy().tolist()": value for name, value in arrays.items()} | {"result": scope["result"]}
+    """What a program has computed: the text of each expression that shows it, and its value."""
+    found = {"result": scope["result"]}
+
+    def add(text, values):
+        if isinstance(values, dict):
+            for name, member in values.items():
+                add(f"{text}[{name!r}]", member)
+        elif np.isnan(values).any():
+            found[f"np.where(np.isnan({text}), None, {text}).tolist()"] = np.where(
+                np.isnan(values), None, values
+            ).tolist()
+        else:
+            found[f"{text}.tolist()"] = values.tolist()
+
+    for name, array in scope.items():
+        if re.fullmatch(r"a\d+", name):
+            text = name if isinstance(array, np.ndarray | HostArray) else f"{name}.to_numpy()"
+            add(text, array if isinstance(array, np.ndarray) else array.to_numpy())
+    return found
 
 
 def _preamble(configuration):
     init = f"qd.init({CONFIGURATIONS[configuration]}, offline_cache=False, enable_fallback=False)"
-    return f"import numpy as np\nimport quadrants as qd\n\n{init}\n"
+    return f"from math import inf\n\nimport numpy as np\nimport quadrants as qd\n\n{init}\n"
 
 
 def _run(source):
@@ -81,7 +100,7 @@ class Runner:
             return Failure("a crash or a hang")
         if isinstance(actual, Failure):
             return actual
-        checks = tuple(f"assert {name} == {value}" for name, value in expected.items() if actual[name] != value)
+        checks = tuple(f"assert {name} == {value}" for name, value in expected.items() if actual.get(name) != value)
         return Failure("a wrong value", checks) if checks else None
 
     def script(self, source, failure):

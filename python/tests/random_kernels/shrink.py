@@ -4,7 +4,6 @@ import ast
 
 from . import model
 from .compare import results
-from .scalars import Undefined
 
 
 def _statement_edits(tree):
@@ -60,7 +59,7 @@ def shrink(runner, source, failure):
     def still_fails(candidate):
         try:
             found = runner.failure(candidate, results(model.run(candidate)))
-        except (Undefined, LookupError):
+        except (model.Undefined, LookupError):
             return None
         return found if found and found.kind == failure.kind else None
 

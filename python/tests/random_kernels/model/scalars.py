@@ -11,7 +11,10 @@ class Undefined(Exception):
 
 
 class Type:
+    shape = ()
+
     def __init__(self, name):
+        self.dtype = self
         self.name, self.bits, self.is_real = name, int(name[1:]), name[0] == "f"
         self.low = -(1 << self.bits - 1) if name[0] == "i" else 0
         self.high = self.low + (1 << self.bits) - 1
@@ -27,13 +30,13 @@ class Type:
         if self.is_real:
             # With so few digits, sums and products are exact in any order, as `fast_math` may choose one.
             largest, steps = (128, 4) if self.bits == 16 else (4096, 16)
-            if abs(value) > largest or value * steps % 1:
+            if (abs(value) > largest or value * steps % 1) and math.isfinite(value):
                 raise Undefined("a real may be rounded")
             return Scalar(self, float(value))
         if self.bits == 1:
             return Scalar(self, int(value != 0))
         if type(value) is float:
-            return Scalar(self, min(max(int(value), self.low), self.high))
+            return Scalar(self, 0 if math.isnan(value) else int(min(max(value, self.low), self.high)))
         return Scalar(self, (value - self.low & self.high - self.low) + self.low)
 
 
@@ -98,12 +101,47 @@ def _truncated(a, b):
     return b and abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def _add(a, b):
+    # `fast_math` may turn `(x + y) - y` into `x`, and `x * y + x * z` into `x * (y + z)`.
+    if not math.isfinite(a) and not math.isfinite(b):
+        raise Undefined("terms that are not finite may cancel")
+    return a + b
+
+
+def _quotient(a, b):
+    if type(a) is not float or abs(math.frexp(b)[0]) != 0.5:
+        raise Undefined("a quotient may be rounded")
+    return a / b
+
+
+def _rounded(function, a):
+    return float(function(a)) if math.isfinite(a) else a
+
+
+def _floor_quotient(a, b):
+    return _rounded(math.floor, _quotient(a, b)) if type(a) is float else b and a // b
+
+
+def _remainder(a, b):
+    return _add(a, -_floor_quotient(a, b) * b) if type(a) is float else b and a % b
+
+
+def _ignoring_nan(function):
+    return _binary(lambda a, b: b if math.isnan(a) else a if math.isnan(b) else function(a, b))
+
+
+def _logical_shift(a, b):
+    result = _counting(type_of(a))
+    return result(OPERATORS["rshift"](TYPES[f"u{result.bits}"](result(a)), b))
+
+
 OPERATORS = {
-    "add": _binary(operator.add, _counting),
-    "sub": _binary(operator.sub, _counting),
+    "add": _binary(_add, _counting),
+    "sub": _binary(lambda a, b: _add(a, -b), _counting),
     "mul": _binary(operator.mul),
-    "floordiv": _binary(lambda a, b: b and operator.index(a) // b, _counting),
-    "mod": _binary(lambda a, b: b and operator.index(a) % b, _counting),
+    "truediv": _binary(_quotient),
+    "floordiv": _binary(_floor_quotient, _counting),
+    "mod": _binary(_remainder, _counting),
     "and": _binary(operator.and_),
     "or": _binary(operator.or_),
     "xor": _binary(operator.xor),
@@ -118,11 +156,12 @@ for _name in ["lt", "le", "gt", "ge", "eq", "ne"]:
     setattr(Scalar, f"__{_name}__", _binary(getattr(operator, _name), lambda _: U1))
 
 FUNCTIONS = {
-    "min": _binary(min),
-    "max": _binary(max),
+    "min": _ignoring_nan(min),
+    "max": _ignoring_nan(max),
+    "bit_shr": _logical_shift,
     "raw_div": _binary(_truncated, _counting),
     "raw_mod": _binary(lambda a, b: b and a - _truncated(a, b) * b, _counting),
     "select": lambda condition, a, b: common(a, b)(a if condition else b),
-    "floor": lambda a: a.type(math.floor(a.value)),
-    "ceil": lambda a: a.type(math.ceil(a.value)),
+    "floor": lambda a: a.type(_rounded(math.floor, a.value)),
+    "ceil": lambda a: a.type(_rounded(math.ceil, a.value)),
 }
