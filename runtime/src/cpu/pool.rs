@@ -57,13 +57,19 @@ impl Pool {
         board.job.store((&raw const job).cast_mut().cast(), SeqCst);
         board.posted.fetch_add(1, SeqCst);
         workers.iter().for_each(Thread::unpark);
+        let withdrawal = Withdrawal(board);
         job(0);
-        board.job.store(std::ptr::null_mut(), SeqCst);
-        let is_done = || board.joined.load(SeqCst) == 0;
-        while !spin_until(is_done) {
-            idle();
-            thread::yield_now();
-        }
+        board.withdraw(idle);
+        std::mem::forget(withdrawal);
+    }
+}
+
+/// Keeps a panic on the calling thread from freeing a job that workers are still in.
+struct Withdrawal<'b>(&'b Board);
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        self.0.withdraw(|| {});
     }
 }
 
@@ -104,6 +110,15 @@ impl Drop for Crew {
 }
 
 impl Board {
+    /// Lets no more workers join the job, and waits for those that have.
+    fn withdraw(&self, idle: impl Fn()) {
+        self.job.store(std::ptr::null_mut(), SeqCst);
+        while !spin_until(|| self.joined.load(SeqCst) == 0) {
+            idle();
+            thread::yield_now();
+        }
+    }
+
     fn serve(&self, number: usize) {
         let (_mode, mut seen) = (FloatMode::for_kernels(), 0);
         while !self.closed.load(SeqCst) {
@@ -113,7 +128,7 @@ impl Board {
             }
             seen = self.posted.load(SeqCst);
             self.joined.fetch_add(1, SeqCst);
-            // SAFETY: the caller clears the pointer and then waits for `joined` to fall, so a job seen here is alive.
+            // SAFETY: the caller withdraws a job before it returns or unwinds, so one that is seen here is alive.
             if let Some(job) = unsafe { self.job.load(SeqCst).cast::<Job>().as_ref() } {
                 job(number);
             }
@@ -151,5 +166,18 @@ mod tests {
             pool.run(&job, || {});
             assert_eq!(inside.load(SeqCst), 0);
         }
+    }
+
+    #[test]
+    fn no_worker_is_still_in_a_job_when_a_panic_leaves_it() {
+        let (pool, arrived, is_done) = (Pool::new(2), std::sync::Barrier::new(2), AtomicBool::new(false));
+        let job = |number| {
+            arrived.wait();
+            assert!(number != 0, "on purpose");
+            thread::sleep(Duration::from_millis(300));
+            is_done.store(true, SeqCst);
+        };
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| pool.run(&job, || {}))).is_err());
+        assert!(is_done.load(SeqCst));
     }
 }
