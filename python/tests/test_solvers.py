@@ -85,8 +85,13 @@ def test_builder_starts_afresh_and_refuses_what_does_not_fit(capsys):
     assemble(builder, np.eye(3, dtype=np.float32))
     with pytest.raises(qd.QuadrantsRuntimeError, match="2 triplets lie outside"):
         builder.build()
-    with pytest.raises(qd.QuadrantsAssertionError, match="is full"):
+    with pytest.raises(qd.QuadrantsAssertionError, match=r"^SparseMatrixBuilder is full"):
         assemble(builder, np.ones((2, 2), np.float32))
+    with pytest.raises(TypeError, match=r"^A SparseMatrixBuilder takes slices"):
+        builder[0, 0]
+    qd.init(qd.cpu, debug=True)
+    with pytest.raises(qd.QuadrantsAssertionError, match=r"^SparseMatrixBuilder index out of range"):
+        assemble(SparseMatrixBuilder(2, max_num_triplets=6), np.eye(3, dtype=np.float32))
 
 
 @pytest.mark.cpu_only

@@ -29,11 +29,11 @@ def _pair(value: Any, name: str) -> tuple[int, int]:
     return operator.index(value[0]), operator.index(value[1])
 
 
-def _range(key: Any, length: int) -> range:
+def _range(name: str, key: Any, length: int) -> range:
     if not isinstance(key, slice):
-        raise TypeError(f"A BlockCOO takes slices, such as m[1:3, :], not {key!r}; a kernel can only add to an entry")
+        raise TypeError(f"A {name} takes slices, such as m[1:3, :], not {key!r}; a kernel can only add to an entry")
     if key.step not in (None, 1):
-        raise ValueError(f"A slice of a BlockCOO must have step=1, got {key.step}")
+        raise ValueError(f"A slice of a {name} must have step=1, got {key.step}")
     return range(length)[key]
 
 
@@ -41,6 +41,7 @@ def _range(key: Any, length: int) -> range:
 class _Window(Keyed):
     """The storage of a matrix, and a rectangle of its blocks. One compiled kernel serves every rectangle."""
 
+    _name = "BlockCOO"  # for messages: the class that the program made
     _rows: Any
     _columns: Any
     _blocks: Any
@@ -51,13 +52,13 @@ class _Window(Keyed):
     _width: int
 
     def template_key(self) -> tuple[Any, ...]:
-        return self._blocks.dtype, self._blocks.element_shape
+        return self._name, self._blocks.dtype, self._blocks.element_shape
 
     @func
     def _record(self: Any, slot: Any, row: Any, column: Any, block: Any) -> None:
         check(
             0 <= row < self._height and 0 <= column < self._width,
-            "BlockCOO index out of range",
+            f"{self._name} index out of range",
             "got index [{index}, {index}] in a matrix of [{end}, {end}] blocks",
             row, column, self._height, self._width,
             debug=True,
@@ -75,7 +76,7 @@ class TripletSlots(_Window):
         return self.size
 
     def __getitem__(self, key: Any) -> "TripletSlots":
-        picked, part = _range(key, self.size), copy.copy(self)
+        picked, part = _range(self._name, key, self.size), copy.copy(self)
         part._first, part.size = self._first + picked.start, len(picked)
         return part
 
@@ -83,7 +84,7 @@ class TripletSlots(_Window):
     def __setitem__(self: Any, slot: Any, triplet: Any) -> None:
         check(
             0 <= slot < self.size,
-            "BlockCOO slot out of range",
+            f"{self._name} slot out of range",
             "got slot {index} of {end}",
             slot,
             self.size,
@@ -132,8 +133,9 @@ class BlockCOOView(_Window):
 
     def __getitem__(self, key: Any) -> "BlockCOOView":
         if not isinstance(key, tuple) or len(key) != 2:
-            raise TypeError(f"A BlockCOO takes two slices, such as m[1:3, :], not {key!r}")
-        rows, columns, view = _range(key[0], self._height), _range(key[1], self._width), BlockCOOView()
+            raise TypeError(f"A {self._name} takes two slices, such as m[1:3, :], not {key!r}")
+        rows, columns = _range(self._name, key[0], self._height), _range(self._name, key[1], self._width)
+        view = BlockCOOView()
         vars(view).update(vars(self), _top=self._top + rows.start, _left=self._left + columns.start)
         view._height, view._width = len(rows), len(columns)
         return view
@@ -143,7 +145,7 @@ class BlockCOOView(_Window):
         slot, capacity = atomic_add(self._count[0], 1), self._rows.shape[0]
         if slot >= capacity:
             atomic_min(self._count[0], capacity)
-        check(slot < capacity, "BlockCOO is full", "all {end} triplets of its capacity are in use", capacity)
+        check(slot < capacity, f"{self._name} is full", "all {end} triplets of its capacity are in use", capacity)
         self._record(slot, key[0], key[1], block)
 
     def _entries(self) -> tuple[Any, Any, Any]:
@@ -197,7 +199,7 @@ class BlockCOO(BlockCOOView):
     """A matrix of `shape` blocks, each of `block_shape`, stored as up to `capacity` triplets (row, column, block)."""
 
     def __init__(self, shape: Any, block_shape: Any, dtype: Any = f32, capacity: int = 1024) -> None:
-        self._top = self._left = 0
+        self._name, self._top, self._left = type(self).__name__, 0, 0
         self._height, self._width = _pair(shape, "shape")
         if operator.index(capacity) < 1:
             raise ValueError(f"capacity must be positive, got {capacity}")
@@ -207,7 +209,7 @@ class BlockCOO(BlockCOOView):
     def resize(self, size: int) -> None:
         """Set the number of triplets. New ones are zero until `triplets` fills them."""
         if not 0 <= operator.index(size) <= self.capacity:
-            raise ValueError(f"A BlockCOO with capacity {self.capacity} cannot hold {size} triplets")
+            raise ValueError(f"A {self._name} with capacity {self.capacity} cannot hold {size} triplets")
         # Unused slots are kept zero, so that a launch that fails halfway leaves no old triplet behind.
         for array in (self._rows, self._columns, self._blocks):
             array[size : self.size].fill(0)
