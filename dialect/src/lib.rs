@@ -21,7 +21,9 @@ pub use build::{Builder, Compare, OpBuilder, ops_built};
 pub use ir::{Attr, Block, Context, Frame, Location, MemoryKind, Op, Region, Type, Value};
 pub use mapping::Mapping;
 pub use module::Module;
-pub use pass::{Failure, Pass, PassResult, opt_main, register_gpu_pass, register_pass, register_pipeline};
+pub use pass::{
+    Failure, Pass, PassResult, opt_main, panic_message, register_gpu_pass, register_pass, register_pipeline,
+};
 pub use simt::Scope;
 
 /// The dialect's reference, as Markdown generated from ODS.

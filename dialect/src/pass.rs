@@ -1,5 +1,6 @@
 //! Passes written in Rust, and the driver of `qd-opt`.
 
+use std::any::Any;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
@@ -43,13 +44,17 @@ struct Registered {
     pass: Pass,
 }
 
+/// What a panic that has been caught says.
+pub fn panic_message(panic: &dyn Any) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
+}
+
 extern "C" fn run(raw: *const RawPass, module: MlirOperation) -> bool {
     // SAFETY: `register_pass` gave C++ a pointer to a leaked `Registered`, whose first field is `raw`.
     let pass = unsafe { (*raw.cast::<Registered>()).pass };
     let module = Op::wrap(module);
     let outcome = catch_unwind(AssertUnwindSafe(|| (pass.run)(module))).unwrap_or_else(|panic| {
-        let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(module.failure(format!("internal error in {}: {}", pass.name, reason.unwrap_or("a panic"))))
+        Err(module.failure(format!("internal error in {}: {}", pass.name, panic_message(&*panic))))
     });
     if let Err(failure) = &outcome {
         let message = CString::new(failure.message.replace('\0', " ")).unwrap_or_default();
@@ -83,9 +88,9 @@ pub fn register_gpu_pass(pass: Pass, dialect: &'static str) {
 }
 
 /// Names a list of passes. Register each name once, before any pipeline runs.
-pub fn register_pipeline(name: &'static str, summary: &'static str, passes: &str) {
+pub fn register_pipeline(name: &str, summary: &str, passes: &str) {
     register_upstream();
-    // SAFETY: C++ copies `passes`; the other strings live as long as the process.
+    // SAFETY: C++ copies all three strings.
     unsafe { qdRegisterPipeline(string_ref(name), string_ref(summary), string_ref(passes)) }
 }
 

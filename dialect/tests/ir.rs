@@ -2,7 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use qd_dialect::{Builder, Frame, Mapping, MemoryKind, Module, Op, Pass, PassResult, Type, register_pass};
+use qd_dialect::{
+    Builder, Frame, Mapping, MemoryKind, Module, Op, Pass, PassResult, Type, panic_message, register_pass,
+};
 
 const SUM: &str = "
     func.func @sum(%n: i32) -> i32 {
@@ -32,8 +34,7 @@ fn names(ops: Vec<Op<'_>>) -> Vec<&str> {
 #[track_caller]
 fn assert_panics<T>(expected: &str, misuse: impl FnOnce() -> T) {
     let panic = catch_unwind(AssertUnwindSafe(misuse)).err().expect("a panic");
-    let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    assert!(message.is_some_and(|message| message.contains(expected)), "{message:?}");
+    assert!(panic_message(&*panic).contains(expected), "{}", panic_message(&*panic));
 }
 
 #[test]

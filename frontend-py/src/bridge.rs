@@ -3,7 +3,7 @@
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyType};
+use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 use qd_abi::Scalar;
 use rustc_hash::FxHashMap;
 
@@ -137,6 +137,10 @@ impl Bridge {
 
 pub fn scalar_named(name: &str) -> PyResult<Scalar> {
     Scalar::from_name(name).ok_or_else(|| pyo3::exceptions::PyValueError::new_err(format!("Invalid data type {name}")))
+}
+
+pub fn is_sequence(object: &Bound<PyAny>) -> bool {
+    object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyList>()
 }
 
 /// The name of an object's class, for messages.

@@ -3,9 +3,9 @@
 use std::hash::{Hash, Hasher};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt};
 
-use crate::bridge::{Bridge, Class};
+use crate::bridge::{Bridge, Class, is_sequence};
 
 /// Unlike Python's `==`, it tells `3` from `3.0` and `0.0` from `-0.0`.
 #[derive(PartialEq, Eq, Hash)]
@@ -76,7 +76,7 @@ impl Key {
 
     /// The parts of a container whose own `==` or hash will not do.
     fn contents<'py>(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Bound<'py, PyAny>>> {
-        Ok(if object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyList>() {
+        Ok(if is_sequence(object) {
             Some(object.clone())
         } else if let Ok(dict) = object.cast::<PyDict>() {
             Some(dict.items().into_any())

@@ -10,7 +10,7 @@ mod sparse;
 
 pub use autodiff::{Derivation, PARTNER, TAPE_SLOT, tape_slot};
 pub use common::schedule::{GRAPH, PROFILE};
-pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check_indices};
+pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check, check_indices};
 pub use cpu::host;
 pub use gpu::search_packages_in;
 pub use pipeline::{Options, compile, derive, inspect, opt_main, reports_locations, stages};

@@ -104,10 +104,10 @@ fn pipeline(options: &Options) -> Vec<&'static Stage> {
 }
 
 /// What [`inspect`] can show, in order: the front end's IR, each stage's, and then what is not MLIR.
-pub fn stages(options: &Options) -> Result<Vec<&'static str>> {
+pub fn stages(options: &Options) -> Vec<&'static str> {
     let texts: &[_] = if options.gpu.is_some() { &["assembly"] } else { &["llvm-ir", "assembly", "remarks"] };
     let lowered = pipeline(options).into_iter().map(|stage| stage.name);
-    Ok(["frontend"].into_iter().chain(lowered).chain(texts.iter().copied()).collect())
+    ["frontend"].into_iter().chain(lowered).chain(texts.iter().copied()).collect()
 }
 
 fn joined<'s>(stages: impl IntoIterator<Item = &'s Stage>) -> String {
@@ -141,12 +141,12 @@ fn register() {
         for stage in
             CPU.iter().chain([&DIFFERENTIABLE, &gpu::LOWERING]).chain(gpu::TAILS.iter().map(|tail| &tail.stage))
         {
-            register_pipeline(format!("qd-stage-{}", stage.name).leak(), "One stage of a pipeline", &joined([stage]));
+            register_pipeline(&format!("qd-stage-{}", stage.name), "One stage of a pipeline", &joined([stage]));
         }
         register_pipeline("qd-cpu-pipeline", "From the front end's IR to the LLVM dialect", &joined(&CPU));
         for tail in gpu::TAILS {
-            let name = format!("qd-{}-pipeline", tail.stage.name).leak();
-            register_pipeline(name, "From the front end's IR to a dialect for GPUs", &joined(gpu_stages(tail)));
+            let name = format!("qd-{}-pipeline", tail.stage.name);
+            register_pipeline(&name, "From the front end's IR to a dialect for GPUs", &joined(gpu_stages(tail)));
         }
     });
 }
@@ -214,7 +214,7 @@ pub fn compile(mut module: Module, options: &Options, timed: &mut dyn FnMut(&str
 
 /// The text of a kernel at one of the [`stages`].
 pub fn inspect(mut module: Module, options: &Options, stage: &str, locations: bool) -> Result<String> {
-    let (names, pipeline) = (stages(options)?, pipeline(options));
+    let (names, pipeline) = (stages(options), pipeline(options));
     let Some(position) = names.iter().position(|name| *name == stage) else {
         bail!("there is no stage {stage:?}; the stages are {}", names.join(", "));
     };

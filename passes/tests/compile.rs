@@ -29,7 +29,7 @@ fn an_artefact_lists_its_tasks_and_holds_their_code() {
 fn each_stage_shows_its_own_form() {
     let marks =
         ["qd.break", "scf.while", "qd.task", "qd.slot", "qd.dispatch", "llvm.func", "define void", "ret", "lanes"];
-    for (stage, mark) in stages(&options(1)).unwrap().into_iter().zip(marks) {
+    for (stage, mark) in stages(&options(1)).into_iter().zip(marks) {
         let text = inspect(kernel(), &options(1), stage, false).unwrap();
         assert!(text.contains(mark), "no {mark} in {stage}:\n{text}");
     }

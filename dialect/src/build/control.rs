@@ -1,7 +1,7 @@
 //! Functions and structured control flow.
 
 use super::Builder;
-use crate::{Op, Type, Update, Value};
+use crate::{Block, Op, Type, Update, Value};
 
 fn types<'c>(values: &[Value<'c>]) -> Vec<Type<'c>> {
     values.iter().map(|value| value.ty()).collect()
@@ -46,6 +46,12 @@ impl<'c> Builder<'c> {
             op.region(position).add_block(arguments);
         }
         op
+    }
+
+    /// Moves the statements of a block here, and returns what the block yields.
+    pub fn splice(self, block: Block<'c>) -> Vec<Value<'c>> {
+        block.statements().into_iter().for_each(|op| self.take(op));
+        block.terminator().operands()
     }
 
     /// An `scf.if` whose two blocks are empty.

@@ -1,12 +1,26 @@
 //! Variables and accesses.
 
 use super::Builder;
-use crate::{MemoryKind, Type, Update, Value};
+use crate::{Attr, MemoryKind, Type, Update, Value};
 
 impl<'c> Builder<'c> {
     /// A new variable that holds one zero.
     pub fn variable(self, ty: Type<'c>) -> Value<'c> {
-        self.op("qd.local").value(ty.memory(MemoryKind::Local, &[]))
+        self.local(ty.memory(MemoryKind::Local, &[]))
+    }
+
+    /// New memory of this type, which holds zeros.
+    pub fn local(self, memory: Type<'c>) -> Value<'c> {
+        self.op("qd.local").value(memory)
+    }
+
+    /// A parameter or a field.
+    pub fn get(self, symbol: Attr<'c>, ty: Type<'c>) -> Value<'c> {
+        self.op("qd.get").attr("symbol", symbol).value(ty)
+    }
+
+    pub fn extent(self, array: Value<'c>, axis: usize) -> Value<'c> {
+        self.op("qd.extent").operands(&[array]).int("axis", axis as i64).value(self.context().int(32))
     }
 
     pub fn slot(self, slot: usize, ty: Type<'c>) -> Value<'c> {

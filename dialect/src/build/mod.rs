@@ -95,7 +95,7 @@ impl<'c> Builder<'c> {
     /// Moves an existing op here.
     pub fn take(self, op: Op<'c>) {
         assert!(self.before != Some(op), "moving {} before itself", op.name());
-        let is_around = |holder: Op<'c>| holder == op || holder.is_inside(op);
+        let is_around = |holder: Op<'c>| holder.outwards().any(|outer| outer == op);
         assert!(op.region_count() == 0 || !self.block.parent().is_some_and(is_around), "moving an op into itself");
         op.block();
         self.insert(|| {

@@ -60,6 +60,11 @@ impl<'c> Op<'c> {
         std::iter::successors(self.parent(), |op| op.parent())
     }
 
+    /// This op, and then its [ancestors](Self::ancestors).
+    pub fn outwards(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(Some(self), |op| op.parent())
+    }
+
     pub fn is_inside(self, other: Self) -> bool {
         self.ancestors().any(|ancestor| ancestor == other)
     }

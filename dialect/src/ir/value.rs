@@ -24,6 +24,11 @@ impl<'c> Value<'c> {
         self.definition().filter(|op| op.is(name))
     }
 
+    /// The name of the parameter or the field that the value is.
+    pub fn symbol(self) -> Option<&'c str> {
+        self.defined_by("qd.get").map(|get| get.str("symbol"))
+    }
+
     /// The block in which the value comes to exist.
     pub fn block(self) -> Block<'c> {
         // SAFETY: a value that is not a result is an argument.

@@ -66,7 +66,7 @@ impl<'a> From<Rc<ArrayInfo<'a>>> for ArrayRef<'a> {
 impl<'a> ArrayRef<'a> {
     pub fn get(&self, b: Builder<'a>) -> Value<'a> {
         let ty = self.info.ty;
-        let whole = self.shared.unwrap_or_else(|| b.op("qd.get").attr("symbol", self.info.symbol).value(ty));
+        let whole = self.shared.unwrap_or_else(|| b.get(self.info.symbol, ty));
         let Some(window) = &self.window else { return whole };
         b.op("qd.view").operands(&[whole]).operands(window).value(ty.element().memory(MemoryKind::View, &ty.shape()))
     }
@@ -81,10 +81,7 @@ impl<'a> ArrayRef<'a> {
             (Owner::Field { origin, shape, .. }, _) => (b.i32(origin[axis]), b.i32(origin[axis] + shape[axis])),
             (Owner::Block { shape }, _) => (b.i32(0), b.i32(shape[axis])),
             (_, Some([_, size])) => (b.i32(0), size),
-            _ => (
-                b.i32(0),
-                b.op("qd.extent").operands(&[self.get(b)]).int("axis", axis as i64).value(b.context().int(32)),
-            ),
+            _ => (b.i32(0), b.extent(self.get(b), axis)),
         }
     }
 }

@@ -1,16 +1,13 @@
-//! Assignment in its forms, and conversion to a declared type.
-
-use std::rc::Rc;
+//! Assignment in its forms.
 
 use pyo3::prelude::*;
 use qd_dialect::Update;
 
 use super::numeric::promote;
-use super::places::is_sequence;
-use super::value::{Struct, Val};
+use super::value::Val;
 use super::{Binary, Evaluator, Unary};
-use crate::annotation::{Annotation, Kind};
-use crate::bridge::raise;
+use crate::annotation::Annotation;
+use crate::bridge::{is_sequence, raise};
 use crate::syntax::{Expr, Expression, Name};
 
 impl<'a> Evaluator<'a> {
@@ -120,7 +117,7 @@ impl<'a> Evaluator<'a> {
         let annotation = Annotation::of(&self.export(self.eval(annotation)?)?)?;
         let value = match value {
             Some(value) => self.conform(self.eval(value)?, &annotation, "the value")?,
-            None => self.assemble(&annotation, &mut |dtype| self.b().int(self.ty(dtype), 0))?,
+            None => self.zeros(&annotation)?,
         };
         if let Expr::Name(name) = target.kind
             && let Some(old) = self.writable(name)?
@@ -181,65 +178,5 @@ impl<'a> Evaluator<'a> {
             _ => return self.store(target, self.binary(op, target.clone(), value)?),
         };
         self.update(update, target, &value).map(drop)
-    }
-
-    /// Converts a value to the type that an annotation declares. Others, such as `Template`, leave it as it is.
-    pub fn conform(&self, value: Val<'a>, annotation: &Annotation<'a>, role: &str) -> PyResult<Val<'a>> {
-        let mismatch = || {
-            raise!(
-                QuadrantsTypeError,
-                "Type mismatch: {role} is declared as {}, but it is '{}'",
-                annotation.object,
-                value.describe()
-            )
-        };
-        match &annotation.kind {
-            Kind::Numbers(dtype, shape) => {
-                let Some(operand) = self.is_numeric(&value)?.then(|| self.operand(&value)).transpose()? else {
-                    return mismatch();
-                };
-                // A size of zero in the annotation is one that was left open.
-                let fits = |(&declared, &actual): (&usize, &usize)| declared == 0 || declared == actual;
-                let dtype = dtype.unwrap_or(operand.dtype);
-                if shape.len() == operand.shape.len() && shape.iter().zip(&operand.shape).all(fits) {
-                    return self.coerce(&operand, dtype).map(Val::Tensor);
-                }
-                let is_same_vector = !shape.is_empty() && shape.first() == operand.shape.first();
-                let reshaped = operand.reshaped(shape[..].into()).ok().filter(|_| is_same_vector);
-                reshaped.map_or_else(mismatch, |operand| self.coerce(&operand, dtype).map(Val::Tensor))
-            }
-            Kind::Struct(members, methods) => {
-                let Some(given) = self.as_struct(&value)?.filter(|given| given.members.len() == members.len()) else {
-                    return mismatch();
-                };
-                let member = |(name, declared): &(String, Annotation<'a>)| {
-                    let part =
-                        given.member(name).map_or_else(mismatch, |part| self.conform(part.clone(), declared, name))?;
-                    Ok((name.clone(), part))
-                };
-                Ok(Val::Struct(Rc::new(Struct {
-                    members: members.iter().map(member).collect::<PyResult<_>>()?,
-                    methods: methods.clone(),
-                })))
-            }
-            Kind::Tuple(declared) => {
-                let parts = if value.as_static().is_some_and(is_sequence) {
-                    self.unpack(value.clone())?
-                } else {
-                    return mismatch();
-                };
-                if parts.len() != declared.len() {
-                    return mismatch();
-                }
-                self.tuple(
-                    parts
-                        .into_iter()
-                        .zip(declared)
-                        .map(|(part, declared)| self.conform(part, declared, role))
-                        .collect::<PyResult<Vec<_>>>()?,
-                )
-            }
-            _ => Ok(value),
-        }
     }
 }

@@ -79,7 +79,7 @@ impl<'a> Evaluator<'a> {
             }
             ("grad" | "dual", Owner::Argument { node, .. }) => {
                 let Some(partner) = self.partner(info, name)? else {
-                    let label = &self.inputs.borrow().plan.nodes[*node].label;
+                    let label = self.label(*node);
                     raise!(QuadrantsTypeError, "{label}.{name} does not exist; make the array with needs_{name}=True");
                 };
                 Ok(Some(Val::Array(ArrayRef { window: array.window, ..partner })))

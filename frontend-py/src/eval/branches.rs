@@ -88,10 +88,11 @@ impl<'a> Evaluator<'a> {
             );
         }
         let (left, right) = (self.export(left)?, self.export(right)?);
-        if word.contains("in") {
-            self.escape(&[&left, &right])?;
+        if matches!(comparison, Comparison::Is { .. }) {
+            return self.constant(negated != left.is(right));
         }
-        self.constant(negated != if word.contains("in") { right.contains(left)? } else { left.is(right) })
+        self.escape(&[&left, &right])?;
+        self.constant(negated != right.contains(left)?)
     }
 
     /// Evaluates each side under its own branch, and merges the two values.

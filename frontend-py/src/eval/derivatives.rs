@@ -51,8 +51,7 @@ impl<'a> Evaluator<'a> {
                 continue;
             }
             let partner = self.partner(array, &name)?;
-            let label = self.inputs.borrow().plan.nodes[*node].label.clone();
-            self.helper("check_partner", (label, annotation, &name, partner.is_some()))?;
+            self.helper("check_partner", (self.label(*node), annotation, &name, partner.is_some()))?;
             partners.extend(partner.map(|partner| (array.symbol, partner.info)));
         }
         for (field, symbol) in fields {

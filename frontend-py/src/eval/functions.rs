@@ -7,39 +7,22 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use qd_abi::Scalar;
-use qd_dialect::{Op, Type, Value};
+use qd_dialect::{Op, Value};
 use rustc_hash::FxHashMap;
 
 use super::Evaluator;
 use super::arrays::ArrayRef;
 use super::calls::Arguments;
+use super::contents::{Contents, Part};
 use super::frame::{Callee, Frame};
 use super::loops::LoopConfig;
-use super::places::{Address, Cell, Cells, Memory, Place};
 use super::statements::Flow;
-use super::value::{Shape, Val};
+use super::value::Val;
 use crate::annotation::{Annotation, Kind};
-use crate::bridge::raise;
-use crate::key::Key;
-use crate::launch::plan::NodeId;
+use crate::bridge::{Class, raise};
 use crate::signature;
 
 const DEEPEST_CALL: usize = 100;
-
-/// One step in the description of a call's arguments.
-#[derive(PartialEq, Eq, Hash)]
-enum Part<'a> {
-    Static(Key),
-    Rooted(NodeId),
-    Numbers(Scalar, Shape),
-    Scalar(Type<'a>),
-    Array(usize),
-    Name(String),
-    NextLoop(LoopConfig),
-    /// Marks the kind, or the end, of something that has parts.
-    Mark(char),
-}
 
 struct Version<'a> {
     symbol: String,
@@ -66,114 +49,6 @@ impl Functions<'_> {
     }
 }
 
-type Visit<'a, 'f> = &'f mut dyn FnMut(Value<'a>) -> Value<'a>;
-
-/// Copies values, replacing each SSA value in them, and describes everything else.
-struct Walk<'a, 'e, 'f> {
-    evaluator: &'e Evaluator<'a>,
-    visit: Visit<'a, 'f>,
-    parts: Vec<Part<'a>>,
-    /// The static objects that were met, other than tuples, lists and dicts.
-    objects: Vec<Bound<'a, PyAny>>,
-}
-
-impl<'a> Walk<'a, '_, '_> {
-    fn scalar(&mut self, value: Value<'a>) -> Value<'a> {
-        self.parts.push(Part::Scalar(value.ty()));
-        (self.visit)(value)
-    }
-
-    fn array(&mut self, array: &ArrayRef<'a>) -> ArrayRef<'a> {
-        let kind = if array.is_const { 'c' } else { 'w' };
-        self.parts.extend([Part::Array(Rc::as_ptr(&array.info) as usize), Part::Mark(kind)]);
-        let window = array.window.map(|window| window.map(|value| self.scalar(value)));
-        let shared = array.shared.map(|memory| self.scalar(memory));
-        self.parts.push(Part::Mark(')'));
-        ArrayRef { window, shared, ..array.clone() }
-    }
-
-    fn address(&mut self, address: &Address<'a>) -> Address<'a> {
-        let memory = match &address.memory {
-            Memory::Local(variable) => Memory::Local(self.scalar(*variable)),
-            Memory::Array(array) => Memory::Array(self.array(array)),
-        };
-        Address { memory, indices: address.indices.iter().map(|&index| self.scalar(index)).collect() }
-    }
-
-    fn cells(&mut self, cells: &[Cell<'a>]) -> Rc<[Cell<'a>]> {
-        self.parts.push(Part::Mark('['));
-        let copy = |cell: &Cell<'a>| match cell {
-            Cell::At(address) => Cell::At(self.address(address)),
-            Cell::Choice(number, options) => Cell::Choice(self.scalar(*number), self.cells(options)),
-        };
-        let copies = cells.iter().map(copy).collect();
-        self.parts.push(Part::Mark(']'));
-        copies
-    }
-
-    fn value(&mut self, value: Val<'a>) -> PyResult<Val<'a>> {
-        self.parts.extend(value.numeric_type().map(|(dtype, shape)| Part::Numbers(dtype, shape.clone())));
-        match &value {
-            Val::Tensor(tensor) => return Ok(Val::Tensor(tensor.map(tensor.dtype, |entry| self.scalar(entry)))),
-            Val::Place(place) => {
-                self.parts.push(Part::Mark('&'));
-                let cells = match &place.cells {
-                    Cells::Whole(address) => Cells::Whole(self.address(address)),
-                    Cells::Each(cells) => Cells::Each(self.cells(cells)),
-                };
-                return Ok(Val::Place(Place { cells, ..place.clone() }));
-            }
-            Val::Method(function, receiver) => {
-                self.object(function)?;
-                return Ok(Val::Method(function.clone(), self.value((**receiver).clone())?.into()));
-            }
-            Val::Array(array) => return Ok(Val::Array(self.array(array))),
-            Val::Rooted(_, node) => self.parts.push(Part::Rooted(*node)),
-            Val::Struct(whole) => {
-                self.parts.extend(whole.members.iter().map(|member| Part::Name(member.0.clone())));
-                self.parts.push(Part::Static(Key::of(&whole.methods, &mut |_| {})?));
-                return self.container(value);
-            }
-            Val::Static(object) => {
-                if let Ok(dict) = object.cast::<PyDict>() {
-                    self.object(dict.keys().as_any())?;
-                }
-                return self.container(value);
-            }
-        }
-        Ok(value)
-    }
-
-    fn container(&mut self, value: Val<'a>) -> PyResult<Val<'a>> {
-        self.parts.push(Part::Mark(if value.as_static().is_some_and(|object| object.is_instance_of::<PyList>()) {
-            '['
-        } else {
-            '('
-        }));
-        let evaluator = self.evaluator;
-        let copy = evaluator.map_parts(&value, &mut |part| self.value(part))?;
-        if let (None, Some(object)) = (&copy, value.as_static()) {
-            self.object(object)?;
-        }
-        self.parts.push(Part::Mark(')'));
-        Ok(copy.unwrap_or(value))
-    }
-
-    fn object(&mut self, object: &Bound<'a, PyAny>) -> PyResult<()> {
-        self.parts.push(Part::Static(Key::of(object, &mut |_| {})?));
-        self.objects.push(object.clone());
-        Ok(())
-    }
-}
-
-/// The SSA values in some values, in order, and a description of the rest.
-#[derive(Default)]
-pub struct Contents<'a> {
-    pub scalars: Vec<Value<'a>>,
-    parts: Vec<Part<'a>>,
-    objects: Vec<Bound<'a, PyAny>>,
-}
-
 /// An argument as the callee gets it.
 struct Passed<'a> {
     value: Val<'a>,
@@ -189,23 +64,6 @@ impl Passed<'_> {
 }
 
 impl<'a> Evaluator<'a> {
-    /// A copy of a value with each SSA value in it replaced.
-    pub fn substitute(&self, value: Val<'a>, visit: Visit<'a, '_>) -> PyResult<Val<'a>> {
-        Walk { evaluator: self, visit, parts: Vec::new(), objects: Vec::new() }.value(value)
-    }
-
-    pub fn contents(&self, values: impl IntoIterator<Item = Val<'a>>) -> PyResult<Contents<'a>> {
-        let mut scalars = Vec::new();
-        let mut visit = |value| {
-            scalars.push(value);
-            value
-        };
-        let mut walk = Walk { evaluator: self, visit: &mut visit, parts: Vec::new(), objects: Vec::new() };
-        values.into_iter().try_for_each(|value| walk.value(value).map(drop))?;
-        let Walk { parts, objects, .. } = walk;
-        Ok(Contents { scalars, parts, objects })
-    }
-
     pub fn callee(&self, object: &Bound<'a, PyAny>) -> PyResult<Rc<Callee<'a>>> {
         let known = self.functions.borrow().callees.get(&(object.as_ptr() as usize)).cloned();
         let callee = known.map_or_else(|| Callee::of(object).map(Rc::new), Ok)?;
@@ -267,10 +125,11 @@ impl<'a> Evaluator<'a> {
             return Ok(Passed { value, by_reference });
         }
         let value = self.conform(value, annotation, &format!("argument '{name}'"))?;
-        let is_numpy = value.as_static().is_some_and(|object| self.bridge.is(object, crate::bridge::Class::NumpyArray));
-        let value =
-            if is_numpy && !self.is_numeric(&value)? { return Ok(Passed { value, by_reference: true }) } else { value };
-        Ok(Passed { value: self.map_numbers(value, &|tensor| Ok(Val::Tensor(tensor)))?, by_reference })
+        let is_numpy = value.as_static().is_some_and(|object| self.bridge.is(object, Class::NumpyArray));
+        if is_numpy && !self.is_numeric(&value)? {
+            return Ok(Passed { value, by_reference: true });
+        }
+        Ok(Passed { value: self.tensors(value)?, by_reference })
     }
 
     fn invoke(&self, callee: &Rc<Callee<'a>>, passed: Vec<Passed<'a>>, at_top: bool) -> PyResult<Val<'a>> {
@@ -278,7 +137,7 @@ impl<'a> Evaluator<'a> {
             self.contents(passed.iter().map(|passed| passed.value.clone()))?;
         let flags = [at_top].into_iter().chain(passed.iter().map(|passed| passed.by_reference));
         parts.extend(flags.map(|flag| Part::Mark(if flag { '1' } else { '0' })));
-        parts.extend([Part::Array(Rc::as_ptr(callee) as usize), Part::NextLoop(self.next_loop.get())]);
+        parts.extend([Part::Address(Rc::as_ptr(callee) as usize), Part::NextLoop(self.next_loop.get())]);
         let key = Rc::new(parts);
 
         let known = self
@@ -322,7 +181,6 @@ impl<'a> Evaluator<'a> {
         let (symbol, call_site) = (self.unique_symbol(&callee.name), self.b());
         let (function, size_before) = (self.outside().function(&symbol, &[], &[], false), self.size.get());
         let (frame, mut stand_ins) = (Rc::new(Frame::new(Rc::clone(callee), at_top, self.lent.count())), Vec::new());
-        let zeros = || self.assemble(&callee.result, &mut |dtype| self.b().int(self.ty(dtype), 0));
         let result = self.inside(function.body(0), || {
             let mut stand_in = |value: Value<'a>| {
                 stand_ins.push(
@@ -343,7 +201,7 @@ impl<'a> Evaluator<'a> {
                 frame.bind(name, if passed.by_reference { value } else { self.variables(value)? });
             }
             // A real_func declares its result, so a recursive call can be made before the body is finished.
-            let result = callee.is_real().then(zeros).transpose()?;
+            let result = callee.is_real().then(|| self.zeros(&callee.result)).transpose()?;
             self.functions.borrow_mut().versions.insert(
                 Rc::clone(key),
                 Version { symbol: symbol.clone(), result: result.clone(), next_loop: LoopConfig::default(), size: 0 },

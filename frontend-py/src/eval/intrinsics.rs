@@ -94,8 +94,7 @@ impl<'a> Evaluator<'a> {
                 Ok(Val::Tensor(tensor))
             }
             ("struct", [members, methods]) => {
-                let member = |value| self.map_numbers(value, &|tensor| Ok(Val::Tensor(tensor)));
-                self.struct_from(&object(members)?, object(methods)?, member).map(Val::Struct)
+                self.struct_from(&object(members)?, object(methods)?, |member| self.tensors(member)).map(Val::Struct)
             }
             ("members", [Val::Struct(whole)]) => self.constant(whole.names()),
             ("members", [_]) => Ok(self.none()),
@@ -141,7 +140,8 @@ impl<'a> Evaluator<'a> {
                     .iter()
                     .map(|value| self.index(value, "The values of a check"))
                     .collect::<PyResult<Vec<_>>>()?;
-                self.check(
+                qd_passes::check(
+                    self.b(),
                     self.truth(holds)?,
                     &object(title)?.extract::<String>()?,
                     &object(detail)?.extract::<String>()?,

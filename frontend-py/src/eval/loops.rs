@@ -10,7 +10,7 @@ use super::arrays::{Arrangement, ArrayRef};
 use super::frame::Construct;
 use super::statements::Flow;
 use super::value::{Tensor, Val};
-use crate::bridge::{Class, raise};
+use crate::bridge::{Class, is_sequence, raise};
 use crate::syntax::{Expr, Expression, Statement};
 
 /// What `loop_config` has asked of the next loop.
@@ -25,8 +25,8 @@ struct Space<'a> {
     bounds: Vec<(Value<'a>, Value<'a>)>,
     /// The axes, outermost first.
     order: Vec<usize>,
-    /// How a mismatch in the number of loop variables is reported.
-    description: &'static str,
+    /// What the loop and its source are called, should the number of loop variables be wrong.
+    names: [&'static str; 2],
     /// A field whose tree decides which points are visited, and in what order.
     tree: Option<ArrayRef<'a>>,
 }
@@ -80,7 +80,7 @@ impl<'a> Evaluator<'a> {
             {
                 self.skip_if_inactive(field, &point);
             }
-            self.bind_indices(target, &point, grouped.is_some(), space.description)
+            self.bind_indices(target, &point, grouped.is_some(), space.names)
         };
         self.fill(block, construct, start, body)?;
         Ok(Flow::Next)
@@ -91,7 +91,7 @@ impl<'a> Evaluator<'a> {
             let bounds = (0..array.info.order.len()).map(|axis| array.bounds(self.b(), axis)).collect();
             let tree = Some(array.clone()).filter(|array| array.arrangement() != Arrangement::Strided);
             let order = if tree.is_some() { (0..array.info.order.len()).collect() } else { array.info.order.clone() };
-            return Ok(Space { bounds, order, description: "Struct for loop over an array", tree });
+            return Ok(Space { bounds, order, names: ["Struct for loop over an array", "array"], tree });
         }
         let object = source.as_static().map(|object| self.bridge.unwrapped(object.clone())).transpose()?;
         let is = |class| object.as_ref().filter(|object| self.bridge.is(object, class));
@@ -121,7 +121,7 @@ impl<'a> Evaluator<'a> {
         Ok(Space {
             bounds: pairs.into_iter().map(convert).collect::<PyResult<_>>()?,
             order,
-            description: "Ndrange for loop",
+            names: ["Ndrange for loop", "ndrange"],
             tree: None,
         })
     }
@@ -131,7 +131,7 @@ impl<'a> Evaluator<'a> {
         target: &Expression,
         point: &[Value<'a>],
         is_grouped: bool,
-        description: &str,
+        [kind, source]: [&str; 2],
     ) -> PyResult<()> {
         let dtype = |index: &Value| if index.ty().bits() == 64 { Scalar::I64 } else { Scalar::I32 };
         if is_grouped {
@@ -146,8 +146,7 @@ impl<'a> Evaluator<'a> {
         if targets.len() != point.len() {
             raise!(
                 QuadrantsSyntaxError,
-                "{description} with number of the loop variables not equal to the dimension of the {} is not supported: {} against {}. qd.grouped gives one vector.",
-                if description.starts_with("Nd") { "ndrange" } else { "array" },
+                "{kind} with number of the loop variables not equal to the dimension of the {source} is not supported: {} against {}. qd.grouped gives one vector.",
                 targets.len(),
                 point.len()
             );
@@ -165,7 +164,7 @@ impl<'a> Evaluator<'a> {
         if frame.binding(*name).is_some() && frame.text(*name) != "_" {
             raise!(
                 QuadrantsSyntaxError,
-                "Variable '{}' already declared in the outer scope and cannot be used as loop variable",
+                "'{}' is a variable already, so it cannot be the index of this loop; choose another name",
                 frame.text(*name)
             );
         }
@@ -183,7 +182,7 @@ impl<'a> Evaluator<'a> {
             _ => Ok(item),
         };
         if let Val::Rooted(object, node) = &source
-            && super::places::is_sequence(object)
+            && is_sequence(object)
         {
             return (0..object.len()?)
                 .map(|position| self.rooted_item(object, *node, position.into_pyobject(self.py)?.as_any()))

@@ -1,9 +1,9 @@
-//! What the kernel takes from its caller. Each argument, and each member of one, joins the plan when it is first used.
+//! What the kernel takes from its caller. Each argument becomes a node of the plan, and slots of the argument block.
 
 use std::rc::Rc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyString};
+use pyo3::types::PyString;
 use qd_abi::{Scalar, arguments};
 use qd_dialect::{Attr, MemoryKind, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Evaluator;
 use super::arrays::{ArrayInfo, ArrayRef, Owner};
 use super::frame::Callee;
-use super::value::{Struct, Tensor, Val};
+use super::value::Val;
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Class, raise, type_name};
 use crate::key::Key;
@@ -21,7 +21,7 @@ use crate::storage::Array;
 
 /// How a node reads in the kernel. Numbers are fetched anew at each use, which may be in another function.
 #[derive(Clone)]
-enum Input<'a> {
+pub enum Input<'a> {
     Object(Val<'a>),
     Numbers(Annotation<'a>, Vec<Attr<'a>>),
     /// An array, and the offset and the size of a view of it.
@@ -34,7 +34,7 @@ type FieldKey = (usize, Option<usize>);
 #[derive(Default)]
 pub struct Inputs<'a> {
     pub plan: Plan,
-    members: FxHashMap<(NodeId, String), Input<'a>>,
+    pub members: FxHashMap<(NodeId, String), Input<'a>>,
     pub fields: FxHashMap<FieldKey, (Bound<'a, Array>, Rc<ArrayInfo<'a>>)>,
     /// Each field as Python knows it, and its symbol.
     pub field_objects: Vec<(Bound<'a, PyAny>, Attr<'a>)>,
@@ -42,7 +42,7 @@ pub struct Inputs<'a> {
     /// The objects whose addresses the plan holds.
     pub fixed_objects: Vec<Bound<'a, PyAny>>,
     /// The nodes whose numbers are run-time values.
-    lifting: FxHashSet<NodeId>,
+    pub lifting: FxHashSet<NodeId>,
     symbols: FxHashSet<String>,
 }
 
@@ -53,7 +53,7 @@ impl Inputs<'_> {
         first
     }
 
-    fn add(&mut self, source: Source, role: Role, label: String) -> NodeId {
+    pub fn add(&mut self, source: Source, role: Role, label: String) -> NodeId {
         self.plan.nodes.push(Node { source, role, label });
         self.plan.nodes.len() - 1
     }
@@ -98,24 +98,23 @@ impl<'a> Evaluator<'a> {
         Ok(Val::Rooted(object, self.inputs.borrow_mut().add(source, Role::Path, name.into())))
     }
 
-    fn declared_input(
+    pub fn declared_input(
         &self,
         source: Source,
         label: String,
         annotation: &Annotation<'a>,
         object: Bound<'a, PyAny>,
     ) -> PyResult<Input<'a>> {
-        let is_ndarray = self.bridge.is(&object, Class::Ndarray);
+        let is_array = match annotation.kind {
+            Kind::Array => true,
+            Kind::Container => !self.bridge.is(&object, Class::Field) && !object.is_none(),
+            Kind::Any | Kind::Template => self.bridge.is(&object, Class::Ndarray),
+            _ => false,
+        };
         let role = match &annotation.kind {
+            _ if is_array => return self.array_input(source, label, &annotation.object, object),
             Kind::Numbers(..) | Kind::Struct(..) | Kind::Tuple(_) => {
                 return Ok(Input::Numbers(annotation.clone(), self.declare_numbers(source, label, annotation)?));
-            }
-            Kind::Array => return self.array_input(source, label, &annotation.object, object),
-            Kind::Container if !self.bridge.is(&object, Class::Field) && !object.is_none() => {
-                return self.array_input(source, label, &annotation.object, object);
-            }
-            Kind::Any | Kind::Template if is_ndarray => {
-                return self.array_input(source, label, &annotation.object, object);
             }
             Kind::Record => {
                 self.helper("check_record", (&label, &annotation.object, &object))?;
@@ -147,61 +146,30 @@ impl<'a> Evaluator<'a> {
         Ok(symbols)
     }
 
-    pub fn declare_scalar(&self, label: &str, dtype: Scalar, slot: usize) -> Attr<'a> {
+    fn declare_scalar(&self, label: &str, dtype: Scalar, slot: usize) -> Attr<'a> {
         let name = self.unique_symbol(label);
         let declaration = self.outside().op("qd.param").string("sym_name", &name);
         declaration.attr("type", self.ty(dtype).attr()).int("slot", slot as i64).build();
         self.context.symbol(&name)
     }
 
-    pub fn parameter(&self, symbol: Attr<'a>, dtype: Scalar) -> qd_dialect::Value<'a> {
-        self.b().op("qd.get").attr("symbol", symbol).value(self.ty(dtype))
-    }
-
-    fn read_input(&self, input: &Input<'a>) -> PyResult<Val<'a>> {
+    pub fn read_input(&self, input: &Input<'a>) -> PyResult<Val<'a>> {
         match input {
             Input::Object(value) => Ok(value.clone()),
             Input::View(array, symbols) => {
-                let window =
-                    symbols.map(|symbol| self.b().op("qd.get").attr("symbol", symbol).value(self.context.int(32)));
+                let window = symbols.map(|symbol| self.b().get(symbol, self.context.int(32)));
                 Ok(Val::Array(ArrayRef { window: Some(window), ..array.clone() }))
             }
             Input::Numbers(annotation, symbols) => {
                 let mut symbols = symbols.iter().copied();
                 self.assemble(annotation, &mut |dtype| {
-                    self.parameter(symbols.next().expect("a symbol for each scalar"), dtype)
+                    self.b().get(symbols.next().expect("a symbol for each scalar"), self.ty(dtype))
                 })
             }
         }
     }
 
-    /// A value of a declared type, whose scalars come in order from `next`.
-    pub fn assemble(
-        &self,
-        annotation: &Annotation<'a>,
-        next: &mut dyn FnMut(Scalar) -> qd_dialect::Value<'a>,
-    ) -> PyResult<Val<'a>> {
-        match &annotation.kind {
-            Kind::Numbers(Some(dtype), shape) => {
-                let entries = (0..shape.iter().product()).map(|_: usize| next(*dtype)).collect();
-                Ok(Val::Tensor(Tensor { dtype: *dtype, shape: shape[..].into(), entries }))
-            }
-            Kind::Struct(members, methods) => {
-                let members = members.iter().map(|(name, member)| Ok((name.clone(), self.assemble(member, next)?)));
-                Ok(Val::Struct(Rc::new(Struct {
-                    members: members.collect::<PyResult<_>>()?,
-                    methods: methods.clone(),
-                })))
-            }
-            Kind::Tuple(parts) => {
-                self.tuple(parts.iter().map(|part| self.assemble(part, next)).collect::<PyResult<Vec<_>>>()?)
-            }
-            Kind::Any => Ok(self.none()),
-            _ => raise!(QuadrantsSyntaxError, "{} is not the type of a value", annotation.object),
-        }
-    }
-
-    fn array_input(
+    pub fn array_input(
         &self,
         source: Source,
         label: String,
@@ -278,135 +246,5 @@ impl<'a> Evaluator<'a> {
         });
         inputs.arrays.push(Rc::clone(&array));
         Ok(array)
-    }
-
-    /// An ndarray that no argument leads to. Like any value read at compile time, it stays the same from then on.
-    pub fn captured_array(&self, object: Bound<'a, PyAny>) -> PyResult<ArrayRef<'a>> {
-        let make = || {
-            self.array_input(
-                Source::Captured(object.clone().unbind()),
-                "ndarray".into(),
-                &self.py.None().into_bound(self.py),
-                object.clone(),
-            )
-        };
-        match self.member(NodeId::MAX, format!("{:p}", object.as_ptr()), make)? {
-            Val::Array(array) => Ok(array),
-            _ => unreachable!("array_input gives an array"),
-        }
-    }
-
-    fn member(&self, parent: NodeId, step: String, make: impl FnOnce() -> PyResult<Input<'a>>) -> PyResult<Val<'a>> {
-        let key = (parent, step);
-        let known = self.inputs.borrow().members.get(&key).cloned();
-        let input = known.map_or_else(make, Ok)?;
-        let value = self.read_input(&input);
-        if self.static_mode.get() && matches!(input, Input::Numbers(..)) {
-            let label = format!("{}{}", self.inputs.borrow().plan.nodes[parent].label, key.1);
-            raise!(
-                QuadrantsSyntaxError,
-                "{label} is a runtime kernel argument, and the arguments of qd.static must be compile-time constants"
-            );
-        }
-        self.inputs.borrow_mut().members.entry(key).or_insert(input);
-        value
-    }
-
-    fn is_record(&self, node: NodeId) -> bool {
-        matches!(self.inputs.borrow().plan.nodes[node].role, Role::Record(_))
-    }
-
-    /// Whether the numbers in an object may be different at the next launch of the same code.
-    pub fn has_run_time_members(&self, object: &Bound<'a, PyAny>, node: NodeId) -> PyResult<bool> {
-        Ok(self.is_record(node) || (self.lifts_numbers(node, object)? && !super::places::is_sequence(object)))
-    }
-
-    pub fn rooted_attribute(
-        &self,
-        object: &Bound<'a, PyAny>,
-        parent: NodeId,
-        name: &Bound<'a, PyString>,
-    ) -> PyResult<Val<'a>> {
-        let step = format!(".{name}");
-        let label = format!("{}{step}", self.inputs.borrow().plan.nodes[parent].label);
-        self.member(parent, step, || {
-            let source = Source::Attribute(parent, name.clone().unbind());
-            let read = object.getattr(name)?;
-            let found = self.bridge.unwrapped(read.clone())?;
-            if let Some(function) = self.method_of(&found, object)? {
-                self.note("read_attribute", (object, name, read, false))?;
-                return Ok(Input::Object(Val::Method(function, Rc::new(Val::Rooted(object.clone(), parent)))));
-            }
-            let annotation = self.helper(
-                "member_annotation",
-                (object, name, &found, self.is_record(parent), self.lifts_numbers(parent, object)?),
-            )?;
-            let input = if annotation.is_none() {
-                self.template_member(source, label, parent, found)?
-            } else {
-                self.declared_input(source, label, &Annotation::of(&annotation)?, found)?
-            };
-            let is_constant = matches!(&input, Input::Object(value) if !matches!(value, Val::Array(_)));
-            self.note("read_attribute", (object, name, read, !is_constant))?;
-            Ok(input)
-        })
-    }
-
-    pub fn rooted_item(&self, object: &Bound<'a, PyAny>, parent: NodeId, key: &Bound<'a, PyAny>) -> PyResult<Val<'a>> {
-        if !key.is_instance_of::<PyInt>() && !key.is_instance_of::<PyString>() {
-            return self.import(object.get_item(key)?);
-        }
-        let step = format!("[{}]", key.repr()?);
-        let label = format!("{}{step}", self.inputs.borrow().plan.nodes[parent].label);
-        let source = Source::Item(parent, key.clone().unbind());
-        self.member(parent, step, || {
-            self.template_member(source, label, parent, self.bridge.unwrapped(object.get_item(key)?)?)
-        })
-    }
-
-    /// A member of a compile-time value. It is one itself, unless it is an ndarray or may lead to one.
-    fn template_member(
-        &self,
-        source: Source,
-        label: String,
-        parent: NodeId,
-        found: Bound<'a, PyAny>,
-    ) -> PyResult<Input<'a>> {
-        if self.bridge.is(&found, Class::Ndarray) {
-            return self.array_input(source, label, &self.py.None().into_bound(self.py), found);
-        } else if !self.helper("may_hold_arrays", (&found,))?.is_truthy()? {
-            return self.import(found).map(Input::Object);
-        }
-        let inputs = &mut *self.inputs.borrow_mut();
-        let node = inputs.add(source, Role::Path, label);
-        if inputs.lifting.contains(&parent) {
-            inputs.lifting.insert(node);
-        }
-        Ok(Input::Object(Val::Rooted(found, node)))
-    }
-
-    /// Whether the numbers in an object are run-time values: `template_primitives=False`, on it or on one above it.
-    fn lifts_numbers(&self, node: NodeId, object: &Bound<'a, PyAny>) -> PyResult<bool> {
-        if self.helper("lifts_numbers", (object,))?.is_truthy()? {
-            self.inputs.borrow_mut().lifting.insert(node);
-        }
-        Ok(self.inputs.borrow().lifting.contains(&node))
-    }
-
-    /// The gradient, the dual or the marks of an ndarray argument. Whether it has them is checked at each launch.
-    pub fn partner(&self, array: &ArrayInfo<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<ArrayRef<'a>>> {
-        let Owner::Argument { node, object, .. } = &array.owner else { return Ok(None) };
-        let label = format!("{}.{name}", self.inputs.borrow().plan.nodes[*node].label);
-        self.as_array(&self.member(*node, format!(".{name}"), || {
-            let (source, found) =
-                (Source::Partner(*node, name.clone().unbind()), self.helper("partner", (object, name))?);
-            if found.is_none() {
-                self.inputs.borrow_mut().add(source, Role::Record(found.get_type().into_any().unbind()), label);
-                return Ok(Input::Object(self.none()));
-            }
-            let element =
-                (self.bridge.dtype(self.py, array.dtype), pyo3::types::PyTuple::new(self.py, &array.element)?);
-            self.array_input(source, label, &self.helper("partner_annotation", element)?, found)
-        })?)
     }
 }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::arrays::{ArrayRef, Owner};
 use super::value::{Shape, Tensor, Val, type_text};
 use super::{Evaluator, Unary};
-use crate::bridge::{Class, raise};
+use crate::bridge::{Class, is_sequence, raise};
 
 /// A variable with more entries than this is a table in memory. A smaller one is a variable for each entry.
 pub const LARGEST_SPLIT_VARIABLE: usize = 16;
@@ -262,13 +262,18 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Applies `convert` to all the numbers in a value, static ones too. Other objects are left alone.
-    pub fn map_numbers(&self, value: Val<'a>, convert: &dyn Fn(Tensor<'a>) -> PyResult<Val<'a>>) -> PyResult<Val<'a>> {
+    fn map_numbers(&self, value: Val<'a>, convert: &dyn Fn(Tensor<'a>) -> PyResult<Val<'a>>) -> PyResult<Val<'a>> {
         let value = self.as_struct(&value)?.map_or(value, Val::Struct);
         if let Some(copy) = self.map_parts(&value, &mut |part| self.map_numbers(part, convert))? {
             return Ok(copy);
         }
         let is_numpy = value.as_static().is_some_and(|object| self.bridge.is(object, Class::NumpyArray));
         if is_numpy || self.is_numeric(&value)? { convert(self.tensor(&value)?) } else { Ok(value) }
+    }
+
+    /// A copy of a value in which all numbers are run-time values that nothing can change.
+    pub fn tensors(&self, value: Val<'a>) -> PyResult<Val<'a>> {
+        self.map_numbers(value, &|tensor| Ok(Val::Tensor(tensor)))
     }
 
     /// A copy of a value in which all numbers are new variables.
@@ -289,7 +294,7 @@ impl<'a> Evaluator<'a> {
             Cells::Each((0..count).map(|_| Cell::At(address(b.variable(ty)))).collect())
         } else {
             let shape: Vec<_> = initial.shape.iter().map(|&size| size as i64).collect();
-            Cells::Whole(address(b.op("qd.local").value(ty.memory(MemoryKind::Local, &shape))))
+            Cells::Whole(address(b.local(ty.memory(MemoryKind::Local, &shape))))
         };
         let place = Place { dtype: initial.dtype, shape: initial.shape.clone(), cells };
         self.write(&place, false, &|b, entry, memory, indices| {
@@ -301,10 +306,6 @@ impl<'a> Evaluator<'a> {
         });
         Ok(place)
     }
-}
-
-pub fn is_sequence(object: &Bound<PyAny>) -> bool {
-    object.is_instance_of::<pyo3::types::PyTuple>() || object.is_instance_of::<pyo3::types::PyList>()
 }
 
 type WriteEntry<'a, 'f> = dyn Fn(Builder<'a>, usize, Value<'a>, &[Value<'a>]) -> Vec<Value<'a>> + 'f;

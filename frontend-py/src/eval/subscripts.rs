@@ -9,9 +9,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Evaluator;
 use super::arrays::clamp;
-use super::places::{Cell, Cells, LARGEST_SPLIT_VARIABLE, Place, choose, is_sequence};
+use super::places::{Cell, Cells, LARGEST_SPLIT_VARIABLE, Place, choose};
 use super::value::{Shape, Tensor, Val};
-use crate::bridge::{Class, raise};
+use crate::bridge::{Class, is_sequence, raise};
 
 /// What an index selects on one axis of a vector or matrix.
 enum Pick<'a> {

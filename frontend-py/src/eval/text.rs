@@ -1,7 +1,6 @@
 //! F-strings, printing and checks. Their messages are JSON, which `quadrants._compiler.text` makes and renders.
 
 use pyo3::prelude::*;
-use qd_abi::control::check_message;
 use qd_dialect::Value;
 
 use super::frame::Construct;
@@ -52,12 +51,6 @@ impl<'a> Evaluator<'a> {
         })?;
         failure.blocks().for_each(|block| _ = self.b().append_to(block).emit("scf.yield", &[]));
         Ok(())
-    }
-
-    /// Ends the launch unless a condition holds. Each `{name}` in the detail stands for the next of the integers.
-    pub fn check(&self, holds: Value<'a>, title: &str, detail: &str, integers: &[Value<'a>]) {
-        let message = check_message(title, detail, integers.iter().map(|integer| integer.ty().bits()));
-        self.b().op("qd.assert").string("message", &message).operands(&[holds]).operands(integers).build();
     }
 
     /// In debug mode, prints the user's line when an operation on integers wraps around. The kernel goes on.

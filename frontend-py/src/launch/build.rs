@@ -3,10 +3,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use anyhow::anyhow;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use qd_abi::Executable;
-use qd_dialect::Module;
+use qd_dialect::{Module, panic_message};
 use qd_passes::Derivation;
 use qd_runtime::{Cache, Digest};
 use serde::{Deserialize, Serialize};
@@ -154,9 +155,9 @@ impl<'py> Request<'_, 'py> {
         trace: Option<&Bound<'py, PyAny>>,
         start: Instant,
     ) -> PyResult<(Built<'py>, Option<Digest>)> {
-        /// The module stays on this thread; it only has to pass `detach`'s test for Python objects.
+        /// `detach` asks for `Send` only to keep Python objects out, and a module holds none.
         struct Detached(Module);
-        // SAFETY: see above.
+        // SAFETY: it is only given to `detach`, which runs its closure on this thread.
         unsafe impl Send for Detached {}
 
         let (session, mut module) = (self.session, Detached(Module::empty()));
@@ -206,10 +207,7 @@ pub fn internal<T>(outcome: anyhow::Result<T>) -> PyResult<T> {
 
 /// Makes a panic an ordinary exception.
 pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let reason = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        internal(Err(anyhow::anyhow!("{}", reason.unwrap_or("a panic"))))
-    })
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| internal(Err(anyhow!("{}", panic_message(&*panic)))))
 }
 
 #[pyfunction]

@@ -85,7 +85,7 @@ impl Launcher {
     #[staticmethod]
     #[pyo3(signature = (target, /))]
     fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
-        internal(qd_passes::stages(&Session::current()?.compiler_for(target)?))
+        Ok(qd_passes::stages(&Session::current()?.compiler_for(target)?))
     }
 
     #[staticmethod]
@@ -111,8 +111,8 @@ impl Launcher {
         arguments: &[Bound<'py, PyAny>],
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, session, bound);
-        (py, session) = (kernel.py(), Session::current()?);
+        let (py, session) = (kernel.py(), Session::current()?);
+        let bound;
         let arguments = if keywords.is_none_or(|keywords| keywords.is_empty()) && arguments.len() == self.names.len() {
             arguments
         } else {

@@ -12,18 +12,13 @@ use crate::common::is_written_at_own_indices;
 pub const PASS: Pass = Pass { name: "qd-forward-mode", summary: "Compute a tangent beside each value", run };
 
 fn run(module: Op) -> PassResult {
-    for kernel in module.children("qd.kernel").into_iter().filter(|_| prepare::has_partners(module)) {
-        prepare::refuse_opaque(kernel)?;
-        prepare::prepare(kernel);
-        let partners = Partners::of(module, kernel)?;
+    prepare::each_kernel(module, |kernel, partners| {
         open_uncontended_updates(kernel);
         let activity = Activity::of(kernel, &partners);
         hazards::refuse_exchanges(kernel, |load| activity.varied.contains(&load.result(0)))?;
         Forward { partners, activity, tangents: FxHashMap::default(), variables: FxHashMap::default() }
-            .visit(kernel.body(0), &[])?;
-    }
-    prepare::reattach(module);
-    Ok(())
+            .visit(kernel.body(0), &[])
+    })
 }
 
 /// Makes a load and a store of each real update whose tangent takes the old value, where no other iteration interferes.
@@ -97,7 +92,7 @@ impl<'c> Forward<'c> {
     fn derive(&self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c, Option<Value<'c>>> {
         let ty = op.result(0).ty();
         if op.is("qd.local") {
-            return Ok(Some(b.op("qd.local").value(ty)));
+            return Ok(Some(b.local(ty)));
         }
         let mut sum = None;
         for (position, operand) in op.operands().into_iter().enumerate() {

@@ -16,6 +16,8 @@ mod validate;
 use qd_dialect::{Attr, Builder, MemoryKind, Op, Pass, PassResult, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::common::enclosing_parallel;
+
 pub const PASSES: [Pass; 3] = [forward::PASS, reverse::PASS, validate::PASS];
 
 /// An attribute of a `qd.param` or a `qd.field`: the array that has its gradient, its dual, or its marks.
@@ -81,17 +83,13 @@ impl<'c> Partners<'c> {
     }
 
     fn get(&self, b: Builder<'c>, array: Value<'c>) -> Option<Value<'c>> {
-        self.0.get(&array).map(|&symbol| b.op("qd.get").attr("symbol", symbol).value(array.ty()))
+        self.0.get(&array).map(|&symbol| b.get(symbol, array.ty()))
     }
 }
 
 /// Whether a value is a table, or a variable that the iterations of a parallel loop share.
 fn is_local(value: Value) -> bool {
     value.ty().memory_kind() == Some(MemoryKind::Local)
-}
-
-fn enclosing_parallel(op: Op) -> Option<Op> {
-    op.ancestors().find(|outer| outer.is("qd.parallel"))
 }
 
 fn is_fast(op: Op) -> bool {

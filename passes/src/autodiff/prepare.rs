@@ -3,10 +3,22 @@
 use qd_dialect::{Access, Builder, Op, PassResult, Value};
 use rustc_hash::FxHashMap;
 
+use super::Partners;
 use crate::common::calls;
 
+/// Prepares each kernel and has `derive` change it in place, unless no array takes part.
+pub fn each_kernel<'c>(module: Op<'c>, derive: impl Fn(Op<'c>, Partners<'c>) -> PassResult<'c>) -> PassResult<'c> {
+    for kernel in module.children("qd.kernel").into_iter().filter(|_| has_partners(module)) {
+        prepare(kernel)?;
+        derive(kernel, Partners::of(module, kernel)?)?;
+    }
+    reattach(module);
+    Ok(())
+}
+
 /// Leaves one `qd.get` for each symbol, at the start, and turns `qd.stop_grad` into a `qd.detach` after each load.
-pub fn prepare(kernel: Op) {
+pub fn prepare(kernel: Op) -> PassResult {
+    refuse_opaque(kernel)?;
     let mut firsts = FxHashMap::default();
     for get in kernel.find("qd.get") {
         let first = *firsts
@@ -16,10 +28,7 @@ pub fn prepare(kernel: Op) {
     }
     for stop in kernel.find("qd.stop_grad") {
         for (load, _) in stop.operand(0).uses() {
-            let is_covered = std::iter::once(load)
-                .chain(load.ancestors())
-                .take_while(|&op| op != kernel)
-                .any(|op| op.block() == stop.block());
+            let is_covered = load.outwards().take_while(|&op| op != kernel).any(|op| op.block() == stop.block());
             if is_covered && Access::of(load).is_some() && load.result_count() > 0 && load.result(0).ty().is_float() {
                 let (value, users) = (load.result(0), load.result(0).uses());
                 let detached = Builder::after(load).op("qd.detach").operands(&[value]).value(value.ty());
@@ -28,6 +37,7 @@ pub fn prepare(kernel: Op) {
         }
         stop.erase();
     }
+    Ok(())
 }
 
 /// Removes the ops that steer differentiation, once they have had their effect.
@@ -42,7 +52,7 @@ pub fn has_partners(module: Op) -> bool {
 }
 
 /// Refuses the ops that move values where no derivative can follow.
-pub fn refuse_opaque(kernel: Op) -> PassResult {
+fn refuse_opaque(kernel: Op) -> PassResult {
     for op in kernel.descendants() {
         return Err(op.failure(match op.name() {
             "func.call" => "a recursive function cannot be differentiated; write it as a loop",
@@ -67,8 +77,7 @@ pub fn count_iterations<'c>(op: Op<'c>) {
     let types: Vec<_> = initial.iter().map(|value| value.ty()).collect();
     let splice = |b: Builder<'c>, block: qd_dialect::Block<'c>, arguments: &[Value<'c>]| {
         block.arguments().into_iter().zip(arguments).for_each(|(old, &new)| old.replace_uses(new));
-        block.statements().into_iter().for_each(|op| b.take(op));
-        block.terminator().operands()
+        b.splice(block)
     };
     let finals = b.while_loop(
         &initial,

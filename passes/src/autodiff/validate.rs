@@ -2,18 +2,15 @@
 //!
 //! The partner of an array holds a mark for each element. Whoever records the launches clears the marks first.
 
-use qd_abi::control::check_message;
 use qd_dialect::{Access, Builder, Compare, Op, Pass, PassResult};
 
-use super::{Partners, prepare};
+use super::prepare;
+use crate::common::check;
 
 pub const PASS: Pass = Pass { name: "qd-validate-accesses", summary: "Fail when what was read is overwritten", run };
 
 fn run(module: Op) -> PassResult {
-    for kernel in module.children("qd.kernel").into_iter().filter(|_| prepare::has_partners(module)) {
-        prepare::refuse_opaque(kernel)?;
-        prepare::prepare(kernel);
-        let partners = Partners::of(module, kernel)?;
+    prepare::each_kernel(module, |kernel, partners| {
         for access in Access::all_in(kernel) {
             let (b, indices) = (Builder::before(access.op), access.indices());
             let Some(marks) = partners.get(b, access.memory()) else { continue };
@@ -25,14 +22,9 @@ fn run(module: Op) -> PassResult {
                 "this writes to [{}], which has been read since the tape began, so the gradient would use the wrong value",
                 vec!["{index}"; indices.len()].join(", ")
             );
-            let bits = indices.iter().map(|index| index.ty().bits());
-            b.op("qd.assert")
-                .string("message", &check_message("Breaks the global data access rule", &detail, bits))
-                .operands(&[b.compare_int(Compare::Eq, b.load(marks, &indices), 0)])
-                .operands(&indices)
-                .build();
+            let is_unread = b.compare_int(Compare::Eq, b.load(marks, &indices), 0);
+            check(b, is_unread, "Breaks the global data access rule", &detail, &indices);
         }
-    }
-    prepare::reattach(module);
-    Ok(())
+        Ok(())
+    })
 }

@@ -3,8 +3,9 @@
 //! With `qd.check_bounds` every index of every access is checked, whatever its memory. Without `qd.debug` the
 //! assertions marked `debug` go. It runs first, so that a load is checked even if nothing uses it.
 
+use qd_abi::blocks::Site;
 use qd_abi::control::{Report, check_message};
-use qd_dialect::{Access, Block, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Value};
+use qd_dialect::{Access, Block, Builder, Compare, Location, MemoryKind, Op, Pass, PassResult, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CHECK_BOUNDS, DEBUG};
@@ -36,7 +37,7 @@ impl<'c> Bounds<'c> {
     fn check(&mut self, access: Access<'c>) {
         let (b, memory, indices) = (Builder::before(access.op), access.memory(), access.indices());
         let (shape, kind) = (memory.ty().shape(), memory.ty().memory_kind());
-        let symbol = memory.defined_by("qd.get").map(|get| get.str("symbol"));
+        let symbol = memory.symbol();
         let origin = symbol.and_then(|symbol| self.origins.get(symbol)).cloned().unwrap_or_default();
         let axes = origin.len().max(shape.iter().filter(|&&size| size == Type::DYNAMIC).count());
         if kind == Some(MemoryKind::Buffer)
@@ -49,7 +50,7 @@ impl<'c> Bounds<'c> {
             let end = match memory.defined_by("qd.view") {
                 _ if shape[axis] != Type::DYNAMIC => b.i32(first + shape[axis]),
                 Some(view) => view.operand(2),
-                None => b.op("qd.extent").operands(&[memory]).int("axis", axis as i64).value(b.context().int(32)),
+                None => b.extent(memory, axis),
             };
             (b.i32(first), end)
         };
@@ -59,7 +60,7 @@ impl<'c> Bounds<'c> {
                 (Some(view), _) => {
                     let values = [indices[0], view.operand(1), view.operand(2)];
                     let detail = "got index {index} (offset={offset}, size={end})";
-                    emit(b, all_inside(b, &indices, &ranges), "BufferView Out Of Range", detail, &values);
+                    check(b, all_inside(b, &indices, &ranges), "BufferView Out Of Range", detail, &values);
                 }
                 (None, Some(name)) if kind == Some(MemoryKind::Ndarray) => {
                     check_indices(b, name.split('$').next().unwrap_or(name), &indices[..axes], &ranges);
@@ -96,17 +97,21 @@ pub fn check_indices<'c>(b: Builder<'c>, what: &str, indices: &[Value<'c>], rang
         list("{first}:{end}")
     );
     let values: Vec<_> = indices.iter().copied().chain(ranges.iter().flat_map(|&(first, end)| [first, end])).collect();
-    emit(b, all_inside(b, indices, ranges), "Out of bound access", &detail, &values);
+    check(b, all_inside(b, indices, ranges), "Out of bound access", &detail, &values);
 }
 
-fn emit<'c>(b: Builder<'c>, holds: Value<'c>, title: &str, detail: &str, values: &[Value<'c>]) {
+/// Ends the launch unless a condition holds. Each `{name}` in the detail stands for the next of the integers.
+pub fn check<'c>(b: Builder<'c>, holds: Value<'c>, title: &str, detail: &str, values: &[Value<'c>]) {
     let message = check_message(title, detail, values.iter().map(|value| value.ty().bits()));
     b.op("qd.assert").string("message", &message).operands(&[holds]).operands(values).build();
 }
 
 /// The text that a `qd.assert` hands to the runtime when it fails.
 pub fn report_of(check: Op) -> String {
-    let frames = check.location().frames().into_iter();
-    let frames = frames.map(|frame| (frame.function.to_owned(), frame.file.to_owned(), frame.line)).collect();
-    Report { message: check.str("message").to_owned(), frames }.to_json()
+    Report { message: check.str("message").to_owned(), frames: site_of(check.location()) }.to_json()
+}
+
+/// A call chain in the form that the runtime reports.
+pub fn site_of(location: Location) -> Site {
+    location.frames().into_iter().map(|frame| (frame.function.to_owned(), frame.file.to_owned(), frame.line)).collect()
 }

@@ -3,7 +3,7 @@
 //! The flags are variables, which `qd-promote-variables` makes values of. A `qd.for` that nothing breaks out of
 //! becomes an `scf.for`, and so keeps its trip count.
 
-use qd_dialect::{Block, Builder, Compare, Op, Pass, PassResult, Value};
+use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 use rustc_hash::FxHashMap;
 
 use super::is_loop;
@@ -85,18 +85,12 @@ fn guard_rest<'c>(op: Op<'c>, skip: Value<'c>) {
     }
 }
 
-/// Moves the statements of a block to the builder, and returns what the block yielded.
-fn splice<'c>(b: Builder<'c>, block: Block<'c>) -> Vec<Value<'c>> {
-    block.statements().into_iter().for_each(|op| b.take(op));
-    block.terminator().operands()
-}
-
 fn lower_for<'c>(op: Op<'c>, stop: Option<Value<'c>>) {
     let (b, body, lower, upper) = (Builder::before(op), op.body(0), op.operand(0), op.operand(1));
     let one = b.int(lower.ty(), 1);
     let iteration = |b: Builder<'c>, index: Value<'c>| {
         body.argument(0).replace_uses(index);
-        splice(b, body)
+        b.splice(body)
     };
     if let Some(stop) = stop {
         let results = b.while_loop(
@@ -118,11 +112,11 @@ fn lower_for<'c>(op: Op<'c>, stop: Option<Value<'c>>) {
 fn lower_while<'c>(op: Op<'c>, stop: Option<Value<'c>>) {
     let test = |b: Builder<'c>, _: &[Value<'c>]| {
         let condition = match stop {
-            None => splice(b, op.body(0)),
-            Some(stop) => b.when(unless(b, stop), &[b.bool(false)], |b| splice(b, op.body(0))),
+            None => b.splice(op.body(0)),
+            Some(stop) => b.when(unless(b, stop), &[b.bool(false)], |b| b.splice(op.body(0))),
         };
         (condition[0], vec![])
     };
-    Builder::before(op).while_loop(&[], &[], test, |b, _| splice(b, op.body(1)));
+    Builder::before(op).while_loop(&[], &[], test, |b, _| b.splice(op.body(1)));
     op.erase();
 }

@@ -28,7 +28,7 @@ struct Declaration {
 
 fn run(module: Op) -> PassResult {
     let declarations = declarations(module)?;
-    let declaration_of = |memory: Value| memory.defined_by("qd.get").map(|get| &declarations[get.str("symbol")]);
+    let declaration_of = |memory: Value| memory.symbol().map(|symbol| &declarations[symbol]);
     let ops = module.descendants();
     for &op in &ops {
         let access = Access::of(op).filter(|access| access.memory().ty().memory_kind() != Some(MemoryKind::Buffer));

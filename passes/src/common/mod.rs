@@ -17,7 +17,7 @@ mod relax_atomics;
 pub mod schedule;
 mod split_tasks;
 
-pub use lower_checks::{check_indices, report_of};
+pub use lower_checks::{check, check_indices, report_of, site_of};
 pub use lower_layouts::store_flags_as_bytes;
 pub use offsets::Offset;
 pub use place_threads::shared_bytes;
@@ -53,6 +53,10 @@ pub const PASSES: [Pass; 13] = [
 /// Whether an op may run its regions more than once.
 pub fn is_loop(op: Op) -> bool {
     matches!(op.name(), "scf.for" | "scf.while" | "qd.for" | "qd.while" | "qd.parallel")
+}
+
+pub fn enclosing_parallel(op: Op) -> Option<Op> {
+    op.ancestors().find(|outer| outer.is("qd.parallel"))
 }
 
 /// The kernels and the functions that have a body.

@@ -4,7 +4,7 @@
 
 use qd_dialect::{Builder, Op, Pass, PassResult};
 
-use super::{SHARED_LIMIT, calls};
+use super::{SHARED_LIMIT, calls, enclosing_parallel};
 
 pub const PASS: Pass = Pass { name: "qd-place-threads", summary: "Resolve SIMT ops outside parallel loops", run };
 
@@ -12,8 +12,8 @@ fn run(module: Op) -> PassResult {
     for op in module.descendants().into_iter().filter(|op| op.is_simt()) {
         if calls::enclosing_function(op).is_some() {
             return Err(op.failure("a recursive function cannot use blocks or subgroups"));
-        } else if !op.ancestors().any(|outer| outer.is("qd.parallel")) {
-            let in_loop = |user: Op| user.ancestors().any(|outer| outer.is("qd.parallel"));
+        } else if enclosing_parallel(op).is_none() {
+            let in_loop = |user: Op| enclosing_parallel(user).is_some();
             if op.is("qd.shared") && op.result(0).uses().into_iter().any(|(user, _)| in_loop(user)) {
                 return Err(op.failure("a shared array must be made inside the parallel loop that uses it"));
             }
@@ -42,7 +42,7 @@ fn run_alone(op: Op) {
     let b = Builder::before(op);
     op.replace_with(&match op.name() {
         "qd.thread_index" => vec![b.i32(0)],
-        "qd.shared" => vec![b.op("qd.local").value(op.result(0).ty())],
+        "qd.shared" => vec![b.local(op.result(0).ty())],
         "qd.shuffle" => vec![op.operand(0)],
         "qd.ballot" => vec![b.resize(op.operand(0), 64, false)],
         _ => vec![],

@@ -18,8 +18,7 @@ pub const PASS: Pass = Pass {
 fn run(module: Op) -> PassResult {
     // An update of a sparse field activates its cell, even if it changes nothing.
     let sparse = crate::sparse::sparse_fields(module);
-    let is_dense =
-        |access: &Access| !access.memory().defined_by("qd.get").is_some_and(|get| sparse.contains(get.str("symbol")));
+    let is_dense = |access: &Access| !access.memory().symbol().is_some_and(|symbol| sparse.contains(symbol));
     for parallel in module.find("qd.parallel") {
         if parallel.result_count() == 0 && parallel.find("func.call").is_empty() && !parallel.holds_simt() {
             privatise(parallel, &reductions(parallel, is_dense));

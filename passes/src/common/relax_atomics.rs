@@ -12,7 +12,7 @@ fn run(module: Op) -> PassResult {
     let strided: Vec<_> = module.children("qd.param").into_iter().filter(|param| param.has("strided")).collect();
     // Two indices into a strided array may lead to one place.
     let is_strided = |memory: Value| {
-        let symbol = memory.defined_by("qd.get").map(|get| get.str("symbol"));
+        let symbol = memory.symbol();
         strided.iter().any(|param| Some(param.str("sym_name")) == symbol)
     };
     for task in module.find("qd.task") {

@@ -116,8 +116,7 @@ impl<'c> Splitter<'c> {
                 receivers.into_iter().zip(&passed).for_each(|(receiver, &value)| receiver.replace_uses(value));
             }
             b.when(goes_on, &[], |b| {
-                rest.statements().into_iter().for_each(|statement| b.take(statement));
-                rest.terminator().operands().into_iter().zip(&places).for_each(|(value, &at)| b.store(value, at, &[]));
+                b.splice(rest).into_iter().zip(&places).for_each(|(value, &at)| b.store(value, at, &[]));
                 vec![]
             });
             let word = b.resize(goes_on, 32, false);
@@ -142,8 +141,7 @@ impl<'c> Splitter<'c> {
             segment += 2 * step;
         }
         for op in self.kernel.children("qd.local") {
-            let segment_of =
-                |user: Op<'c>| std::iter::once(user).chain(user.ancestors()).find_map(|op| segments.get(&op));
+            let segment_of = |user: Op<'c>| user.outwards().find_map(|op| segments.get(&op));
             if op.result(0).uses().into_iter().any(|(user, _)| segment_of(user) != segments.get(&op)) {
                 let ty = op.result(0).ty();
                 let shared = Builder::before(op).scratch(self.reserve(ty), ty);

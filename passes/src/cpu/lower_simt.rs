@@ -3,10 +3,10 @@
 //! Sites are numbered in program order. Of lanes that have diverged, the runtime lets those at the earliest site go on,
 //! and so they meet again where they would on a GPU.
 
-use qd_abi::blocks::{self, Blocks, Event, Site};
+use qd_abi::blocks::{self, Blocks, Event};
 use qd_dialect::{Access, Builder, Op, Pass, PassResult, Scope, Value};
 
-use crate::common::{COUNTED, DEBUG, is_loop, shared_bytes};
+use crate::common::{COUNTED, DEBUG, is_loop, shared_bytes, site_of};
 
 pub const PASS: Pass = Pass { name: "qd-lower-simt", summary: "Run the threads of blocks as coroutines", run };
 
@@ -39,11 +39,9 @@ fn run(module: Op) -> PassResult {
 }
 
 fn send<'c>(b: Builder<'c>, blocks: &mut Blocks, event: Event, operands: &[Value<'c>]) -> Value<'c> {
-    let frames = b.location().frames().into_iter();
-    let site: Site = frames.map(|frame| (frame.function.to_owned(), frame.file.to_owned(), frame.line)).collect();
     let word = |at: usize| operands.get(at).map_or_else(|| b.i64(0), |&value| b.resize(value, 64, false));
     let arguments = [b.i32(event as i64), b.i32(blocks.sites.len() as i64), word(0), word(1)];
-    blocks.sites.push(site);
+    blocks.sites.push(site_of(b.location()));
     b.call(blocks::EVENT, &arguments, &[b.context().int(64)]).result(0)
 }
 

@@ -40,7 +40,7 @@ fn outline<'c>(task: Op<'c>, name: &str, outside: Builder<'c>) {
         function.set_attr(super::EXCLUSIVE, context.unit());
     }
     let run = function.body(0);
-    task.body(0).statements().into_iter().for_each(|op| outside.append_to(run).take(op));
+    outside.append_to(run).splice(task.body(0));
     outside.append_to(run).emit("func.return", &[]);
     if let Some(space) = &space {
         space.restrict(run.argument(0), run.argument(1));

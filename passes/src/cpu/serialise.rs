@@ -35,8 +35,7 @@ pub fn nest<'c>(b: Builder<'c>, parallel: Op<'c>, first: usize, totals: &[Value<
     let body = parallel.body(0);
     let dimensions = body.argument_count();
     if first == dimensions {
-        body.statements().into_iter().for_each(|op| b.take(op));
-        return accumulate(b, parallel, totals, &body.terminator().operands());
+        return accumulate(b, parallel, totals, &b.splice(body));
     }
     let (lower, upper) = (parallel.operand(first), parallel.operand(dimensions + first));
     b.for_loop([lower, upper, b.int(lower.ty(), 1)], totals, |b, index, totals| {

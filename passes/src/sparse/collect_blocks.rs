@@ -28,7 +28,7 @@ fn run(module: Op) -> PassResult {
         };
         let mut pools = Pools::new();
         for op in all.iter().filter(reaches) {
-            let field = op.operand(0).defined_by("qd.get").and_then(|get| fields.get(get.str("symbol")));
+            let field = op.operand(0).symbol().and_then(|symbol| fields.get(symbol));
             let path = &field.ok_or_else(|| op.failure("a field must come straight from a qd.get"))?.components[0];
             path.nodes.last().into_iter().for_each(|node| gather(path.tree, node, &mut pools));
         }

@@ -33,7 +33,7 @@ fn run(module: Op) -> PassResult {
             None if CELL_OPS.contains(&op.name()) => (op.operand(0), op.operands().split_off(1)),
             None => continue,
         };
-        match memory.defined_by("qd.get").and_then(|get| fields.get_key_value(get.str("symbol"))) {
+        match memory.symbol().and_then(|symbol| fields.get_key_value(symbol)) {
             Some((name, field)) if sparse.contains(name) || Access::of(op).is_none() => {
                 uses.push(Use { op, field, indices, mode: Mode::Read });
             }

@@ -103,9 +103,7 @@ fn rewrite<'c>(parallel: Op<'c>, field: &Field) {
         indices.resize(field.shape.len(), b.i32(0));
         let guard =
             b.op("qd.is_active").operands(&[handle(b, parallel)]).operands(&indices).int(GUARD, sweep.rank as i64);
-        only_if(b, guard.value(b.context().int(1)), |b| {
-            parallel.body(0).statements().into_iter().for_each(|op| b.take(op))
-        });
+        only_if(b, guard.value(b.context().int(1)), |b| _ = b.splice(parallel.body(0)));
     });
     if let Some(threads) = parallel.attr("block_dim") {
         visit.set_attr("block_dim", threads);
@@ -117,5 +115,5 @@ fn rewrite<'c>(parallel: Op<'c>, field: &Field) {
 fn handle<'c>(b: Builder<'c>, parallel: Op<'c>) -> Value<'c> {
     let module = parallel.ancestors().last().expect("a module");
     let field = module.children("qd.field").into_iter().find(|field| field.str("sym_name") == parallel.str(CELLS));
-    b.op("qd.get").attr("symbol", parallel.attr(CELLS)).value(field.expect("a placed field").type_attr("type"))
+    b.get(b.context().symbol(parallel.str(CELLS)), field.expect("a placed field").type_attr("type"))
 }

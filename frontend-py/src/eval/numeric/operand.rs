@@ -1,13 +1,12 @@
 //! Anything that arithmetic accepts, before it is given a type.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
 use qd_abi::Scalar;
 use qd_dialect::Value;
 use smallvec::{SmallVec, smallvec};
 
 use super::promote;
-use crate::bridge::{Class, raise};
+use crate::bridge::{Class, is_sequence, raise};
 use crate::eval::Evaluator;
 use crate::eval::value::{Shape, Tensor, Val};
 use crate::numbers::Number;
@@ -56,8 +55,7 @@ impl<'a> Evaluator<'a> {
     /// Whether [`Self::operand`] is meant for a value of this kind.
     pub fn is_numeric(&self, value: &Val<'a>) -> PyResult<bool> {
         let Some(object) = value.as_static() else { return Ok(value.numeric_type().is_some()) };
-        let is_list = object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>();
-        Ok(is_list || self.bridge.is(object, Class::Matrix) || Number::of(object)?.is_some())
+        Ok(is_sequence(object) || self.bridge.is(object, Class::Matrix) || Number::of(object)?.is_some())
     }
 
     pub fn operand(&self, value: &Val<'a>) -> PyResult<Operand<'a>> {
@@ -75,7 +73,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn static_operand(&self, object: &Bound<'a, PyAny>) -> PyResult<Operand<'a>> {
-        if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
+        if is_sequence(object) {
             let rows = object.try_iter()?.map(|row| self.operand(&self.import(row?)?)).collect::<PyResult<Vec<_>>>()?;
             let Some(first) =
                 rows.first().filter(|first| first.shape.len() < 2 && rows.iter().all(|row| row.shape == first.shape))

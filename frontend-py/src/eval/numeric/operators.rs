@@ -131,7 +131,13 @@ impl<'a> Evaluator<'a> {
         for &divisor in
             divisors.entries.iter().filter(|divisor| self.options.debug && divisor.as_int().unwrap_or(0) == 0)
         {
-            self.check(self.b().compare_int(Compare::Ne, divisor, 0), "Integer division by zero", "", &[]);
+            qd_passes::check(
+                self.b(),
+                self.b().compare_int(Compare::Ne, divisor, 0),
+                "Integer division by zero",
+                "",
+                &[],
+            );
         }
     }
 

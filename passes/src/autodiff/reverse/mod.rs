@@ -25,8 +25,7 @@ fn run(module: Op) -> PassResult {
             original.body(0).statements().into_iter().rev().for_each(Op::erase);
             continue;
         }
-        prepare::refuse_opaque(original)?;
-        prepare::prepare(original);
+        prepare::prepare(original)?;
         original.find("scf.while").into_iter().for_each(prepare::count_iterations);
         let is_private = |access: &Access| {
             is_local(access.memory()) && enclosing_parallel(access.op).is_none_or(|op| access.memory().is_inside(op))
@@ -134,7 +133,9 @@ impl<'c> Reverse<'c> {
     /// Adds to the adjoint of a value.
     fn give(&mut self, b: Builder<'c>, value: Value<'c>, term: Value<'c>) {
         if !self.is_active(value) {
-        } else if self.mirrors[&value.block()] == b.block() {
+            return;
+        }
+        if self.mirrors[&value.block()] == b.block() {
             self.sums.entry(value).and_modify(|sum| *sum = b.add(*sum, term)).or_insert(term);
         } else {
             b.atomic(Update::Add, term, self.variable(b, value), &[]);
@@ -143,7 +144,7 @@ impl<'c> Reverse<'c> {
 
     fn variable(&mut self, b: Builder<'c>, value: Value<'c>) -> Value<'c> {
         let start = b.prepend_to(self.mirrors[&value.block()]);
-        let make = || if is_local(value) { start.op("qd.local").value(value.ty()) } else { start.variable(value.ty()) };
+        let make = || if is_local(value) { start.local(value.ty()) } else { start.variable(value.ty()) };
         *self.variables.entry(value).or_insert_with(make)
     }
 
@@ -234,7 +235,7 @@ impl<'c> Reverse<'c> {
         for access in self.replay.table_accesses(reversed) {
             let table = access.memory();
             let copy = || {
-                let copy = b.op("qd.local").value(table.ty());
+                let copy = b.local(table.ty());
                 tape::for_each_entry(b, table, |b, indices, _| b.store(b.load(table, indices), copy, indices));
                 copy
             };

@@ -10,7 +10,7 @@ impl<'c> Widener<'_, 'c> {
     pub fn variable(&mut self, b: Builder<'c>, op: Op<'c>) {
         let ty = op.result(0).ty();
         let size = ty.shape().iter().product::<i64>() * self.lanes as i64;
-        self.bind_scalar(op.result(0), b.op("qd.local").value(ty.element().memory(MemoryKind::Buffer, &[size])));
+        self.bind_scalar(op.result(0), b.local(ty.element().memory(MemoryKind::Buffer, &[size])));
     }
 
     /// Whether one scalar load or store does the work of all lanes.

@@ -1,0 +1,104 @@
+//! Values of the types that annotations declare: making them, and converting to them.
+
+use std::rc::Rc;
+
+use pyo3::prelude::*;
+use qd_abi::Scalar;
+use qd_dialect::Value;
+
+use super::Evaluator;
+use super::value::{Struct, Tensor, Val};
+use crate::annotation::{Annotation, Kind};
+use crate::bridge::{is_sequence, raise};
+
+impl<'a> Evaluator<'a> {
+    /// A value of a declared type, whose scalars come in order from `next`.
+    pub fn assemble(
+        &self,
+        annotation: &Annotation<'a>,
+        next: &mut dyn FnMut(Scalar) -> Value<'a>,
+    ) -> PyResult<Val<'a>> {
+        match &annotation.kind {
+            Kind::Numbers(Some(dtype), shape) => {
+                let entries = (0..shape.iter().product()).map(|_: usize| next(*dtype)).collect();
+                Ok(Val::Tensor(Tensor { dtype: *dtype, shape: shape[..].into(), entries }))
+            }
+            Kind::Struct(members, methods) => {
+                let members = members.iter().map(|(name, member)| Ok((name.clone(), self.assemble(member, next)?)));
+                Ok(Val::Struct(Rc::new(Struct {
+                    members: members.collect::<PyResult<_>>()?,
+                    methods: methods.clone(),
+                })))
+            }
+            Kind::Tuple(parts) => {
+                self.tuple(parts.iter().map(|part| self.assemble(part, next)).collect::<PyResult<Vec<_>>>()?)
+            }
+            Kind::Any => Ok(self.none()),
+            _ => raise!(QuadrantsSyntaxError, "{} is not the type of a value", annotation.object),
+        }
+    }
+
+    pub fn zeros(&self, annotation: &Annotation<'a>) -> PyResult<Val<'a>> {
+        self.assemble(annotation, &mut |dtype| self.b().int(self.ty(dtype), 0))
+    }
+
+    /// Converts a value to the type that an annotation declares. Others, such as `Template`, leave it as it is.
+    pub fn conform(&self, value: Val<'a>, annotation: &Annotation<'a>, role: &str) -> PyResult<Val<'a>> {
+        let mismatch = || {
+            raise!(
+                QuadrantsTypeError,
+                "Type mismatch: {role} is declared as {}, but it is '{}'",
+                annotation.object,
+                value.describe()
+            )
+        };
+        match &annotation.kind {
+            Kind::Numbers(dtype, shape) => {
+                let Some(operand) = self.is_numeric(&value)?.then(|| self.operand(&value)).transpose()? else {
+                    return mismatch();
+                };
+                // A size of zero in the annotation is one that was left open.
+                let fits = |(&declared, &actual): (&usize, &usize)| declared == 0 || declared == actual;
+                let dtype = dtype.unwrap_or(operand.dtype);
+                if shape.len() == operand.shape.len() && shape.iter().zip(&operand.shape).all(fits) {
+                    return self.coerce(&operand, dtype).map(Val::Tensor);
+                }
+                let is_same_vector = !shape.is_empty() && shape.first() == operand.shape.first();
+                let reshaped = operand.reshaped(shape[..].into()).ok().filter(|_| is_same_vector);
+                reshaped.map_or_else(mismatch, |operand| self.coerce(&operand, dtype).map(Val::Tensor))
+            }
+            Kind::Struct(members, methods) => {
+                let Some(given) = self.as_struct(&value)?.filter(|given| given.members.len() == members.len()) else {
+                    return mismatch();
+                };
+                let member = |(name, declared): &(String, Annotation<'a>)| {
+                    let part =
+                        given.member(name).map_or_else(mismatch, |part| self.conform(part.clone(), declared, name))?;
+                    Ok((name.clone(), part))
+                };
+                Ok(Val::Struct(Rc::new(Struct {
+                    members: members.iter().map(member).collect::<PyResult<_>>()?,
+                    methods: methods.clone(),
+                })))
+            }
+            Kind::Tuple(declared) => {
+                let parts = if value.as_static().is_some_and(is_sequence) {
+                    self.unpack(value.clone())?
+                } else {
+                    return mismatch();
+                };
+                if parts.len() != declared.len() {
+                    return mismatch();
+                }
+                self.tuple(
+                    parts
+                        .into_iter()
+                        .zip(declared)
+                        .map(|(part, declared)| self.conform(part, declared, role))
+                        .collect::<PyResult<Vec<_>>>()?,
+                )
+            }
+            _ => Ok(value),
+        }
+    }
+}
