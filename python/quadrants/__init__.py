@@ -53,7 +53,8 @@ from quadrants._containers.cells import (
     no_activate,
     rescale_index,
 )
-from quadrants._containers.snode import axes, deactivate_all_snodes
+from quadrants._containers.snode import axes
+from quadrants._containers.trees import deactivate_all_snodes
 from quadrants._derivatives import stop_grad
 from quadrants._dispatch import perf_dispatch
 from quadrants._dtypes import (

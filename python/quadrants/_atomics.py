@@ -13,7 +13,7 @@ def _atomic(name: str, effect: str) -> Callable[[Any, Any], Any]:
         return core.intrinsic(name, x, y)
 
     operation.__name__ = operation.__qualname__ = name
-    operation.__doc__ = f"Perform `{effect}` as one indivisible step, and return the old value of `x`."
+    operation.__doc__ = f"Perform `{effect}` as one indivisible step, and give what `x` held before."
     return operation
 
 
@@ -29,7 +29,7 @@ atomic_exchange = _atomic("atomic_exchange", "x = y")
 
 
 def atomic_cas(x: Any, expected: Any, desired: Any) -> Any:
-    """Store `desired` in `x` if it holds `expected`, as one indivisible step, and return the old value of `x`."""
+    """Store `desired` in `x` if it holds `expected`, as one indivisible step, and give what `x` held before."""
     require_kernel("atomic_cas")
     return core.intrinsic("atomic_cas", x, expected, desired)
 

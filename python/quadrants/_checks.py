@@ -14,5 +14,5 @@ def check(condition: Any, title: str, detail: str = "", *integers: Any, debug: b
     stands for the next of the integers, and those named `index` become the exception's `index`.
     """
     require_kernel("check")
-    if not debug or current_cfg().debug or current_cfg().check_out_of_bound:
+    if not debug or current_cfg().check_out_of_bound:
         core.intrinsic("check", condition, title, detail, integers)

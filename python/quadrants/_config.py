@@ -130,7 +130,7 @@ def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[s
     settable = [name for name in vars(config) if name not in ("arch", "default_fp", "default_ip")]
     if unknown := [name for name in options if name not in settable]:
         hint = "".join(f" (did you mean {name}?)" for name in difflib.get_close_matches(unknown[0], settable, 1))
-        raise KeyError(f"Unrecognized keyword argument(s) for qd.init: {', '.join(unknown)}{hint}")
+        raise KeyError(f"qd.init has no option {', '.join(unknown)}{hint}")
 
     for name in settable:
         kind, variable = type(getattr(config, name)), f"QD_{name.upper()}"

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from types import FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
+from quadrants._compiler.inspection import Inspection
 from quadrants._compiler.source import source_of
 from quadrants._enums import AutodiffMode
 from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
@@ -123,8 +124,7 @@ class Func(Function):
 def call_outside_kernel(function: Func, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Refuse to call a func from Python."""
     raise QuadrantsSyntaxError(
-        f"Quadrants functions cannot be called from Python-scope: call {function.name} from a kernel, "
-        "or make it a @qd.pyfunc"
+        f"The func {function.name} cannot be called from Python-scope: call it from a kernel, or make it a @qd.pyfunc"
     )
 
 
@@ -178,8 +178,11 @@ class Kernel(Function, Launchable):
 
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What this kernel compiles to for these arguments. It is not run."""
+        return self._inspect(AutodiffMode.NONE, args, kwargs)
+
+    def _inspect(self, mode: AutodiffMode, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Inspection:
         _runtime.materialize()
-        return Inspection(functools.partial(self._launchers[core.Launcher].emit, self, args, kwargs))
+        return Inspection(functools.partial(self.launcher(mode).emit, self, args, kwargs))
 
     @property
     def grad(self) -> Gradient:
@@ -199,9 +202,7 @@ class Gradient:
 
     def inspect(self, /, *args: Any, **kwargs: Any) -> Inspection:
         """What the gradient kernel compiles to for these arguments. It is not run."""
-        _runtime.materialize()
-        emit = self._kernel.launcher(AutodiffMode.REVERSE).emit
-        return Inspection(functools.partial(emit, self._kernel, (*self._receiver, *args), kwargs))
+        return self._kernel._inspect(AutodiffMode.REVERSE, (*self._receiver, *args), kwargs)
 
 
 class BoundKernel:
@@ -230,40 +231,6 @@ class BoundKernel:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__func__, name)
-
-
-class Inspection:
-    """One version of a kernel, to be looked at."""
-
-    def __init__(self, emit: Callable[[str | None], str], target: str | None = None) -> None:
-        self._emit, self._target, self._source = emit, target, emit(target)
-
-    def for_target(self, name: str) -> Inspection:
-        """The same kernel for a GPU that need not be present: "vulkan", "metal", or a chip such as "sm_90"."""
-        return Inspection(self._emit, name)
-
-    @property
-    def stages(self) -> list[str]:
-        """The names that `ir` takes, in the order of compilation."""
-        return core.Launcher.stages(self._target)
-
-    def ir(self, stage: str = "frontend", *, locations: bool = False) -> str:
-        """The text after a stage. Before "llvm-ir" and "assembly" it is MLIR, which `qd-opt` accepts."""
-        if stage not in self.stages:
-            raise ValueError(f"There is no stage {stage!r}; the stages are {', '.join(self.stages)}")
-        return core.Launcher.lower(self._source, self._target, stage, locations)
-
-    def assembly(self) -> str:
-        """The machine code, as text."""
-        return self.ir("assembly")
-
-    def objects(self) -> list[bytes]:
-        """The machine code as a driver or linker takes it: object files, SPIR-V modules, PTX or code objects."""
-        return core.Launcher.objects(self._source, self._target)
-
-    def remarks(self) -> list[str]:
-        """For each parallel loop, its line and whether it was vectorised, or why not."""
-        return self.ir("remarks").splitlines() if "remarks" in self.stages else []
 
 
 def kernel(

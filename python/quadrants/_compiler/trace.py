@@ -16,7 +16,8 @@ from typing import Any
 from quadrants._compiler.annotations import describe
 from quadrants._compiler.decorators import Function
 from quadrants._compiler.fingerprints import SCALARS, Describer, is_fixed, is_pure
-from quadrants._containers import Field, Tensor
+from quadrants._containers import Field
+from quadrants._containers.base import unwrapped
 from quadrants._effects import effects
 from quadrants._partners import partner
 
@@ -26,13 +27,9 @@ _MISSING = NotImplemented
 _STRUCTURAL = (len, enumerate, zip, reversed, list, tuple, isinstance)
 
 
-def _unwrapped(value: Any) -> Any:
-    return value._impl if isinstance(value, Tensor) else value
-
-
 def _kind_of(value: Any) -> str:
     """All that the code depends on in a run-time input, beyond what each launch checks."""
-    cls = type(_unwrapped(value))
+    cls = type(unwrapped(value))
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
@@ -55,7 +52,7 @@ class Trace(Describer):
     def _argument(self, annotation: Any, value: Any) -> str:
         kind = describe(annotation)[0]
         if kind in ("template", "record") or (
-            kind == "container" and isinstance(_unwrapped(value), (Field, type(None)))
+            kind == "container" and isinstance(unwrapped(value), (Field, type(None)))
         ):
             return self._safely(value)
         return _kind_of(value) if kind in ("array", "container") else kind

@@ -3,8 +3,9 @@
 from quadrants._containers.factories import Layout, field, ndarray
 from quadrants._containers.fields import Field, MatrixField, ScalarField, StructField
 from quadrants._containers.ndarrays import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
-from quadrants._containers.snode import FieldsBuilder, SNode, root
+from quadrants._containers.snode import SNode
 from quadrants._containers.tensors import Backend, MatrixTensor, Tensor, VectorTensor, tensor, wrap
+from quadrants._containers.trees import FieldsBuilder, root
 from quadrants._containers.views import BufferView, BufferViewType
 
 __all__ = [

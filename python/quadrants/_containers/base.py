@@ -27,6 +27,11 @@ def as_integers(value: Any) -> tuple[int, ...]:
     return tuple(map(operator.index, value)) if np.ndim(value) else (operator.index(value),)
 
 
+def unwrapped(value: Any) -> Any:
+    """The field or ndarray inside a `qd.Tensor`. Anything else is returned as it is."""
+    return value._unwrap() if hasattr(type(value), "_unwrap") else value
+
+
 def require_differentiable(dtype: DataType, kind: str) -> None:
     """Refuse gradient storage for integers."""
     if not dtype.is_real:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from quadrants._containers.base import unwrapped
 from quadrants._containers.fields import Field
 from quadrants._containers.snode import NodeKind, Place, SNode
 from quadrants._dtypes import u1
@@ -111,7 +112,7 @@ class List:
 
 def list_in(field: Any, keys: list[Any]) -> List | None:
     """The list that these indices select, if the field is placed in a dynamic node."""
-    place = getattr(field, "_impl", field).snode
+    place = unwrapped(field).snode
     node = place.parent()
     if node._kind is not NodeKind.dynamic:
         return None
@@ -121,7 +122,7 @@ def list_in(field: Any, keys: list[Any]) -> List | None:
 
 def rescale_index(a: Any, b: Any, I: Any) -> Any:  # noqa: E741
     """The cell of `b` that holds, or comes first in, cell `I` of `a`. Each is a field or a node."""
-    if not all(isinstance(getattr(each, "_impl", each), (Field, SNode)) for each in (a, b)):
+    if not all(isinstance(unwrapped(each), (Field, SNode)) for each in (a, b)):
         raise QuadrantsTypeError("rescale_index needs two fields or nodes")
     point = _point(I)
     for axis, (own, other) in enumerate(zip(a.shape[: len(point)], b.shape, strict=False)):
@@ -136,7 +137,7 @@ def no_activate(*args: Any) -> None:
 def get_addr(f: Any, indices: Any) -> Any:
     """The address of the first scalar of the field element `f[indices]`, as a `u64`. An inactive one has 0."""
     require_kernel("get_addr")
-    field = getattr(f, "_impl", f)
+    field = unwrapped(f)
     if not isinstance(field, Field):
         raise QuadrantsTypeError(f"get_addr needs a field, got {type(f).__name__}")
     leaf, component = next(field._components())

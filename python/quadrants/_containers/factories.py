@@ -8,7 +8,7 @@ from typing import Any
 from quadrants._containers.base import as_integers, require_differentiable
 from quadrants._containers.fields import MatrixField, ScalarField, StructField
 from quadrants._containers.ndarrays import MatrixNdarray, ScalarNdarray, VectorNdarray
-from quadrants._containers.snode import Tree
+from quadrants._containers.trees import Tree
 from quadrants._errors import QuadrantsRuntimeError, QuadrantsSyntaxError
 from quadrants._matrix_type import MatrixType
 from quadrants._native import replaceable
@@ -122,7 +122,7 @@ def make_ndarray(dtype: Any, shape: Any, needs_grad: bool, layout: Shape | None,
     """`qd.ndarray`, with a choice of axis order for scalar elements."""
     element = element_type(dtype)
     if isinstance(element, StructType):
-        raise QuadrantsRuntimeError(f"{element} is not supported as ndarray element type")
+        raise QuadrantsRuntimeError(f"An ndarray of {element} is not supported; structs go in a field")
     result: Any
     if not isinstance(element, MatrixType):
         result = ScalarNdarray(element, shape, layout)

@@ -26,11 +26,12 @@ _NOT_PLACED = (
 class Field:
     """The base of all fields. Make one with `qd.field`."""
 
-    grad: Any
-    dual: Any
-
     def _components(self) -> Iterator[tuple[LeafField, int]]:
         """Each scalar of an element, as the field that owns its storage and its number there."""
+        raise NotImplementedError
+
+    def _companion(self, name: str) -> Any:
+        """Make the `grad` or the `dual`."""
         raise NotImplementedError
 
     def _is_placed(self) -> bool:
@@ -60,6 +61,16 @@ class Field:
     def parent(self, n: int = 1) -> SNode | None:
         """The node `n` levels above the field."""
         return self.snode.parent(n)
+
+    @cached_property
+    def grad(self) -> Any:
+        """The field for reverse-mode derivatives, which may still need placing. None if it holds no reals."""
+        return self._companion("grad")
+
+    @cached_property
+    def dual(self) -> Any:
+        """The field for forward-mode derivatives, which may still need placing. None if it holds no reals."""
+        return self._companion("dual")
 
     def has_grad(self) -> bool:
         """Whether `grad` has been given storage."""
@@ -98,16 +109,6 @@ class LeafField(Field, Container):
         self.snode._tree.require_allocated()
         array: core.Array = vars(self)["_array"]
         return array
-
-    @cached_property
-    def grad(self) -> Any:
-        """The field for reverse-mode derivatives, which may still need placing. None for integers."""
-        return self._companion("grad")
-
-    @cached_property
-    def dual(self) -> Any:
-        """The field for forward-mode derivatives, which may still need placing. None for integers."""
-        return self._companion("dual")
 
     def _companion(self, name: str) -> Any:
         if not (self._is_primal and self.dtype.is_real):
@@ -243,17 +244,8 @@ class StructField(Field):
         """The names of the members."""
         return list(self._members)
 
-    @cached_property
-    def grad(self) -> Any:
-        """The `grad` fields of the real members. None if there are none."""
-        return self._companion("grad")
-
-    @cached_property
-    def dual(self) -> Any:
-        """The `dual` fields of the real members. None if there are none."""
-        return self._companion("dual")
-
     def _companion(self, name: str) -> StructField | None:
+        """It has only the members that hold reals."""
         members = {key: companion for key, member in self._members.items() if (companion := getattr(member, name))}
         return StructField(members, self._methods) if members else None
 

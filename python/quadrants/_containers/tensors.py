@@ -8,7 +8,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
-from quadrants._containers.base import as_integers
+from quadrants._containers.base import as_integers, unwrapped
 from quadrants._containers.factories import field, make_ndarray, order_letters
 from quadrants._containers.fields import Field
 from quadrants._containers.ndarrays import Ndarray
@@ -84,7 +84,7 @@ class Tensor:
 
     def copy_from(self, other: Any) -> None:
         """Copy the elements of a tensor with the same shape and backend."""
-        self._impl.copy_from(other._impl if isinstance(other, Tensor) else other)
+        self._impl.copy_from(unwrapped(other))
 
     def to_numpy(self, dtype: Any = None, *, copy: bool | None = True) -> Any:
         """The contents as a NumPy array: a view if `copy` is False, and a view where possible if it is None."""

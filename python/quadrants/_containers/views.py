@@ -10,7 +10,7 @@ from typing import Any
 
 from quadrants import _ops
 from quadrants._annotations import NdarrayType
-from quadrants._containers.base import MatrixAccess
+from quadrants._containers.base import MatrixAccess, unwrapped
 from quadrants._containers.ndarrays import Ndarray
 from quadrants._dtypes import i64
 from quadrants._errors import QuadrantsSyntaxError, QuadrantsTypeError
@@ -129,7 +129,7 @@ def _require_one_axis(shape: tuple[Any, ...]) -> None:
 
 
 def _view_on_host(data: Any, offset: Any, size: Any, what: str) -> BufferView:
-    data = data._unwrap() if hasattr(data, "_unwrap") else data
+    data = unwrapped(data)
     if not isinstance(data, Ndarray):
         raise TypeError(f"A BufferView needs a qd.ndarray, got {type(data).__name__}")
     _require_one_axis(data.shape)
@@ -146,7 +146,7 @@ def _view_in_kernel(data: Any, offset: Any, size: Any, failure: str | None) -> A
     if array is None or not isinstance(data, (core.Expr, Ndarray)):
         raise QuadrantsTypeError(f"A BufferView needs an ndarray, got {data!r}")
     _require_one_axis(array.shape)
-    if failure and (current_cfg().debug or current_cfg().check_out_of_bound):
+    if failure and current_cfg().check_out_of_bound:
         fits = (_ops.min(offset, size) >= 0) & (_ops.cast(offset, i64) + size <= array.shape[0])
         core.intrinsic(
             "check", fits, failure, "offset={offset} and size={size} in {end}", (offset, size, array.shape[0])

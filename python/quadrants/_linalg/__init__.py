@@ -85,17 +85,17 @@ def eig(A: Any, dt: Any = None) -> Any:
     Row `i` of the first result is eigenvalue `i` as (real, imaginary), the larger first. Column `i` of the second is
     its eigenvector, with real and imaginary parts in alternate rows.
     """
-    _require_size(A, "eig", range(2, 3), "Eigen solver only supports 2×2 matrices.")
+    _require_size(A, "eig", range(2, 3), "`eig` takes a 2×2 matrix; for a larger symmetric one, see `sym_eig`.")
     return eigen.general_2d(_working_copy(A, dt))
 
 
 def sym_eig(A: Any, dt: Any = None) -> Any:
     """The ascending eigenvalues of a symmetric matrix up to 6 by 6, and a matrix with its eigenvectors as columns."""
-    _require_size(A, "sym_eig", range(1, 7), "Symmetric eigen solver currently supports sizes up to 6×6.")
+    _require_size(A, "sym_eig", range(1, 7), "`sym_eig` takes matrices of up to 6×6.")
     return _iterative(eigen).symmetric(_working_copy(A, dt))
 
 
 def make_spd(A: Any, dt: Any = None) -> Any:
     """The positive semi-definite matrix nearest to a symmetric one up to 6 by 6, in the Frobenius norm."""
-    _require_size(A, "make_spd", range(1, 7), "make_spd currently supports sizes up to 6×6.")
+    _require_size(A, "make_spd", range(1, 7), "`make_spd` takes matrices of up to 6×6.")
     return _iterative(eigen).nearest_semidefinite(_working_copy(A, dt))

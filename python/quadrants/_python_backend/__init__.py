@@ -19,7 +19,7 @@ except ImportError as error:
     ) from error
 
 from quadrants._compiler.decorators import call_outside_kernel
-from quadrants._containers import factories, snode
+from quadrants._containers import factories, trees
 from quadrants._python_backend import calls, tensors
 from quadrants._python_backend.calls import Launcher, call_function
 from quadrants._python_backend.intrinsics import intrinsic
@@ -30,7 +30,7 @@ from quadrants._python_backend.values import Expr
 REPLACEMENTS: dict[Callable[..., Any], Callable[..., Any]] = {
     factories.field: tensors.field,
     factories.make_ndarray: tensors.ndarray,
-    snode.start_tree: tensors.refuse_tree,
+    trees.start_tree: tensors.refuse_tree,
     call_outside_kernel: calls.call_from_host,
 }
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from quadrants._compiler.arguments import check_array, check_view, foreign_array
 from quadrants._compiler.bridge import array_attribute
-from quadrants._containers import BufferView, Field, Ndarray, StructField, Tensor
+from quadrants._containers import BufferView, Field, Ndarray, StructField
+from quadrants._containers.base import unwrapped
 from quadrants._containers.views import slice_array
 from quadrants._dtypes import BY_NAME, scalar_type
 from quadrants._errors import QuadrantsIndexError, QuadrantsRuntimeError, QuadrantsRuntimeTypeError
@@ -125,8 +126,7 @@ class StructAccess:
 
 def indexable(value: Any) -> Any:
     """What a kernel subscripts in place of a container. Anything else is returned as it is."""
-    if isinstance(value, Tensor):
-        value = value._unwrap()
+    value = unwrapped(value)
     if isinstance(value, StructField):
         return StructAccess(value)
     return ArrayAccess(value) if isinstance(value, (Field, Ndarray)) else value

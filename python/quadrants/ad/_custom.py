@@ -33,7 +33,7 @@ def no_grad(func: Callable[..., Any]) -> Any:
 def grad_for(primal: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Mark the gradient of a `grad_replaced` function. It gets the same arguments."""
     if not hasattr(primal, "grad"):
-        raise RuntimeError(f"Primal function `{primal.__name__}` must be decorated by qd.ad.grad_replaced")
+        raise RuntimeError(f"{primal.__name__} must be decorated with @qd.ad.grad_replaced before it gets a grad_for")
     if primal.grad is not None:
         raise RuntimeError(
             f"{primal.__name__} has a gradient already. The primal must be a python function that is decorated by "

@@ -12,7 +12,7 @@ import numpy as np
 from quadrants import _partners
 from quadrants._compiler.decorators import Kernel
 from quadrants._containers import Field, Ndarray
-from quadrants._containers.base import Container
+from quadrants._containers.base import Container, unwrapped
 from quadrants._enums import AutodiffMode, SNodeGradType
 from quadrants._native import core
 from quadrants._session import get_runtime
@@ -32,15 +32,11 @@ def tape_bytes() -> int:
     return core.tape_bytes()
 
 
-def _unwrapped(value: Any) -> Any:
-    return value._unwrap() if hasattr(type(value), "_unwrap") else value
-
-
 def _check_loss(loss: Any) -> None:
     """Programs match on these messages."""
     if isinstance(loss, Field):
         if loss.shape or getattr(loss, "element_shape", True):
-            raise RuntimeError("The loss of `Tape` must be a 0-D field of scalars")
+            raise RuntimeError("A field that is the loss of a `Tape` needs shape=() and scalar elements")
         option, kind = "needs_grad", "fields"
     elif isinstance(loss, Ndarray):
         if math.prod(loss.shape + loss.element_shape) != 1:
@@ -78,11 +74,11 @@ class Tape(Recorder):
         grad_check: Sequence[Any] | None = None,
     ) -> None:
         super().__init__()
-        self.loss = _unwrapped(loss)
+        self.loss = unwrapped(loss)
         self.calls: list[Call] = []
         self._clears = clear_gradients
         self._validates = validation and get_runtime().config.debug
-        self._checked = [_unwrapped(array) for array in grad_check or ()]
+        self._checked = [unwrapped(array) for array in grad_check or ()]
         self._check: GradientCheck | None = None
         self._is_spent = False
         if validation and not self._validates:
@@ -147,8 +143,8 @@ class FwdMode(Recorder):
 
     def __init__(self, loss: Any, param: Any, seed: Any = None, clear_gradients: bool = True) -> None:
         super().__init__()
-        self.loss = [_unwrapped(array) for array in (loss if isinstance(loss, (list, tuple)) else [loss])]
-        self.param = _unwrapped(param)
+        self.loss = [unwrapped(array) for array in (loss if isinstance(loss, (list, tuple)) else [loss])]
+        self.param = unwrapped(param)
         self.seed = seed
         self._clears = clear_gradients
 

@@ -22,21 +22,12 @@ from quadrants.algorithms._sort import sort, sort_scratch_slots
 from quadrants.algorithms._sweeps import scratch_slots as exclusive_scan_scratch_slots
 from quadrants.algorithms._sweeps import scratch_slots as reduce_scratch_slots
 
-__all__ = [
-    "PrefixSumExecutor",
-    "exclusive_scan_add",
-    "exclusive_scan_max",
-    "exclusive_scan_min",
-    "exclusive_scan_scratch_slots",
-    "parallel_sort",
-    "reduce_add",
-    "reduce_by_key_add",
-    "reduce_by_key_scratch_slots",
-    "reduce_max",
-    "reduce_min",
-    "reduce_scratch_slots",
-    "select",
-    "select_scratch_slots",
-    "sort",
-    "sort_scratch_slots",
-]
+__all__ = [  # noqa: RUF022 (by subject)
+    "reduce_add", "reduce_min", "reduce_max", "reduce_scratch_slots",
+    "exclusive_scan_add", "exclusive_scan_min", "exclusive_scan_max", "exclusive_scan_scratch_slots",
+    "select", "select_scratch_slots",
+    "reduce_by_key_add", "reduce_by_key_scratch_slots",
+    "sort", "sort_scratch_slots",
+    # Deprecated
+    "parallel_sort", "PrefixSumExecutor",
+]  # fmt: skip

@@ -35,7 +35,7 @@ def _sort_step(keys: AnyTemplate, values: AnyTemplate, key_start: i32, value_sta
 
 def parallel_sort(keys: Any, values: Any = None) -> None:
     """Sort a field in place with a bitonic network, and move `values` with it. `sort` is faster, and stable."""
-    warnings.warn("parallel_sort is deprecated; use qd.algorithms.sort", DeprecationWarning, stacklevel=2)
+    warnings.warn("qd.algorithms.sort replaces the deprecated parallel_sort", DeprecationWarning, stacklevel=2)
     if values is not None and values.shape != keys.shape:
         raise ValueError(f"keys have the shape {keys.shape}, and values {values.shape}")
     starts = _first_index(keys), 0 if values is None else _first_index(values)
@@ -58,7 +58,9 @@ class PrefixSumExecutor:
 
     def __init__(self, length: int) -> None:
         warnings.warn(
-            "PrefixSumExecutor is deprecated; use qd.algorithms.exclusive_scan_add", DeprecationWarning, stacklevel=2
+            "qd.algorithms.exclusive_scan_add replaces the deprecated PrefixSumExecutor",
+            DeprecationWarning,
+            stacklevel=2,
         )
         self._length = length
         self._scratch = field(u32, scratch_slots(length))

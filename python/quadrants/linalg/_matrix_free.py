@@ -8,7 +8,7 @@ from typing import Any
 
 from quadrants._compiler import data_oriented, func, kernel
 from quadrants._containers import Field, Tensor, field, ndarray
-from quadrants._containers.base import Container
+from quadrants._containers.base import Container, unwrapped
 from quadrants._dtypes import DataType, f32, f64
 from quadrants._errors import QuadrantsRuntimeError, QuadrantsTypeError
 from quadrants._loops import grouped
@@ -151,7 +151,7 @@ def _stabilised_biconjugate_gradients(A: LinearOperator, b: Any, x: Any) -> Iter
 
 
 def _checked(b: Any, x: Any) -> tuple[Any, Any]:
-    b, x = (array._unwrap() if isinstance(array, Tensor) else array for array in (b, x))
+    b, x = unwrapped(b), unwrapped(x)
     if not isinstance(b, Container) or not isinstance(x, Container):
         raise QuadrantsTypeError(f"b and x must be fields or ndarrays, got {type(b).__name__} and {type(x).__name__}")
     if b.dtype is not x.dtype:

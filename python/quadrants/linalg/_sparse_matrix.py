@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from quadrants._containers import Field, Ndarray, Tensor, ndarray
+from quadrants._containers.base import unwrapped
 from quadrants._dtypes import DataType, f32, f64, scalar_type
 from quadrants._errors import QuadrantsRuntimeError
 from quadrants.linalg._block_coo import BlockCOO
@@ -49,7 +50,7 @@ def host_vector(vector: Any, length: int, dtype: DataType) -> Any:
 
 def in_kind(values: Any, model: Any, dtype: DataType) -> Any:
     """A result as an ndarray if the operand `model` was one, and otherwise as the NumPy array that it is."""
-    if not isinstance(model._unwrap() if isinstance(model, Tensor) else model, Ndarray):
+    if not isinstance(unwrapped(model), Ndarray):
         return values
     result = ndarray(dtype, len(values))
     result.from_numpy(values)

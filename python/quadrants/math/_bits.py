@@ -32,7 +32,7 @@ def ffs(x: Any) -> Any:
 
 @func
 def fns(mask: Any, base: Any, offset: Any) -> Any:
-    """The position of the `offset`-th set bit of a 32-bit mask, counting from bit `base` inclusive, as a `u32`.
+    """Where a walk up a 32-bit mask from bit `base` inclusive meets set bit number `offset`, as a `u32`.
 
     A negative offset counts downwards, and zero asks for bit `base` itself. If there is none, all bits are set.
     """

@@ -1,0 +1,184 @@
+"""The life of a tree of nodes: `qd.root` and builders start one, and its fields share one allocation.
+
+A tree can grow until it is allocated, which happens at the next launch or the first access to a field. Until then it
+keeps its fields alive. Afterwards only the fields keep the storage alive.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from quadrants import _logging
+from quadrants._containers.fields import LeafField
+from quadrants._containers.snode import NodeKind, SNode
+from quadrants._errors import QuadrantsRuntimeError
+from quadrants._native import core, replaceable
+from quadrants._session import get_runtime
+
+
+class _Names(dict[int, "core.Array"]):
+    """The field that names each node of a tree, by the node's `id`. The real fields keep this alive."""
+
+
+class Tree:
+    """A tree of nodes and the one allocation that holds its fields.
+
+    A tree `under_root` is allocated when it is needed; any other waits for its builder's `finalize`.
+    """
+
+    def __init__(self, under_root: bool) -> None:
+        runtime = get_runtime()
+        runtime.require_started("a field")
+        self.under_root = under_root
+        self.root = SNode(self, NodeKind.root, None)
+        self._generation = runtime.generation
+        self._waiting: dict[LeafField, int] = {}  # each field, and its position in the native description
+        self._allocated: list[weakref.ref[LeafField]] | None = None
+        self._destroyed = False
+        self.has_failed = False
+        self.is_sparse = False
+        self.names: Callable[[], _Names | None] = lambda: None
+        _trees.add(self)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether nodes and fields can still be added."""
+        return self._allocated is None and self._generation == get_runtime().generation
+
+    def require_open(self) -> None:
+        """Refuse to change a tree that has been allocated."""
+        self._require_alive()
+        if not self.is_open:
+            raise QuadrantsRuntimeError("This tree of fields is finalized; start a new one from qd.root or a builder")
+
+    def _require_alive(self) -> None:
+        if self._destroyed:
+            raise QuadrantsRuntimeError("This tree of fields has been destroyed")
+        if self._generation != get_runtime().generation:
+            raise QuadrantsRuntimeError("This field was declared before the last qd.init() or qd.reset()")
+
+    def add(self, field: LeafField) -> None:
+        """Record that a component of `field` has been placed in this tree."""
+        self._waiting.setdefault(field, len(self._waiting))
+        if self.under_root:
+            get_runtime().defer(self)
+
+    def require_allocated(self) -> None:
+        """Make sure that the fields have their storage."""
+        self._require_alive()
+        if self._allocated is None and not self.under_root:
+            raise QuadrantsRuntimeError("This field's FieldsBuilder is not finalized; call its finalize() first")
+        get_runtime().materialize()
+        self._materialize()
+
+    def _materialize(self) -> None:
+        with get_runtime().lock:
+            if self._allocated is not None:
+                return
+            fields = list(self._waiting)
+            if fields:
+                named: list[SNode] = []
+                try:
+                    specifications = [field._specification() for field in fields]
+                    description = self.root._describe(self._waiting, named)
+                    specifications += [("u8", (), ())] * len(named)
+                    arrays = core.allocate_tree(description, specifications, get_runtime().config.pool_budget())
+                except Exception:
+                    self.has_failed = True  # so that later fields under `qd.root` do not share its fate
+                    raise
+                names = _Names(zip(map(id, named), arrays[len(fields) :], strict=True))
+                self.names = weakref.ref(names)
+                for field, array in zip(fields, arrays, strict=False):
+                    vars(field).update(_array=array, _node_names=names)
+            self._allocated = [weakref.ref(field) for field in fields]
+            self._waiting = {}
+
+    def destroy(self) -> None:
+        """Take the storage away from the fields. It is freed once no exported view refers to it."""
+        self._require_alive()
+        self._destroyed = True
+        (self.names() or _Names()).clear()
+        for reference in self._allocated or ():
+            if (field := reference()) is not None:
+                field._release()
+
+
+_trees: weakref.WeakSet[Tree] = weakref.WeakSet()
+
+
+def _deactivate_trees(wanted: Callable[[Tree], bool]) -> None:
+    get_runtime().materialize()
+    for tree in list(_trees):
+        if tree.names() and tree._generation == get_runtime().generation and wanted(tree):
+            tree.root.deactivate_all()
+
+
+def deactivate_all_snodes() -> None:
+    """Deactivate every cell of every sparse node."""
+    _deactivate_trees(lambda tree: True)
+
+
+@replaceable
+def start_tree(under_root: bool) -> Tree:
+    """A tree for the program to lay out by itself."""
+    return Tree(under_root)
+
+
+class FieldsBuilder(SNode):
+    """The root of a tree that is allocated by `finalize`, and can be freed on its own."""
+
+    def __init__(self) -> None:
+        super().__init__(start_tree(under_root=False), NodeKind.root, None)
+        self._tree.root = self
+
+    def finalize(self, raise_warning: bool = True) -> Tree:
+        """Allocate the fields, and return an object whose `destroy()` frees them."""
+        self._tree.require_open()
+        if raise_warning and not self._children:
+            _logging.warn("Finalizing an empty FieldsBuilder")
+        self._tree._materialize()
+        return self._tree
+
+
+class Root:
+    """`qd.root`: it has the methods of an `SNode`, and starts a new tree whenever the last has been allocated."""
+
+    def __init__(self) -> None:
+        self._tree: Tree | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(SNode, name):
+            raise AttributeError(f"qd.root has no attribute {name!r}")
+        if self._tree is None or not self._tree.is_open or self._tree.has_failed:
+            self._tree = start_tree(under_root=True)
+        return getattr(self._tree.root, name)
+
+    def deactivate_all(self) -> None:
+        """Deactivate every cell of the sparse nodes under `qd.root`."""
+        _deactivate_trees(lambda tree: tree.under_root)
+
+    def lazy_grad(self) -> None:
+        """Place a gradient beside every real field that has been declared but not yet allocated."""
+        for tree in self._unfinished():
+            tree.root.lazy_grad()
+
+    def lazy_dual(self) -> None:
+        """Place a dual beside every real field that has been declared but not yet allocated."""
+        for tree in self._unfinished():
+            tree.root.lazy_dual()
+
+    def _unfinished(self) -> list[Tree]:
+        return [work for work in get_runtime().pending() if isinstance(work, Tree)]
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, SNode) and other._kind is NodeKind.root and other._tree.under_root)
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return "qd.root"
+
+
+root = Root()
