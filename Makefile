@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test test-all test-vulkan test-stand-ins gpu-check bench site lint build wheel toolchain
+.PHONY: demo test test-all test-vulkan test-stand-ins test-memory gpu-check bench site lint build wheel toolchain
 .NOTPARALLEL:
 
 demo: build .venv/demo.installed
@@ -35,9 +35,17 @@ test-stand-ins: build .venv/test.installed .venv/nvidia.installed
 	$(STAND_IN) sm_90 pytest --arch=cuda $(STAND_IN_SAMPLE)
 	$(STAND_IN) gfx90a pytest --arch=amdgpu $(STAND_IN_SAMPLE)
 
+# Without fair scheduling, a worker that spins can keep every other thread from running.
+VALGRIND := valgrind --quiet --error-exitcode=1 --leak-check=full --show-leak-kinds=definite \
+	--errors-for-leak-kinds=definite --fair-sched=yes
+
+test-memory: build
+	command -v valgrind >/dev/null || python/packaging/toolchain add valgrind
+	cargo test --release --workspace --tests --config 'target."cfg(all())".runner = "$(VALGRIND)"'
+
 RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels
 
-test-all: test
+test-all: test test-memory
 	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector
 	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
 	$(VULKAN) pytest --arch=vulkan
