@@ -40,7 +40,8 @@ fn kernel(attributes: &str, body: &str) -> Executable {
          }}",
         arguments::FIRST_FREE
     );
-    let options = Options { cpu: host(THREADS as u32, 32), gpu: None, vectorise: true, threads: 1, verify: true };
+    let options =
+        Options { cpu: host(THREADS as u32, 32), gpu: None, optimise: true, vectorise: true, threads: 1, verify: true };
     compile(Module::parse(&text).unwrap(), &options, &mut |_, _| {}).unwrap()
 }
 
