@@ -111,6 +111,7 @@ QD = types.SimpleNamespace(
     deactivate=Node.deactivate,
     i=None,
     ij=None,
+    ijk=None,
     static=lambda items: items,
     ndrange=_ndrange,
     grouped=lambda points: (np.array(point, object).reshape(-1) for point in points),

@@ -56,12 +56,12 @@ class Cells:
     """A vector or a matrix in memory."""
 
     def __init__(self, cells, offset=None):
-        self.cells, self.offset = cells, offset or (0,) * cells.ndim
+        self.cells, self.offset = cells, (0,) * cells.ndim if offset is None else offset
         self.shape = cells.shape[: len(self.offset)]
 
     def __getitem__(self, index):
         index = tuple(at - first for at, first in zip(indices(index), self.offset, strict=True))
-        if min(index) < 0:
+        if any(at < 0 for at in index):
             raise Undefined("an index is out of range")
         found = self.cells[index]
         return found if type(found) is Cell else Cells(found)
@@ -75,7 +75,7 @@ class Array(Cells):
     def __getitem__(self, index):
         if type(index[0] if type(index) is tuple else index) is slice:
             return Array(self.cells[index], self.offset)
-        return super().__getitem__(index)
+        return super().__getitem__(() if index is None else index)
 
     def __iter__(self):
         ranges = [range(first, first + size) for first, size in zip(self.offset, self.shape, strict=True)]

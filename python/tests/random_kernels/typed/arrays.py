@@ -31,6 +31,11 @@ class Arrays(Choices):
             values = self.values(part.dtype, part.shape + part.element, is_sparse=bool(part.nodes))
             self.setup.append(f"{name}{part.member}.from_numpy({values})")
 
+    def add_lone_field(self):
+        field = Memory(self.name("a"), self.pick(self.dtypes), self.pick(self.elements), is_global=True, is_lone=True)
+        self.setup.append(f"{field.name} = qd.field({type_name(field.dtype, field.element)}, ())")
+        self.arrays.append(field)
+
     def values(self, dtype, sizes, is_sparse=False):
         limit = 7 if dtype[0] == "f" else self.pick([3, 20, 20, 2**63])
         source = f"np.random.default_rng({self.random.randrange(99)})"
@@ -47,7 +52,8 @@ class Arrays(Choices):
         if self.chance(0.4):
             low = tuple(self.random.randint(-9, 4) for _ in array.shape)
             arguments += f", offset={low}"
-        arguments += self.pick(["", ', order="ji"']) * (len(array.shape) == 2 and not array.member)
+        if len(array.shape) > 1 and not array.member:
+            arguments += f', order="{"".join(self.random.sample("ijk"[: len(array.shape)], len(array.shape)))}"'
         arguments += self.pick(["", ", layout=qd.Layout.SOA"]) * bool(array.element or array.member)
         self.setup.append(f"{array.name} = {constructor}{arguments})")
         return {"low": low}
@@ -56,7 +62,7 @@ class Arrays(Choices):
         """As `add_field`, for a field of blocks, which may share its cells with a field of another type."""
         levels, grid = [], array.shape
         for _ in range(self.pick([1, 1, 2])):
-            levels.insert(0, tuple(self.pick([1, 2, 3, 4, 8]) for _ in grid))
+            levels.insert(0, tuple(self.pick([1, 2] if len(grid) == 3 else [1, 2, 3, 4, 8]) for _ in grid))
             grid = tuple(-(-size // side) for size, side in zip(grid, levels[0], strict=True))
         levels.insert(0, grid)
         tree = node = self.name("t")
@@ -64,7 +70,7 @@ class Arrays(Choices):
         nodes = []
         for depth, sizes in enumerate(levels):
             kind, parent, node = self.among(["dense"], sparse=["pointer", "bitmasked"]), node, self.name("t")
-            self.setup.append(f"{node} = {parent}.{kind}(qd.{'ij'[: len(sizes)]}, {sizes})")
+            self.setup.append(f"{node} = {parent}.{kind}(qd.{'ijk'[: len(sizes)]}, {sizes})")
             if kind != "dense":
                 nodes.append((node, _product([(1,) * len(sizes), *levels[depth + 1 :]])))
         fields = self.random.sample([array.name, f"qd.field(qd.{self.pick(self.dtypes)})"], 2)

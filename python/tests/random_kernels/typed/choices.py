@@ -15,7 +15,7 @@ _FEATURES = {
 }
 _LENGTHS = [3, 8, 13, 16, 31, 33, 37, 40, 47, 64, 67]
 # The CPU shares these between threads, and a GPU between blocks. The model takes about half a second for each.
-_LONG_BOXES = [(701,), (1024,), (2053,), (5, 259), (37, 33), (300, 3)]
+_LONG_BOXES = [(701,), (1024,), (2053,), (5, 259), (37, 33), (300, 3), (7, 11, 13)]
 SPECIALS = ["np.nan", "np.inf", "-np.inf"]
 
 
@@ -24,7 +24,8 @@ class Memory:
     """A variable, an array or a view, or one `member` of it if it holds structs.
 
     Index `low` of a view is element `start` of `storage`, or else its last index is, if it `is_mirrored`. `nodes` has
-    the name of each sparse node above a field, and how many elements along each axis are in one of its cells.
+    the name of each sparse node above a field, and how many elements along each axis are in one of its cells. A field
+    with no axes `is_lone`.
     """
 
     name: str
@@ -32,11 +33,12 @@ class Memory:
     element: tuple = ()
     member: str = ""
     shape: tuple = ()
-    low: tuple = (0, 0)
+    low: tuple = (0, 0, 0)
     storage: str = ""
     start: int = 0
     is_mirrored: bool = False
     is_global: bool = False
+    is_lone: bool = False
     nodes: tuple = ()
 
     def __post_init__(self):
@@ -66,7 +68,8 @@ class Choices:
         self.features = {feature for feature, share in _FEATURES.items() if self.chance(share)}
         self.dtypes = self.random.sample(list(TYPES), self.pick([1, 1, 2, 3])) + ["i32"] * self.pick([0, 1, 3])
         self.elements = [(), *self.random.sample([(2,), (3,), (4,), (2, 2)], 1) * 2 * ("tensors" in self.features)]
-        self.box = (self.pick(_LENGTHS),) if self.chance(0.75) else (self.pick([1, 2, 3]), self.pick(_LENGTHS[:-3]))
+        rank = self.pick([1] * 10 + [2, 2, 2, 3])
+        self.box = (*self.random.choices([1, 2, 3], k=rank - 1), self.pick(_LENGTHS[: 15 - 4 * rank]))
         if self.chance(0.1):
             self.box = self.pick(_LONG_BOXES) if self.chance(0.35) else (1,)
             self.features.add("reductions")

@@ -7,6 +7,9 @@ from .statements import Statements
 
 class Kernel(Arrays, Statements):
     def bound(self, value):
+        """At most `value`. It may be read from memory that the loop changes, and may leave the loop empty."""
+        if self.chance(0.15):
+            return f"{value} - (qd.i32({self.leaf(False, self.arrays + self.variables)}) & {self.pick([3, 3, 63])})"
         return self.argument("qd.i32", value) if self.chance(0.4) else str(value)
 
     def head_over_range(self):
@@ -22,44 +25,46 @@ class Kernel(Arrays, Statements):
     def head_over_array(self, array):
         """Visits the array, or one of its sparse nodes, and skips what is outside the box."""
         visited = self.pick([array.name, *(node for node, _ in array.nodes if self.chance(0.3))])
-        beyond = [
-            f"{i} >= {size}" for i, size, own in zip(self.indices, self.box, array.shape, strict=True) if own > size
-        ]
+        beyond = [f"{i} >= {size}" for i, size, own in zip("ijk", self.box, array.shape, strict=False) if own > size]
         return self.head(visited, array.low) + [f"    if {' or '.join(beyond)}:", "        continue"] * bool(beyond)
 
-    def head(self, visited, low=(0, 0)):
+    def head(self, visited, low=(0, 0, 0)):
+        indices = "ijk"[: len(self.box)]
         if not any(low) and self.chance(0.8):
-            return [f"for {', '.join(self.indices)} in {visited}:"]
+            return [f"for {', '.join(indices)} in {visited}:"]
         self.group = None if any(low) else "point"
-        unpacking = [f"{i} = {plus(f'point[{axis}]', -low[axis])}" for axis, i in enumerate(self.indices)]
+        unpacking = [f"{i} = {plus(f'point[{axis}]', -low[axis])}" for axis, i in enumerate(indices)]
         return [f"for point in qd.grouped({visited}):", *indented(unpacking)]
 
     def outermost_loop(self):
-        self.indices, outer, is_serial = list("ij"[: len(self.box)]), list(self.variables), self.chance(0.08)
+        outer, is_serial = list(self.variables), self.chance(0.1)
+        # A loop under a run-time branch is serial too.
+        guard = is_serial and self.chance(0.4) and self.condition()
         # A field is visited in the order of its memory, which the model does not know.
         arrays = [array for array in self.arrays if len(array.shape) == len(self.box) and not is_serial]
         arrays = [x for x in arrays if x.shape == self.box or self.chance(0.9 if x.nodes else 0.2)]
         lines = self.head_over_array(self.pick(arrays)) if arrays and self.chance(0.45) else self.head_over_range()
-        if is_serial or self.chance(0.1):
+        exits = ["continue", *["break"] * (is_serial and " in range(" in lines[0])]
+        self.indices = list("ijk"[: len(self.box)])
+        if not guard and (is_serial or self.chance(0.1)):
             lines.insert(0, f"qd.loop_config({'serialize=True' if is_serial else 'block_dim=32'})")
         if not is_serial:
             self.choose_roles()
         depth, count = (1, 2) if self.is_long else (self.pick([1, 2, 2, 3]), 8 if self.is_single else 3)
-        exits = ["continue", *["break"] * (is_serial and " in range(" in lines[1])]
         lines += self.block(depth, exits, count, self.pick([0, 1] if self.is_long else [0, 1, 1, 2, 2]))
         lines += indented(self.write(self.arrays))
         self.variables, self.indices, self.roles, self.group = outer, [], {}, None
-        return lines
+        return [f"if {guard}:", *indented(lines)] if guard else lines
 
     def sweep(self, field):
         """A loop that deactivates some cells of a node, whatever they hold."""
-        node, indices = self.pick(field.nodes)[0], ", ".join("ij"[: len(field.shape)])
+        node, indices = self.pick(field.nodes)[0], ", ".join("ijk"[: len(field.shape)])
         test = f"({indices.replace(',', ' +')}) % {self.pick([2, 3])} == {self.pick([0, 1])}"
         return [f"for {indices} in {node}:", f"    if {test}:", f"        qd.deactivate({node}, [{indices}])"]
 
     def census(self, field):
         """A loop that shows which cells are active."""
-        name, indices = self.name("v"), ", ".join("ij"[: len(field.shape)])
+        name, indices = self.name("v"), ", ".join("ijk"[: len(field.shape)])
         self.variables.append(Memory(name, "i32"))
         visited = self.pick([field.name, self.pick(field.nodes)[0]])
         return [f"{name} = 0", f"for {indices} in {visited}:", f"    {name} += 1 + {indices.replace(',', ' * 99 +')}"]
@@ -79,10 +84,10 @@ class Kernel(Arrays, Statements):
         return f"{name} = {self.argument(f'qd.{dtype}', value) if self.chance(0.5) else f'qd.{dtype}({value})'}"
 
     def program(self):
-        for _ in range(
-            self.random.randint(1, 2) if self.is_single else self.random.randint(2, 3 if self.is_long else 4)
-        ):
+        for _ in range(self.pick([1, 2] if self.is_single else [2, 3] if self.is_long else [2, 3, 4])):
             self.add_array()
+        if self.chance(0.2):
+            self.add_lone_field()
         sparse = list({array.name: array for array in self.arrays if array.nodes}.values())
         body = self.views + [self.shared_variable() for _ in range(self.random.randint(0, 2))]
         for _ in range(1 if self.is_long else self.pick([1, 1, 1, 2])):

@@ -29,7 +29,7 @@ class Places(Choices):
         memories = self.arrays + self.variables
         shared = {memory.storage: self.choose_role(memory) for memory in memories}
         if all(shared[array.storage] == "read" for array in self.arrays):
-            shared[self.pick(self.arrays).storage] = ("forward", 0)
+            shared[self.pick([array for array in self.arrays if array.shape]).storage] = ("forward", 0)
         # A single iteration has no races, so arguments that overlap can have different roles.
         self.roles = {x.name: self.choose_role(x) if self.is_single else shared[x.storage] for x in memories}
 
@@ -40,7 +40,8 @@ class Places(Choices):
         """The text and the extent of each coordinate of this iteration, in an array with so many axes."""
         if rank == len(self.box):
             return list(zip(self.indices, self.box, strict=True))
-        return [(f"({self.indices[0]} * {self.box[1]} + {self.indices[1]})", math.prod(self.box))]
+        terms = [f"{i} * {math.prod(self.box[axis + 1 :])}" for axis, i in enumerate(self.indices[:-1])]
+        return [(f"({' + '.join([*terms, self.indices[-1]])})", math.prod(self.box))]
 
     def own_index(self, array, way, shift):
         *outer, (i, count) = self.position(len(array.shape))
@@ -77,7 +78,7 @@ class Places(Choices):
 
     def subscript(self, memory, role):
         if not memory.shape:
-            return ""
+            return "[None]" * memory.is_lone
         index = self.index(memory, role)
         return f"[{self.group if self.group and index == self.indices else ', '.join(index)}]"
 
