@@ -173,7 +173,10 @@ mod tests {
         let (pool, arrived, is_done) = (Pool::new(2), std::sync::Barrier::new(2), AtomicBool::new(false));
         let job = |number| {
             arrived.wait();
-            assert!(number != 0, "on purpose");
+            if number == 0 {
+                // `panic!` would first write a report, which can take longer than the worker sleeps.
+                std::panic::resume_unwind(Box::new(()));
+            }
             thread::sleep(Duration::from_millis(300));
             is_done.store(true, SeqCst);
         };
