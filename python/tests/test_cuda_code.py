@@ -104,10 +104,11 @@ def assemble(ptx, cubin):
     return len(instructions), sum(map(int, sizes))
 
 
-@pytest.mark.parametrize("kernel", [saxpy, stencil, nbody])
-def test_as_short_as_cuda_c(kernel, tmp_path):
+@pytest.mark.parametrize(("kernel", "elements"), [(saxpy, 4), (stencil, 4), (nbody, 1)])
+def test_as_short_as_cuda_c(kernel, elements, tmp_path):
+    """A thread of the CUDA C has one element, and one of ours has `elements`."""
     ours, spilled = assemble(kernel().for_target("sm_90").assembly(), tmp_path / "ours.cubin")
     theirs, _ = assemble(nvrtc("__global__ void run" + CUDA_C[kernel.__name__]), tmp_path / "theirs.cubin")
-    print(f"{kernel.__name__}: {ours} instructions, against {theirs} from CUDA C")
+    print(f"{kernel.__name__}: {ours} instructions for {elements}, against {theirs} from CUDA C")
     assert spilled == 0
-    assert ours <= 1.25 * theirs
+    assert ours / elements <= 1.25 * theirs

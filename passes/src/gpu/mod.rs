@@ -1,5 +1,6 @@
 //! Passes for GPUs: one lowering to the `gpu` dialect, and then a short [`Tail`] for each form of code.
 
+mod batch;
 mod check;
 mod compute;
 mod outline;

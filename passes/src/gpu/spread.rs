@@ -4,10 +4,12 @@
 //! and the stride are kept as one digit for each dimension, and added with carry. So a loop of `i32` indices needs no
 //! wider arithmetic however many iterations it has, and divides only before it starts.
 //! Where the device has a thread for each iteration that there can be, the loop is only a test.
+//! In a loop that is cut into [`Batches`], each of those counts as one iteration.
 
 use qd_abi::gpu::{Gpu, Grid, Operation, Task};
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Scope, Value};
 
+use super::batch::Batches;
 use super::steps::Steps;
 use super::{KERNEL, TASK, coordinate, edit, is_zero, reduce};
 use crate::cpu::serialise::{accumulate, identities};
@@ -15,11 +17,13 @@ use crate::cpu::serialise::{accumulate, identities};
 pub const PASS: Pass = Pass { name: "qd-spread-loops", summary: "Turn parallel loops into grid-stride loops", run };
 
 fn run(module: Op) -> PassResult {
-    let (Gpu { limits, max_blocks, .. }, mut steps) = (super::target(module), Steps::new(module));
+    let (Gpu { limits, max_blocks, resident_threads, .. }, mut steps) = (super::target(module), Steps::new(module));
     for task in module.find("qd.task") {
         let (mut block_dim, mut grid) = (1, Grid::Single);
         if let Some(parallel) = task.children("qd.parallel").pop() {
-            let space = Space::of(parallel, &mut steps);
+            let mut space = Space::of(parallel, &mut steps);
+            let overlap = task.has("disjoint").then(|| steps.add(Operation::Overlap, 64, &[]));
+            space.cut_batches(resident_threads, overlap, &mut steps);
             block_dim = parallel.block_dim() as u32;
             let largest_grid = (u64::from(max_blocks) * u64::from(block_dim)).min(1 << 31);
             grid = match space.count(&mut steps) {
@@ -28,7 +32,6 @@ fn run(module: Op) -> PassResult {
                 Some(slot) => Grid::Each(slot),
                 None => Grid::Resident,
             };
-            let overlap = task.has("disjoint").then(|| steps.add(Operation::Overlap, 64, &[]));
             let totals = space.stride(limits.subgroup, overlap, matches!(grid, Grid::Exact(_)));
             parallel.replace_with(&reduce::across_block(parallel, totals, &limits));
         }
@@ -59,6 +62,7 @@ impl<'c> Dimension<'c> {
 struct Space<'c> {
     parallel: Op<'c>,
     dimensions: Vec<Dimension<'c>>,
+    batches: Option<Batches<'c>>,
 }
 
 impl<'c> Space<'c> {
@@ -74,7 +78,24 @@ impl<'c> Space<'c> {
             let slot = slot.map(|slot| steps.add(Operation::Reciprocal, 32, &[slot]));
             Dimension { lower, extent, radix, reciprocal: slot.map(|slot| b.slot(slot, b.context().int(64))) }
         };
-        Self { parallel, dimensions: (0..rank).map(dimension).collect() }
+        Self { parallel, dimensions: (0..rank).map(dimension).collect(), batches: None }
+    }
+
+    /// Cuts the first dimension into batches, if the loop can have as many iterations as fill the device.
+    fn cut_batches(&mut self, least: u32, overlap: Option<usize>, steps: &mut Steps<'c>) {
+        if self.most_iterations() < least.into() {
+            return;
+        }
+        let b = Builder::before(self.parallel);
+        let is_constant = overlap.is_none() && self.parallel.operands().iter().all(|bound| bound.as_int().is_some());
+        let on_host = |value: Value<'c>| match value.definition() {
+            Some(op) if is_constant || op.operands().iter().all(|operand| operand.as_int().is_some()) => value,
+            _ => steps.of(value).map_or(value, |slot| b.slot(slot, value.ty())),
+        };
+        let extents: Vec<_> = self.dimensions.iter().map(|dimension| dimension.extent).collect();
+        let is_ordered = overlap.map(|slot| b.slot(slot, b.context().int(1)));
+        self.batches = Batches::of(self.parallel, &extents, least, is_ordered, on_host);
+        self.dimensions[0].extent = self.batches.as_ref().map_or(extents[0], |batches| batches.count);
     }
 
     /// The slot that has the number of iterations, if the host can tell it.
@@ -151,12 +172,7 @@ impl<'c> Space<'c> {
                 // Slower threads may still be reading the shared memory of the block's last round.
                 super::only_if(b, b.compare(Compare::Ne, number, first), |b| _ = b.emit("gpu.barrier", &[]));
             }
-            let body = parallel.body(0);
-            for ((index, dimension), &digit) in body.arguments().into_iter().zip(&self.dimensions).zip(position) {
-                index.replace_uses(b.add(dimension.lower, digit));
-            }
-            body.statements().into_iter().for_each(|op| b.take(op));
-            let totals = accumulate(b, parallel, totals, &body.terminator().operands());
+            let totals = self.run_body(b, position, totals);
             let (has_work, next) = self.advance(b, position, &stride);
             [&[has_work, b.add(number, threads)], &next[..], &totals].concat()
         };
@@ -164,6 +180,19 @@ impl<'c> Space<'c> {
             return b.when(has_work, &[], |b| iteration(b, &initial[1..]).split_off(2 + rank));
         }
         b.while_loop(&initial, &types, |_, state| (state[0], state[1..].to_vec()), iteration).split_off(1 + rank)
+    }
+
+    /// Runs the iteration or the batch at a position, and returns the new totals.
+    fn run_body(&self, b: Builder<'c>, position: &[Value<'c>], totals: &[Value<'c>]) -> Vec<Value<'c>> {
+        let index = |(dimension, &digit): (&Dimension<'c>, _)| b.add(dimension.lower, digit);
+        let indices: Vec<_> = self.dimensions.iter().zip(position).map(index).collect();
+        if let Some(batches) = &self.batches {
+            return batches.run(b, self.parallel, [position[0], self.dimensions[0].lower], &indices[1..], totals);
+        }
+        let body = self.parallel.body(0);
+        body.arguments().into_iter().zip(indices).for_each(|(argument, index)| argument.replace_uses(index));
+        body.statements().into_iter().for_each(|op| b.take(op));
+        accumulate(b, self.parallel, totals, &body.terminator().operands())
     }
 
     /// Gives the SIMT ops their meaning on a grid. `number` is that of the iteration.

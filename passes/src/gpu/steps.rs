@@ -61,6 +61,7 @@ impl<'c> Steps<'c> {
             "arith.maxui" => UnsignedMax,
             "arith.shrsi" => ShiftRight,
             "arith.andi" => And,
+            "arith.ori" => Or,
             "arith.xori" => Xor,
             "arith.cmpi" if op.int("predicate") == 1 => Differs,
             "arith.cmpi" if op.int("predicate") == 2 => Less,

@@ -9,7 +9,7 @@ use qd_abi::gpu::{Features, Gpu, Isa};
 use crate::{Error, Result};
 
 /// Vulkan does not say how large a device is. This many threads fill a large one.
-const RESIDENT_THREADS: u32 = 1 << 17;
+const RESIDENT_THREADS: u32 = 1 << 18;
 /// A driver on the CPU gains nothing from more than a few blocks for each core.
 const RESIDENT_THREADS_PER_CORE: u32 = 1 << 12;
 
