@@ -37,3 +37,13 @@ func.func @tables() {
   %long = qd.local : !qd.buffer<99xf32>
   return
 }
+
+// The device's estimate, and a second division for its correction.
+// CHECK-LABEL: func.func @exact_quotient
+// CHECK-COUNT-2: arith.divf
+// CHECK-NOT:     arith.divf
+// CHECK:         return
+func.func @exact_quotient(%x: f32, %y: f32) -> f32 {
+  %quotient = arith.divf %x, %y : f32
+  return %quotient : f32
+}

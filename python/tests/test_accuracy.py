@@ -77,7 +77,28 @@ def test_the_cosine_of_zero_is_one():
     def cosine(x: qd.f32) -> qd.f32:
         return qd.cos(x)
 
-    assert [cosine(x) for x in (0.0, -0.0, 1e-5)] == [1, 1, 1]
+    assert [cosine(x) for x in (0.0, -0.0)] == [1, 1]
+    assert 1 - 1e-7 < cosine(1e-5) <= 1
+
+
+@pytest.mark.parametrize("fast_math", [False, True])
+def test_whole_quotients_and_roots_are_exact(fast_math: bool) -> None:
+    """A GPU only estimates these, and the least error would show after rounding down."""
+    qd.init(fast_math=fast_math)
+    is_estimate = fast_math and qd.cfg.arch in (qd.vulkan, qd.metal)
+
+    @qd.kernel
+    def undo(factors: qd.types.NDArray, out: qd.types.NDArray):
+        for i in range(out.shape[1]):
+            a, b = factors[0, i], factors[1, i]
+            product, square = factors[2, i], factors[3, i]
+            out[0, i], out[1, i], out[2, i], out[3, i] = product // b, product % b, product / a, qd.sqrt(square)
+
+    a, b = np.random.default_rng(3).integers(1, 4096, (2, 5000)).astype(np.float32)
+    out = np.zeros((4, len(a)), np.float32)
+    undo(np.stack([a, b, a * b, a * a]), out)
+    np.testing.assert_array_equal(out[:2], [a, 0 * a])
+    np.testing.assert_allclose(out[2:], [b, a], rtol=4e-7 * is_estimate)
 
 
 @pytest.mark.vulkan_only

@@ -1,6 +1,7 @@
 //! The tails for CUDA and AMD. Both go through LLVM, and differ in a few instructions and in their tools.
 
 mod emit;
+mod estimates;
 mod files;
 mod lower;
 pub mod nvvm;

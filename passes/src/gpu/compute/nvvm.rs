@@ -9,7 +9,7 @@ use qd_dialect::{Block, Builder, Compare, Module, Op, Pass, PassResult, Value};
 use rustc_hash::FxHashSet;
 
 use super::emit::{self, Library};
-use super::{files, lower};
+use super::{estimates, files, lower};
 use crate::gpu::Tail;
 use crate::llvm::code::Machine;
 use crate::pipeline::Stage;
@@ -19,6 +19,7 @@ pub const TAIL: Tail = Tail {
         name: "nvvm",
         passes: &[
             "qd-warps-to-nvvm",
+            "qd-estimates-to-nvvm",
             "convert-scf-to-cf{allow-pattern-rollback=0}",
             "qd-memory-to-nvvm",
             "gpu.module(convert-gpu-to-nvvm{index-bitwidth=32})",
@@ -29,6 +30,7 @@ pub const TAIL: Tail = Tail {
         ],
     },
     passes: &[
+        estimates::PASS,
         Pass { name: "qd-warps-to-nvvm", summary: "Lower subgroup ops to NVVM, with exact masks", run: warps },
         Pass { name: "qd-memory-to-nvvm", summary: "Lower the remaining qd ops for CUDA", run: memory },
     ],

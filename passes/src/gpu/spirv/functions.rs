@@ -34,8 +34,9 @@ impl<'c> Reals<'c> {
     }
 
     pub fn expands(name: &str) -> bool {
-        let known = ["acos", "asin", "atan2", "cos", "exp", "log", "powf", "round", "sin", "tan", "tanh"];
-        name == "arith.remf" || name.strip_prefix("math.").is_some_and(|name| known.contains(&name))
+        let known = ["acos", "asin", "atan2", "cos", "exp", "log", "powf", "round", "sin", "sqrt", "tan", "tanh"];
+        matches!(name, "arith.divf" | "arith.remf")
+            || name.strip_prefix("math.").is_some_and(|name| known.contains(&name))
     }
 
     pub fn apply(self, name: &str, operands: &[Value<'c>]) -> Value<'c> {
@@ -43,6 +44,14 @@ impl<'c> Reals<'c> {
         let cathetus = || b.apply("math.sqrt", &[b.mul(b.sub(one(), x), b.add(one(), x))]);
         match name {
             "math.sin" | "math.cos" | "math.tan" if self.rough => b.apply(name, operands),
+            "arith.divf" | "math.sqrt" if self.rough || self.ty.bits() == 64 => {
+                b.fast(self.rough).apply(name, operands)
+            }
+            "arith.divf" => self.quotient(x, operands[1]),
+            "math.sqrt" => {
+                let guess = b.apply(name, operands);
+                self.corrected(x, guess, guess, b.add(guess, guess))
+            }
             "math.sin" => self.sine_and_cosine(x).0,
             "math.cos" => self.sine_and_cosine(x).1,
             "math.tan" => {
@@ -80,6 +89,39 @@ impl<'c> Reals<'c> {
 
     fn div(self, x: Value<'c>, y: Value<'c>) -> Value<'c> {
         self.b.apply("arith.divf", &[x, y])
+    }
+
+    /// Two numbers with the same ratio. Vulkan promises nothing for a divisor above 2^126.
+    fn scaled(self, x: Value<'c>, y: Value<'c>) -> (Value<'c>, Value<'c>) {
+        let is_huge = self.is(self.abs(y), Compare::Gt, 2f64.powi(self.by_width(125, 1021)));
+        let scale = self.b.select(is_huge, self.number(0.125), self.number(1.0));
+        (self.b.mul(x, scale), self.b.mul(y, scale))
+    }
+
+    /// For `f32`. The device's own can be 2.5 ulps off, and then `21.0 // 7.0` is 2.
+    fn quotient(self, x: Value<'c>, y: Value<'c>) -> Value<'c> {
+        let (x, y) = self.scaled(x, y);
+        self.corrected(x, self.div(x, y), y, y)
+    }
+
+    /// `guess + (x - guess * factor) / slope` in `f32`. The product is taken in halves, so that the difference is exact.
+    fn corrected(self, x: Value<'c>, guess: Value<'c>, factor: Value<'c>, slope: Value<'c>) -> Value<'c> {
+        let b = self.b;
+        let halves = |value| {
+            let high = from_bits(b, b.apply_int("arith.andi", self.bits(value), -1 << 12), self.ty);
+            [high, b.sub(value, high)]
+        };
+        let (left, right) = (halves(guess), halves(factor));
+        let products = left.into_iter().flat_map(|left| right.map(|right| b.mul(left, right)));
+        let change = self.div(products.fold(x, |rest, product| b.sub(rest, product)), slope);
+        // Near zero the halves are flushed, and an infinity gives NaN.
+        let is_large = |value| self.is(self.abs(value), Compare::Gt, 2f64.powi(-100));
+        let is_finite = self.is(self.abs(change), Compare::Lt, f64::INFINITY);
+        b.select(
+            [x, guess, factor].map(is_large).into_iter().fold(is_finite, |all, one| b.and(all, one)),
+            b.add(guess, change),
+            guess,
+        )
     }
 
     fn abs(self, x: Value<'c>) -> Value<'c> {
@@ -220,7 +262,8 @@ impl<'c> Reals<'c> {
     fn atan2(self, y: Value<'c>, x: Value<'c>) -> Value<'c> {
         let (b, one, (across, up)) = (self.b, self.number(1.0), (self.abs(x), self.abs(y)));
         let is_steep = b.compare(Compare::Gt, up, across);
-        let slope = self.div(b.select(is_steep, across, up), b.select(is_steep, up, across));
+        let (near, far) = self.scaled(b.select(is_steep, across, up), b.select(is_steep, up, across));
+        let slope = self.div(near, far);
         let diagonal = b.select(self.is(up, Compare::Eq, 0.0), self.number(0.0), one);
         let slope = b.select(b.compare(Compare::Eq, up, across), diagonal, slope);
         let is_high = self.is(slope, Compare::Gt, SQRT_2 - 1.0);

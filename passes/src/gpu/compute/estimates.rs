@@ -1,0 +1,60 @@
+//! Under fast math, builds `f32` quotients and square roots from the device's estimates and one correction.
+//!
+//! The exact instructions branch for rare operands, which keeps the assembler from overlapping the rounds of a loop. These
+//! forms have no branch, and a result that `f32` can hold still comes out exactly.
+
+use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
+
+use super::lower::intrinsic;
+
+pub const PASS: Pass = Pass { name: "qd-estimates-to-nvvm", summary: "Divide and take roots without branches", run };
+
+fn run(module: Op) -> PassResult {
+    let is_relaxed = |op: &Op| op.attr("fastmath") == Some(op.context().fast_math()) && op.result(0).ty().bits() == 32;
+    let shares_divisor = |op: Op| {
+        let divides = |&(user, position): &(Op, usize)| user.is("arith.divf") && position == 1 && is_relaxed(&user);
+        op.operand(1).uses().into_iter().filter(divides).count() > 1
+    };
+    let divisions = module.find("arith.divf").into_iter().filter(is_relaxed);
+    // LLVM multiplies by the reciprocal of a constant.
+    let divisions: Vec<_> =
+        divisions.filter(|op| op.operand(1).as_float().is_none()).map(|op| (op, shares_divisor(op))).collect();
+    for (op, is_shared) in divisions {
+        let (b, x, y) = (Builder::before(op), op.operand(0), op.operand(1));
+        op.replace_with(&[if is_shared { b.fast(true).mul(x, estimate(b, "rcp", y)) } else { quotient(b, x, y) }]);
+    }
+    for op in module.find("math.sqrt").into_iter().filter(is_relaxed) {
+        op.replace_with(&[root(Builder::before(op), op.operand(0))]);
+    }
+    Ok(())
+}
+
+fn estimate<'c>(b: Builder<'c>, function: &str, x: Value<'c>) -> Value<'c> {
+    intrinsic(b, &format!("llvm.nvvm.{function}.approx.ftz.f"), &[x], &[x.ty()]).result(0)
+}
+
+/// `guess + (x - guess * factor) * slope`, with the difference taken exactly.
+fn corrected<'c>(b: Builder<'c>, x: Value<'c>, guess: Value<'c>, factor: Value<'c>, slope: Value<'c>) -> Value<'c> {
+    let fused = |operands: [Value<'c>; 3]| intrinsic(b, "llvm.fma", &operands, &[x.ty()]).result(0);
+    fused([fused([b.apply("arith.negf", &[guess]), factor, x]), slope, guess])
+}
+
+fn quotient<'c>(b: Builder<'c>, x: Value<'c>, y: Value<'c>) -> Value<'c> {
+    let number = |value| b.float(x.ty(), value);
+    // The reciprocal of the largest numbers would be flushed.
+    let is_huge = b.compare(Compare::Gt, intrinsic(b, "llvm.fabs", &[y], &[y.ty()]).result(0), number(2f64.powi(125)));
+    let scale = b.select(is_huge, number(0.125), number(1.0));
+    let (x, y) = (b.mul(x, scale), b.mul(y, scale));
+    let reciprocal = estimate(b, "rcp", y);
+    let guess = b.mul(x, reciprocal);
+    let better = corrected(b, x, guess, y, reciprocal);
+    // The correction turns an infinity into NaN, and loses the sign of a zero.
+    b.select(b.or(b.compare(Compare::Lt, better, guess), b.compare(Compare::Gt, better, guess)), better, guess)
+}
+
+fn root<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
+    let reciprocal = estimate(b, "rsqrt", x);
+    let (guess, half) = (b.mul(x, reciprocal), b.mul(reciprocal, b.float(x.ty(), 0.5)));
+    // Only for zero and infinity, which are their own roots, is the reciprocal its own half.
+    b.select(b.compare(Compare::Eq, reciprocal, half), x, corrected(b, x, guess, guess, half))
+}
