@@ -315,3 +315,20 @@ def test_gradients_flow_through_active_cells():
         square()
         add_up()
     np.testing.assert_allclose(x.grad.to_numpy(), 6 * values)
+
+
+def test_a_crowd_that_activates_the_same_cells_takes_few_blocks():
+    qd.init(device_memory_GB=0.01)
+    value = qd.field(qd.i32)
+    blocks = qd.root.pointer(qd.i, 1024)
+    blocks.dense(qd.i, 1024).place(value)
+
+    @qd.kernel
+    def crowd():
+        for i in range(100_000):
+            value[i * 617 % 1000 * 1024] += 1
+
+    for _ in range(2):
+        crowd()
+        assert value.to_numpy()[: 1000 * 1024 : 1024].tolist() == [100] * 1000
+        blocks.deactivate_all()

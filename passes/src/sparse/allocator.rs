@@ -3,6 +3,9 @@
 //! No thread depends on another's progress. The first to want a block marks the table entry, and the others give it a
 //! moment to fill that in, so that a crowd does not take a block each. If the moment passes they fill it in themselves,
 //! which also mends an entry whose launch was cut short.
+//!
+//! They look with an atomic, which no cache of a GPU answers. And no thread ends inside that loop: the lanes of a subgroup
+//! would no longer run in step, and one that waits could hold up one that has an entry to fill in.
 
 use qd_abi::control::{NO_THREAD, check_message};
 use qd_abi::layout::Node;
@@ -32,51 +35,48 @@ impl Tree {
 
     /// The block that a table entry names, which is given one if it has none.
     pub fn ensure<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) -> Value<'c> {
-        let seen = entry.watch(b);
+        let (seen, capacity) = (entry.watch(b), node.pool.capacity);
         let fill = |b: Builder<'c>| {
-            let (claimed, zero) = (b.i32(CLAIMED), b.i32(0));
-            let is_first = b.compare(Compare::Eq, entry.compare_swap(b, zero, claimed), zero);
-            let state = b.while_loop(
-                &[zero, b.select(is_first, zero, b.i32(PATIENCE))],
-                &[zero.ty(); 2],
-                |b, state| (b.compare(Compare::Le, state[0], zero), state.to_vec()),
-                |b, state| {
-                    let seen = entry.watch(b);
-                    let is_due = b.and(b.compare(Compare::Le, seen, zero), b.compare(Compare::Le, state[1], zero));
-                    let block = b.when(is_due, &[seen], |b| vec![self.install(b, node, entry, seen)]);
-                    vec![block[0], b.apply_int("arith.subi", state[1], 1)]
-                },
+            let zero = b.i32(0);
+            let attempt = |b: Builder<'c>, state: &[Value<'c>]| {
+                let (seen, patience) = (entry.compare_swap(b, zero, b.i32(CLAIMED)), state[0]);
+                let is_overdue = b.and(b.compare(Compare::Lt, seen, zero), b.compare(Compare::Le, patience, zero));
+                let is_due = b.or(b.compare(Compare::Eq, seen, zero), is_overdue);
+                let block = b.when(is_due, &[seen], |b| vec![self.install(b, node, entry)])[0];
+                (b.compare(Compare::Le, block, zero), vec![b.apply_int("arith.subi", patience, 1), block])
+            };
+            let block = b.while_loop(&[b.i32(PATIENCE)], &[zero.ty(); 2], attempt, |_, state| vec![state[0]])[1];
+            let detail = format!(
+                "all {capacity} blocks of {} bytes are in use; deactivate some, or raise device_memory_GB in qd.init",
+                node.block_bytes()
             );
-            vec![state[0]]
+            require(b, b.compare_int(Compare::Le, block, capacity), "A sparse node has run out of memory", &detail);
+            vec![block]
         };
         b.when(b.compare_int(Compare::Le, seen, 0), &[seen], fill)[0]
     }
 
-    /// Puts a new block in an entry that holds `seen`. Returns what the entry holds afterwards.
-    fn install<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>, seen: Value<'c>) -> Value<'c> {
-        let block = self.take(b, node);
-        let old = entry.compare_swap(b, seen, block);
-        let is_late = b.compare(Compare::Ne, old, seen);
-        only_if(b, is_late, |b| self.push_retired(b, node, block));
+    /// Puts a new block in a claimed entry, and returns what the entry holds afterwards.
+    /// If the pool has none, it drops the claim and returns a number beyond the capacity.
+    fn install<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) -> Value<'c> {
+        let (block, claimed) = (self.take(b, node), b.i32(CLAIMED));
+        let exists = b.compare_int(Compare::Le, block, node.pool.capacity);
+        let old = entry.compare_swap(b, claimed, b.select(exists, block, b.i32(0)));
+        let is_late = b.compare(Compare::Ne, old, claimed);
+        only_if(b, b.and(is_late, exists), |b| self.push_retired(b, node, block));
         b.select(is_late, old, block)
     }
 
     /// The free list only shrinks during a task, so one counter pops it. It may go below zero.
     fn take<'c>(self, b: Builder<'c>, node: &Node) -> Value<'c> {
-        let (one, capacity) = (b.i32(1), node.pool.capacity);
+        let one = b.i32(1);
         let last = b.sub(self.counter(b, node, List::Free).update(b, Update::Add, b.i32(-1)), one);
         let reused = b.when(b.compare_int(Compare::Ge, last, 0), &[b.i32(0)], |b| {
             vec![self.listed(b, node, List::Free, last).load(b)]
         });
-        let block = b.when(b.compare_int(Compare::Lt, last, 0), &reused, |b| {
+        b.when(b.compare_int(Compare::Lt, last, 0), &reused, |b| {
             vec![b.add(self.word(b, &Position::at(node.pool.carved())).update(b, Update::Add, one), one)]
-        });
-        let detail = format!(
-            "all {capacity} blocks of {} bytes are in use; deactivate some, or raise device_memory_GB in qd.init",
-            node.block_bytes()
-        );
-        require(b, b.compare_int(Compare::Le, block[0], capacity), "A sparse node has run out of memory", &detail);
-        block[0]
+        })[0]
     }
 
     fn push_retired<'c>(self, b: Builder<'c>, node: &Node, block: Value<'c>) {
