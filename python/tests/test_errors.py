@@ -63,7 +63,7 @@ def test_failed_kernel_fails_each_time_and_runs_nothing() -> None:
         ("a[-1] = 0", qd.QuadrantsSyntaxError, "Negative indices"),
         ("a[0.5] = 0", qd.QuadrantsTypeError, "must be integers"),
         ("a[0] = v", qd.QuadrantsTypeError, "cannot assign"),
-        ("a[0] = v[2]", qd.QuadrantsIndexError, "out of range"),
+        ("a[0] = v[2]", qd.QuadrantsIndexError, "out of bounds"),
         ("a[0] = len(a)", qd.QuadrantsTypeError, r"\.shape\[0\]"),
         ("a[0] = 2**40", qd.QuadrantsTypeError, "exceeded the range"),
         ("a[0] = v.x << 1", qd.QuadrantsTypeError, "unsupported operand"),
@@ -122,3 +122,16 @@ def test_name_of_an_inner_loop_gets_a_warning(capsys: pytest.CaptureFixture[str]
 
     run()
     assert [line.split("'")[1] for line in capsys.readouterr().err.splitlines()] == ["inner"]
+
+
+def test_a_constant_index_beyond_a_vector_fails_only_if_it_is_reached():
+    @qd.kernel
+    def run(rounds: int) -> float:
+        v = qd.Vector([1.0, 2.0])
+        for _ in range(rounds):
+            v[2] = 5
+        return v.sum()
+
+    assert run(0) == 3
+    with pytest.raises(qd.QuadrantsAssertionError, match="Index 2 is out of bounds for an axis of 2"):
+        run(1)

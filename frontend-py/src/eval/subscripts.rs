@@ -160,9 +160,13 @@ impl<'a> Evaluator<'a> {
         self.refuse_negative(key, index)?;
         match index.as_int() {
             Some(fixed) if (0..size as i64).contains(&fixed) => return Ok(Pick::One(Position::Fixed(fixed as usize))),
-            // Under a run-time condition it may never be reached.
-            Some(fixed) if self.frame().is_unconditional() && !self.checks_bounds() => {
-                raise!(QuadrantsIndexError, "Index {fixed} is out of range for an axis of {size}")
+            Some(fixed) if !self.checks_bounds() => {
+                let problem = format!("Index {fixed} is out of bounds for an axis of {size}");
+                if self.frame().is_unconditional() {
+                    raise!(QuadrantsIndexError, "{problem}")
+                }
+                // In a loop or a branch it may never be reached.
+                qd_passes::check(self.b(), self.b().bool(false), "Out of bound access", &problem, &[]);
             }
             _ => {}
         }
