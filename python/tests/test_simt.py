@@ -271,6 +271,18 @@ def test_blocked_cholesky_in_tiles(width, tile_type):
         np.testing.assert_allclose(np.tril(matrices), expected, atol=1e-10)
 
 
+def test_segments_in_a_wide_tile_must_keep_to_their_subgroups():
+    def sums(value, head):
+        return subgroup.segmented_reduce_add_tiled(value, head, subgroup.log2_group_size() + 1)
+
+    width, ones = subgroup.group_size(), np.ones(256, np.int32)
+    heads = (np.arange(256) % (2 * width) == width).astype(np.int32)
+    np.testing.assert_array_equal(per_thread(sums, ones, heads), np.arange(256) % width + 1)
+    heads[width] = 0
+    with pytest.raises(qd.QuadrantsAssertionError, match="A segment spans two subgroups"):
+        per_thread(sums, ones, heads)
+
+
 def test_outside_a_parallel_loop_there_is_one_thread():
     @qd.kernel
     def run(x: qd.i32) -> qd.i32:

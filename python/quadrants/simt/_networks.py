@@ -3,11 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
-from quadrants._dtypes import u64
+from quadrants._checks import check
+from quadrants._dtypes import i32, u64
+from quadrants._operands import is_runtime
 from quadrants._ops import cast, select
 from quadrants.math._bits import clz
-from quadrants.simt._common import Monoid, now
-from quadrants.simt._lanes import invocation_id, shuffle, shuffle_xor, tile_ballot, tile_size
+from quadrants.simt._common import Monoid, now, primitive
+from quadrants.simt._lanes import (
+    broadcast_first,
+    group_size,
+    invocation_id,
+    log2_group_size,
+    shuffle,
+    shuffle_xor,
+    tile_ballot,
+    tile_size,
+)
 
 Combine = Callable[[Any, Any], Any]
 
@@ -51,6 +62,11 @@ def exclusive(monoid: Monoid, value: Any, log2_size: int) -> Any:
 
 def segmented(monoid: Monoid, value: Any, head_flag: Any, log2_size: int) -> Any:
     """The {} of `value` from the nearest lane at or below this one with a `head_flag`, or the tile's first."""
+    if not is_runtime(log2_size) and log2_size > log2_group_size():
+        starts_tile = primitive("thread_index", "block") & ((1 << log2_size) - 1) == 0
+        detail = f"a tile of 2**{log2_size} lanes does not fit in this device's subgroup of {group_size()}"
+        check(broadcast_first(cast(starts_tile | (now(head_flag) != 0), i32)), "A segment spans two subgroups", detail)
+        log2_size = log2_group_size()
     # Shifted so that this lane is the top bit, the leading zeros count the lanes back to the head.
     heads = (tile_ballot(head_flag, log2_size) | 1) << cast(63 - _position(log2_size), u64)
     return _scan_back(monoid.combine, value, log2_size, clz(heads))
