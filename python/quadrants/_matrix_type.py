@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from typing import Any
+from typing import Any, NoReturn
 
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError
@@ -93,6 +93,19 @@ class VectorType(MatrixType):
         super().__init__(n, 1, 1, dtype)
 
 
+class UnpackedVectorType(VectorType):
+    """A member of a struct whose entries are separate scalars. The compiler keeps every vector that way."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise QuadrantsSyntaxError(f"unpacked=True is only for a member of a @qd.dataclass; use a plain {self} here")
+
+    __call__ = field = ndarray = tensor = _refuse
+
+    def to_string(self) -> str:
+        """That of the plain type."""
+        return VectorType(self.n, self._declared).to_string()
+
+
 def _size(size: Any) -> Any:
     if size is not None and operator.index(size) < 1:
         raise ValueError(f"The size of a vector or matrix type must be positive, got {size}")
@@ -105,8 +118,8 @@ def matrix(n: int | None = None, m: int | None = None, dtype: Any = None) -> Mat
 
 
 def vector(n: int | None = None, dtype: Any = None, *, unpacked: bool = False) -> VectorType:
-    """The type of vectors of `n` entries. `unpacked` has no effect: the compiler splits vectors into scalars itself."""
-    return VectorType(n, dtype)
+    """The type of vectors of `n` entries. With `unpacked` it is only for the members of structs."""
+    return (UnpackedVectorType if unpacked else VectorType)(n, dtype)
 
 
 def with_shape(dtype: Any, shape: tuple[Any, ...]) -> Any:

@@ -14,7 +14,7 @@ from quadrants import _ops
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._matrix import Matrix
-from quadrants._matrix_type import MatrixType
+from quadrants._matrix_type import MatrixType, UnpackedVectorType, VectorType
 from quadrants._native import core
 from quadrants._operands import plain, shape_of
 
@@ -185,6 +185,8 @@ def element_type(declared: Any) -> Any:
     """Resolve the type of a struct member or of a container's elements."""
     if isinstance(declared, MatrixType) and (declared.dtype is None or None in declared.get_shape()):
         raise ValueError(f"{declared} needs both a size and a scalar type here")
+    if isinstance(declared, UnpackedVectorType):
+        return VectorType(declared.n, declared.dtype)
     return declared if isinstance(declared, (MatrixType, StructType)) else scalar_type(declared)
 
 

@@ -93,3 +93,22 @@ def test_kernel_lists_the_members_of_a_struct() -> None:
         return counts.to_dict()["far"]["left"] + counts[counts.keys[0]]
 
     assert run(3) == 34
+
+
+def test_an_unpacked_vector_is_a_member_like_any_other_and_nothing_else():
+    row = qd.types.vector(3, qd.f32, unpacked=True)
+
+    @qd.dataclass
+    class Tile:
+        r: row
+
+    @qd.kernel
+    def run(k: int) -> float:
+        tile = Tile([1, 2, 3])
+        tile.r[k] = 10
+        return tile.r.sum()
+
+    assert run(1) == 14
+    for misuse in (lambda: row(1, 2, 3), lambda: row.field(shape=2), lambda: row.ndarray(2)):
+        with pytest.raises(qd.QuadrantsSyntaxError, match="unpacked=True is only for a member"):
+            misuse()
