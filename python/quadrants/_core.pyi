@@ -139,8 +139,8 @@ class Array:
     def upload(self, offset: int, data: Any, /) -> None:
         """Copy a buffer of bytes into the allocation."""
 
-    def repeat(self, offset: int, size: int, word: int, /) -> None:
-        """Set each four bytes in a range of the allocation."""
+    def repeat(self, number: Any, /) -> bool:
+        """Set every scalar to a number, if they lie together and a repeated word does that. Returns whether it has."""
 
     def layout(self) -> list[tuple[int, list[_Digit]]]:
         """For each component, its byte offset in `memory()` and the digits of its index, outermost first."""

@@ -16,6 +16,7 @@ def cache_folder(tmp_path_factory):
 
 def pytest_addoption(parser):
     parser.addoption("--arch", default="cpu", help="the back end that kernels run on, such as vulkan")
+    parser.addoption("--hardware", action="store_true", help="the GPU is real, so other libraries can use it too")
 
 
 # A test with one of these marks is left out on every other back end.
@@ -30,11 +31,14 @@ MARKS = {
 def pytest_configure(config):
     for mark, archs in MARKS.items():
         config.addinivalue_line("markers", f"{mark}: only for --arch {' or '.join(archs)}")
+    config.addinivalue_line("markers", "hardware: only with --hardware")
     os.environ["QD_ARCH"] = config.getoption("--arch")
 
 
 def pytest_collection_modifyitems(config, items):
     def applies(item):
+        if item.get_closest_marker("hardware") and not config.getoption("--hardware"):
+            return False
         return all(
             config.getoption("--arch") in archs for mark, archs in MARKS.items() if item.get_closest_marker(mark)
         )
@@ -43,7 +47,7 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(applies, items)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(autouse=True, scope="session")
 def complaints(request, tmp_path_factory):
     """Reads what Vulkan's validation layer has reported since the last call. It also runs spirv-val on each task."""
     if request.config.getoption("--arch") != "vulkan":
@@ -52,6 +56,8 @@ def complaints(request, tmp_path_factory):
     log = tmp_path_factory.mktemp("vulkan") / "validation.log"
     os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
     os.environ["VK_KHRONOS_VALIDATION_LOG_FILENAME"] = str(log)
+    # NVIDIA's driver draws this warning by itself, as it looks up a function for video.
+    os.environ["VK_KHRONOS_VALIDATION_MESSAGE_ID_FILTER"] = "WARNING-vkGetDeviceProcAddr-device"
     qd.init(enable_fallback=False)
     # Child processes would empty the log.
     del os.environ["VK_INSTANCE_LAYERS"]

@@ -144,3 +144,17 @@ def test_get_addr_agrees_with_the_exported_view() -> None:
         return qd.get_addr(grid, [i, j])
 
     assert address(1, 9) == grid.to_numpy(copy=False)[3, 2].ctypes.data
+
+
+@pytest.mark.parametrize("dtype", [qd.u1, qd.i8, qd.u16, qd.f16, qd.i32, qd.f32, qd.i64, qd.f64], ids=str)
+@pytest.mark.parametrize("count", [1, 3, 8])
+def test_a_fill_reaches_every_scalar_and_no_other(dtype, count):
+    before, packed, after = (qd.Vector.field(2, dtype, count) for _ in range(3))
+    mixed, between = qd.field(dtype), qd.field(dtype)
+    qd.root.dense(qd.i, 8).place(mixed, between)
+    for value in (-1, 3, 2.5, -0.0, 0):
+        wanted = np.array(dtype.convert(value), dtype.numpy)
+        for field in (packed, mixed):
+            field.fill(value)
+            assert field.to_numpy().tobytes() == wanted.tobytes() * field.to_numpy().size
+        assert not any(field.to_numpy().any() for field in (before, after, between))

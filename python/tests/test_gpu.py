@@ -33,6 +33,37 @@ def test_each_point_of_a_box_is_visited_once_whoever_knows_its_bounds(shape):
         assert (visits == 1).all()
 
 
+@pytest.mark.parametrize("shape", [(300_007,), (603, 517), (100_003, 3), (3, 100_003), (6, 33, 1501)])
+def test_long_loops_with_short_bodies_run_each_iteration_once(shape):
+    """A thread takes several iterations of these: adjacent rows, or points that are far apart."""
+
+    @qd.kernel
+    def add(x: Array, y: Array) -> qd.i32:
+        total = 0
+        for index in qd.grouped(x):
+            if x[index] % 3:
+                y[index] += x[index]
+            total ^= x[index]
+        return total
+
+    x, y = rng.integers(0, 1 << 30, (2, *shape), np.int32)
+    wanted = y + x * (x % 3 > 0)
+    assert add(x, y) == np.bitwise_xor.reduce(x.ravel())
+    np.testing.assert_array_equal(y, wanted)
+
+
+def test_a_long_loop_loses_no_update_when_its_arrays_overlap():
+    @qd.kernel
+    def bump(first: Array, second: Array):
+        for i in first:
+            first[i] += 1
+            second[i] += 2
+
+    data, count, quarter = np.zeros(375_040, np.int32), 300_032, 75_008
+    bump(data[:count], data[quarter:])
+    np.testing.assert_array_equal(data, np.repeat([1, 3, 2], [quarter, count - quarter, quarter]))
+
+
 def test_a_loop_may_reach_the_ends_of_its_type():
     @qd.kernel
     def span(low: qd.i32, high: qd.i32, far: qd.i64) -> qd.types.vector(3, qd.i64):
@@ -249,3 +280,16 @@ def test_an_integer_power_is_accurate_under_fast_math():
         return x**n
 
     assert [power(-6.5, n) for n in range(-10, 10)] == pytest.approx([(-6.5) ** n for n in range(-10, 10)], rel=1e-6)
+
+
+def test_large_copies_between_containers():
+    data = rng.random((300, 401, 2), np.float32)
+    source, target = qd.Vector.field(2, qd.f32, (300, 401)), qd.Vector.field(2, qd.f32, (300, 401), offset=(-3, 5))
+    source.from_numpy(data)
+    target.copy_from(source)
+    np.testing.assert_array_equal(target.to_numpy(), data)
+    line, other = qd.ndarray(qd.f32, data.size), qd.ndarray(qd.f32, data.size)
+    line.from_numpy(data.ravel()[::-1])
+    other.copy_from(line)
+    other[1000:].copy_from(other[:-1000])
+    np.testing.assert_array_equal(other.to_numpy()[1000:], data.ravel()[::-1][:-1000])

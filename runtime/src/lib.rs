@@ -61,9 +61,7 @@ pub trait Allocation: Send + Sync {
     fn write(&self, offset: usize, data: &[u8]) -> Result<()>;
 
     /// Sets a run of 4-byte words.
-    fn fill(&self, first: usize, words: usize, word: u32) -> Result<()> {
-        self.write(4 * first, &word.to_le_bytes().repeat(words))
-    }
+    fn fill(&self, first: usize, words: usize, word: u32) -> Result<()>;
 }
 
 /// A kernel that is ready to run.

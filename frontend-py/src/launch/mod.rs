@@ -214,7 +214,7 @@ fn run<'py>(
         let (caller, block) = (PythonCaller::new(&packed.spans), &mut packed.block);
         // SAFETY: the version's own plan packed the block. `packed` holds its arrays, and `session` their memory.
         let outcome = py.detach(|| unsafe { version.program.launch(block, &mut words, &caller) });
-        caller.finish(py, outcome).map(|()| words.first().copied().unwrap_or(0))
+        caller.finish(py, outcome).and(packed.write_back()).map(|()| words.first().copied().unwrap_or(0))
     };
     if let Results::TapeWords(slot) = version.results {
         return Tape::lend(session, slot, packed, launch).map(|()| py.None().into_bound(py));

@@ -112,6 +112,14 @@ pub struct Packed<'py> {
     pub block: SmallVec<[u64; 32]>,
     pub spans: SmallVec<[Span; 8]>,
     views: SmallVec<[View<'py>; 8]>,
+    written_copies: Vec<Bound<'py, PyAny>>,
+}
+
+impl Packed<'_> {
+    /// After a launch, updates the arguments that it had only copies of.
+    pub fn write_back(&self) -> PyResult<()> {
+        self.written_copies.iter().try_for_each(|copy| copy.call_method0("write_back").map(drop))
+    }
 }
 
 impl Plan {
@@ -223,6 +231,7 @@ impl Node {
                 if *written || ty.foreign {
                     packed.spans.push(Span { bytes: view.span()?, written: *written, home: view.home(*slot) });
                 }
+                packed.written_copies.extend(view.copy().filter(|_| *written).cloned());
                 packed.views.push(view);
             }
         }

@@ -45,6 +45,8 @@ pub struct Buffer<'py> {
     /// Empty for an array on the GPU, which a capsule keeps instead.
     raw: ffi::Py_buffer,
     capsule: Option<Bound<'py, PyAny>>,
+    /// The `HostCopy` that this is the data of.
+    copy: Option<Bound<'py, PyAny>>,
     start: u64,
     is_read_only: bool,
     dtype: Scalar,
@@ -66,6 +68,7 @@ impl<'py> Buffer<'py> {
         Box::new(Self {
             raw: ffi::Py_buffer::new(),
             capsule: None,
+            copy: None,
             start: 0,
             is_read_only: true,
             dtype: Scalar::U8,
@@ -85,6 +88,12 @@ impl<'py> Buffer<'py> {
         let packed_stride = |axis: usize| shape[axis + 1..].iter().product::<i64>() * dtype.bytes() as i64;
         let is_packed = |strides: &&[i64]| (0..shape.len()).all(|at| shape[at] < 2 || strides[at] == packed_stride(at));
         this.arrange(dtype, shape[..].into(), strides.as_deref().filter(|strides| !is_packed(strides)))?;
+        Ok(this)
+    }
+
+    fn of_copy(copy: Bound<'py, PyAny>) -> PyResult<Box<Self>> {
+        let mut this = Self::of(&copy.getattr("data")?)?;
+        this.copy = Some(copy);
         Ok(this)
     }
 
@@ -169,9 +178,10 @@ impl<'py> View<'py> {
         let buffer = if bridge.is(object, Class::NumpyArray) {
             Buffer::of(object)
         } else {
-            match bridge.call(py, "foreign_array", (object,))? {
+            match bridge.call(py, "foreign_array", (object, true))? {
                 array if array.is_none() => return Ok(None),
                 array if bridge.is(&array, Class::NumpyArray) => Buffer::of(&array),
+                array if array.hasattr(intern!(py, "write_back"))? => Buffer::of_copy(array),
                 array => Buffer::on_device(&array),
             }
         };
@@ -185,6 +195,11 @@ impl<'py> View<'py> {
             Self::Foreign(buffer) if buffer.capsule.is_some() => Home::Borrowed,
             Self::Foreign(_) => Home::Host { slot },
         }
+    }
+
+    /// The `HostCopy` that stands for the argument, if kernels cannot reach that.
+    pub fn copy(&self) -> Option<&Bound<'py, PyAny>> {
+        if let Self::Foreign(buffer) = self { buffer.copy.as_ref() } else { None }
     }
 
     pub fn dtype(&self) -> Scalar {

@@ -268,10 +268,20 @@ impl Array {
         self.storage.access(|memory| memory.write(offset, bytes))
     }
 
-    #[pyo3(signature = (offset, size, word, /))]
-    fn repeat(&self, offset: usize, size: usize, word: u32) -> PyResult<()> {
-        self.check_transfer(offset, size, (offset | size).is_multiple_of(4))?;
-        self.storage.access(|memory| memory.fill(offset / 4, size / 4, word))
+    #[pyo3(signature = (number, /))]
+    fn repeat(&self, number: &Bound<PyAny>) -> PyResult<bool> {
+        let (bits, bytes) = (self.bits_of(number)?.to_le_bytes(), self.dtype.bytes());
+        let word: [u8; 4] = std::array::from_fn(|at| bits[at % bytes]);
+        let last = |placement: &Placement| {
+            placement.offset + placement.digits.iter().map(|digit| (digit.size - 1) * digit.stride).sum::<i64>()
+        };
+        let start = self.placements.iter().map(|placement| placement.offset).min().unwrap_or(0) as usize;
+        let size = self.shape.iter().chain(&self.element).product::<i64>() as usize * bytes;
+        let is_packed = self.placements.iter().map(last).max() == Some((start + size) as i64 - bytes as i64);
+        if self.is_sparse() || !is_packed || !(start | size).is_multiple_of(4) || (bytes == 8 && bits[4..] != word) {
+            return Ok(false);
+        }
+        self.storage.access(|memory| memory.fill(start / 4, size / 4, u32::from_le_bytes(word))).map(|()| true)
     }
 
     #[allow(clippy::type_complexity, reason = "the stub names the parts")]

@@ -13,7 +13,7 @@ from quadrants._compiler.annotations import describe, record_annotations
 from quadrants._compiler.decorators import Function
 from quadrants._containers import BufferViewType, Ndarray, Tensor
 from quadrants._containers.base import Container
-from quadrants._containers.sharing import borrow
+from quadrants._containers.sharing import borrow, copy_to_host, is_in_reach
 from quadrants._dtypes import DataType
 from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError, QuadrantsValueError
@@ -25,11 +25,14 @@ from quadrants._session import current_cfg
 from quadrants._struct import Struct
 
 
-def foreign_array(value: Any) -> Any:
-    """Another library's array as a NumPy view or a `DeviceArray`. None for any other object."""
+def foreign_array(value: Any, may_copy: bool = False) -> Any:
+    """Another library's array as a NumPy view, a `DeviceArray` or a `HostCopy`. None for any other object."""
     if is_torch(value):
         torch_grad(value)  # programs seed or clear it between the kernel and its gradient
-        return value.detach().numpy() if value.device.type == "cpu" else borrow(value.detach())
+        tensor = value.detach()
+        if tensor.device.type == "cpu":
+            return tensor.numpy()
+        return copy_to_host(tensor) if may_copy and not is_in_reach(tensor.__dlpack_device__()) else borrow(tensor)
     is_foreign = hasattr(type(value), "__dlpack__") and not isinstance(value, (Container, Tensor))
     return borrow(value) if is_foreign else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -94,7 +95,7 @@ class Container(Indexed):
             fill_in_kernel(self, cast(val, self.dtype))
         elif self._is_recorded():
             get_runtime().recorder.fill(self, val)
-        else:
+        elif shape_of(val) or not self._array.repeat(self.dtype.convert(val)):
             entries = [self.dtype.convert(entry) for entry in broadcast(val, self.element_shape)]
             element = np.array(entries, self.dtype.numpy).reshape(self.element_shape)
             # NumPy repeats one scalar ten times as fast as a short vector.
@@ -103,10 +104,17 @@ class Container(Indexed):
     def copy_from(self, other: Any) -> None:
         """Copy the elements of another container of the same kind and shape, converting them."""
         self._check_copy_from(other)
-        if self._is_recorded():
-            get_runtime().recorder.copy(self, other)
+        if self._is_recorded() or self._stays_on_device(other):
+            from quadrants._containers import copying
+
+            copying.copy(self, other)
         else:
             transfer.write(self._array, transfer.to_numpy(other._array, copy=None))
+
+    def _stays_on_device(self, source: Container) -> bool:
+        """Whether a copy is plain, and so large that a kernel for it is quicker than the way through the host."""
+        is_plain = source.dtype is self.dtype and not self._array.is_sparse and get_runtime().recorder is None
+        return is_plain and sharing.device() != sharing.HOST and math.prod(self.shape + self.element_shape) >= 1 << 16
 
     def _is_recorded(self: Any) -> bool:
         """Whether a change from Python has to be a launch, so that a `Tape` or `FwdMode` differentiates it."""
@@ -161,7 +169,8 @@ class Container(Indexed):
 
     def from_torch(self, arr: Any) -> None:
         """Overwrite the contents with a torch tensor of the same shape, converting its numbers."""
-        self.from_numpy(arr)
+        if not sharing.from_torch(self._array, arr):
+            self.from_numpy(arr)
 
     def _checked_source(self, source: Any) -> Any:
         """`source` as a NumPy array of exactly this shape. A vector may come as a row or as a column."""

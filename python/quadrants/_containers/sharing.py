@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,18 +111,48 @@ def cuda_array_interface(container: Any, is_const: bool) -> dict[str, Any]:
     }
 
 
-def to_torch(array: core.Array, target: Any, copy: bool | None) -> Any | None:
-    """A torch tensor over storage on a GPU, if one is asked for."""
-    if copy or not has_pointers():
-        return None
+def _is_first_gpu(target: Any) -> bool:
     import torch
 
-    is_there = target is not None and torch.device(target) in (torch.device("cuda"), torch.device("cuda:0"))
-    if copy is None and (not is_there or obstacle(array)):
-        return None
-    if target is not None and not is_there:
-        raise ValueError(f"Zero-copy not available for copy=False: the data is on the first GPU, not on {target}")
+    return target is not None and torch.device(target) in (torch.device("cuda"), torch.device("cuda:0"))
+
+
+def _torch_view(array: core.Array) -> Any:
+    import torch
+
     return torch.from_dlpack(to_dlpack(array, versioned=False))
+
+
+def to_torch(array: core.Array, target: Any, copy: bool | None) -> Any | None:
+    """A torch tensor on the GPU that has the storage, if one is asked for and can be made without the host."""
+    if not has_pointers() or (copy is not False and (not _is_first_gpu(target) or obstacle(array))):
+        return None
+    if target is not None and not _is_first_gpu(target):
+        raise ValueError(f"Zero-copy not available for copy=False: the data is on the first GPU, not on {target}")
+    view = _torch_view(array)
+    if copy:
+        view = view.new_empty(view.shape).copy_(view)
+        _wait_for_torch()
+    return view
+
+
+def from_torch(array: core.Array, tensor: Any) -> bool:
+    """Copy a tensor of the same type and shape on the same GPU, without the host. Returns whether it is one."""
+    if not (has_pointers() and getattr(tensor, "is_cuda", False) and _is_first_gpu(tensor.device)) or obstacle(array):
+        return False
+    view = _torch_view(array)
+    if (view.dtype, view.shape) != (tensor.dtype, tensor.shape):
+        return False
+    view.copy_(tensor.detach().clone())  # the tensor may be another view of the same storage
+    _wait_for_torch()
+    return True
+
+
+def _wait_for_torch() -> None:
+    """Its current stream need not keep any order with ours."""
+    import torch
+
+    torch.cuda.current_stream().synchronize()
 
 
 class DeviceArray(NamedTuple):
@@ -134,12 +166,43 @@ class DeviceArray(NamedTuple):
     capsule: object
 
 
+class HostCopy(NamedTuple):
+    """A torch tensor that kernels cannot reach, and a copy of it on the host for one launch."""
+
+    data: Any
+    original: Any
+    copy: Any
+    storage: Any
+
+    def write_back(self) -> None:
+        """Give the tensor what a kernel has written."""
+        self.original.copy_(self.copy)
+
+
+_copied_storage: weakref.WeakValueDictionary[tuple[Any, ...], Any] = weakref.WeakValueDictionary()
+
+
+def copy_to_host(tensor: Any) -> HostCopy:
+    """The tensors of one launch that share their storage share its copy, so they overlap as the originals do."""
+    own = tensor.untyped_storage()
+    key = (threading.get_ident(), tensor.device, own.data_ptr())
+    if (storage := _copied_storage.get(key)) is None:
+        storage = _copied_storage[key] = own.cpu()
+    copy = tensor.new_empty(0, device="cpu").set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    return HostCopy(copy.numpy(), tensor, copy, storage)
+
+
+def is_in_reach(place: tuple[int, ...]) -> bool:
+    """Whether kernels can use memory on this DLPack device, which is a GPU, in place."""
+    return has_pointers() and (CUDA if place == _CUDA_MANAGED else place) == device()
+
+
 def borrow(value: Any) -> Any:
     """A NumPy array or a `DeviceArray` over the memory of an object that has `__dlpack__`."""
     place = tuple(map(int, value.__dlpack_device__()))
     if place[0] in (HOST[0], *_PINNED_KINDS):
         return np.from_dlpack(value)
-    if not has_pointers() or (CUDA if place == _CUDA_MANAGED else place) != device():
+    if not is_in_reach(place):
         raise ValueError(
             f"A kernel on {current_cfg().arch.name} cannot use an array on the DLPack device {place}; "
             "move it to the CPU, or to the first GPU of the back end"
@@ -154,5 +217,6 @@ def borrow(value: Any) -> Any:
         is_read_only = getattr(value, "__cuda_array_interface__", {"data": (0, False)})["data"][1]
     else:
         is_read_only = flags & (_READ_ONLY | _IS_COPIED)  # a write to a copy would be lost
-    steps = None if strides is None else [stride * BY_NAME[dtype].numpy.itemsize for stride in strides]
+    # The products wrap, as addresses do. CuPy gives a negative stride as the quotient of an unsigned number.
+    steps = None if strides is None else (np.array(strides, np.int64) * BY_NAME[dtype].numpy.itemsize).tolist()
     return DeviceArray(address, dtype, shape, steps, bool(is_read_only), capsule)

@@ -42,17 +42,6 @@ class _Bytes:
         """Some of the scalars. `offset` counts from the start of the allocation."""
         return np.ndarray(shape, self.dtype, self.memory, 0 if 0 in shape else offset - self.start, strides)
 
-    def repeat(self, data: Any) -> bool:
-        """Fill the device's memory with one element, if a repeated word does that."""
-        if self.has_gaps or np.shape(data) != self.array.element_shape or (self.start | self.memory.size) % 4:
-            return False
-        entries = np.array(data, self.dtype).tobytes()
-        word = (entries[: self.dtype.itemsize] * 4)[:4]
-        if entries * 4 != word * len(entries) or entries != entries[: self.dtype.itemsize] * np.size(data):
-            return False
-        self.array.repeat(self.start, self.memory.size, int.from_bytes(word, "little"))
-        return True
-
 
 def _axis_strides(digits: _Digits, rank: int) -> list[int] | None:
     """One stride for each axis, if its digits are contiguous."""
@@ -164,11 +153,11 @@ def write(array: core.Array, data: Any) -> None:
 
         return sparse_access.write(array, data)
     host = _Bytes(array)
-    if host.is_copy and host.repeat(data):
-        return
     if host.is_copy and host.has_gaps:
         array.download(host.start, host.memory)
     view = _strided_view(host)
+    if host.is_copy and view is not None and view.flags.c_contiguous and np.shape(data) == view.shape:
+        return array.upload(host.start, np.ascontiguousarray(data, host.dtype).reshape(-1).view(np.uint8))
     if view is not None:
         np.copyto(view, data, casting="unsafe")
     else:

@@ -79,6 +79,9 @@ class BufferView(Ndarray):
     def __repr__(self) -> str:
         return f"<{'const ' * self.is_const}qd.BufferView offset={self.offset} size={self.size}>"
 
+    def _stays_on_device(self, source: Any) -> bool:
+        return False  # the source may overlap this, which a parallel loop would garble
+
 
 class _ConstView(BufferView):
     is_const = True

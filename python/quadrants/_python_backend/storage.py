@@ -63,6 +63,9 @@ class Array:
         count = reach // data.itemsize + 1 if data.size else 0
         return np.lib.stride_tricks.as_strided(data, (count,), (data.itemsize,)).view(np.uint8)
 
+    def repeat(self, number: Any, /) -> bool:
+        return False  # NumPy fills the memory
+
     def layout(self) -> list[tuple[int, list[tuple[int, int, int]]]]:
         """For each component, its byte offset in `memory()` and the axis, size and stride of each digit."""
         rank, strides = len(self.shape), self.data.strides

@@ -6,15 +6,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from quadrants._annotations import AnyTemplate
 from quadrants._compiler import kernel
 from quadrants._compiler.decorators import Kernel
 from quadrants._containers import Tensor, ndarray
 from quadrants._loops import grouped
-from quadrants._matrix import Vector
 from quadrants._matrix_type import with_shape
 from quadrants._session import get_runtime
-from quadrants._static import static
 from quadrants.ad._check import Call
 
 _Recorder = TypeVar("_Recorder", bound="Recorder")
@@ -24,15 +21,6 @@ _Recorder = TypeVar("_Recorder", bound="Recorder")
 def _fill(target: Tensor, element: Tensor) -> None:
     for index in grouped(target):
         target[index] = element[None]
-
-
-@kernel
-def _copy(target: Tensor, source: Tensor, shift: AnyTemplate) -> None:
-    for index in grouped(target):
-        if static(any(shift)):
-            target[index] = source[index + Vector(shift)]
-        else:
-            target[index] = source[index]
 
 
 class Recorder:
@@ -84,8 +72,3 @@ class Recorder:
         element = ndarray(with_shape(target.dtype, target.element_shape), ())
         element.fill(value)
         _fill(target, element)
-
-    def copy(self, target: Any, source: Any) -> None:
-        """`target.copy_from(source)`, as a launch."""
-        starts = [array.snode.offset if array._kind == "field" else () for array in (target, source)]
-        _copy(target, source, tuple(second - first for first, second in zip(*starts, strict=True)))

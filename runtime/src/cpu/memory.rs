@@ -82,6 +82,13 @@ impl Allocation for HostMemory {
         unsafe { self.at(offset, data.len()).copy_from(data.as_ptr(), data.len()) };
         Ok(())
     }
+
+    fn fill(&self, first: usize, words: usize, word: u32) -> Result<()> {
+        let start = self.at(4 * first, 4 * words).cast::<u32>();
+        // SAFETY: `at` checks the range, and the memory starts on a cache line.
+        (0..words).for_each(|at| unsafe { start.add(at).write(word) });
+        Ok(())
+    }
 }
 
 impl Drop for HostMemory {
