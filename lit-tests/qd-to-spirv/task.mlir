@@ -9,7 +9,9 @@
 // CHECK:          spirv.SLessThan
 // CHECK:          spirv.mlir.selection
 // CHECK:            spirv.mlir.loop
-// CHECK:              spirv.ConvertUToPtr
+// CHECK:              spirv.ConvertUToPtr {{.*}}Coherent
+// CHECK-NEXT:         spirv.Constant
+// CHECK-NEXT:         spirv.AccessChain
 // CHECK-NEXT:         spirv.Load "PhysicalStorageBuffer" {{.*}} ["Volatile|Aligned", 1]
 // CHECK:              spirv.FAdd {{.*}} {no_contraction}
 // CHECK:              spirv.SLessThan

@@ -43,7 +43,18 @@ impl<'c> Translator<'c> {
         }
         let index = if index.ty() == start.ty() { index } else { b.convert("spirv.SConvert", index, start.ty()) };
         let offset = apply(b, "spirv.IMul", &[index, constant(b, ty.bytes(), 64)]);
-        b.op("spirv.ConvertUToPtr").operands(&[apply(b, "spirv.IAdd", &[start, offset])]).value(pointer)
+        let address = apply(b, "spirv.IAdd", &[start, offset]);
+        let typed = |pointer| b.op("spirv.ConvertUToPtr").operands(&[address]).value(pointer);
+        if access.is_atomic() || !self.is_volatile(access, class) {
+            return typed(pointer);
+        }
+        // A volatile access may still stay in a private cache. Only a member of a block can be declared coherent.
+        let block = typed(pointer_to(b, format!("!spirv.struct<({ty} [0, Coherent]), Block>"), class));
+        b.op("spirv.AccessChain").operands(&[block, constant(b, 0, 32)]).value(pointer)
+    }
+
+    fn is_volatile(&self, access: Access, class: &str) -> bool {
+        access.op.is("qd.volatile_load") || self.is_coherent && class == DEVICE
     }
 
     pub fn access(&mut self, b: Builder<'c>, access: Access<'c>) -> Option<Value<'c>> {
@@ -52,7 +63,7 @@ impl<'c> Translator<'c> {
         if access.is_atomic() {
             return Some(self.atomic(b, access.update(), place, &values, class));
         }
-        let flags = match (access.op.is("qd.volatile_load") || self.is_coherent && class == DEVICE, class == DEVICE) {
+        let flags = match (self.is_volatile(access, class), class == DEVICE) {
             (true, true) => Some("Volatile|Aligned"),
             (true, false) => Some("Volatile"),
             (false, true) => Some("Aligned"),
