@@ -14,7 +14,7 @@ _FEATURES = {
     **dict.fromkeys(["structs", "sparse"], 0.15),
 }
 _LENGTHS = [3, 8, 13, 16, 31, 33, 37, 40, 47, 64, 67]
-# The CPU shares these between threads, and a GPU between blocks. The model takes about half a second for each.
+# The CPU shares these between threads, and a GPU between blocks. They are rare, as the model is slow.
 _LONG_BOXES = [(701,), (1024,), (2053,), (5, 259), (37, 33), (300, 3), (7, 11, 13)]
 SPECIALS = ["np.nan", "np.inf", "-np.inf"]
 
