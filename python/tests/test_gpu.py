@@ -293,3 +293,24 @@ def test_large_copies_between_containers():
     other.copy_from(line)
     other[1000:].copy_from(other[:-1000])
     np.testing.assert_array_equal(other.to_numpy()[1000:], data.ravel()[::-1][:-1000])
+
+
+def test_a_chain_of_tests_that_becomes_a_jump_table():
+    @qd.kernel
+    def dispatch(kinds: Array, out: Array):
+        for i in kinds:
+            kind = kinds[i]
+            if kind == 0:
+                out[0, i] = i
+            elif kind == 1:
+                out[1, i] += 7
+            elif kind == 2:
+                qd.atomic_add(out[2, 0], 1)
+            elif kind == 3:
+                qd.atomic_max(out[3, 0], i)
+            elif kind == 4:
+                qd.atomic_xor(out[4, 0], i)
+
+    out = np.zeros((5, 6), np.int32)
+    dispatch(np.int32([9, 4, 3, 2, 1, 0]), out)
+    assert out[:, 0].tolist() == [0, 0, 1, 2, 1] and out[:2, 4:].tolist() == [[0, 5], [7, 0]]

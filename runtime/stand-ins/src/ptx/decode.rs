@@ -84,7 +84,10 @@ fn actions<'t>(parser: &mut Parser<'t>, opcode: &Opcode, groups: &[Vec<&'t str>]
         anyhow::Ok(Action::Warp(register(parser, first[0])?, collective, operands))
     };
     let action = match opcode.name {
-        "bra" => Action::Branch(parser.label(first[0])),
+        "bra" => Action::Branch(ZERO, vec![parser.label(first[0])]),
+        "brx" => {
+            Action::Branch(operand(parser, first[0])?, parser.tables.get(rest[0]).context("no such table")?.clone())
+        }
         "ret" => Action::Return,
         "exit" => Action::Exit,
         "trap" => Action::Trap,

@@ -77,7 +77,8 @@ enum Action {
     Store(Address, Operand, Type),
     /// The formula takes the old value and then the operands.
     Atomic(usize, Address, [Operand; 2], Type, Formula),
-    Branch(usize),
+    /// To the label that the operand picks.
+    Branch(Operand, Vec<usize>),
     /// The function, and the frame offsets of its arguments and results.
     Call(usize, Vec<u64>, Vec<u64>),
     Return,

@@ -16,6 +16,8 @@ pub struct Parser<'t> {
     pub function: Function,
     scopes: Vec<HashMap<String, Operand>>,
     labels: HashMap<&'t str, usize>,
+    /// The labels of each jump table.
+    pub tables: HashMap<&'t str, Vec<usize>>,
     /// The shared memory declared outside functions.
     shared_bytes: u64,
 }
@@ -123,8 +125,13 @@ impl<'t> Parser<'t> {
                 ".reg" => self.registers(&until(tokens, ";")?)?,
                 space @ (".local" | ".param" | ".shared") => drop(self.variable(space, &until(tokens, ";")?)?),
                 name if tokens.next_if_eq(&":").is_some() => {
-                    let label = self.label(name);
-                    self.function.labels[label] = self.function.code.len();
+                    if tokens.next_if_eq(&".branchtargets").is_some() {
+                        let labels = until(tokens, ";")?.into_iter().step_by(2).map(|name| self.label(name)).collect();
+                        self.tables.insert(name, labels);
+                    } else {
+                        let label = self.label(name);
+                        self.function.labels[label] = self.function.code.len();
+                    }
                 }
                 first => {
                     let words = [vec![first], until(tokens, ";")?].concat();

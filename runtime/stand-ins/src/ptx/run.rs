@@ -227,7 +227,8 @@ impl<'m> Thread<'m> {
                     write(bytes, formula([old, a, b, 0]));
                     self.set(*result, old);
                 }
-                Action::Branch(label) => {
+                Action::Branch(choice, labels) => {
+                    let label = labels.get(self.get(*choice) as u32 as usize).context("a jump beyond its table")?;
                     (self.frame.next, branches) = (self.frame.function.labels[*label], branches + 1)
                 }
                 Action::Call(callee, arguments, _) => self.enter(&module.functions[*callee], arguments)?,
