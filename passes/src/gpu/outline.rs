@@ -54,7 +54,7 @@ fn outline<'c>(b: Builder<'c>, task: Op<'c>, name: String, most_parameters: usiz
         .regions(1)
         .build();
     let body = function.region(0).add_block(&inputs);
-    task.body(0).statements().into_iter().for_each(|op| b.append_to(body).take(op));
+    b.append_to(body).splice(task.body(0));
     b.append_to(body).emit("gpu.return", &[]);
 
     for op in reads {

@@ -191,8 +191,7 @@ impl<'c> Space<'c> {
         }
         let body = self.parallel.body(0);
         body.arguments().into_iter().zip(indices).for_each(|(argument, index)| argument.replace_uses(index));
-        body.statements().into_iter().for_each(|op| b.take(op));
-        accumulate(b, self.parallel, totals, &body.terminator().operands())
+        accumulate(b, self.parallel, totals, &b.splice(body))
     }
 
     /// Gives the SIMT ops their meaning on a grid. `number` is that of the iteration.
