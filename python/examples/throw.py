@@ -13,7 +13,7 @@ import quadrants as qd
 
 POINTS, STEPS, DT = 12, 1000, 1e-3
 RADIUS, STIFFNESS, DAMPING, GROUND, DRAG = 0.1, 4000.0, 1.0, 20000.0, 0.1
-TARGET = (2.0, 0.3)
+TARGET, CLOSE_ENOUGH = (2.0, 0.3), 0.02
 
 qd.init(arch=qd.cpu)
 angles = np.linspace(0, 2 * np.pi, POINTS, endpoint=False)
@@ -57,8 +57,8 @@ def measure() -> None:
     loss[None] = (centre - qd.Vector(TARGET)).norm_sqr()
 
 
-def optimise(rounds: int = 30) -> tuple[list[float], list[Any]]:
-    """Gradient descent. Returns the loss and the path of the ring's centre in each round."""
+def optimise(rounds: int = 100) -> tuple[list[float], list[Any]]:
+    """Gradient descent, until a throw hits. Returns the loss and the path of the ring's centre in each round."""
     throw[None] = [0.5, 0.0]
     losses, paths = [], []
     for _ in range(rounds):
@@ -69,7 +69,9 @@ def optimise(rounds: int = 30) -> tuple[list[float], list[Any]]:
             measure()
         losses.append(loss[None])
         paths.append(position.to_numpy().mean(axis=1))
-        # The least loss is known to be zero, which gives the length of the step (Polyak's rule).
+        if losses[-1] < CLOSE_ENOUGH**2:
+            break
+        # The least loss is known to be zero, which gives the length of the step (Polyak's rule). A step can raise it.
         throw[None] -= loss[None] / (throw.grad[None].norm_sqr() + 1e-12) * throw.grad[None]
     return losses, paths
 
