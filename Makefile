@@ -43,7 +43,7 @@ test-memory: build
 	command -v valgrind >/dev/null || python/packaging/toolchain add valgrind
 	cargo test --release --workspace --tests --config 'target."cfg(all())".runner = "$(VALGRIND)"'
 
-RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels
+RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels --jobs $(shell nproc)
 
 test-all: test test-memory
 	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector
