@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::arithmetic::{self, Rule};
 use super::operand::{Operand, Place, integer, signed, unsigned};
-use super::{Action, Address, Compute, EXEC, IMAGE, Module, PRIVATE, SCALAR_TEMPORARY, SCC, SHARED, TEMPORARY, VCC};
+use super::{
+    Action, Address, Compute, EXEC, IMAGE, INDICES, M0, Module, PRIVATE, SCALAR_TEMPORARY, SCC, SHARED, TEMPORARY, VCC,
+};
 use crate::numbers::{Kind, Type};
 
 /// Instructions that only affect timing, caches or modes that the interpreter has no use for.
@@ -62,6 +64,15 @@ fn copy(result: Operand, source: Operand) -> Action {
         flag_out: None,
         formula,
     })
+}
+
+/// Makes later computations index their first source or their result, until [`end_indexing`].
+fn index_by(index: Operand, is_result: bool) -> Action {
+    copy(Operand::new(Place::Scalar(INDICES + usize::from(is_result)), 32), index)
+}
+
+fn end_indexing() -> Action {
+    copy(Operand::new(Place::Scalar(INDICES), 64), Operand::NONE)
 }
 
 /// Two computations, each of which reads its sources before the other writes.
@@ -122,6 +133,10 @@ impl<'t> Text<'t> {
             "cbranch_scc0" | "cbranch_scc1" => jump(Operand::new(Place::Scalar(SCC), 1), name.ends_with('0'))?,
             "cbranch_vccz" | "cbranch_vccnz" => jump(self.mask(VCC), !name.ends_with("nz"))?,
             "cbranch_execz" | "cbranch_execnz" => jump(self.mask(EXEC), !name.ends_with("nz"))?,
+            "set_gpr_idx_on" if matches!(self.operands[1], "gpr_idx(SRC0)" | "gpr_idx(DST)") => {
+                index_by(self.word(0)?, self.operands[1].contains("DST"))
+            }
+            "set_gpr_idx_off" => end_indexing(),
             "getpc_b64" => copy(pair(0)?, after),
             "setpc_b64" => Action::Branch(Operand::NONE, true, pair(0)?),
             "swappc_b64" => {
@@ -147,6 +162,10 @@ impl<'t> Text<'t> {
             "readfirstlane_b32" => Action::ReadLane(self.word(0)?, self.word(1)?, None),
             "readlane_b32" => Action::ReadLane(self.word(0)?, self.word(1)?, Some(self.word(2)?)),
             "writelane_b32" => Action::WriteLane(self.word(0)?, self.word(1)?, self.word(2)?),
+            name @ ("movrels_b32" | "movreld_b32") => {
+                let start = index_by(Operand::new(Place::Scalar(M0), 32), name == "movreld_b32");
+                return Ok(vec![start, copy(self.word(0)?, self.word(1)?), end_indexing()]);
+            }
             "swap_b32" => {
                 let (a, b, temporary) = (self.word(0)?, self.word(1)?, Operand::new(Place::Vector(TEMPORARY), 32));
                 return Ok(vec![copy(temporary, a), copy(a, b), copy(b, temporary)]);

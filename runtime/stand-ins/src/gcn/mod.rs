@@ -30,7 +30,9 @@ const SCC: usize = 110;
 const M0: usize = 112;
 const FLAT_SCRATCH: usize = 114;
 const SCALAR_TEMPORARY: usize = 116;
-const SCALARS: usize = 118;
+/// Its halves are added to the numbers of a vector computation's first source and of its result.
+const INDICES: usize = 118;
+const SCALARS: usize = 120;
 
 /// The vector registers are followed by the accumulators, and then by two temporaries.
 const ACCUMULATORS: usize = 256;

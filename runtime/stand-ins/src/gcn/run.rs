@@ -3,7 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::operand::{Operand, Place, Registers};
-use super::{ARGUMENTS, Action, Address, Compute, EXEC, Entry, IMAGE, Module, PACKET, PRIVATE, SHARED, WINDOW};
+use super::{
+    ARGUMENTS, Action, Address, Compute, EXEC, Entry, IMAGE, INDICES, Module, PACKET, PRIVATE, SHARED, WINDOW,
+};
 use crate::driver::{Code, Kernel, Launch};
 use crate::memory::{GARBAGE, Memory, read, within, write};
 use crate::numbers::Type;
@@ -109,6 +111,7 @@ impl Wave<'_> {
                 next += count;
             }
         }
+        self.registers.scalars[INDICES..].fill(0);
         let ids = (system >> 1 & 31) as usize;
         self.registers.scalars[ids..][..4].copy_from_slice(&[block * (system >> 7 & 1) as u32, 0, 0, 0]);
         self.registers.vectors[0] = std::array::from_fn(|lane| first_thread + lane as u32);
@@ -140,10 +143,16 @@ impl Wave<'_> {
     fn compute(&mut self, compute: &Compute) {
         let flags_in = compute.flag_in.map_or(0, |register| self.registers.get(&self.mask(register), 0));
         let mut flags = 0;
+        let indexed = |operand: Operand, half: usize| match operand.place {
+            Place::Vector(_) => operand.after(self.registers.scalars[INDICES + half] as u8 as usize),
+            _ => operand,
+        };
+        let [first, second, third] = compute.sources;
+        let (sources, result) = ([indexed(first, 0), second, third], indexed(compute.result, 1));
         for lane in self.lanes(compute.is_vector) {
-            let inputs = [0, 1, 2].map(|at| self.registers.get(&compute.sources[at], lane));
+            let inputs = sources.map(|source| self.registers.get(&source, lane));
             let (value, flag) = (compute.formula)(inputs, flags_in >> lane & 1 == 1);
-            self.registers.set(&compute.result, lane, value);
+            self.registers.set(&result, lane, value);
             flags |= u64::from(flag) << lane;
         }
         if let Some(register) = compute.flag_out {
