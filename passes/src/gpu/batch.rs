@@ -51,29 +51,30 @@ impl<'c> Batches<'c> {
     ) -> Option<Self> {
         weight(parallel).filter(|&weight| weight <= HEAVIEST)?;
         let (b, extent) = (Builder::before(parallel), extents[0]);
-        let whole = b.resize(extent, 64, false);
-        let row = extents[1..].iter().fold(b.i64(1), |row, &extent| b.mul(row, b.resize(extent, 64, false)));
-        let is_short = b.compare_int(Compare::Lt, b.mul(whole, row), least.into());
-        let is_single = is_ordered.map_or(is_short, |is_ordered| b.or(is_ordered, is_short));
+        let number = |value| b.int(extent.ty(), value);
+        let times = |row, &other| b.mul(row, b.resize(other, extent.ty().bits(), false));
+        // A product that wraps only makes for a worse choice.
+        let row = extents[1..].iter().fold(number(1), times);
+        let is_short = b.compare_int(Compare::Lt, b.mul(extent, row), least.into());
+        let would_wrap = b.compare_int(Compare::Lt, b.or(extent, b.add(extent, number(SIZE * ROW))), 0);
+        let is_single = is_ordered.into_iter().fold(b.or(is_short, would_wrap), |any, one| b.or(any, one));
 
-        let quarter = b.apply_int("arith.shrsi", b.apply_int("arith.addi", whole, SIZE - 1), SIZE.ilog2().into());
-        let aligned = b.apply_int("arith.andi", b.apply_int("arith.addi", quarter, ROW - 1), -ROW);
-        let apart = b.select(is_single, whole, b.min(aligned, whole));
-        let mut choose = |far_apart, adjacent| {
-            let value = match extents {
+        let quarter = b.apply_int("arith.shrsi", b.add(extent, number(SIZE - 1)), SIZE.ilog2().into());
+        let apart = b.min(b.and(b.add(quarter, number(ROW - 1)), number(-ROW)), extent);
+        let mut choose = |single, far_apart, adjacent| {
+            let batched = match extents {
                 [_] => far_apart,
-                _ => b.select(b.or(is_single, b.compare_int(Compare::Lt, row, ROW)), far_apart, adjacent),
+                _ => b.select(b.compare_int(Compare::Lt, row, ROW), far_apart, adjacent),
             };
-            on_host(b.resize(value, extent.ty().bits(), false))
+            on_host(b.select(is_single, single, batched))
         };
-        let reach = b.min(b.apply_int("arith.muli", apart, SIZE - 1), whole);
-        Some(Self {
-            count: choose(apart, quarter),
-            extent,
-            pitch: choose(b.i64(1), b.i64(SIZE)),
-            step: choose(apart, b.i64(1)),
-            reach: choose(reach, b.i64(SIZE - 1)),
-        })
+        let count = choose(extent, apart, quarter);
+        let reach = choose(extent, b.mul(apart, number(SIZE - 1)), number(SIZE - 1));
+        let (pitch, step) = match extents {
+            [_] => (number(1), count),
+            _ => (choose(number(1), number(1), number(SIZE)), choose(extent, apart, number(1))),
+        };
+        Some(Self { count, extent, pitch, step, reach })
     }
 
     /// Runs the batch with this number, whose indices are `lower + offset` and `others`. Returns the new totals.

@@ -88,9 +88,9 @@ impl<'c> Space<'c> {
         }
         let b = Builder::before(self.parallel);
         let is_constant = overlap.is_none() && self.parallel.operands().iter().all(|bound| bound.as_int().is_some());
-        let on_host = |value: Value<'c>| match value.definition() {
-            Some(op) if is_constant || op.operands().iter().all(|operand| operand.as_int().is_some()) => value,
-            _ => steps.of(value).map_or(value, |slot| b.slot(slot, value.ty())),
+        let on_host = |value: Value<'c>| {
+            let slot = (!is_constant).then(|| steps.of(value)).flatten();
+            slot.map_or(value, |slot| b.slot(slot, value.ty()))
         };
         let extents: Vec<_> = self.dimensions.iter().map(|dimension| dimension.extent).collect();
         let is_ordered = overlap.map(|slot| b.slot(slot, b.context().int(1)));
