@@ -77,6 +77,30 @@ def test_fields_and_arrays_on_other_devices_are_no_arguments():
         double(qd.field(qd.i32, 4))
 
 
+def test_tensors_on_another_device_are_copied_and_still_overlap(monkeypatch):
+    class Elsewhere(torch.Tensor):
+        device = torch.device("mps")
+
+        def __dlpack_device__(self):
+            return (8, 0)
+
+    @qd.kernel
+    def add(first: qd.types.NDArray, second: qd.types.NDArray, source: qd.types.NDArray):
+        for i in first:
+            first[i] += source[i]
+            second[i] += 100
+
+    monkeypatch.setattr(torch.UntypedStorage, "cpu", torch.UntypedStorage.clone)
+    data, source, wanted = np.zeros(12, np.int32), np.arange(6, dtype=np.int32), np.zeros(12, np.int32)
+    tensor, addend = (torch.from_numpy(array).as_subclass(Elsewhere) for array in (data, source))
+    for _ in range(2):
+        add(tensor[1::2], tensor[2:8], addend)
+        wanted[1::2] += source
+        wanted[2:8] += 100
+        np.testing.assert_array_equal(data, wanted)
+        source *= 2
+
+
 def test_every_array_can_be_had_on_the_host():
     blocked, vectors = qd.field(qd.i32), qd.Vector.field(2, qd.i32, 3)
     qd.root.dense(qd.ij, 2).dense(qd.ij, 2).place(blocked)
