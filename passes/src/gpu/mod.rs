@@ -126,6 +126,11 @@ fn from_bits<'c>(b: Builder<'c>, bits: Value<'c>, ty: Type<'c>) -> Value<'c> {
     if ty.is_float() { b.convert("arith.bitcast", own, ty) } else { own }
 }
 
+/// Whether a float op has the flags of fast math.
+fn is_relaxed(op: Op) -> bool {
+    op.attr("fastmath") == Some(op.context().fast_math())
+}
+
 fn is_zero<'c>(b: Builder<'c>, value: Value<'c>) -> Value<'c> {
     b.compare_int(Compare::Eq, value, 0)
 }

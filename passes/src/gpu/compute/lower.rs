@@ -3,7 +3,7 @@
 use qd_dialect::{Access, Builder, Op, Pass, PassResult, Type, Value};
 
 use crate::common::calls::at_start;
-use crate::gpu::OFFSET;
+use crate::gpu::{OFFSET, is_relaxed};
 use crate::llvm::{self, access, address, branch, generic, pointer_to};
 
 /// The address spaces that both vendors number alike.
@@ -90,7 +90,7 @@ fn lower<'c>(op: Op<'c>, function: Op<'c>, vendor: &Vendor) -> PassResult<'c> {
         name if name.starts_with("qd.") => return Err(op.failure(format!("{name} must be lowered earlier"))),
         name => {
             // The approximate forms hold over a part of their domains only: `pow` of a negative number would be NaN.
-            if (name == "arith.divf" || name.starts_with("math.")) && op.attr("fastmath") == Some(context.fast_math()) {
+            if (name == "arith.divf" || name.starts_with("math.")) && is_relaxed(op) {
                 op.set_attr("fastmath", context.parse_attr("#arith.fastmath<arcp, contract>"));
             }
             return Ok(());

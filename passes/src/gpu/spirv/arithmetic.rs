@@ -2,17 +2,14 @@
 
 use qd_dialect::{Builder, Op, Value};
 
+use crate::gpu::is_relaxed;
+
 /// By the numbers of their predicates.
 const INT_COMPARISONS: &str = "IEqual INotEqual SLessThan SLessThanEqual SGreaterThan SGreaterThanEqual \
     ULessThan ULessThanEqual UGreaterThan UGreaterThanEqual";
 const FLOAT_COMPARISONS: &str = "- FOrdEqual FOrdGreaterThan FOrdGreaterThanEqual FOrdLessThan FOrdLessThanEqual \
     FOrdNotEqual - FUnordEqual FUnordGreaterThan FUnordGreaterThanEqual FUnordLessThan FUnordLessThanEqual \
     FUnordNotEqual";
-
-/// Whether a float op has the flags of fast math.
-pub fn is_relaxed(op: Op) -> bool {
-    op.attr("fastmath") == Some(op.context().fast_math())
-}
 
 pub fn constant<'c>(b: Builder<'c>, value: i64, bits: u32) -> Value<'c> {
     let ty = b.context().int(bits);

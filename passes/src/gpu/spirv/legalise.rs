@@ -2,8 +2,8 @@
 
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 
-use super::arithmetic::is_relaxed;
 use super::functions::Reals;
+use crate::gpu::is_relaxed;
 
 pub const PASS: Pass = Pass { name: "qd-legalise-for-spirv", summary: "Expand the ops that SPIR-V lacks", run };
 
