@@ -63,10 +63,11 @@ _NATIVE_OPTIONS = (
     "kernel_profiler",
     "opt_level",
     "vectorize",
-    "cpu_max_num_threads",
     "cpu_subgroup_size",
     "unrolling_limit",
 )
+# A kernel uses at most this many threads for each core, or the second number if that is more. Each takes address space.
+_THREADS_PER_CORE, _THREADS_ANYWHERE = 4, 64
 _SWITCH_WORDS = {"0": False, "false": False, "off": False, "1": True, "true": True, "on": True}
 
 
@@ -114,12 +115,14 @@ class Config:
 
     def native_options(self) -> dict[str, object]:
         """The options in the form that the native extension takes."""
+        most_threads = max(_THREADS_PER_CORE * _usable_cores(), _THREADS_ANYWHERE)
         return {
             "gpu": self.arch.name if self.arch in gpu else None,
             "default_fp": self.default_fp.name,
             "default_ip": self.default_ip.name,
             "cache": _cache.settings(self),
             "random_seed": self.random_seed % 2**64,
+            "cpu_max_num_threads": min(self.cpu_max_num_threads, most_threads),
             **{name: getattr(self, name) for name in _NATIVE_OPTIONS},
         }
 
@@ -147,6 +150,9 @@ def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[s
         raise ValueError(f"cpu_subgroup_size must be a power of two from 4 to 64, got {config.cpu_subgroup_size}")
     if config.unrolling_limit < 0:
         raise ValueError(f"unrolling_limit must not be negative, got {config.unrolling_limit}")
+    for name in ("opt_level", "unrolling_limit", "offline_cache_max_size_of_files"):
+        if abs(getattr(config, name)) >= 2**63:
+            raise ValueError(f"{name} must fit in a signed integer of 64 bits")
     return config
 
 
@@ -174,7 +180,10 @@ def _checked(name: str, kind: type, value: Any) -> Any:
     }
     if not isinstance(value, accepted[kind]):
         raise TypeError(f"The qd.init option {name} must be of type {kind.__name__}, got {value!r}")
-    return kind(value)
+    try:
+        return kind(value)
+    except OverflowError:
+        raise ValueError(f"The qd.init option {name} is too large") from None
 
 
 def _parsed(variable: str, kind: type) -> Any:

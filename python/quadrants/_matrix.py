@@ -7,6 +7,7 @@ calls the methods of `Matrix` with such a value as `self`. So every public metho
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -27,6 +28,27 @@ from quadrants._native import core
 from quadrants._operands import HostTensor, Shape, broadcast, entries_of, flatten, is_runtime, nested, shape_of
 
 _SWIZZLE_ALPHABETS = ("xyzw", "rgba", "stpq")
+# Each entry is a Python object on the host and a value of its own in a kernel, so more would take gigabytes.
+MOST_ENTRIES = 2**20
+
+
+def require_few_entries(shape: Shape) -> None:
+    """Refuse the shape of a vector or matrix that is too large, before anything of that size is built."""
+    if math.prod(shape) > MOST_ENTRIES:
+        raise ValueError(
+            f"A vector or matrix can have at most {MOST_ENTRIES:,} entries, and the shape {shape} has more. "
+            "Use the axes of a field or ndarray instead."
+        )
+
+
+def apparent_shape(value: Any) -> Shape:
+    """The shape of an array or of nested lists, judged by their first items and without a copy."""
+    shape: Shape = ()
+    while isinstance(value, (list, tuple, range)) and value and len(shape) < 3:
+        shape, value = (*shape, len(value)), value[0]
+    if isinstance(value, HostTensor):
+        return shape + value._shape
+    return shape + tuple(value.shape) if hasattr(type(value), "tolist") and hasattr(value, "shape") else shape
 
 
 def make_matrix(entries: list[Any], shape: Shape, dtype: Any = None) -> Any:
@@ -87,11 +109,11 @@ def _host_matmul(a: Any, b: Any) -> Any:
     (left, left_shape), (right, right_shape) = flatten(a), flatten(b)
     if not left_shape or not right_shape or left_shape[-1] != right_shape[0]:
         raise QuadrantsCompilationError(f"Dimension mismatch in `@` between shapes {left_shape} and {right_shape}")
-    inner = right_shape[0]
+    inner, shape = right_shape[0], left_shape[:-1] + right_shape[1:]
+    require_few_entries(shape)
     width = len(right) // inner
     rows, columns = nested(left, (len(left) // inner, inner)), [right[j::width] for j in range(width)]
     product = [_add_up(map(operator.mul, row, column)) for row in rows for column in columns]
-    shape = left_shape[:-1] + right_shape[1:]
     return host_matrix(product, shape) if shape else product[0]
 
 
@@ -118,6 +140,7 @@ class Matrix(HostTensor):
     __array_priority__ = 1000  # NumPy's operators defer to ours
 
     def __new__(cls, arr: Any, dt: Any = None) -> Any:
+        require_few_entries(apparent_shape(arr))
         entries, shape = flatten(arr)
         if len(shape) not in (1, 2):
             raise QuadrantsTypeError(f"A Matrix or Vector is made from a list or a list of lists, got shape {shape}")
@@ -142,9 +165,10 @@ class Matrix(HostTensor):
     @staticmethod
     def unit(n: int, i: Any, dt: Any = None) -> Any:
         """The vector of `n` entries, integers by default, that is one at `i` and zero elsewhere."""
+        shape = _static_shape(n)
         if not is_runtime(i) and not 0 <= i < n:
             raise IndexError(f"A unit vector of {n} entries has no axis {i}")
-        return make_matrix([_ops.select(i == k, 1, 0) for k in range(n)], _static_shape(n), dt or int)
+        return make_matrix([_ops.select(i == k, 1, 0) for k in range(n)], shape, dt or int)
 
     @staticmethod
     def identity(dt: Any, n: int) -> Any:
@@ -161,6 +185,7 @@ class Matrix(HostTensor):
     @staticmethod
     def rows(rows: Sequence[Any]) -> Any:
         """The matrix with these vectors as its rows."""
+        require_few_entries(apparent_shape(rows))
         entries, shape = flatten(rows)
         if len(shape) != 2:
             raise QuadrantsCompilationError(f"Expected a list of vectors or of lists, got shape {shape}")
@@ -256,6 +281,7 @@ class Matrix(HostTensor):
         """The matrix of products `self[i] * other[j]`."""
         _require_vectors(self, other, "outer_product")
         left, right = entries_of(self), entries_of(other)
+        require_few_entries((len(left), len(right)))
         return make_matrix([a * b for a in left for b in right], (len(left), len(right)))
 
     @pyfunc
@@ -463,7 +489,11 @@ def _static_shape(n: Any, m: Any = None) -> Shape:
     sizes = (n,) if m is None else (n, m)
     if is_runtime(sizes):
         raise QuadrantsTypeError("The size of a vector or matrix must be a compile-time constant")
-    return tuple(map(operator.index, sizes))
+    shape = tuple(map(operator.index, sizes))
+    if min(shape) < 0:
+        raise ValueError(f"The size of a vector or matrix cannot be negative, got {shape}")
+    require_few_entries(shape)
+    return shape
 
 
 def _element_type(dtype: Any, n: int, m: int | None = None) -> Any:

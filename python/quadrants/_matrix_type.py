@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError
-from quadrants._matrix import make_matrix
+from quadrants._matrix import apparent_shape, make_matrix, require_few_entries
 from quadrants._operands import flatten
 
 
@@ -19,6 +19,7 @@ class MatrixType:
         self.n = _size(n)
         self.m = _size(m)
         self.ndim = ndim
+        require_few_entries(tuple(size or 1 for size in self.get_shape()))
         if dtype is not None:
             scalar_type(dtype)
         self._declared = dtype
@@ -45,6 +46,8 @@ class MatrixType:
         shape = self.get_shape()
         if None in shape:
             raise QuadrantsSyntaxError(f"{self} has no fixed shape, so it has no values")
+        for arg in args:
+            require_few_entries(apparent_shape(arg))
         parts = [flatten(arg) for arg in args]
         entries = [entry for part, _ in parts for entry in part]
         count = math.prod(shape)
