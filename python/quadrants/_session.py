@@ -63,7 +63,8 @@ class PyQuadrants:
         # What the profiler has fetched from the extension.
         self.timings: list[Any] = []
         self.lock = threading.RLock()
-        self._pending: dict[int, weakref.ref[Pending]] = {}
+        # Each piece of deferred work, with the thread that declared it.
+        self._pending: dict[int, tuple[weakref.ref[Pending], int]] = {}
 
     @property
     def recorder(self) -> Any:
@@ -101,25 +102,22 @@ class PyQuadrants:
 
     def defer(self, work: Pending) -> None:
         """Have the next `materialize` finish `work`, unless the program drops it first."""
-        self._pending[id(work)] = weakref.ref(work)
+        self._pending[id(work)] = weakref.ref(work), threading.get_ident()
         _native.allow_direct_launches(False)
-
-    def pending(self) -> list[Pending]:
-        """The deferred work, oldest first."""
-        return [work for reference in list(self._pending.values()) if (work := reference()) is not None]
 
     def materialize(self) -> None:
         """Allocate every field declared so far, opening the device with default options if need be.
 
-        Work that fails is not tried here again, so one bad field does not block the others.
+        Work that fails is not tried here again, so one bad field does not block the others. The fields of another
+        thread may be half declared, so they are left until they are used.
         """
         if not self.started:
             init()
         while self._pending:
             with self.lock:
                 for key in list(self._pending):
-                    reference = self._pending.pop(key, None)
-                    if reference and (work := reference()) is not None:
+                    reference, thread = self._pending.pop(key, (None, None))
+                    if reference and thread == threading.get_ident() and (work := reference()) is not None:
                         work._materialize()
         _native.allow_direct_launches(
             self._recorder is None and self.config.arch is not Arch.python and not self._pending

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 from quadrants._containers import sharing, transfer
@@ -12,6 +11,7 @@ from quadrants._containers.base import Container, MatrixAccess
 from quadrants._containers.snode import Place, SNode
 from quadrants._dtypes import DataType
 from quadrants._errors import QuadrantsRuntimeError
+from quadrants._lazy import cached_property
 from quadrants._native import core
 from quadrants._operands import Shape
 from quadrants._session import get_runtime

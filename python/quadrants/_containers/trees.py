@@ -2,10 +2,14 @@
 
 A tree can grow until it is allocated, which happens at the next launch or the first access to a field. Until then it
 keeps its fields alive. Afterwards only the fields keep the storage alive.
+
+Each thread grows trees of its own under `qd.root`, and a launch allocates only those of its thread.
 """
 
 from __future__ import annotations
 
+import os
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -36,11 +40,14 @@ class Tree:
         self._generation = runtime.generation
         self._waiting: dict[LeafField, int] = {}  # each field, and its position in the native description
         self._allocated: list[weakref.ref[LeafField]] | None = None
+        # The attributes that allocated fields have yet to be given, so that Ctrl-C cannot leave some without.
+        self._undelivered: list[tuple[LeafField, dict[str, Any]]] = []
         self._destroyed = False
         self.has_failed = False
         self.is_sparse = False
         self.names: Callable[[], _Names | None] = lambda: None
-        _trees.add(self)
+        with _lock:
+            _trees.add(self)
 
     @property
     def is_open(self) -> bool:
@@ -74,26 +81,29 @@ class Tree:
         self._materialize()
 
     def _materialize(self) -> None:
-        with get_runtime().lock:
-            if self._allocated is not None:
-                return
-            fields = list(self._waiting)
-            if fields:
-                named: list[SNode] = []
-                try:
-                    specifications = [field._specification() for field in fields]
-                    description = self.root._describe(self._waiting, named)
-                    specifications += [("u8", (), ())] * len(named)
-                    arrays = core.allocate_tree(description, specifications, get_runtime().config.pool_budget())
-                except Exception:
-                    self.has_failed = True  # so that later fields under `qd.root` do not share its fate
-                    raise
-                names = _Names(zip(map(id, named), arrays[len(fields) :], strict=True))
-                self.names = weakref.ref(names)
-                for field, array in zip(fields, arrays, strict=False):
-                    vars(field).update(_array=array, _node_names=names)
-            self._allocated = [weakref.ref(field) for field in fields]
-            self._waiting = {}
+        with _lock:
+            if self._allocated is None:
+                attributes = self._allocate() if self._waiting else []
+                self._undelivered, self._allocated = attributes, [weakref.ref(field) for field, _ in attributes]
+            for field, own in self._undelivered:
+                vars(field).update(own)
+            self._undelivered, self._waiting = [], {}
+
+    def _allocate(self) -> list[tuple[LeafField, dict[str, Any]]]:
+        """Each field, with the attributes that give it its storage."""
+        fields = list(self._waiting)
+        named: list[SNode] = []
+        try:
+            specifications = [field._specification() for field in fields]
+            description = self.root._describe(self._waiting, named)
+            specifications += [("u8", (), ())] * len(named)
+            arrays = core.allocate_tree(description, specifications, get_runtime().config.pool_budget())
+        except Exception:
+            self.has_failed = True  # so that later fields under `qd.root` do not share its fate
+            raise
+        names = _Names(zip(map(id, named), arrays[len(fields) :], strict=True))
+        self.names = weakref.ref(names)
+        return [(field, {"_array": array, "_node_names": names}) for field, array in zip(fields, arrays, strict=False)]
 
     def destroy(self) -> None:
         """Take the storage away from the fields. It is freed once no exported view refers to it."""
@@ -106,11 +116,19 @@ class Tree:
 
 
 _trees: weakref.WeakSet[Tree] = weakref.WeakSet()
+# A child would wait for ever for a lock that another thread held at the fork.
+_lock = get_runtime().lock
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+def _all_trees() -> list[Tree]:
+    with _lock:
+        return list(_trees)
 
 
 def _deactivate_trees(wanted: Callable[[Tree], bool]) -> None:
     get_runtime().materialize()
-    for tree in list(_trees):
+    for tree in _all_trees():
         if tree.names() and tree._generation == get_runtime().generation and wanted(tree):
             tree.root.deactivate_all()
 
@@ -142,18 +160,25 @@ class FieldsBuilder(SNode):
         return self._tree
 
 
+class _Growing(threading.local):
+    """The tree that `qd.root` stands for on this thread."""
+
+    tree: Tree | None = None
+
+
+_growing = _Growing()
+
+
 class Root:
     """`qd.root`: it has the methods of an `SNode`, and starts a new tree whenever the last has been allocated."""
-
-    def __init__(self) -> None:
-        self._tree: Tree | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(SNode, name):
             raise AttributeError(f"qd.root has no attribute {name!r}")
-        if self._tree is None or not self._tree.is_open or self._tree.has_failed:
-            self._tree = start_tree(under_root=True)
-        return getattr(self._tree.root, name)
+        tree = _growing.tree
+        if tree is None or not tree.is_open or tree.has_failed:
+            tree = _growing.tree = start_tree(under_root=True)
+        return getattr(tree.root, name)
 
     def deactivate_all(self) -> None:
         """Deactivate every cell of the sparse nodes under `qd.root`."""
@@ -170,7 +195,7 @@ class Root:
             tree.root.lazy_dual()
 
     def _unfinished(self) -> list[Tree]:
-        return [work for work in get_runtime().pending() if isinstance(work, Tree)]
+        return [tree for tree in _all_trees() if tree.under_root and tree.is_open and not tree.has_failed]
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, SNode) and other._kind is NodeKind.root and other._tree.under_root)
