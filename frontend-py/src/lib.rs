@@ -8,7 +8,9 @@ mod key;
 mod launch;
 mod numbers;
 mod session;
+mod shutdown;
 mod signature;
+mod stack;
 mod storage;
 mod syntax;
 
@@ -28,10 +30,18 @@ pub mod _core {
         launch::build::digest,
         launch::callable::{BoundCallable, Callable, allow_direct_launches},
         launch::{Launcher, tape::tape_bytes},
-        session::{device_name, graph_launches, limits, start, stop, synchronize, take_timings, why_unavailable},
+        session::{
+            compile_seconds, device_name, graph_launches, limits, start, stop, synchronize, take_timings,
+            why_unavailable,
+        },
         storage::{Array, Indexed, Lease, Memory, allocate_ndarray, allocate_tree, read_capsule},
         syntax::Definition,
     };
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        crate::shutdown::install_hooks(module)
+    }
 
     #[pyfunction]
     fn opt_main(arguments: Vec<OsString>) -> PyResult<i32> {

@@ -70,9 +70,11 @@ pub struct Session {
     pub number: u64,
     pub options: Options,
     pub compiler: qd_passes::Options,
-    pub caching: Option<Caching>,
+    pub caching: Option<Arc<Caching>>,
     pub tape: crate::launch::tape::Tape,
-    pub device: Box<dyn Device>,
+    pub device: Arc<dyn Device>,
+    /// The time that has gone into getting kernels ready to run.
+    pub compile_seconds: Mutex<f64>,
     limits: Limits,
     draws: AtomicU64,
     resources: Mutex<Vec<Weak<dyn Resource>>>,
@@ -163,18 +165,19 @@ pub fn start(py: Python, options: Options) -> PyResult<()> {
         threads: std::thread::available_parallelism().map_or(1, usize::from),
         verify: std::env::var_os("QD_VERIFY_IR").is_some_and(|value| value == "1"),
     };
-    let device: Box<dyn Device> = match opened {
-        Some(device) => Box::new(device),
-        None => Box::new(CpuDevice::new(options.cpu_max_num_threads)),
+    let device: Arc<dyn Device> = match opened {
+        Some(device) => Arc::new(device),
+        None => Arc::new(CpuDevice::new(options.cpu_max_num_threads)),
     };
     let number = NUMBER.load(Relaxed);
     *lock(&CURRENT) = Some(Arc::new(Session {
         number,
-        caching: options.cache.clone().map(|settings| Caching::new(settings, &compiler)),
+        caching: options.cache.clone().map(|settings| Caching::new(settings, &compiler).into()),
         options,
         compiler,
         tape: Default::default(),
         device,
+        compile_seconds: Mutex::default(),
         limits,
         draws: 0.into(),
         resources: Mutex::default(),
@@ -203,6 +206,11 @@ pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
         (launch, kernel, task, file, origin.line, thread, start.as_secs_f64(), length.as_secs_f64())
     };
     qd_runtime::take_timings().into_iter().map(plain).collect()
+}
+
+#[pyfunction]
+pub fn compile_seconds() -> f64 {
+    Session::current().map_or(0.0, |session| *lock(&session.compile_seconds))
 }
 
 #[pyfunction]

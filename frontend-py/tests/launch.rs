@@ -14,8 +14,9 @@ const THREADS: usize = 3;
 struct Printed(RefCell<Vec<u64>>);
 
 impl Caller for Printed {
-    fn print(&self, message: &Message) {
+    fn print(&self, message: &Message) -> bool {
         self.0.borrow_mut().extend(&message.values);
+        true
     }
 
     fn is_interrupted(&self) -> bool {

@@ -7,6 +7,7 @@ mod gpu;
 mod llvm;
 mod pipeline;
 mod sparse;
+pub mod worker;
 
 pub use autodiff::{Derivation, PARTNER, TAPE_SLOT, tape_slot};
 pub use common::schedule::{GRAPH, PROFILE};

@@ -6,11 +6,11 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use qd_abi::gpu::{Gpu, Kernel};
-use qd_abi::{Artefact, Cpu, Executable};
+use qd_abi::{Cpu, Executable};
 use qd_dialect::{Module, Op, register_pass, register_pipeline};
 
 use crate::autodiff::{self, Derivation};
-use crate::{common, cpu, gpu, sparse};
+use crate::{common, cpu, gpu, sparse, worker};
 
 /// A named run of passes. `qd-opt` knows it as `--qd-stage-NAME`.
 pub struct Stage {
@@ -169,7 +169,8 @@ fn prepare(module: &Module, options: &Options) -> Result<()> {
 fn run(module: &mut Module, stages: &[&Stage], options: &Options) -> Result<()> {
     let passes = joined(stages.iter().copied());
     let is_wanted = |pass: &&str| options.optimise || options.gpu.is_some() || !OPTIONAL.contains(pass);
-    module.run(&passes.split(',').filter(is_wanted).collect::<Vec<_>>().join(","), options.verify)
+    module.run(&passes.split(',').filter(is_wanted).collect::<Vec<_>>().join(","), options.verify)?;
+    worker::require_wanted()
 }
 
 /// Turns the front end's IR of a kernel into that of a kernel derived from it. An error is a refusal, at its line.
@@ -203,10 +204,7 @@ pub fn compile(mut module: Module, options: &Options, timed: &mut dyn FnMut(&str
     } else {
         let interface = cpu::read_interface(module.top());
         run_each(&mut module, low)?;
-        Executable::Cpu(Artefact {
-            objects: cpu::Code::translate(&module, options)?.objects(&interface.tasks)?,
-            ..interface
-        })
+        Executable::Cpu(cpu::Code::translate(&module, options)?.artefact(interface)?)
     };
     lap("assembly");
     Ok(executable)

@@ -20,6 +20,7 @@ __all__ = [
     "allocate_tree",
     "allow_direct_launches",
     "call_function",
+    "compile_seconds",
     "compiling",
     "device_name",
     "digest",
@@ -75,6 +76,9 @@ class Lease:
 
 def read_capsule(capsule: object, /) -> tuple[str, int, list[int], list[int] | None, int | None]:
     """The type, address, shape, strides in scalars and flags in a DLPack capsule, which stays unused."""
+
+def compile_seconds() -> float:
+    """The time that this run has spent on getting kernels ready, from the cache too. It is 0 if there is no run."""
 
 def graph_launches() -> int:
     """How often this process has queued several tasks as one recorded command."""

@@ -15,6 +15,7 @@ __all__ = [
     "Indexed",
     "Launchable",
     "allow_direct_launches",
+    "compile_seconds",
     "core",
     "replaceable",
     "use_native",
@@ -82,6 +83,7 @@ if TYPE_CHECKING:
 else:
     Launchable, Indexed = _extension.get("Callable", _Launchable), _extension.get("Indexed", _Indexed)
 allow_direct_launches: Callable[[bool], None] = _extension.get("allow_direct_launches", lambda allowed: None)
+compile_seconds: Callable[[], float] = _extension.get("compile_seconds", lambda: 0.0)
 
 
 def _use(names: Mapping[str, Any], replacements: Mapping[Callable[..., Any], Callable[..., Any]]) -> None:

@@ -44,6 +44,10 @@ class Program:
         """Wait for every launched kernel."""
         core.synchronize()
 
+    def get_total_compilation_time(self) -> float:
+        """The seconds since `qd.init` that have gone into compiling kernels, or into finding them in the cache."""
+        return _native.compile_seconds()
+
 
 class PyQuadrants:
     """The state of the runtime. There is one instance, which lasts across `qd.init` and `qd.reset`.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub use cache::{Cache, Digest};
 pub use cpu::CpuDevice;
+pub use cpu::stack::room as stack_room;
 pub use gpu::{GpuDevice, graph_launches};
 use qd_abi::Executable;
 pub use schedule::{Timing, take_timings};
@@ -79,7 +80,8 @@ pub trait Program: Send + Sync {
 
 /// What a launch needs from whoever started it. It is called on that thread only.
 pub trait Caller {
-    fn print(&self, message: &Message);
+    /// Returns whether it could. If not, the launch is interrupted.
+    fn print(&self, message: &Message) -> bool;
 
     /// Asked about ten times a second during a long launch.
     fn is_interrupted(&self) -> bool;
@@ -128,5 +130,7 @@ pub enum Stop {
     Failed(Message),
     Interrupted,
     StackOverflow,
+    /// There was no memory for this many stacks of this many bytes.
+    NoStacks(usize, usize),
     Device(Error),
 }

@@ -1,35 +1,34 @@
 //! Getting the code for a call: from the cache without the front end, from the cache by its IR, or by compiling.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use anyhow::anyhow;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use qd_abi::Executable;
-use qd_dialect::{Module, panic_message};
+use qd_dialect::Module;
 use qd_passes::Derivation;
 use qd_runtime::{Cache, Digest};
 use serde::{Deserialize, Serialize};
 
+use super::lowering;
 use super::plan::{Packed, Plan};
 use super::stored::StoredPlan;
 use crate::bridge::{Bridge, raise};
 use crate::eval::{Evaluation, compiling, evaluate_kernel};
-use crate::session::{Session, device_error};
+use crate::session::Session;
 
 /// A kernel with one heading keeps this many traces, the newest first.
 const MOST_TRACES: usize = 16;
 
 /// The disk cache, and what its keys have in common.
 pub struct Caching {
-    cache: Cache,
+    pub cache: Cache,
     /// The build and the compiler's options.
-    for_code: String,
+    pub for_code: String,
     /// Also the options of `qd.init`, which Python code can read.
     for_traces: String,
     /// Whether each hit is compiled again and compared.
-    is_checked: bool,
+    pub is_checked: bool,
 }
 
 impl Caching {
@@ -71,22 +70,20 @@ pub struct Request<'r, 'py> {
 }
 
 impl<'py> Request<'_, 'py> {
-    /// Fills an empty module with the kernel, or with the one that is derived from it.
+    /// The module of the kernel, or of the one that is derived from it.
     pub fn evaluate(
         &self,
-        module: &mut Module,
         options: &qd_passes::Options,
         trace: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Evaluation<'py>> {
+    ) -> PyResult<(Module, Evaluation<'py>)> {
         let Self { session, kernel, arguments, derivation } = *self;
-        guarded(|| {
-            let (py, evaluation) =
-                (kernel.py(), evaluate_kernel(module, session, kernel, arguments, derivation, trace)?);
-            if let Some(Err(reason)) = derivation.map(|derivation| qd_passes::derive(module, derivation, options)) {
-                return Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason.to_string()))?));
-            }
-            Ok(evaluation)
-        })
+        crate::stack::require_room()?;
+        let mut module = Module::empty();
+        let evaluation = lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace))?;
+        if let Some(derivation) = derivation {
+            module = lowering::derive(kernel, module, derivation, options)?;
+        }
+        Ok((module, evaluation))
     }
 
     pub fn build(&self) -> PyResult<Built<'py>> {
@@ -155,59 +152,12 @@ impl<'py> Request<'_, 'py> {
         trace: Option<&Bound<'py, PyAny>>,
         start: Instant,
     ) -> PyResult<(Built<'py>, Option<Digest>)> {
-        /// `detach` asks for `Send` only to keep Python objects out, and a module holds none.
-        struct Detached(Module);
-        // SAFETY: it is only given to `detach`, which runs its closure on this thread.
-        unsafe impl Send for Detached {}
-
-        let (session, mut module) = (self.session, Detached(Module::empty()));
-        let Evaluation { plan, fixed_objects } = self.evaluate(&mut module.0, &session.compiler, trace)?;
-        let tape_slot = qd_passes::tape_slot(module.0.top());
+        let (module, Evaluation { plan, fixed_objects }) = self.evaluate(&self.session.compiler, trace)?;
+        let tape_slot = qd_passes::tape_slot(module.top());
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
-        let lower = || {
-            let module = module;
-            lower(module.0, session, &mut times)
-        };
-        let (executable, code) = guarded(|| internal(self.kernel.py().detach(lower)))?;
+        let (executable, code) = lowering::lower(self.kernel.py(), self.session, module, &mut times)?;
         Ok((Built { plan, fixed_objects, tape_slot, executable, times }, code))
     }
-}
-
-fn lower(
-    module: Module,
-    session: &Session,
-    times: &mut Vec<(String, f64)>,
-) -> anyhow::Result<(Executable, Option<Digest>)> {
-    let mut compile = |module| {
-        qd_passes::compile(module, &session.compiler, &mut |stage, seconds| times.push((stage.into(), seconds)))
-    };
-    let Some(caching) = &session.caching else { return Ok((compile(module)?, None)) };
-    let text = module.print(qd_passes::reports_locations(module.top()));
-    let key = Digest::of(&[caching.for_code.as_bytes(), text.as_bytes()]);
-    let executable = match caching.cache.get::<Executable>(key) {
-        Some(cached) if caching.is_checked => {
-            anyhow::ensure!(
-                format!("{:?}", compile(module)?) == format!("{cached:?}"),
-                "the cache holds other code for the same IR"
-            );
-            cached
-        }
-        Some(cached) => cached,
-        None => compile(module).inspect(|executable| caching.cache.put(key, executable))?,
-    };
-    Ok((executable, Some(key)))
-}
-
-pub fn internal<T>(outcome: anyhow::Result<T>) -> PyResult<T> {
-    outcome.or_else(|error| match error.downcast() {
-        Ok(error) => Err(device_error(error)),
-        Err(error) => raise!(QuadrantsCompilationError, "The compiler failed on this kernel: {error:#}"),
-    })
-}
-
-/// Makes a panic an ordinary exception.
-pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| internal(Err(anyhow!("{}", panic_message(&*panic)))))
 }
 
 #[pyfunction]

@@ -4,6 +4,7 @@ pub mod build;
 pub mod callable;
 mod caller;
 mod frozen;
+mod lowering;
 pub mod plan;
 mod stored;
 mod table;
@@ -26,8 +27,7 @@ use crate::key::Key;
 use crate::numbers::Number;
 use crate::session::{Session, lock};
 use crate::signature;
-use build::{Built, Request, guarded, internal};
-use caller::PythonCaller;
+use build::{Built, Request};
 use plan::Packed;
 use table::{Keys, Results, Specialisation, Table};
 use tape::Tape;
@@ -76,10 +76,10 @@ impl Launcher {
         target: Option<&str>,
     ) -> PyResult<String> {
         let (arguments, session) = (self.bind(kernel, arguments.as_slice(), Some(keywords))?, Session::current()?);
-        let (mut module, options) = (Module::empty(), session.compiler_for(target)?);
+        let options = session.compiler_for(target)?;
         let request = Request { session: &session, kernel, arguments: &arguments, derivation: self.derivation };
-        session.as_if_on(target, || request.evaluate(&mut module, &options, None).map(drop))?;
-        Ok(module.print(true))
+        let (module, _) = session.as_if_on(target, || request.evaluate(&options, None))?;
+        lowering::with_module(kernel.py(), module, |module| Ok(module.print(true)))
     }
 
     #[staticmethod]
@@ -90,17 +90,18 @@ impl Launcher {
 
     #[staticmethod]
     #[pyo3(signature = (source, target, stage, locations, /))]
-    fn lower(py: Python, source: &str, target: Option<&str>, stage: &str, locations: bool) -> PyResult<String> {
+    fn lower(py: Python, source: String, target: Option<&str>, stage: String, locations: bool) -> PyResult<String> {
         let options = Session::current()?.compiler_for(target)?;
-        guarded(|| internal(py.detach(|| qd_passes::inspect(Module::parse(source)?, &options, stage, locations))))
+        lowering::in_background(py, move || qd_passes::inspect(Module::parse(&source)?, &options, &stage, locations))
     }
 
     #[staticmethod]
     #[pyo3(signature = (source, target, /))]
-    fn objects(py: Python, source: &str, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
+    fn objects(py: Python, source: String, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
         let options = Session::current()?.compiler_for(target)?;
-        let compile = || Ok(qd_passes::compile(Module::parse(source)?, &options, &mut |_, _| {})?.objects().to_vec());
-        guarded(|| internal(py.detach(compile)))
+        let compile =
+            move || Ok(qd_passes::compile(Module::parse(&source)?, &options, &mut |_, _| {})?.objects().to_vec());
+        lowering::in_background(py, compile)
     }
 }
 
@@ -172,9 +173,7 @@ impl Launcher {
     ) -> PyResult<Arc<Specialisation>> {
         let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
         let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } = request.build()?;
-        let start = std::time::Instant::now();
-        let program = guarded(|| internal(py.detach(|| session.device.load(&executable))))?;
-        times.push(("load".into(), start.elapsed().as_secs_f64()));
+        let program = lowering::load(py, session, executable, &mut times)?;
         *lock(&self.times) = times;
         plan.find_frozen(py)?;
         let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
@@ -211,10 +210,11 @@ fn run<'py>(
     }
     let mut words: SmallVec<[u64; 4]> = smallvec![0; dtypes.len()];
     let mut launch = |packed: &mut Packed| {
-        let (caller, block) = (PythonCaller::new(&packed.spans), &mut packed.block);
+        let block = &mut packed.block;
         // SAFETY: the version's own plan packed the block. `packed` holds its arrays, and `session` their memory.
-        let outcome = py.detach(|| unsafe { version.program.launch(block, &mut words, &caller) });
-        caller.finish(py, outcome).and(packed.write_back()).map(|()| words.first().copied().unwrap_or(0))
+        let outcome =
+            caller::detached(py, &packed.spans, |caller| unsafe { version.program.launch(block, &mut words, caller) });
+        outcome.and(packed.write_back()).map(|()| words.first().copied().unwrap_or(0))
     };
     if let Results::TapeWords(slot) = version.results {
         return Tape::lend(session, slot, packed, launch).map(|()| py.None().into_bound(py));

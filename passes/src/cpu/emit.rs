@@ -4,13 +4,13 @@ use std::ffi::CString;
 
 use anyhow::Result;
 use llvm_sys::LLVMCallConv;
-use qd_abi::{Task, control};
+use qd_abi::{Artefact, Frames, Task, control};
 use qd_dialect::Module;
 
 use super::target::machine;
-use crate::Options;
-use crate::llvm::code::Unit;
+use crate::llvm::code::{Frame, Unit};
 use crate::llvm::function::Function;
+use crate::{Options, worker};
 
 /// What is left to do after the MLIR passes. `default<O2>` takes several times as long, for no faster code.
 const SCALAR_PASSES: &str = "sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,jump-threading,\
@@ -62,8 +62,10 @@ impl<'o> Code<'o> {
     }
 
     fn optimise(&mut self) -> Result<()> {
+        worker::require_wanted()?;
         let vectorise = if self.options.vectorise { "loop-vectorize," } else { "" };
-        self.unit.optimise(&format!("globaldce,function({SCALAR_PASSES},{vectorise}{FINAL_PASSES})"))
+        self.unit.optimise(&format!("globaldce,function({SCALAR_PASSES},{vectorise}{FINAL_PASSES})"))?;
+        worker::require_wanted()
     }
 
     pub fn optimised_ir(mut self) -> Result<String> {
@@ -76,8 +78,20 @@ impl<'o> Code<'o> {
         self.unit.assembly()
     }
 
+    /// Completes a kernel's interface with its machine code, and the stack that this needs.
+    pub fn artefact(self, interface: Artefact) -> Result<Artefact> {
+        let (objects, all_frames): (_, Vec<_>) = self.objects(&interface.tasks)?.into_iter().unzip();
+        let tasks: rustc_hash::FxHashSet<_> = interface.tasks.iter().map(|task| &task.run).collect();
+        let mut frames = Frames::default();
+        for (function, bytes) in all_frames.into_iter().flatten() {
+            let largest = if tasks.contains(&function) { &mut frames.task } else { &mut frames.callee };
+            *largest = bytes.max(*largest);
+        }
+        Ok(Artefact { objects, frames, ..interface })
+    }
+
     /// Object files that define the functions of the tasks. Large kernels are shared between threads.
-    pub fn objects(self, tasks: &[Task]) -> Result<Vec<Vec<u8>>> {
+    fn objects(self, tasks: &[Task]) -> Result<Vec<(Vec<u8>, Vec<Frame>)>> {
         let mut shares = self.share_out(tasks);
         if shares.len() == 1 {
             return Ok(vec![self.object(&shares[0])?]);
@@ -87,7 +101,7 @@ impl<'o> Code<'o> {
         std::thread::scope(|scope| {
             let spawn = |share| {
                 let work = move || Code { unit: Unit::parse(bitcode, &machine(&options.cpu))?, options }.object(share);
-                std::thread::Builder::new().stack_size(16 << 20).spawn_scoped(scope, work)
+                std::thread::Builder::new().stack_size(worker::STACK_BYTES).spawn_scoped(scope, work)
             };
             let threads = shares.iter().map(|share| spawn(&share[..])).collect::<Result<Vec<_>, _>>()?;
             let first = self.object(&own);
@@ -115,9 +129,9 @@ impl<'o> Code<'o> {
         shares.into_iter().map(|share| share.1).collect()
     }
 
-    fn object(mut self, exported: &[&str]) -> Result<Vec<u8>> {
+    fn object(mut self, exported: &[&str]) -> Result<(Vec<u8>, Vec<Frame>)> {
         self.unit.export(|name| exported.contains(&name));
         self.optimise()?;
-        self.unit.object()
+        self.unit.object_and_frames()
     }
 }

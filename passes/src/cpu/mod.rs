@@ -71,6 +71,7 @@ pub fn read_interface(module: Op) -> Artefact {
     let dispatches: Vec<_> = kernels.iter().flat_map(|kernel| kernel.children("qd.dispatch")).collect();
     Artefact {
         objects: Vec::new(),
+        frames: Default::default(),
         schedule: crate::common::schedule::read(module, &dispatches),
         tasks: dispatches.into_iter().map(task).collect(),
         scratch_bytes: kernels.iter().map(|kernel| kernel.int_or("scratch_bytes", 0) as usize).sum(),

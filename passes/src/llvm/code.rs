@@ -54,16 +54,34 @@ pub struct Unit {
     /// Null only until a constructor returns.
     module: LLVMModuleRef,
     machine: LLVMTargetMachineRef,
-    /// Without a handler to collect them, an error would end the process.
-    errors: Box<RefCell<Vec<String>>>,
+    diagnostics: Box<RefCell<Diagnostics>>,
 }
 
-extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
-    // SAFETY: the diagnostic lives during this call, and `errors` is the box of the unit whose context calls.
+/// The name of a function, and the bytes in its stack frame.
+pub type Frame = (String, usize);
+
+#[derive(Default)]
+struct Diagnostics {
+    /// Without a handler to collect them, an error would end the process.
+    errors: Vec<String>,
+    frames: Vec<Frame>,
+}
+
+/// Reads the warning `... stack frame size (24) exceeds limit (0) in function 'name'`.
+fn frame_in(warning: &str) -> Option<Frame> {
+    let (bytes, rest) = warning.split_once("stack frame size (")?.1.split_once(')')?;
+    Some((rest.split_once('\'')?.1.strip_suffix('\'')?.to_owned(), bytes.parse().ok()?))
+}
+
+extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, collected: *mut c_void) {
+    // SAFETY: the diagnostic lives during this call, and `collected` is the box of the unit whose context calls.
     unsafe {
-        if LLVMGetDiagInfoSeverity(diagnostic) == LLVMDiagnosticSeverity::LLVMDSError {
-            let message = take_message(LLVMGetDiagInfoDescription(diagnostic));
-            (*errors.cast::<RefCell<Vec<String>>>()).borrow_mut().push(message);
+        let mut collected = (*collected.cast::<RefCell<Diagnostics>>()).borrow_mut();
+        let message = || take_message(LLVMGetDiagInfoDescription(diagnostic));
+        match LLVMGetDiagInfoSeverity(diagnostic) {
+            LLVMDiagnosticSeverity::LLVMDSError => collected.errors.push(message()),
+            LLVMDiagnosticSeverity::LLVMDSWarning => collected.frames.extend(frame_in(&message())),
+            _ => {}
         }
     }
 }
@@ -86,9 +104,10 @@ impl Unit {
                 LLVMRelocMode::LLVMRelocPIC,
                 LLVMCodeModel::LLVMCodeModelSmall,
             );
-            let unit = Self { context: LLVMContextCreate(), module: null_mut(), machine, errors: Box::default() };
+            let unit = Self { context: LLVMContextCreate(), module: null_mut(), machine, diagnostics: Box::default() };
             LLVMContextSetDiscardValueNames(unit.context, 1);
-            LLVMContextSetDiagnosticHandler(unit.context, Some(collect), (&raw const *unit.errors).cast_mut().cast());
+            let diagnostics = (&raw const *unit.diagnostics).cast_mut().cast();
+            LLVMContextSetDiagnosticHandler(unit.context, Some(collect), diagnostics);
             Ok(unit)
         }
     }
@@ -142,7 +161,7 @@ impl Unit {
     }
 
     fn check(&self) -> Result<()> {
-        let errors = self.errors.take();
+        let errors = std::mem::take(&mut self.diagnostics.borrow_mut().errors);
         if errors.is_empty() { Ok(()) } else { bail!(errors.join("\n")) }
     }
 
@@ -237,7 +256,7 @@ impl Unit {
         self.check()
     }
 
-    fn emit(self, kind: LLVMCodeGenFileType) -> Result<Vec<u8>> {
+    fn emit(&mut self, kind: LLVMCodeGenFileType) -> Result<Vec<u8>> {
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: the call always makes a buffer, and a message if it fails.
         let code = unsafe {
@@ -250,11 +269,17 @@ impl Unit {
         self.check().map(|()| code)
     }
 
-    pub fn object(self) -> Result<Vec<u8>> {
+    pub fn object(mut self) -> Result<Vec<u8>> {
         self.emit(LLVMCodeGenFileType::LLVMObjectFile)
     }
 
-    pub fn assembly(self) -> Result<String> {
+    /// Also returns the frame of each function that has one. The C API tells that only in a warning.
+    pub fn object_and_frames(mut self) -> Result<(Vec<u8>, Vec<Frame>)> {
+        self.definitions().for_each(|function| function.set_option(c"warn-stack-size", c"0"));
+        Ok((self.emit(LLVMCodeGenFileType::LLVMObjectFile)?, self.diagnostics.take().frames))
+    }
+
+    pub fn assembly(mut self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.emit(LLVMCodeGenFileType::LLVMAssemblyFile)?).into_owned())
     }
 
@@ -297,6 +322,19 @@ mod tests {
         let mut names: Vec<_> = unit.definitions().map(Function::name).collect();
         names.sort_unstable();
         assert_eq!(names, ["caller", "wanted"]);
+    }
+
+    #[test]
+    fn the_frame_of_a_function_is_reported() {
+        let text = "llvm.func @sink(!llvm.ptr)
+            llvm.func @roomy() {
+              %count = llvm.mlir.constant(100000 : i64) : i64
+              %room = llvm.alloca %count x i8 : (i64) -> !llvm.ptr
+              llvm.call @sink(%room) : (!llvm.ptr) -> ()
+              llvm.return
+            }";
+        let (_, frames) = unit(text).object_and_frames().unwrap();
+        assert!(matches!(&frames[..], [(name, 100_000..100_100)] if name == "roomy"), "{frames:?}");
     }
 
     #[test]

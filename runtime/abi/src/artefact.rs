@@ -25,6 +25,22 @@ pub struct Artefact {
     pub tasks: Vec<Task>,
     pub schedule: crate::schedule::Schedule,
     pub scratch_bytes: usize,
+    pub frames: Frames,
+}
+
+/// The bytes in the largest stack frames of a kernel.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Frames {
+    pub task: usize,
+    /// Among the functions that tasks call. One that can recurse checks that there is room for another such frame.
+    pub callee: usize,
+}
+
+impl Frames {
+    /// What a task needs until the first of those checks.
+    pub fn bytes(self) -> usize {
+        self.task + self.callee
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ pub struct Control {
 
 /// `fn(control) -> i32`: whether the launch is cancelled.
 pub const POLL: &str = "qd_poll";
-/// `fn(control) -> i32`: cancels the launch if the stack is nearly full; then as [`POLL`].
+/// `fn(control) -> i32`: cancels the launch if the stack has no room for another call; then as [`POLL`].
 pub const POLL_STACK: &str = "qd_poll_stack";
 /// `fn(control, text, bytes, values, count)`: the text is a message, and each value takes 8 bytes.
 pub const PRINT: &str = "qd_print";

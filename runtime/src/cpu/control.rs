@@ -1,13 +1,16 @@
 //! The record that a launch shares with its tasks, and the functions that they call with it.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::*};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use qd_abi::control::{self, Control};
 
 use super::floats::FloatMode;
-use super::{blocks, threads};
+use super::{blocks, stack, threads};
 use crate::{Caller, Message, Stop};
+
+/// With this many messages waiting for the caller, a task that prints waits too. Python writes them in about 10 ms.
+const MOST_MESSAGES: usize = 1024;
 
 #[derive(Default)]
 #[repr(C)]
@@ -17,6 +20,10 @@ pub struct Record {
     /// Whether `inbox` holds anything.
     has_mail: AtomicBool,
     inbox: Mutex<Inbox>,
+    /// Notified when the inbox is emptied or the launch is cancelled.
+    emptied: Condvar,
+    /// The stack that one more call of a recursive function may take.
+    callee_bytes: AtomicUsize,
     /// The thread that launched, and while the launch lasts a pointer to its `&dyn Caller`.
     thread: AtomicU64,
     caller: AtomicPtr<()>,
@@ -30,7 +37,8 @@ struct Inbox {
 
 impl Record {
     /// Runs the tasks of one launch, and says how it ended.
-    pub fn supervise(&self, caller: &dyn Caller, tasks: impl FnOnce()) -> Result<(), Stop> {
+    pub fn supervise(&self, caller: &dyn Caller, callee_bytes: usize, tasks: impl FnOnce()) -> Result<(), Stop> {
+        self.callee_bytes.store(callee_bytes, Relaxed);
         self.control.attention.store(0, Relaxed);
         self.thread.store(threads::current(), Relaxed);
         self.caller.store((&raw const caller).cast_mut().cast(), Release);
@@ -73,7 +81,11 @@ impl Record {
         // The stack of a block's thread is too small for Python.
         blocks::stack_limit().is_none().then_some(())?;
         // SAFETY: on the launching thread, a pointer that is not null leads into the running `supervise`.
-        (self.thread.load(Relaxed) == threads::current()).then(|| unsafe { pointer.as_ref() }.copied())?
+        self.is_on_launching_thread().then(|| unsafe { pointer.as_ref() }.copied())?
+    }
+
+    fn is_on_launching_thread(&self) -> bool {
+        self.thread.load(Relaxed) == threads::current()
     }
 
     fn inbox(&self) -> MutexGuard<'_, Inbox> {
@@ -87,7 +99,31 @@ impl Record {
         {
             self.has_mail.store(false, Release);
             let (printed, _mode) = (std::mem::take(&mut self.inbox().printed), FloatMode::for_callbacks());
-            printed.iter().for_each(|message| caller.print(message));
+            self.emptied.notify_all();
+            if !printed.iter().all(|message| caller.print(message)) {
+                self.cancel(Stop::Interrupted);
+            }
+        }
+    }
+
+    /// Waits until the inbox can take a message. `None` if it is full and the launch is cancelled.
+    fn inbox_with_room(&self) -> Option<MutexGuard<'_, Inbox>> {
+        loop {
+            let inbox = self.inbox();
+            if inbox.printed.len() < MOST_MESSAGES {
+                return Some(inbox);
+            } else if inbox.stop.is_some() {
+                return None;
+            }
+            self.has_mail.store(true, Release);
+            self.request_attention();
+            if self.is_on_launching_thread() {
+                drop(inbox);
+                blocks::pause();
+                self.deliver();
+            } else {
+                drop(self.emptied.wait(inbox));
+            }
         }
     }
 
@@ -96,6 +132,7 @@ impl Record {
         self.inbox().stop.get_or_insert(reason);
         self.cancelled.store(true, Release);
         self.request_attention();
+        self.emptied.notify_all();
     }
 }
 
@@ -118,15 +155,17 @@ extern "C" fn poll(record: &Record) -> i32 {
 }
 
 extern "C" fn poll_stack(record: &Record) -> i32 {
-    if threads::stack_is_low() {
+    if stack::room() <= record.callee_bytes.load(Relaxed) {
         record.cancel(Stop::StackOverflow);
     }
     record.poll().into()
 }
 
 unsafe extern "C" fn print(record: &Record, text: *const u8, bytes: usize, values: *const u64, count: usize) {
+    let Some(mut inbox) = record.inbox_with_room() else { return };
     // SAFETY: generated code passes a constant and an array on its stack.
-    record.inbox().printed.push(unsafe { message(text, bytes, values, count) });
+    inbox.printed.push(unsafe { message(text, bytes, values, count) });
+    drop(inbox);
     record.has_mail.store(true, Release);
     record.deliver();
 }

@@ -8,6 +8,7 @@ mod memory;
 mod perf_map;
 mod pool;
 mod program;
+pub mod stack;
 pub mod threads;
 mod ticker;
 

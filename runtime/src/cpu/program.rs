@@ -6,14 +6,14 @@ use std::time::Instant;
 
 use anyhow::Result;
 use qd_abi::blocks::Blocks;
-use qd_abi::{Artefact, arguments};
+use qd_abi::{Artefact, Frames, arguments};
 use smallvec::{SmallVec, smallvec};
 
 use super::control::{self, Record};
 use super::floats::{self, FloatMode};
 use super::jit::Jit;
 use super::pool::Pool;
-use super::{blocks, perf_map, ticker};
+use super::{blocks, perf_map, stack, ticker};
 use crate::schedule::{Order, Tasks};
 use crate::{Caller, Program, Stop};
 
@@ -47,6 +47,7 @@ pub struct CpuProgram {
     tasks: Vec<Task>,
     order: Order,
     scratch_words: usize,
+    frames: Frames,
     pool: Arc<Pool>,
     _code: Jit,
 }
@@ -80,7 +81,8 @@ impl CpuProgram {
         };
         let tasks = artefact.tasks.iter().map(load_task).collect::<Result<_>>()?;
         let order = Order::new(artefact.tasks.len(), &artefact.schedule);
-        Ok(Self { tasks, order, scratch_words: artefact.scratch_bytes.div_ceil(8), pool, _code: code })
+        let (scratch_words, frames) = (artefact.scratch_bytes.div_ceil(8), artefact.frames);
+        Ok(Self { tasks, order, scratch_words, frames, pool, _code: code })
     }
 }
 
@@ -90,8 +92,8 @@ impl Program for CpuProgram {
         arguments[arguments::SCRATCH] = scratch.as_mut_ptr() as u64;
         ticker::with_record(|record| {
             arguments[arguments::CONTROL] = std::ptr::from_ref(record) as u64;
-            let launch = Launch { arguments, record, pool: &self.pool };
-            record.supervise(caller, || {
+            let launch = Launch { arguments, record, pool: &self.pool, frame_bytes: self.frames.bytes() };
+            record.supervise(caller, self.frames.callee, || {
                 let _mode = FloatMode::for_kernels();
                 let outcome = self.order.follow(&mut Steps { launch, tasks: &self.tasks, caller });
                 outcome.unwrap_or_else(|error| record.cancel(Stop::Device(error)));
@@ -107,6 +109,7 @@ struct Launch<'l> {
     arguments: &'l [u64],
     record: &'l Record,
     pool: &'l Pool,
+    frame_bytes: usize,
 }
 
 /// The part of a launch that stays on the calling thread.
@@ -155,10 +158,15 @@ impl Launch<'_> {
         let (run, arguments) = (task.run, self.arguments.as_ptr());
         // SAFETY: as in `count`, and every range that is passed here lies within the task's count.
         let iterations = move |begin, end| unsafe { run(arguments, begin, end) };
-        let Some(layout) = &task.blocks else { return iterations(begin, end) };
+        let layout = match &task.blocks {
+            Some(layout) => layout,
+            None if self.frame_bytes < stack::room() => return iterations(begin, end),
+            None => return blocks::run_alone(self.record, self.frame_bytes, move || iterations(begin, end)),
+        };
         let (size, count) = (layout.threads as u64, self.count(task));
         for first in (begin..end).map(|block| block * size).take_while(|_| !self.record.poll()) {
-            blocks::run(layout, self.record, first, count.min(first + size), move |index| iterations(index, index + 1));
+            let thread = move |index| iterations(index, index + 1);
+            blocks::run(layout, self.record, first..count.min(first + size), self.frame_bytes, thread);
         }
     }
 

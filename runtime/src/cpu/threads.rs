@@ -21,38 +21,3 @@ pub fn current() -> u64 {
     // SAFETY: it has no preconditions.
     unsafe { libc::pthread_self() as _ }
 }
-
-/// The lowest address of this thread's stack, and its size.
-#[cfg(not(target_os = "macos"))]
-fn stack() -> (usize, usize) {
-    let (mut lowest, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are initialised by the first call before the others use them.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut lowest, &mut size);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
-    }
-    (lowest as usize, size)
-}
-
-#[cfg(target_os = "macos")]
-fn stack() -> (usize, usize) {
-    // SAFETY: the thread is this one, so it is alive.
-    unsafe {
-        let size = libc::pthread_get_stacksize_np(libc::pthread_self());
-        (libc::pthread_get_stackaddr_np(libc::pthread_self()) as usize - size, size)
-    }
-}
-
-/// Whether the stack is nearly full. A quarter is kept, for the largest frame and for calls back into the program.
-pub fn stack_is_low() -> bool {
-    thread_local!(static LIMIT: usize = {
-        let (lowest, size) = stack();
-        // A stack without a limit reaches down to other mappings.
-        lowest + (size / 4).max(size.saturating_sub(1 << 30))
-    });
-    let marker = 0u8;
-    (&raw const marker as usize) < super::blocks::stack_limit().unwrap_or_else(|| LIMIT.with(|limit| *limit))
-}

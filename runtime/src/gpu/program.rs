@@ -189,7 +189,9 @@ impl Program for GpuProgram {
     unsafe fn launch(&self, arguments: &mut [u64], results: &mut [u64], caller: &dyn Caller) -> Result<(), Stop> {
         // SAFETY: the conditions are the same.
         let Report { printed, failure } = unsafe { self.run(arguments, results, caller) }.map_err(Stop::Device)?;
-        printed.iter().for_each(|message| caller.print(message));
+        if !printed.iter().all(|message| caller.print(message)) {
+            return Err(Stop::Interrupted);
+        }
         failure.map_or(Ok(()), |message| Err(Stop::Failed(message)))
     }
 }

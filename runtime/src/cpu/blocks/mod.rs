@@ -3,6 +3,7 @@
 mod races;
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
@@ -13,8 +14,12 @@ use super::control::Record;
 use crate::{Message, Stop};
 use races::Races;
 
-/// Only the pages that a thread touches take memory.
-const STACK_BYTES: usize = 1 << 20;
+/// What a thread has beyond its task's frames, for recursion. Only the pages that it touches take memory.
+const SPARE_BYTES: usize = 1 << 20;
+/// The same for a task without blocks, which gets what a main thread usually has.
+const SPARE_BYTES_ALONE: usize = 8 << 20;
+/// The end of a stack is kept for calls into the runtime and the C library.
+const RESERVE: usize = 256 << 10;
 
 /// What a thread stops with.
 #[derive(Clone, Copy)]
@@ -55,7 +60,7 @@ fn with_running<T>(work: impl FnOnce(&Running) -> T) -> Option<T> {
 
 /// The address below which the stack is nearly full, if this is a thread of a block.
 pub fn stack_limit() -> Option<usize> {
-    with_running(|running| running.stack_limit.get() + STACK_BYTES / 4)
+    with_running(|running| running.stack_limit.get() + RESERVE)
 }
 
 /// Lets the worker look up from a thread of a block.
@@ -99,25 +104,58 @@ struct Block<'b> {
     states: Vec<State>,
 }
 
-/// Runs the iterations from `first` to `end`, which are one block. `thread` runs one of them.
-pub fn run(layout: &Blocks, record: &Record, first: u64, end: u64, thread: impl Fn(u64) + Copy + 'static) {
+/// Runs some iterations that are one block. `thread` runs one of them, and needs `frame_bytes` of stack.
+pub fn run(
+    layout: &Blocks,
+    record: &Record,
+    iterations: Range<u64>,
+    frame_bytes: usize,
+    thread: impl Fn(u64) + Copy + 'static,
+) {
+    run_on_stacks(layout, record, iterations, frame_bytes + SPARE_BYTES, thread);
+}
+
+/// Runs code that needs more stack than this thread has, as the only thread of a block.
+pub fn run_alone(record: &Record, frame_bytes: usize, code: impl Fn() + Copy + 'static) {
+    let layout = Blocks { threads: 1, subgroup: 1, shared_bytes: 0, checked: false, sites: Vec::new() };
+    run_on_stacks(&layout, record, 0..1, frame_bytes + SPARE_BYTES_ALONE, move |_| code());
+}
+
+/// Stacks of at least this size, spare ones first. If there is no memory for them all, none is kept.
+fn take_stacks(count: usize, bytes: usize) -> Option<Vec<DefaultStack>> {
+    let is_large_enough = |stack: &DefaultStack| stack.base().get() - stack.limit().get() > bytes;
+    let mut stacks = Vec::with_capacity(count);
+    while stacks.len() < count {
+        let spare = SPARE_STACKS.with_borrow_mut(Vec::pop).filter(is_large_enough);
+        stacks.push(spare.or_else(|| DefaultStack::new(bytes).ok())?);
+    }
+    Some(stacks)
+}
+
+fn run_on_stacks(
+    layout: &Blocks,
+    record: &Record,
+    iterations: Range<u64>,
+    stack_bytes: usize,
+    thread: impl Fn(u64) + Copy + 'static,
+) {
+    // A round size lets the next kernel use the same stacks.
+    let (count, stack_bytes) = ((iterations.end - iterations.start) as usize, stack_bytes.next_multiple_of(64 << 10));
+    let Some(stacks) = take_stacks(count, stack_bytes) else {
+        return record.cancel(Stop::NoStacks(count, stack_bytes));
+    };
     let mut shared = vec![0u64; layout.shared_bytes.div_ceil(8)];
     let (null, races) = (std::ptr::null::<Yielder<u64, Request>>(), RefCell::new(Races::new(layout)));
     let running = Running {
-        first,
+        first: iterations.start,
         thread: 0.into(),
         yielder: null.into(),
         stack_limit: 0.into(),
         shared: shared.as_mut_ptr(),
         races,
     };
-    let mut block =
-        Block { layout, running, threads: Vec::new(), states: vec![State::Ready(0); (end - first) as usize] };
-    for index in first..end {
-        let Ok(stack) = SPARE_STACKS.with_borrow_mut(Vec::pop).map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)
-        else {
-            return record.cancel(Stop::StackOverflow);
-        };
+    let mut block = Block { layout, running, threads: Vec::with_capacity(count), states: vec![State::Ready(0); count] };
+    for (index, stack) in iterations.zip(stacks) {
         let limit = stack.limit().get();
         let body = move |yielder: &Yielder<u64, Request>, _| {
             with_running(|running| running.yielder.set(yielder));
@@ -166,7 +204,7 @@ impl Block<'_> {
     }
 
     /// Carries out the earliest subgroup op that any of these lanes waits at. Returns whether there was one.
-    fn meet(&mut self, lanes: std::ops::Range<usize>) -> bool {
+    fn meet(&mut self, lanes: Range<usize>) -> bool {
         let waiting = |state: &State| match *state {
             State::Waiting(request) if request.event != Event::BlockBarrier => Some(request),
             _ => None,
@@ -221,7 +259,8 @@ impl Block<'_> {
 impl Drop for Block<'_> {
     fn drop(&mut self) {
         for (mut thread, _) in self.threads.drain(..) {
-            // SAFETY: a thread that is cut short has only generated code and `event` on its stack, which own nothing.
+            // SAFETY: a thread that is cut short has only generated code and a routine that has paused on its stack,
+            // which own nothing.
             unsafe { thread.force_reset() };
             SPARE_STACKS.with_borrow_mut(|spare| spare.push(thread.into_stack()));
         }
