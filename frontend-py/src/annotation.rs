@@ -31,6 +31,7 @@ pub enum Kind<'py> {
 
 impl<'py> Annotation<'py> {
     pub fn of(object: &Bound<'py, PyAny>) -> PyResult<Self> {
+        crate::stack::require_room()?;
         let bridge = Bridge::get(object.py())?;
         let description = bridge.call(object.py(), "describe", (object,))?;
         let detail = |position: usize| description.get_item(position);

@@ -18,6 +18,7 @@ impl<'a> Evaluator<'a> {
         annotation: &Annotation<'a>,
         next: &mut dyn FnMut(Scalar) -> Value<'a>,
     ) -> PyResult<Val<'a>> {
+        self.visit_part()?;
         match &annotation.kind {
             Kind::Numbers(Some(dtype), shape) => {
                 let entries = (0..shape.iter().product()).map(|_: usize| next(*dtype)).collect();
@@ -44,6 +45,7 @@ impl<'a> Evaluator<'a> {
 
     /// Converts a value to the type that an annotation declares. Others, such as `Template`, leave it as it is.
     pub fn conform(&self, value: Val<'a>, annotation: &Annotation<'a>, role: &str) -> PyResult<Val<'a>> {
+        self.visit_part()?;
         let mismatch = || {
             raise!(
                 QuadrantsTypeError,

@@ -162,6 +162,7 @@ impl<'a> Evaluator<'a> {
         if span.line != outer.line {
             self.locate(&frame);
         }
+        self.step()?;
         let result = work()?;
         frame.span.set(outer);
         self.builder.set(self.builder.get().located(location));

@@ -4,23 +4,36 @@ use std::cell::Cell;
 
 use pyo3::prelude::*;
 
+use super::Evaluator;
 use crate::bridge::raise;
 
 /// In ops and static iterations, once every func is inlined.
 const LARGEST_KERNEL: u64 = 4_000_000;
 const MOST_ITEMS: usize = 1_000_000;
 const MOST_AXES: usize = 64;
+/// Visits to the parts of values, within one expression. Lists that share their parts can have any number of those.
+const MOST_VISITS: u64 = 10_000_000;
+/// Other threads get the GIL after this many steps, which take some milliseconds, as Python's own turns do.
+const STEPS_PER_TURN: u64 = 1 << 14;
 
 /// How large the kernel is so far.
 pub struct Size {
     ops_before: u64,
     /// What has no ops of its own yet, such as a further call of a func.
     extra: Cell<u64>,
+    /// How many expressions and parts of values have been visited, and how many had been at the latest expression.
+    steps: Cell<u64>,
+    steps_before: Cell<u64>,
 }
 
 impl Size {
     pub fn new() -> Self {
-        Self { ops_before: qd_dialect::ops_built(), extra: Cell::new(0) }
+        Self {
+            ops_before: qd_dialect::ops_built(),
+            extra: Cell::new(0),
+            steps: Cell::new(0),
+            steps_before: Cell::new(0),
+        }
     }
 
     pub fn get(&self) -> u64 {
@@ -41,6 +54,29 @@ impl Size {
             );
         }
         Ok(())
+    }
+}
+
+impl Evaluator<'_> {
+    /// Called for each statement and expression.
+    pub fn step(&self) -> PyResult<()> {
+        self.size.steps_before.set(self.size.steps.get());
+        self.visit_part()
+    }
+
+    /// Called by each function that recurses over the parts of a value. It checks the stack, and answers Ctrl-C.
+    pub fn visit_part(&self) -> PyResult<()> {
+        let steps = self.size.steps.get() + 1;
+        self.size.steps.set(steps);
+        if steps.is_multiple_of(STEPS_PER_TURN) {
+            self.size.require_room(0)?;
+            self.py.detach(|| {});
+        }
+        if steps - self.size.steps_before.get() > MOST_VISITS {
+            raise!(QuadrantsSyntaxError, "This value has too many items for a kernel; put them in a field");
+        }
+        self.py.check_signals()?;
+        crate::stack::require_room()
     }
 }
 

@@ -187,6 +187,7 @@ impl<'a> Evaluator<'a> {
 
     /// If the target has parts, each of them with the part of the value that goes there.
     pub fn pair_parts(&self, target: &Val<'a>, value: &Val<'a>) -> PyResult<Option<Vec<(Val<'a>, Val<'a>)>>> {
+        self.visit_part()?;
         let mismatch = || raise!(QuadrantsTypeError, "cannot assign '{}' to '{}'", value.describe(), target.describe());
         if let Val::Struct(whole) = target {
             let source = match value.as_static().filter(|object| object.is_instance_of::<pyo3::types::PyDict>()) {

@@ -162,6 +162,7 @@ impl<'a> Evaluator<'a> {
         value: &Val<'a>,
         convert: &mut dyn FnMut(Val<'a>) -> PyResult<Val<'a>>,
     ) -> PyResult<Option<Val<'a>>> {
+        self.visit_part()?;
         if let Val::Struct(whole) = value {
             let members = whole.members.iter().map(|(name, member)| Ok((name.clone(), convert(member.clone())?)));
             let copy = Struct { members: members.collect::<PyResult<_>>()?, methods: whole.methods.clone() };
@@ -185,6 +186,7 @@ impl<'a> Evaluator<'a> {
 
     /// The items of anything that can be unpacked: the rows of a matrix, the members of a struct, a Python iterable.
     pub fn unpack(&self, value: Val<'a>) -> PyResult<Vec<Val<'a>>> {
+        self.visit_part()?;
         match (&value, value.numeric_type()) {
             (Val::Struct(whole), _) => Ok(whole.members.iter().map(|member| member.1.clone()).collect()),
             (_, Some((_, shape))) if !shape.is_empty() => (0..shape[0]).map(|row| self.row(&value, row)).collect(),

@@ -13,7 +13,7 @@ use crate::eval::{Binary, Unary};
 
 type Node<'py> = Bound<'py, PyAny>;
 
-/// The evaluator recurses once for each level, so this bounds the stack that one function needs.
+/// The tree is dropped by recursion too, on any thread, where the stack cannot be checked.
 const DEEPEST_NESTING: usize = 600;
 
 pub fn definition<'py>(
@@ -117,6 +117,8 @@ impl<'py> Converter<'_, 'py> {
                 format!("This is nested too deeply, past {DEEPEST_NESTING} levels; split it into several statements");
             return Ok(Located { span, kind: refuse(message) });
         }
+        crate::stack::require_room()?;
+        node.py().check_signals()?;
         self.depth.set(depth + 1);
         let kind = convert(self, node)?;
         self.depth.set(depth);

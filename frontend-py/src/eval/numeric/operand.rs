@@ -73,6 +73,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn static_operand(&self, object: &Bound<'a, PyAny>) -> PyResult<Operand<'a>> {
+        self.visit_part()?;
         if is_sequence(object) {
             let rows = object.try_iter()?.map(|row| self.operand(&self.import(row?)?)).collect::<PyResult<Vec<_>>>()?;
             let Some(first) =
