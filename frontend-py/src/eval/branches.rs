@@ -1,8 +1,11 @@
 //! Expressions that evaluate only some of their operands.
 
+use std::cell::Cell;
+use std::ops::Range;
+
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{Block, Value};
+use qd_dialect::{Block, Builder, Value};
 
 use super::frame::Construct;
 use super::numeric::{common_shape, promote};
@@ -12,6 +15,11 @@ use crate::bridge::{Class, raise};
 use crate::syntax::{Comparison, Expression};
 
 type Thunk<'a, 'f> = &'f dyn Fn() -> PyResult<Val<'a>>;
+/// Evaluates one link of a chain, by its position. Besides its value, each link gives the next one an operand.
+type Link<'a, 'f> = &'f dyn Fn(usize, Val<'a>) -> PyResult<(Val<'a>, Val<'a>)>;
+
+/// A chain nests this many links, since each then skips all the rest in one jump. Few written by hand are longer.
+const MOST_NESTED: usize = 24;
 
 impl<'a> Evaluator<'a> {
     /// The truth of a condition, if it is known now.
@@ -45,12 +53,73 @@ impl<'a> Evaluator<'a> {
 
     /// `a and b and ...`, or the same with `or`.
     pub fn logical(&self, is_and: bool, operands: &[Expression]) -> PyResult<Val<'a>> {
-        let first = self.eval_value(&operands[0])?;
-        if operands.len() == 1 {
-            Ok(first)
-        } else {
-            self.short_circuit(is_and, first, &|| self.logical(is_and, &operands[1..]))
+        let link = |position: usize, unused| Ok((self.eval_value(&operands[position])?, unused));
+        self.chain(is_and, link(0, self.none())?, 1..operands.len(), &link)
+    }
+
+    /// `left < b <= c ...`
+    pub fn comparisons(&self, left: Val<'a>, rest: &[(Comparison, Expression)]) -> PyResult<Val<'a>> {
+        let link = |position: usize, left| {
+            let right = self.eval_value(&rest[position].1)?;
+            Ok((self.compare(rest[position].0, left, right.clone())?, right))
+        };
+        self.chain(true, link(0, left)?, 1..rest.len(), &link)
+    }
+
+    /// Joins links with `and` or `or`, given what the one before them gave.
+    ///
+    /// The last few are nested, as in `a or (b or c)`. Any before those follow one another, as in `(a or b) or c`, so
+    /// that neither the stack nor the IR gets deeper with their number.
+    fn chain(
+        &self,
+        is_and: bool,
+        (mut so_far, mut carried): (Val<'a>, Val<'a>),
+        mut links: Range<usize>,
+        link: Link<'a, '_>,
+    ) -> PyResult<Val<'a>> {
+        crate::stack::require_room()?;
+        while let Some(position) = links.next() {
+            let may_leave = links.len() >= MOST_NESTED && self.is_scalar(&so_far);
+            // What the next link gets, if it is left to the next round.
+            let (outer, left_over) = (self.b().block(), Cell::new(None));
+            let evaluate = || {
+                let names = may_leave.then(|| self.bound_names());
+                let (value, for_next) = link(position, carried.clone())?;
+                // A name from `:=` exists only under this branch.
+                if !may_leave || !self.is_scalar(&value) || names != Some(self.bound_names()) {
+                    return self.chain(is_and, (value, for_next), links.clone(), link);
+                }
+                let truth = self.known_truth(&value)?;
+                if truth != Some(!is_and) {
+                    left_over.set(Some(self.carry_out(for_next, outer)?));
+                }
+                Ok(if truth == Some(is_and) { so_far.clone() } else { value })
+            };
+            so_far = self.short_circuit(is_and, so_far.clone(), &evaluate)?;
+            let Some(for_next) = left_over.take() else { break };
+            carried = for_next;
         }
+        Ok(so_far)
+    }
+
+    /// Whether a value is true or false as a whole.
+    fn is_scalar(&self, value: &Val<'a>) -> bool {
+        value.as_static().map_or(!self.is_elementwise(value), |object| !self.bridge.is(object, Class::Matrix))
+    }
+
+    fn bound_names(&self) -> usize {
+        let frame = self.frame();
+        (0..frame.callee.syntax().names.len()).filter(|&name| frame.binding(name).is_some()).count()
+    }
+
+    /// Makes a value from under a branch of `outer` available after that branch, through a variable.
+    fn carry_out(&self, value: Val<'a>, outer: Block<'a>) -> PyResult<Val<'a>> {
+        let (Val::Tensor(tensor), true) = (&value, self.b().block() != outer) else { return Ok(value) };
+        let inner = self.builder.replace(Builder::before(self.b().block().parent().expect("a branch")));
+        let variable = self.variable(&tensor.map(tensor.dtype, |entry| self.b().int(entry.ty(), 0)));
+        self.builder.set(inner);
+        let variable = Val::Place(variable?);
+        self.store(&variable, value).map(|()| variable)
     }
 
     fn short_circuit(&self, is_and: bool, first: Val<'a>, rest: Thunk<'a, '_>) -> PyResult<Val<'a>> {
@@ -61,18 +130,6 @@ impl<'a> Evaluator<'a> {
         }
         let (condition, kept) = (self.truth(&first)?, || Ok(first.clone()));
         if is_and { self.either(condition, rest, &kept) } else { self.either(condition, &kept, rest) }
-    }
-
-    /// `left < b <= c ...`
-    pub fn comparisons(&self, left: Val<'a>, rest: &[(Comparison, Expression)]) -> PyResult<Val<'a>> {
-        let ((comparison, right), rest) = rest.split_first().expect("a comparison");
-        let right = self.eval_value(right)?;
-        let holds = self.compare(*comparison, left, right.clone())?;
-        if rest.is_empty() {
-            Ok(holds)
-        } else {
-            self.short_circuit(true, holds, &|| self.comparisons(right.clone(), rest))
-        }
     }
 
     fn compare(&self, comparison: Comparison, left: Val<'a>, right: Val<'a>) -> PyResult<Val<'a>> {
