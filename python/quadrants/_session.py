@@ -9,7 +9,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from quadrants import _dtypes, _logging, _native
@@ -45,6 +45,22 @@ class Program:
         core.synchronize()
 
 
+class _Containers:
+    """A weak set that one thread can go through while another adds to it."""
+
+    def __init__(self) -> None:
+        self._by_id: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def add(self, container: Any) -> None:
+        self._by_id[id(container)] = container
+
+    def clear(self) -> None:
+        self._by_id.clear()
+
+    def __iter__(self) -> Iterator[Any]:
+        return (container for reference in self._by_id.valuerefs() if (container := reference()) is not None)
+
+
 class PyQuadrants:
     """The state of the runtime. There is one instance, which lasts across `qd.init` and `qd.reset`.
 
@@ -57,9 +73,10 @@ class PyQuadrants:
         # Counts resets, so that a declaration can tell that it has outlived its run.
         self.generation = 0
         self.prog = Program()
-        # Every field and ndarray of this run, and the `Tape` or `FwdMode` that launches go through.
-        self.containers: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._recorder: Any = None
+        # Every field and ndarray of this run.
+        self.containers = _Containers()
+        # The `Tape` or `FwdMode` of each thread that is inside one.
+        self._recorders: dict[threading.Thread, Any] = {}
         # What the profiler has fetched from the extension.
         self.timings: list[Any] = []
         self.lock = threading.RLock()
@@ -67,13 +84,17 @@ class PyQuadrants:
 
     @property
     def recorder(self) -> Any:
-        """What launches go through, if anything."""
-        return self._recorder
+        """What this thread's launches go through, if anything."""
+        return self._recorders.get(threading.current_thread()) if self._recorders else None
 
     @recorder.setter
     def recorder(self, recorder: Any) -> None:
-        self._recorder = recorder
-        _native.allow_direct_launches(False)
+        if recorder is None:
+            self._recorders.pop(threading.current_thread(), None)
+            return
+        with self.lock:
+            self._recorders[threading.current_thread()] = recorder
+            _native.allow_direct_launches(False)
 
     @property
     def default_fp(self) -> DataType:
@@ -121,9 +142,9 @@ class PyQuadrants:
                     reference = self._pending.pop(key, None)
                     if reference and (work := reference()) is not None:
                         work._materialize()
-        _native.allow_direct_launches(
-            self._recorder is None and self.config.arch is not Arch.python and not self._pending
-        )
+        if not self._recorders and self.config.arch is not Arch.python:
+            with self.lock:  # or a tape that another thread enters just now would miss its launches
+                _native.allow_direct_launches(not self._recorders and not self._pending)
 
     def clear(self) -> None:
         """Free all storage and compiled code, and go back to the default options."""

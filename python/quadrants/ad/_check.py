@@ -6,23 +6,37 @@ from typing import Any
 import numpy as np
 
 from quadrants import _partners
+from quadrants._containers.activity import Activity, active_cells
 from quadrants._containers.base import Container
 from quadrants._dtypes import f64
-
-# A kernel or a function with a `grad`, and its arguments.
-Call = tuple[Any, tuple[Any, ...], dict[str, Any]]
+from quadrants.ad._calls import Call
 
 _STEPS = (1e-6, 1e-4, 1e-8, 1e-2)
 _TOLERANCE = 0.01
 
 
-def _snapshot() -> list[tuple[Any, Any]]:
-    return [(array, array.to_numpy()) for array in _partners.allocated()]
+class _Snapshot:
+    """What every field and ndarray holds, and which of their cells are active."""
+
+    def __init__(self) -> None:
+        arrays = _partners.allocated()
+        self._contents = [(array, array.to_numpy()) for array in arrays]
+        trees = {array.snode._tree for array in arrays if array._array.is_sparse}
+        self._activities = [Activity(tree.root) for tree in trees]
+
+    def restore(self) -> None:
+        for activity in self._activities:
+            activity.restore()
+        for array, contents in self._contents:
+            array.from_numpy(contents)
 
 
-def _restore(snapshot: list[tuple[Any, Any]]) -> None:
-    for array, contents in snapshot:
-        array.from_numpy(contents)
+def _within_active_cells(array: Any, direction: Any) -> Any:
+    """A change of any other cell would activate it."""
+    if not array._array.is_sparse:
+        return direction
+    masks = [active_cells(place.parent()) for place in array._places]
+    return direction * np.stack(masks, axis=-1).reshape(direction.shape)
 
 
 class GradientCheck:
@@ -33,32 +47,35 @@ class GradientCheck:
             raise TypeError("grad_check needs a loss that is a field or an ndarray of f64")
         if not all(isinstance(array, Container) and _partners.partner(array, "grad") is not None for array in arrays):
             raise TypeError("grad_check takes a list of fields and ndarrays that were made with needs_grad=True")
-        self._loss, self._arrays, self._start = loss, arrays, _snapshot()
+        self._loss, self._arrays, self._start = loss, arrays, _Snapshot()
+        # The calls that compute the loss.
+        self.calls: list[Call] = []
 
-    def run(self, calls: Sequence[Call]) -> None:
+    def run(self) -> None:
         """Raise AssertionError unless each gradient predicts the change of the loss along a random direction."""
-        end, random = _snapshot(), np.random.default_rng(0)
+        end, random = _Snapshot(), np.random.default_rng(0)
         gradients = [array.grad.to_numpy() for array in self._arrays]
         try:
             for position, (array, gradient) in enumerate(zip(self._arrays, gradients, strict=True)):
-                direction = random.uniform(0.5, 1, gradient.shape)
+                self._start.restore()
+                direction = _within_active_cells(array, random.uniform(0.5, 1, gradient.shape))
                 predicted = float(np.sum(gradient * direction))
-                slopes = (self._slope(calls, array, direction, step) for step in _STEPS)
+                slopes = (self._slope(array, direction, step) for step in _STEPS)
                 if array is not self._loss and not any(np.isclose(s, predicted, _TOLERANCE, 0) for s in slopes):
-                    measured = self._slope(calls, array, direction, _STEPS[0])
+                    measured = self._slope(array, direction, _STEPS[0])
                     raise AssertionError(
                         f"Grad check failed for array {position}: along a random direction its gradient gives "
                         f"{predicted:.6g}, and finite differences give {measured:.6g}"
                     )
         finally:
-            _restore(end)
+            end.restore()
 
-    def _slope(self, calls: Sequence[Call], array: Any, direction: Any, step: float) -> float:
+    def _slope(self, array: Any, direction: Any, step: float) -> float:
         losses = []
         for change in (step, -step):
-            _restore(self._start)
+            self._start.restore()
             array.from_numpy(array.to_numpy() + change * direction)
-            for function, args, kwargs in calls:
-                function(*args, **kwargs)
+            for call in self.calls:
+                call.repeat()
             losses.append(float(self._loss.to_numpy().sum()))
         return (losses[0] - losses[1]) / (2 * step)

@@ -1,6 +1,5 @@
 """Python functions whose gradient the program gives."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +11,7 @@ def _enclosed(function: Callable[..., Any], is_constant: bool) -> Any:
     @functools.wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
         recorder = get_runtime().recorder
-        hides = recorder is not None and recorder.enclose((call, args, kwargs), is_constant)
-        with recorder.suspended() if hides else contextlib.nullcontext():
-            return function(*args, **kwargs)
+        return function(*args, **kwargs) if recorder is None else recorder.enclose(call, args, kwargs, is_constant)
 
     vars(call)["grad"] = (lambda *args, **kwargs: None) if is_constant else None
     return call

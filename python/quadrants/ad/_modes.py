@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import warnings
 from collections.abc import Sequence
@@ -16,7 +17,8 @@ from quadrants._containers.base import Container, unwrapped
 from quadrants._enums import AutodiffMode, SNodeGradType
 from quadrants._native import core
 from quadrants._session import get_runtime
-from quadrants.ad._check import Call, GradientCheck
+from quadrants.ad._calls import Call, ReplacedCall, copied_arguments, launch_of
+from quadrants.ad._check import GradientCheck
 from quadrants.ad._recorder import Recorder
 
 
@@ -56,7 +58,7 @@ def _check_loss(loss: Any) -> None:
 
 
 class Tape(Recorder):
-    """Records the launches in a `with` block, and at its end runs their gradients in reverse order.
+    """Records its thread's launches in a `with` block, and at its end runs their gradients in reverse order.
 
     Args:
         loss: An array of one number, which is zeroed at the start, and whose gradient is set to one at the end. Without
@@ -106,14 +108,24 @@ class Tape(Recorder):
     def launch(self, kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a kernel and record it."""
         mode = AutodiffMode.VALIDATION if self._validates else AutodiffMode.NONE
+        call = launch_of(kernel, args, kwargs)
         result = kernel.launcher(mode).launch(kernel, args, kwargs)
-        self.calls.append((kernel, args, kwargs))
+        call.accept_lazy_values()
+        self.calls.append(call)
+        if self._check is not None:
+            self._check.calls.append(call)
         return result
 
-    def enclose(self, call: Call, is_constant: bool) -> bool:
-        """Record a function with a gradient of its own, in place of its launches."""
-        self.calls.append(call)
-        return True
+    def enclose(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_constant: bool) -> Any:
+        """Call a function, and record its own gradient in place of its launches."""
+        copies = copied_arguments(args, kwargs)
+        if self._check is not None:
+            self._check.calls.append(Call(function, *copied_arguments(args, kwargs)))
+        with self.suspended():
+            result = function(*args, **kwargs)
+        if not is_constant:
+            self.calls.append(ReplacedCall(function, *copies))
+        return result
 
     def grad(self) -> None:
         """Run the gradients of the recorded calls, last first. With a `loss`, the end of the block does this."""
@@ -123,12 +135,12 @@ class Tape(Recorder):
         with self.suspended():
             if self.loss is not None:
                 _partners.fill(_partners.partner(self.loss, "grad"), 1)
-            for function, args, kwargs in reversed(self.calls):
-                if function.grad is None:
-                    raise RuntimeError(f"{function.__name__} is marked grad_replaced, and has no qd.ad.grad_for")
-                function.grad(*args, **kwargs)
+            for call in self.calls:
+                call.end_recording()
+            for call in reversed(self.calls):
+                call.differentiate()
             if self._check is not None:
-                self._check.run(self.calls)
+                self._check.run()
 
 
 class FwdMode(Recorder):
@@ -170,6 +182,7 @@ class FwdMode(Recorder):
         """Run a kernel with tangents."""
         return kernel.launcher(AutodiffMode.FORWARD).launch(kernel, args, kwargs)
 
-    def enclose(self, call: Call, is_constant: bool) -> bool:
+    def enclose(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_constant: bool) -> Any:
         """A replaced gradient says nothing of tangents, so only `no_grad` hides its launches."""
-        return is_constant
+        with self.suspended() if is_constant else contextlib.nullcontext():
+            return function.__wrapped__(*args, **kwargs)

@@ -1,4 +1,4 @@
-"""What `Tape` and `FwdMode` share: while one is entered, launches go through it."""
+"""What `Tape` and `FwdMode` share: the launches of the thread that has entered one go through it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from quadrants._containers import Tensor, ndarray
 from quadrants._loops import grouped
 from quadrants._matrix_type import with_shape
 from quadrants._session import get_runtime
-from quadrants.ad._check import Call
 
 _Recorder = TypeVar("_Recorder", bound="Recorder")
 
@@ -39,8 +38,8 @@ class Recorder:
         """Run a kernel."""
         raise NotImplementedError
 
-    def enclose(self, call: Call, is_constant: bool) -> bool:
-        """Take note of a call to a `grad_replaced` or `no_grad` function. Returns whether to ignore its launches."""
+    def enclose(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_constant: bool) -> Any:
+        """Call a `grad_replaced` or `no_grad` function."""
         raise NotImplementedError
 
     def __enter__(self: _Recorder) -> _Recorder:
@@ -59,7 +58,7 @@ class Recorder:
     @staticmethod
     @contextlib.contextmanager
     def suspended() -> Iterator[None]:
-        """Launch kernels as usual for a while."""
+        """Have this thread launch kernels as usual for a while."""
         runtime = get_runtime()
         outer, runtime.recorder = runtime.recorder, None
         try:
