@@ -114,7 +114,7 @@ def test_members_of_a_dataclass(make, annotation, slots):
 
     states, step = chain(make), Step(None, None, 0)
     with qd.ad.Tape() as tape:
-        for step.old, step.new, step.gain in zip(states, states[1:], GAINS):  # noqa: B020, B905
+        for step.old, step.new, step.gain in zip(states, states[1:], GAINS):  # noqa: B905
             scale(step)
     states[-1].grad[0] = 1
     tape.grad()
@@ -338,7 +338,7 @@ def test_members_for_a_replaced_gradient(swaps_back):
     buffers = Replaced(qd.ndarray)
     buffers.log, first = [], buffers.old
     with qd.ad.Tape(buffers.new):
-        for buffers.gain in GAINS:  # noqa: B020
+        for buffers.gain in GAINS:
             buffers.advance()
             buffers.swap()
     assert first.grad[0] == np.prod(GAINS)

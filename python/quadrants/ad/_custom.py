@@ -11,7 +11,7 @@ def _enclosed(function: Callable[..., Any], is_constant: bool) -> Any:
     @functools.wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
         recorder = get_runtime().recorder
-        return function(*args, **kwargs) if recorder is None else recorder.enclose(call, args, kwargs, is_constant)
+        return function(*args, **kwargs) if recorder is None else recorder.enclose((call, args, kwargs), is_constant)
 
     vars(call)["grad"] = (lambda *args, **kwargs: None) if is_constant else None
     return call

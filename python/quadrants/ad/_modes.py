@@ -19,7 +19,7 @@ from quadrants._native import core
 from quadrants._session import get_runtime
 from quadrants.ad._calls import Call, ReplacedCall, copied_arguments, launch_of
 from quadrants.ad._check import GradientCheck
-from quadrants.ad._recorder import Recorder
+from quadrants.ad._recorder import Invocation, Recorder
 
 
 def clear_all_gradients(gradient_type: SNodeGradType = SNodeGradType.ADJOINT) -> None:
@@ -116,11 +116,12 @@ class Tape(Recorder):
             self._check.calls.append(call)
         return result
 
-    def enclose(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_constant: bool) -> Any:
+    def enclose(self, call: Invocation, is_constant: bool) -> Any:
         """Call a function, and record its own gradient in place of its launches."""
+        function, args, kwargs = call
         copies = copied_arguments(args, kwargs)
         if self._check is not None:
-            self._check.calls.append(Call(function, *copied_arguments(args, kwargs)))
+            self._check.calls.append(Call(function, *copies))
         with self.suspended():
             result = function(*args, **kwargs)
         if not is_constant:
@@ -182,7 +183,8 @@ class FwdMode(Recorder):
         """Run a kernel with tangents."""
         return kernel.launcher(AutodiffMode.FORWARD).launch(kernel, args, kwargs)
 
-    def enclose(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_constant: bool) -> Any:
+    def enclose(self, call: Invocation, is_constant: bool) -> Any:
         """A replaced gradient says nothing of tangents, so only `no_grad` hides its launches."""
+        function, args, kwargs = call
         with self.suspended() if is_constant else contextlib.nullcontext():
             return function.__wrapped__(*args, **kwargs)

@@ -57,6 +57,10 @@ def _is_users(cls: type) -> bool:
     return is_marked or (bool(cls.__flags__ & _HEAP_TYPE) and not _is_in_library(cls.__module__))
 
 
+def _is_number_in_array(value: Any) -> bool:
+    return (isinstance(value, np.ndarray) or (is_torch(value) and not value.requires_grad)) and value.ndim == 0
+
+
 def _nested(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -161,9 +165,8 @@ class Reach:
         if isinstance(value, (list, collections.deque, dict)):
             found.append(Entries(value) if isinstance(value, dict) else Items(value))
             parts += found[-1].saved
-        elif isinstance(value, np.ndarray) or (is_torch(value) and not value.requires_grad):
-            if not value.ndim:
-                found.append(Number(value))
+        elif _is_number_in_array(value):
+            found.append(Number(value))
 
         members: list[Slot] = [Member(value, name) for cls, name in _OWN_STATE if isinstance(value, cls)]
         if isinstance(value, SimpleNamespace) or _is_users(type(value)):

@@ -14,6 +14,8 @@ from quadrants._matrix_type import with_shape
 from quadrants._session import get_runtime
 
 _Recorder = TypeVar("_Recorder", bound="Recorder")
+# A function and its arguments.
+Invocation = tuple[Any, tuple[Any, ...], dict[str, Any]]
 
 
 @kernel
@@ -38,7 +40,7 @@ class Recorder:
         """Run a kernel."""
         raise NotImplementedError
 
-    def enclose(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], is_constant: bool) -> Any:
+    def enclose(self, call: Invocation, is_constant: bool) -> Any:
         """Call a `grad_replaced` or `no_grad` function."""
         raise NotImplementedError
 
