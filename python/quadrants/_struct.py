@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
+import copy
+import functools
 import sys
 from collections.abc import Iterator, Mapping
 from types import MethodType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,36 @@ from quadrants._matrix import Matrix
 from quadrants._matrix_type import MatrixType, UnpackedVectorType, VectorType
 from quadrants._native import core
 from quadrants._operands import plain, shape_of
+from quadrants._struct_classes import members_of, methods_of, own_annotations
+
+_Class = TypeVar("_Class", bound=type)
+
+
+class _Yielding:
+    """An attribute of a class that gives way to a member of the same name."""
+
+    def __init__(self, name: str, attribute: Any) -> None:
+        self._name, self._attribute = name, attribute
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        if instance is not None:
+            if instance._declares(self._name):
+                return instance.__getattr__(self._name)
+            if self._name in vars(instance):
+                return vars(instance)[self._name]
+        return self._attribute.__get__(instance, owner)
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        vars(instance)[self._name] = value
+
+
+def members_first(cls: _Class) -> _Class:
+    """Let a member have any public name. So the package calls a method of such a class as `cls.method(instance)`."""
+    attributes = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+    for name, attribute in attributes.items():
+        if not name.startswith("_"):
+            setattr(cls, name, _Yielding(name, attribute))
+    return cls
 
 
 def _make_struct(members: dict[str, Any], methods: dict[str, Any], struct_type: StructType | None = None) -> Any:
@@ -27,7 +58,8 @@ def _make_struct(members: dict[str, Any], methods: dict[str, Any], struct_type: 
 
 def _host_struct(members: dict[str, Any], methods: dict[str, Any], struct_type: StructType | None) -> Struct:
     instance = object.__new__(Struct)
-    vars(instance).update(_members=members, _methods=methods, _type=struct_type)
+    types = dict(struct_type.members) if struct_type else {}
+    vars(instance).update(_members=members, _methods=methods, _type=struct_type, _member_types=types)
     return instance
 
 
@@ -43,12 +75,15 @@ def member_views(members: dict[str, Any], methods: dict[str, Any]) -> dict[str, 
     return {"keys": list(members), "items": members.items(), "entries": members, "methods": methods}
 
 
+@members_first
 class Struct:
     """A value with named members, made from a dict or from keywords: `qd.Struct(mass=1.0, position=[0, 0])`."""
 
     _members: dict[str, Any]
     _methods: dict[str, Any]
     _type: StructType | None
+    # As they were when it was made.
+    _member_types: dict[str, Any]
 
     def __new__(cls, /, *args: Any, **kwargs: Any) -> Any:
         if args and (kwargs or len(args) > 1 or not isinstance(args[0], dict)):
@@ -79,7 +114,7 @@ class Struct:
         result: dict[str, Any] = {}
         for name, value in self._members.items():
             if isinstance(value, Struct):
-                result[name] = value.to_dict(include_methods)
+                result[name] = Struct.to_dict(value, include_methods)
             else:
                 result[name] = value.to_list() if isinstance(value, Matrix) else value
         return {**result, "__struct_methods": self._methods} if include_methods else result
@@ -87,20 +122,23 @@ class Struct:
     def _has(self, name: str) -> bool:
         return name in self._members
 
+    def _declares(self, name: str) -> bool:
+        return self._has(name) or name in self._methods
+
     def __getitem__(self, name: str) -> Any:
         return self._members[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
         if not self._has(name):
             raise KeyError(name)
-        self._members[name] = _as_member(value) if self._type is None else convert(value, self._type.members[name])
+        declared = self._member_types.get(name)
+        self._members[name] = _as_member(value) if declared is None else convert(value, declared)
 
     def __getattr__(self, name: str) -> Any:
         if self._has(name):
             return self[name]
         if name in self._methods:
             return MethodType(self._methods[name], self)
-        # These are not properties, so that a member of the same name comes first.
         members = self._members
         views = member_views(members, self._methods)
         if name in views:
@@ -119,7 +157,10 @@ class Struct:
         return iter(self._members.values())
 
     def __repr__(self) -> str:
-        return str(self.to_dict())
+        return str(Struct.to_dict(self))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Struct:
+        return _host_struct(copy.deepcopy(self._members, memo), self._methods, self._type)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _host_struct, (dict(self._members), self._methods, self._type)
@@ -128,16 +169,38 @@ class Struct:
 class StructType:
     """The type of a struct. Calling it makes a value from members in order or by name; those left out are zero."""
 
+    # The class that it was made from is kept out of `vars`, which says all that compiled code can depend on.
+    __slots__ = ("__dict__", "__weakref__", "_class")
+
     def __init__(self, members: Mapping[str, Any], methods: Mapping[str, Any] | None = None) -> None:
-        self._declared = dict(members)
+        self._class: type | None = None
+        self.members = dict(members)
         self.methods = dict(methods or {})
-        for declared in self._declared.values():
-            element_type(declared)
 
     @property
     def members(self) -> dict[str, Any]:
-        """The type of each member. One declared as `float` or `int` follows the current `qd.init`."""
-        return {name: element_type(declared) for name, declared in self._declared.items()}
+        """The type of each member. One declared as `float` or `int` follows the current `qd.init`.
+
+        A change to this dict applies to the values and fields that are made afterwards.
+        """
+        self._resolve(self._declarations())
+        return self._members
+
+    @members.setter
+    def members(self, members: dict[str, Any]) -> None:
+        self._members = members
+        self._resolve(dict(members))
+
+    def _resolve(self, declared: dict[str, Any]) -> None:
+        self._declared, self._resolved = declared, {name: element_type(given) for name, given in declared.items()}
+        self._members.update(self._resolved)
+
+    def _declarations(self) -> dict[str, Any]:
+        """The members as the program gave them, at first or through `members`."""
+        return {
+            name: self._declared[name] if given is self._resolved.get(name, self) else given
+            for name, given in self._members.items()
+        }
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         members = self.members
@@ -155,9 +218,9 @@ class StructType:
     def cast(self, struct: Any) -> Any:
         """Convert a struct or dict that has the same member names."""
         if isinstance(struct, core.Expr):
-            return self(**{name: getattr(struct, name) for name in self._declared})
+            return self(**{name: getattr(struct, name) for name in self._members})
         given = struct._members if isinstance(struct, Struct) else struct
-        if set(given) != set(self._declared):
+        if set(given) != set(self._members):
             raise QuadrantsSyntaxError(f"Incompatible arguments for {self}: got the members {', '.join(given)}")
         return self(**given)
 
@@ -174,11 +237,50 @@ class StructType:
 
         return field(self, shape, **kwargs)
 
+    def __getattr__(self, name: str) -> Any:
+        """A method, as in `Base.energy(self)`. Pickle finds methods this way too."""
+        if name in vars(self).get("methods", ()):
+            return self.methods[name]
+        raise AttributeError(f"The struct type has no attribute {name!r}")
+
+    def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type]:
+        """What stands for this type among the bases of a class."""
+        base = self._class or object
+        methods = {name: method for name, method in self.methods.items() if getattr(base, name, None) is not method}
+        return (type(base.__name__, (base,), {**methods, "__annotations__": self._declarations()}),)
+
+    def __copy__(self) -> StructType:
+        return StructType(self._declarations(), self.methods)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> StructType:
+        return StructType(copy.deepcopy(self._declarations(), memo), self.methods)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A method can refer to its own type, so the type is made empty and filled afterwards."""
+        path = (self._class.__module__, self._class.__qualname__) if self._class else ("", "")
+        return (
+            _revive,
+            (*path, repr(self), list(self.methods)),
+            {"_declared": self._declarations(), "methods": self.methods},
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if not vars(self):  # one that was found by its name is complete
+            StructType.__init__(self, state["_declared"], state["methods"])
+
     def __instancecheck__(self, instance: object) -> bool:
         return isinstance(instance, Struct) and instance._type is self
 
     def __repr__(self) -> str:
         return f"StructType[{', '.join(f'{name}: {member}' for name, member in self.members.items())}]"
+
+
+def _revive(module: str, name: str, text: str, methods: list[str]) -> StructType:
+    """The type that this process has under a name, if it has the same members and methods, or else an empty one."""
+    found = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
+    if isinstance(found, StructType) and (repr(found), list(found.methods)) == (text, methods):
+        return found
+    return StructType.__new__(StructType)
 
 
 def element_type(declared: Any) -> Any:
@@ -210,9 +312,11 @@ def struct(**kwargs: Any) -> StructType:
 
 
 def dataclass(cls: type) -> Any:
-    """Turn a class into a struct type. Its annotations become the members, and its functions the methods."""
-    members = inspect.get_annotations(cls, locals=dict(sys._getframe(1).f_locals), eval_str=True)
-    if any(name in vars(cls) for name in members):
-        raise QuadrantsSyntaxError("Default value in @dataclass is not supported.")
-    attributes = {name: getattr(cls, name) for name in dir(cls) if not name.startswith("__")}
-    return StructType(members, {name: value for name, value in attributes.items() if callable(value)})
+    """Turn a class into a struct type. Its annotations become the members, and its functions the methods.
+
+    It inherits both from its bases, which may be struct types or plain classes.
+    """
+    cls.__annotations__ = own_annotations(cls)  # their scope may be gone by the time that a subclass needs them
+    result = StructType(members_of(cls), methods_of(cls))
+    result._class = cls
+    return result

@@ -8,10 +8,11 @@ from quadrants._containers.base import unwrapped
 from quadrants._containers.fields import Field
 from quadrants._containers.snode import NodeKind, Place, SNode
 from quadrants._dtypes import u1
+from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsIndexError, QuadrantsTypeError
 from quadrants._matrix import Vector
 from quadrants._native import core
-from quadrants._operands import entries_of, require_kernel
+from quadrants._operands import Shape, entries_of, require_kernel
 from quadrants._ops import cast
 from quadrants._struct import Struct
 
@@ -76,9 +77,14 @@ def _scalars(value: Any) -> list[Any]:
 
 
 def append(node: Any, indices: Any, val: Any) -> Any:
-    """Add an element to a list of a dynamic node, and return its position. `val` has a scalar for each placed."""
+    """Add an element to a list of a dynamic node, and return its position.
+
+    `val` has a scalar for each one that is placed in the node. Gradients and duals may be left out, and start at zero.
+    """
     node, scalars = _node(node, "append", NodeKind.dynamic), _scalars(val)
     places = [child for child in node._children if isinstance(child, Place)]
+    if len(scalars) != len(places):
+        places = [place for place in places if place.is_primal]
     if len(scalars) != len(places):
         raise QuadrantsTypeError(f"A cell of this node holds {len(places)} scalars, but {len(scalars)} were appended")
     scalars = [core.intrinsic("value", scalar) if isinstance(scalar, core.Expr) else scalar for scalar in scalars]
@@ -112,7 +118,7 @@ class List:
 
 def list_in(field: Any, keys: list[Any]) -> List | None:
     """The list that these indices select, if the field is placed in a dynamic node."""
-    place = unwrapped(field).snode
+    place = unwrapped(field)._first_place()
     node = place.parent()
     if node._kind is not NodeKind.dynamic:
         return None
@@ -120,12 +126,27 @@ def list_in(field: Any, keys: list[Any]) -> List | None:
     return List(node, [key - first for key, first in zip(keys, origin, strict=True)])
 
 
+def only_list(field: Field, operation: str) -> List:
+    """The list of a field whose one axis is that of a dynamic node."""
+    require_kernel(operation)
+    if len(field._first_place().shape) != 1 or (found := list_in(field, [])) is None:
+        raise QuadrantsTypeError(
+            f"{operation} needs a field in a dynamic node with no other axis; with others, write x[i].{operation}"
+        )
+    return found
+
+
+def _shape(value: Any) -> Shape:
+    value = unwrapped(value)
+    if not isinstance(value, (Field, SNode)):
+        raise QuadrantsTypeError("rescale_index needs two fields or nodes")
+    return (value._first_place() if isinstance(value, Field) else value).shape
+
+
 def rescale_index(a: Any, b: Any, I: Any) -> Any:  # noqa: E741
     """The cell of `b` that holds, or comes first in, cell `I` of `a`. Each is a field or a node."""
-    if not all(isinstance(unwrapped(each), (Field, SNode)) for each in (a, b)):
-        raise QuadrantsTypeError("rescale_index needs two fields or nodes")
-    point = _point(I)
-    for axis, (own, other) in enumerate(zip(a.shape[: len(point)], b.shape, strict=False)):
+    source, target, point = _shape(a), _shape(b), _point(I)
+    for axis, (own, other) in enumerate(zip(source[: len(point)], target, strict=False)):
         point[axis] = point[axis] // (own // other) if own > other else point[axis] * (other // own)
     return Vector(point)
 
@@ -135,10 +156,15 @@ def no_activate(*args: Any) -> None:
 
 
 def get_addr(f: Any, indices: Any) -> Any:
-    """The address of the first scalar of the field element `f[indices]`, as a `u64`. An inactive one has 0."""
+    """The address of the first scalar of the field element `f[indices]`, as a `u64`. An inactive one has 0.
+
+    `f` is a field, or its `snode`.
+    """
     require_kernel("get_addr")
     field = unwrapped(f)
-    if not isinstance(field, Field):
-        raise QuadrantsTypeError(f"get_addr needs a field, got {type(f).__name__}")
-    leaf, component = next(field._components())
-    return core.intrinsic("cell", "address", leaf._component(component), _point(indices))
+    place = field._first_place() if isinstance(field, Field) else field
+    if not isinstance(place, Place) or (leaf := place.field()) is None:
+        raise QuadrantsTypeError(f"get_addr needs a field or its snode, got {f!r}")
+    if place is field:
+        note_effect()  # the cache's description of a node does not say which field it holds
+    return core.intrinsic("cell", "address", leaf._component(place.number), _point(indices))

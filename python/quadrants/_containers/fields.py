@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +13,11 @@ from quadrants._containers.base import Container, MatrixAccess
 from quadrants._containers.snode import Place, SNode
 from quadrants._dtypes import DataType
 from quadrants._errors import QuadrantsRuntimeError
+from quadrants._matrix_type import with_shape
 from quadrants._native import core
 from quadrants._operands import Shape
 from quadrants._session import get_runtime
-from quadrants._struct import Struct, StructType
+from quadrants._struct import Struct, StructType, members_first
 
 _NOT_PLACED = (
     "Field has no allocation: it was never placed. Give it a shape or place it under qd.root; "
@@ -34,33 +36,43 @@ class Field:
         """Make the `grad` or the `dual`."""
         raise NotImplementedError
 
+    def _derivative(self, name: str) -> Any:
+        """The `grad` or the `dual`, even if a member has that name."""
+        return getattr(self, name)
+
+    def _element_type(self) -> Any:
+        raise NotImplementedError
+
     def _is_placed(self) -> bool:
         return all(field._places[number] is not None for field, number in self._components())
 
-    @property
-    def snode(self) -> Place:
-        """The leaf node that holds the first component."""
+    def _first_place(self) -> Place:
         field, number = next(self._components())
         place = field._places[number]
         if place is None:
             raise QuadrantsRuntimeError(_NOT_PLACED)
         return place
 
+    @property
+    def snode(self) -> Place:
+        """The leaf node that holds the first component."""
+        return self._first_place()
+
     @cached_property
     def shape(self) -> Shape:
         """The number of elements along each axis."""
-        return self.snode.shape
+        return self._first_place().shape
 
     @property
     def layout(self) -> tuple[int, ...] | None:
         """The axes from outermost in memory to innermost, if `order=` made that differ from their own order."""
-        node = self.snode.parent()
+        node = self._first_place().parent()
         order = tuple(axis for axis, _ in node._spans) if node else ()
         return None if list(order) == sorted(order) else order
 
     def parent(self, n: int = 1) -> SNode | None:
         """The node `n` levels above the field."""
-        return self.snode.parent(n)
+        return self._first_place().parent(n)
 
     @cached_property
     def grad(self) -> Any:
@@ -74,11 +86,32 @@ class Field:
 
     def has_grad(self) -> bool:
         """Whether `grad` has been given storage."""
-        return self.grad is not None and self.grad._is_placed()
+        return self._has_storage("grad")
 
     def has_dual(self) -> bool:
         """Whether `dual` has been given storage."""
-        return self.dual is not None and self.dual._is_placed()
+        return self._has_storage("dual")
+
+    def _has_storage(self, name: str) -> bool:
+        companion = self._derivative(name)
+        return companion is not None and companion._is_placed()
+
+    def append(self, val: Any) -> Any:
+        """In a kernel, add an element to a field that is one list, and return its position."""
+        return self._as_list("append").append(val)
+
+    def length(self) -> Any:
+        """In a kernel, the number of elements of a field that is one list."""
+        return self._as_list("length").length()
+
+    def deactivate(self) -> None:
+        """In a kernel, empty a field that is one list."""
+        self._as_list("deactivate").deactivate()
+
+    def _as_list(self, operation: str) -> Any:
+        from quadrants._containers import cells
+
+        return cells.only_list(self, operation)
 
     def __copy__(self) -> Field:
         return self
@@ -114,6 +147,9 @@ class LeafField(Field, Container):
         if not (self._is_primal and self.dtype.is_real):
             return None
         return type(self)(self.dtype, self.element_shape, f"{self._name}.{name}", is_primal=False)
+
+    def _element_type(self) -> Any:
+        return with_shape(self.dtype, self.element_shape)
 
     def _require_companions(self, names: list[str]) -> None:
         """Have the next allocation check that the program placed these companions along with the field."""
@@ -226,13 +262,21 @@ class MatrixField(LeafField, MatrixAccess):
         return f"<{self.n}x{self.m} qd.Matrix.field>"
 
 
+@members_first
 class StructField(Field):
-    """A field of structs: one field for each member, which is also an attribute. Data moves in and out as dicts."""
+    """A field of structs: one field for each member, which is also an attribute. Data moves in and out as dicts.
+
+    A member hides any other attribute of its name. A method can then be called as `qd.StructField.fill(x, 0)`.
+    """
 
     def __init__(self, members: dict[str, Any], methods: dict[str, Any], struct_type: StructType | None = None) -> None:
         self._members = members
         self._methods = methods
         self._type = struct_type
+        self._companions: dict[str, StructField | None] = {}
+
+    def _declares(self, name: str) -> bool:
+        return name in self._members
 
     def __getattr__(self, name: str) -> Any:
         if name in self._members:
@@ -244,10 +288,28 @@ class StructField(Field):
         """The names of the members."""
         return list(self._members)
 
+    @property
+    def field_dict(self) -> dict[str, Any]:
+        """The field of each member, by its name."""
+        return dict(self._members)
+
     def _companion(self, name: str) -> StructField | None:
         """It has only the members that hold reals."""
-        members = {key: companion for key, member in self._members.items() if (companion := getattr(member, name))}
-        return StructField(members, self._methods) if members else None
+        if name not in self._companions:
+            members = {key: found for key, member in self._members.items() if (found := member._derivative(name))}
+            self._companions[name] = StructField(members, self._methods) if members else None
+        return self._companions[name]
+
+    def _derivative(self, name: str) -> StructField | None:
+        return self._companion(name)
+
+    def _element_type(self) -> StructType:
+        return StructType({name: member._element_type() for name, member in self._members.items()})
+
+    @cached_property
+    def _stored_type(self) -> StructType:
+        """The members of `_type` may have changed since the field was made."""
+        return self._element_type()
 
     def _components(self) -> Iterator[tuple[LeafField, int]]:
         for member in self._members.values():
@@ -257,7 +319,7 @@ class StructField(Field):
         """Pair each innermost member with the part of a nested dict, struct or struct field that has its name."""
         parts = source._members if isinstance(source, (Struct, StructField)) else source
         if not isinstance(parts, Mapping):
-            raise TypeError(f"Expected a value for each of {self.keys}, got {type(source).__name__}")
+            raise TypeError(f"Expected a value for each of {list(self._members)}, got {type(source).__name__}")
         if missing := [name for name in self._members if name not in parts]:
             raise ValueError(f"No value was given for the members {missing}")
         for name, member in self._members.items():
@@ -276,7 +338,7 @@ class StructField(Field):
         return element
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        for member, part in list(self._leaves(value if self._type is None else self._type.cast(value))):
+        for member, part in list(self._leaves(value if self._type is None else self._stored_type.cast(value))):
             member[key] = part
 
     def __iter__(self) -> Iterator[Any]:
@@ -285,7 +347,7 @@ class StructField(Field):
     def fill(self, val: Any) -> None:
         """Set every scalar to the number `val`, or every element to the struct `val`."""
         for name, member in self._members.items():
-            member.fill(val[name] if isinstance(val, (Struct, dict)) else val)
+            type(member).fill(member, val[name] if isinstance(val, (Struct, dict)) else val)
 
     def copy_from(self, other: StructField) -> None:
         """Copy the members of another struct field."""
@@ -305,15 +367,18 @@ class StructField(Field):
 
     def from_torch(self, array_dict: Mapping[str, Any]) -> None:
         """Overwrite each member with the tensor of its name. Nothing is written unless all of them fit."""
-        self.from_numpy(array_dict)
+        StructField.from_numpy(self, array_dict)
 
     def to_numpy(self, *, copy: bool | None = True) -> dict[str, Any]:
         """A NumPy array for each member. Only members laid out as `Layout.SOA` can be had without a copy."""
-        return {name: member.to_numpy(copy=copy) for name, member in self._members.items()}
+        return {name: type(member).to_numpy(member, copy=copy) for name, member in self._members.items()}
 
     def to_torch(self, device: Any = None, *, copy: bool | None = True) -> dict[str, Any]:
         """A torch tensor for each member. `copy` is as for `to_numpy`."""
-        return {name: member.to_torch(device, copy=copy) for name, member in self._members.items()}
+        return {name: type(member).to_torch(member, device, copy=copy) for name, member in self._members.items()}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> StructField:
+        return StructField(deepcopy(self._members, memo), self._methods, self._type)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StructField, (self._members, self._methods, self._type)

@@ -200,6 +200,7 @@ class Place(SNode):
     def __init__(self, parent: SNode, field: LeafField, number: int, offset: Shape) -> None:
         super().__init__(parent._tree, NodeKind.place, parent)
         self.field = weakref.ref(field)
+        self.is_primal = field._is_primal
         self.number = number
         self.offset = offset
 
