@@ -63,11 +63,18 @@ const CLASSES: [&str; 15] = [
     "Tensor",
 ];
 
+/// The builtins that can take an array or its holder out of an argument.
+const WATCHED_BUILTINS: [&str; 10] =
+    ["enumerate", "getattr", "hasattr", "isinstance", "list", "reversed", "super", "tuple", "type", "zip"];
+
 pub struct Bridge {
     module: Py<PyModule>,
     classes: Vec<Py<PyType>>,
     dtypes: Vec<Py<PyAny>>,
     static_function: Py<PyAny>,
+    operator: Py<PyModule>,
+    /// The names in [`WATCHED_BUILTINS`], by the builtin's address.
+    builtins: FxHashMap<usize, &'static str>,
     /// What a kernel calls in place of a builtin, by the builtin's address.
     substitutes: FxHashMap<usize, Py<PyAny>>,
 }
@@ -80,7 +87,10 @@ impl Bridge {
             let class = |name: &&str| Ok(module.getattr(*name)?.cast_into::<PyType>()?.unbind());
             let dtype = |scalar: &Scalar| Ok(module.getattr("BY_NAME")?.get_item(scalar.name())?.unbind());
             let substitutes = module.getattr("SUBSTITUTES")?.cast_into::<PyDict>()?;
+            let builtin = |name| Ok((py.import("builtins")?.getattr(name)?.as_ptr() as usize, name));
             Ok(Self {
+                operator: py.import("operator")?.unbind(),
+                builtins: WATCHED_BUILTINS.into_iter().map(builtin).collect::<PyResult<_>>()?,
                 classes: CLASSES.iter().map(class).collect::<PyResult<_>>()?,
                 dtypes: Scalar::ALL.iter().map(dtype).collect::<PyResult<_>>()?,
                 static_function: module.getattr("static")?.unbind(),
@@ -128,6 +138,14 @@ impl Bridge {
 
     pub fn is_static_function(&self, object: &Bound<PyAny>) -> bool {
         self.static_function.is(object)
+    }
+
+    pub fn operator<'py>(&self, py: Python<'py>) -> &Bound<'py, PyModule> {
+        self.operator.bind(py)
+    }
+
+    pub fn builtin_name(&self, callee: &Bound<PyAny>) -> Option<&'static str> {
+        self.builtins.get(&(callee.as_ptr() as usize)).copied()
     }
 
     pub fn substitute<'py>(&self, callee: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {

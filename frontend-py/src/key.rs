@@ -1,31 +1,40 @@
 //! When two compile-time values select the same code.
+//!
+//! Data is compared by type and bits, all the way down, and everything else by identity. A user's `__eq__` is never
+//! asked: it may call `1` and `1.0` equal, or two objects that hold different arrays.
 
 use std::hash::{Hash, Hasher};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use smallvec::SmallVec;
 
-use crate::bridge::{Bridge, Class, is_sequence};
+use crate::bridge::{Bridge, Class, raise};
 
-/// Unlike Python's `==`, it tells `3` from `3.0` and `0.0` from `-0.0`.
+/// Keys are built, compared and dropped by recursion, which this keeps within the smallest stack of a thread.
+const DEEPEST_KEY: usize = 100;
+
 #[derive(PartialEq, Eq, Hash)]
 pub enum Key {
     Bool(bool),
     Int(i64),
     Real(u64),
+    /// A value of an immutable built-in type, such as a string.
+    Builtin(Builtin),
     /// The address of the container's class, and its contents.
     Parts(usize, Vec<Key>),
-    /// An object that has no notion of equality, by address. Whoever keeps the key must notice when it dies.
+    /// A container that this one is inside of, by its depth.
+    Ancestor(usize),
+    /// An address. Whoever keeps the key must notice when the object dies.
     Identity(usize),
-    Equal(Comparable),
 }
 
-pub struct Comparable {
+pub struct Builtin {
     hash: isize,
     object: Py<PyAny>,
 }
 
-impl PartialEq for Comparable {
+impl PartialEq for Builtin {
     fn eq(&self, other: &Self) -> bool {
         let is_equal = |py: Python| {
             let (left, right) = (self.object.bind(py), other.object.bind(py));
@@ -35,55 +44,172 @@ impl PartialEq for Comparable {
     }
 }
 
-impl Eq for Comparable {}
+impl Eq for Builtin {}
 
-impl Hash for Comparable {
+impl Hash for Builtin {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.hash.hash(state);
     }
 }
 
+/// The objects whose addresses some keys hold.
+pub type Named<'py> = SmallVec<[Bound<'py, PyAny>; 4]>;
+
+/// What `quadrants._compiler.keys.Keying` says of an object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keying {
+    Symbol,
+    Identity,
+    Builtin,
+    Value,
+    FrozenRecord,
+    MutableRecord,
+}
+
+impl Keying {
+    const ALL: [Self; 6] =
+        [Self::Symbol, Self::Identity, Self::Builtin, Self::Value, Self::FrozenRecord, Self::MutableRecord];
+}
+
 impl Key {
-    /// `by_identity` is told of each object whose address the key holds.
-    pub fn of<'py>(object: &Bound<'py, PyAny>, by_identity: &mut impl FnMut(&Bound<'py, PyAny>)) -> PyResult<Self> {
-        if let Ok(flag) = object.cast_exact::<PyBool>() {
-            return Ok(Self::Bool(flag.is_true()));
-        } else if let Ok(real) = object.cast::<PyFloat>() {
-            return Ok(Self::Real(real.value().to_bits()));
-        } else if object.is_exact_instance_of::<PyInt>()
-            && let Ok(small) = object.extract()
-        {
-            return Ok(Self::Int(small));
-        }
-        let bridge = Bridge::get(object.py())?;
-        let object = &bridge.unwrapped(object.clone())?;
-        // SAFETY: every object has a type.
-        let compares_by_identity = unsafe {
-            let compare = |ty: *const pyo3::ffi::PyTypeObject| (*ty).tp_richcompare.map(|function| function as usize);
-            compare(object.get_type_ptr()) == compare(&raw const pyo3::ffi::PyBaseObject_Type)
-        };
-        if !compares_by_identity || bridge.is(object, Class::Struct) || bridge.is(object, Class::Keyed) {
-            if let Some(contents) = Self::contents(object, bridge)? {
-                let parts = contents.try_iter()?.map(|part| Self::of(&part?, by_identity)).collect::<PyResult<_>>()?;
-                return Ok(Self::Parts(object.get_type_ptr() as usize, parts));
-            } else if let Ok(hash) = object.hash() {
-                return Ok(Self::Equal(Comparable { hash, object: object.clone().unbind() }));
-            }
-        }
-        by_identity(object);
-        Ok(Self::Identity(object.as_ptr() as usize))
+    /// The key of a template argument.
+    pub fn of<'py>(object: &Bound<'py, PyAny>, named: &mut Named<'py>) -> PyResult<Self> {
+        Ok(Walk::new(named, true).key(object, false)?.expect("any object has a key"))
     }
 
-    /// The parts of a container whose own `==` or hash will not do.
-    fn contents<'py>(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Bound<'py, PyAny>>> {
-        Ok(if is_sequence(object) {
-            Some(object.clone())
-        } else if let Ok(dict) = object.cast::<PyDict>() {
-            Some(dict.items().into_any())
-        } else if [Class::Matrix, Class::Struct, Class::Keyed].into_iter().any(|class| bridge.is(object, class)) {
-            Some(bridge.call(object.py(), "template_parts", (object,))?)
-        } else {
-            None
-        })
+    /// The key of a func's argument. Records go by identity, as the trace follows what is read from each.
+    pub fn within_kernel<'py>(object: &Bound<'py, PyAny>, named: &mut Named<'py>) -> PyResult<Self> {
+        Ok(Walk::new(named, false).key(object, false)?.expect("any object has a key"))
     }
+
+    /// The key of plain data: numbers, text, classes and their like, and containers of those. `None` for the rest.
+    pub fn of_data<'py>(object: &Bound<'py, PyAny>, named: &mut Named<'py>) -> PyResult<Option<Self>> {
+        Walk::new(named, true).key(object, true)
+    }
+
+    pub fn identity<'py>(object: &Bound<'py, PyAny>, named: &mut Named<'py>) -> Self {
+        named.push(object.clone());
+        Self::Identity(object.as_ptr() as usize)
+    }
+}
+
+struct Walk<'n, 'py> {
+    named: &'n mut Named<'py>,
+    opens_records: bool,
+    /// The containers around the present object, outermost first.
+    ancestors: SmallVec<[usize; 8]>,
+}
+
+impl<'n, 'py> Walk<'n, 'py> {
+    fn new(named: &'n mut Named<'py>, opens_records: bool) -> Self {
+        Self { named, opens_records, ancestors: SmallVec::new() }
+    }
+
+    /// With `only_data`, an object that is not plain data has no key.
+    fn key(&mut self, object: &Bound<'py, PyAny>, only_data: bool) -> PyResult<Option<Key>> {
+        if let Some(key) = Self::scalar(object)? {
+            return Ok(Some(key));
+        }
+        let (py, bridge) = (object.py(), Bridge::get(object.py())?);
+        let object = &bridge.unwrapped(object.clone())?;
+        if object.is_exact_instance_of::<PyTuple>() || object.is_exact_instance_of::<PyList>() {
+            return self.parts(object, object, only_data);
+        } else if let Ok(dict) = object.cast_exact::<PyDict>() {
+            return self.parts(object, dict.items().as_any(), only_data);
+        } else if !only_data && has_only_identity(object, bridge) {
+            return Ok(Some(Key::identity(object, self.named)));
+        }
+        let (keying, parts): (usize, Bound<PyAny>) = bridge.call(py, "keying", (object,))?.extract()?;
+        let keying = match Keying::ALL[keying] {
+            Keying::FrozenRecord | Keying::MutableRecord if !self.opens_records => Keying::Identity,
+            keying => keying,
+        };
+        match keying {
+            Keying::Symbol => Ok(Some(Key::identity(object, self.named))),
+            Keying::Identity => Ok((!only_data).then(|| Key::identity(object, self.named))),
+            Keying::Builtin => builtin(object).map(Some),
+            Keying::Value | Keying::FrozenRecord => self.instance(object, &parts, only_data),
+            Keying::MutableRecord => self.mutable_record(object, &parts, only_data),
+        }
+    }
+
+    fn scalar(object: &Bound<'py, PyAny>) -> PyResult<Option<Key>> {
+        Ok(Some(if let Ok(flag) = object.cast_exact::<PyBool>() {
+            Key::Bool(flag.is_true())
+        } else if let Ok(real) = object.cast_exact::<PyFloat>() {
+            Key::Real(real.value().to_bits())
+        } else if object.is_exact_instance_of::<PyInt>() {
+            object.extract().map(Key::Int).or_else(|_| builtin(object))?
+        } else if object.is_exact_instance_of::<PyString>() {
+            builtin(object)?
+        } else if object.is_none() {
+            Key::Identity(object.as_ptr() as usize)
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    /// One that holds only data is data. Any other is the state of a program, whose counters and clocks must not
+    /// compile a kernel anew. Its hash can only tell more of its states apart, so it may be trusted.
+    fn mutable_record(
+        &mut self,
+        object: &Bound<'py, PyAny>,
+        parts: &Bound<'py, PyAny>,
+        only_data: bool,
+    ) -> PyResult<Option<Key>> {
+        let named_before = self.named.len();
+        let as_data = self.instance(object, parts, true)?;
+        if as_data.is_some() || only_data {
+            return Ok(as_data);
+        }
+        self.named.truncate(named_before);
+        let hash = object.hash().map_or(0, |hash| hash as i64);
+        Ok(Some(Key::Parts(0, vec![Key::identity(object, self.named), Key::Int(hash)])))
+    }
+
+    /// As [`Self::parts`], for a class that may die.
+    fn instance(
+        &mut self,
+        object: &Bound<'py, PyAny>,
+        parts: &Bound<'py, PyAny>,
+        only_data: bool,
+    ) -> PyResult<Option<Key>> {
+        self.named.push(object.get_type().into_any());
+        self.parts(object, parts, only_data)
+    }
+
+    fn parts(
+        &mut self,
+        object: &Bound<'py, PyAny>,
+        parts: &Bound<'py, PyAny>,
+        only_data: bool,
+    ) -> PyResult<Option<Key>> {
+        let address = object.as_ptr() as usize;
+        if let Some(depth) = self.ancestors.iter().position(|&ancestor| ancestor == address) {
+            return Ok(Some(Key::Ancestor(depth)));
+        } else if self.ancestors.len() == DEEPEST_KEY {
+            if only_data {
+                return Ok(None);
+            }
+            raise!(QuadrantsRuntimeError, "A compile-time value is nested too deeply, past {DEEPEST_KEY} levels");
+        }
+        self.ancestors.push(address);
+        let keys: PyResult<Option<_>> = parts.try_iter()?.map(|part| self.key(&part?, only_data)).collect();
+        self.ancestors.pop();
+        Ok(keys?.map(|keys| Key::Parts(object.get_type_ptr() as usize, keys)))
+    }
+}
+
+fn builtin(object: &Bound<PyAny>) -> PyResult<Key> {
+    Ok(Key::Builtin(Builtin { hash: object.hash()?, object: object.clone().unbind() }))
+}
+
+/// The usual template argument, a field or a data-oriented object, is known to go by identity with no call to Python.
+fn has_only_identity(object: &Bound<PyAny>, bridge: &Bridge) -> bool {
+    // SAFETY: every object has a type.
+    let compares_by_identity = unsafe {
+        let compare = |ty: *const pyo3::ffi::PyTypeObject| (*ty).tp_richcompare.map(|function| function as usize);
+        compare(object.get_type_ptr()) == compare(&raw const pyo3::ffi::PyBaseObject_Type)
+    };
+    compares_by_identity && !bridge.is(object, Class::Struct) && !bridge.is(object, Class::Keyed)
 }

@@ -158,6 +158,12 @@ def allocate_tree(root: _Node, fields: Sequence[_FieldSpec], budget: int) -> lis
 def compiling() -> bool:
     """Whether this thread is evaluating a kernel, outside the arguments of `qd.static`."""
 
+def evaluating() -> bool:
+    """Whether this thread is evaluating a kernel, inside the arguments of `qd.static` or not."""
+
+def require_host_scope() -> None:
+    """Refuse to read or write the contents of an array from the host while this thread is evaluating a kernel."""
+
 @final
 class Expr:
     """A run-time value of the kernel being compiled, as plain Python code sees it.
@@ -220,6 +226,9 @@ class Launcher:
     def __new__(cls, names: Sequence[str], templates: Sequence[int], partner: str | None) -> Launcher: ...
     def launch(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
         """Run the version that suits the arguments, compiling it first if need be."""
+
+    def prepare(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> None:
+        """Compile the version that a launch with these arguments would run, unless it exists."""
 
     def times(self) -> list[tuple[str, float]]:
         """The seconds of each step in making the newest version."""

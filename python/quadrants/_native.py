@@ -33,6 +33,10 @@ else:
 _replacements: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
+# What these say where no kernel is being compiled, as on the Python backend.
+_OUTSIDE_KERNELS = {"compiling": lambda: False, "evaluating": lambda: False, "require_host_scope": lambda: None}
+
+
 def _load_extension() -> Mapping[str, Any]:
     """The names in the extension. Without it, enough for code outside kernels, and an error for the rest."""
     try:
@@ -50,7 +54,7 @@ def _load_extension() -> Mapping[str, Any]:
             "Build and install the whole package, or run without compiling: qd.init(qd.python)"
         ) from cause
 
-    return {"compiling": lambda: False, "Expr": type("Expr", (), {}), "__getattr__": refuse}
+    return {**_OUTSIDE_KERNELS, "Expr": type("Expr", (), {}), "__getattr__": refuse}
 
 
 _extension = _load_extension()
@@ -102,7 +106,7 @@ def use_native() -> None:
 def use_python() -> None:
     """Run kernels as Python from now on."""
     backend = importlib.import_module("quadrants._python_backend")
-    _use({name: getattr(backend, name) for name in backend.__all__}, backend.REPLACEMENTS)
+    _use(_OUTSIDE_KERNELS | {name: getattr(backend, name) for name in backend.__all__}, backend.REPLACEMENTS)
 
 
 def why_unavailable(api: str) -> str | None:

@@ -30,6 +30,6 @@ def usage(x: AnyTemplate) -> f32:  # type: ignore[valid-type]
     for _ in grouped(x):
         active += 1
     share = cast(active, f32)
-    for size in static(x.shape):
+    for size in static(x._first_place().shape):
         share /= size
     return share  # type: ignore[no-any-return]

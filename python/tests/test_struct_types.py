@@ -166,6 +166,12 @@ def test_the_gradient_of_a_struct_with_a_member_called_grad():
     assert x.grad[0].inner.grad == x.inner.grad.grad[0] == 6 and qd.StructField.has_grad(x.inner)
 
 
+def test_members_called_grad_and_shape_in_the_makers_of_fields():
+    x, grid = qd.types.struct(grad=qd.f32).field(1, needs_grad=True), qd.sparse.grid({"shape": qd.i32}, (4,))
+    grid[1].shape = 3
+    assert qd.StructField.has_grad(x) and qd.sparse.usage(grid) == 1 / 4
+
+
 def test_field_dict(backend):
     bodies = Rolling.field(2)
     assert list(bodies.field_dict) == ["mass", "speed"] and bodies.field_dict["speed"] is bodies.speed

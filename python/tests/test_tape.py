@@ -218,6 +218,22 @@ def test_buffers_that_change_places_and_numbers_that_are_read_at_each_launch(mak
     assert (buffers.old, buffers.new, buffers.gain) == (second, first, 100)
 
 
+def test_constants_and_globals_that_change_between_launches():
+    x, other, loss, options = scalar(), scalar(), scalar(), Plain()
+    first = x
+
+    @qd.kernel
+    def add(options: qd.template()):
+        loss[None] += options.gain * x[None]
+
+    x[None] = 1
+    with qd.ad.Tape(loss):
+        for options.gain in GAINS:
+            add(options)
+            x = other
+    assert loss[None] == first.grad[None] == 3 * GAINS[0] and other.grad[None] == 0
+
+
 def test_a_constant_that_changes_after_its_launch():
     x, loss = scalar(), scalar()
 

@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 use qd_dialect::Update;
 
+use super::calls::only_reads;
 use super::numeric::promote;
 use super::value::Val;
 use super::{Binary, Evaluator, Unary};
@@ -76,6 +77,9 @@ impl<'a> Evaluator<'a> {
     }
 
     fn assign_to(&self, target: &Expression, value: Val<'a>) -> PyResult<()> {
+        if !matches!(target.kind, Expr::Subscript(..)) {
+            self.caution_if_shared(target, &value)?;
+        }
         match &target.kind {
             Expr::Name(name) => match self.writable(*name)? {
                 None => self.variables(value).map(|variables| self.frame().bind(*name, variables)),
@@ -89,7 +93,14 @@ impl<'a> Evaluator<'a> {
                 }
                 Some(old) => self.store(&old, value),
             },
-            Expr::Subscript(whole, key) => self.assign_item(self.eval(whole)?, self.eval_keys(key)?, value),
+            Expr::Subscript(whole, key) => {
+                let (whole, keys) = (self.eval(whole)?, self.eval_keys(key)?);
+                // With a run-time index, each iteration may have an entry of its own.
+                if keys.iter().all(|key| key.as_static().is_some()) {
+                    self.caution_if_shared(target, &value)?;
+                }
+                self.assign_item(whole, keys, value)
+            }
             _ if self.destructure(target, &value, Self::assign_to)? => Ok(()),
             _ => self.store(&self.eval(target)?, value),
         }
@@ -139,7 +150,7 @@ impl<'a> Evaluator<'a> {
             self.writable(name)?;
         }
         let Expr::Subscript(whole, key) = &target.kind else {
-            return self.augment_place(&self.eval(target)?, op, self.eval_value(value)?);
+            return self.augment_place(target, &self.eval(target)?, op, value);
         };
         let (whole, keys) = (self.eval(whole)?, self.eval_keys(key)?);
         if matches!(op, Binary::Add | Binary::Sub)
@@ -151,12 +162,17 @@ impl<'a> Evaluator<'a> {
         }
         let item = self.at(target.span, || self.subscript(whole.clone(), keys.clone()))?;
         match self.item_hook(&whole, "__setitem__")? {
-            Some(_) => self.assign_item(whole, keys, self.binary(op, item, self.eval_value(value)?)?),
-            None => self.augment_place(&item, op, self.eval_value(value)?),
+            Some(_) => self.assign_item(whole, keys, self.binary(op, self.load(item)?, self.eval_value(value)?)?),
+            None => self.augment_place(target, &item, op, value),
         }
     }
 
-    fn augment_place(&self, target: &Val<'a>, op: Binary, value: Val<'a>) -> PyResult<()> {
+    fn augment_place(&self, written: &Expression, target: &Val<'a>, op: Binary, value: &Expression) -> PyResult<()> {
+        // As in Python, the target is read before the value is evaluated, unless the update is atomic.
+        let may_be_atomic =
+            matches!(op, Binary::Add | Binary::Sub | Binary::Mul | Binary::And | Binary::Or | Binary::Xor);
+        let old = if may_be_atomic || only_reads(value) { target.clone() } else { self.load(target.clone())? };
+        let value = self.eval_value(value)?;
         if op == Binary::Sub
             && let Some(hook) = self.item_hook(target, "__isub__")?
         {
@@ -175,7 +191,13 @@ impl<'a> Evaluator<'a> {
             Binary::And => Update::And,
             Binary::Or => Update::Or,
             Binary::Xor => Update::Xor,
-            _ => return self.store(target, self.binary(op, target.clone(), value)?),
+            _ => {
+                let new = self.binary(op, old, value)?;
+                if matches!(written.kind, Expr::Name(_)) {
+                    self.caution_if_shared(written, &new)?;
+                }
+                return self.store(target, new);
+            }
         };
         self.update(update, target, &value).map(drop)
     }

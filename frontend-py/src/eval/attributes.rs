@@ -21,11 +21,7 @@ impl<'a> Evaluator<'a> {
             Val::Static(object) | Val::Rooted(object, _) if text == "format" && object.is_instance_of::<PyString>() => {
                 Some(Val::Static(self.helper("format_method", (object,))?))
             }
-            Val::Static(object) => {
-                let found = object.getattr(name)?;
-                self.note("read_attribute", (object, name, &found, false))?;
-                Some(self.import(found)?)
-            }
+            Val::Static(object) => Some(self.static_attribute(object, name)?),
             Val::Rooted(object, node) => Some(self.rooted_attribute(object, *node, name)?),
             Val::Array(array) => self.array_attribute(array, name)?,
             Val::Struct(whole) => match whole.member(text) {

@@ -24,11 +24,12 @@ const MOST_NESTED: usize = 24;
 impl<'a> Evaluator<'a> {
     /// The truth of a condition, if it is known now.
     pub fn known_truth(&self, condition: &Val<'a>) -> PyResult<Option<bool>> {
-        condition
-            .as_static()
-            .filter(|object| !self.bridge.is(object, Class::Matrix))
-            .map(|object| object.is_truthy())
-            .transpose()
+        if condition.as_static().is_none_or(|object| self.bridge.is(object, Class::Matrix)) {
+            return Ok(None);
+        } else if !self.static_mode.get() {
+            self.refuse_whole_array(condition)?;
+        }
+        self.python_truth(condition).map(Some)
     }
 
     fn is_elementwise(&self, condition: &Val<'a>) -> bool {
@@ -144,12 +145,12 @@ impl<'a> Evaluator<'a> {
                 "Operator \"{word}\" in Quadrants scope is not supported; it is only supported inside `qd.static`"
             );
         }
-        let (left, right) = (self.export(left)?, self.export(right)?);
         if matches!(comparison, Comparison::Is { .. }) {
-            return self.constant(negated != left.is(right));
+            let object = |value: Val<'a>| value.as_static().cloned().map_or_else(|| self.export(value), Ok);
+            return self.constant(negated != object(left)?.is(object(right)?));
         }
-        self.escape(&[&left, &right])?;
-        self.constant(negated != right.contains(left)?)
+        let is_inside = self.operate("contains", &[&right, &left])?;
+        self.constant(negated != self.python_truth(&is_inside)?)
     }
 
     /// Evaluates each side under its own branch, and merges the two values.

@@ -33,6 +33,7 @@ impl<'a> Evaluator<'a> {
         };
         if result.is_none() || operation == "append" {
             array.info.written.set(true);
+            self.writes.set(self.writes.get() + 1);
         }
         let op = self.cell_op(&format!("qd.{operation}"), &array, &point, result);
         Ok(result.map_or_else(|| self.none(), |dtype| Val::scalar(dtype, op.result(0))))

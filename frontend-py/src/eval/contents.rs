@@ -12,7 +12,7 @@ use super::arrays::ArrayRef;
 use super::loops::LoopConfig;
 use super::places::{Address, Cell, Cells, Memory, Place};
 use super::value::{Shape, Val};
-use crate::key::Key;
+use crate::key::{Key, Named};
 use crate::launch::plan::NodeId;
 
 /// One step in the description of a call's arguments.
@@ -95,7 +95,7 @@ impl<'a> Walk<'a, '_, '_> {
             Val::Rooted(_, node) => self.parts.push(Part::Rooted(*node)),
             Val::Struct(whole) => {
                 self.parts.extend(whole.members.iter().map(|member| Part::Name(member.0.clone())));
-                self.parts.push(Part::Static(Key::of(&whole.methods, &mut |_| {})?));
+                self.parts.push(Part::Static(Key::within_kernel(&whole.methods, &mut Named::new())?));
                 return self.container(value);
             }
             Val::Static(object) => {
@@ -111,6 +111,8 @@ impl<'a> Walk<'a, '_, '_> {
     fn container(&mut self, value: Val<'a>) -> PyResult<Val<'a>> {
         let is_list = value.as_static().is_some_and(|object| object.is_instance_of::<PyList>());
         self.parts.push(Part::Mark(if is_list { '[' } else { '(' }));
+        // Named tuples of two classes have other members.
+        self.parts.extend(value.as_static().map(|object| Part::Address(object.get_type_ptr() as usize)));
         let evaluator = self.evaluator;
         let copy = evaluator.map_parts(&value, &mut |part| self.value(part))?;
         if let (None, Some(object)) = (&copy, value.as_static()) {
@@ -121,7 +123,7 @@ impl<'a> Walk<'a, '_, '_> {
     }
 
     fn object(&mut self, object: &Bound<'a, PyAny>) -> PyResult<()> {
-        self.parts.push(Part::Static(Key::of(object, &mut |_| {})?));
+        self.parts.push(Part::Static(Key::within_kernel(object, &mut Named::new())?));
         self.objects.push(object.clone());
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 use qd_abi::Scalar;
 use qd_dialect::Value;
 
@@ -41,6 +42,29 @@ impl<'a> Evaluator<'a> {
 
     pub fn zeros(&self, annotation: &Annotation<'a>) -> PyResult<Val<'a>> {
         self.assemble(annotation, &mut |dtype| self.b().int(self.ty(dtype), 0))
+    }
+
+    /// The annotation of an inlined func's result is a hint. Only its scalar types convert, entry by entry.
+    pub fn follow_hint(&self, value: Val<'a>, hint: &Annotation<'a>) -> PyResult<Val<'a>> {
+        let is_list = value.as_static().is_some_and(|object| object.is_instance_of::<PyList>());
+        let sequence = value.as_static().filter(|object| is_sequence(object));
+        match &hint.kind {
+            Kind::Numbers(Some(dtype), shape)
+                if shape.is_empty() && sequence.is_none() && self.is_numeric(&value)? =>
+            {
+                self.coerce(&self.operand(&value)?, *dtype).map(Val::Tensor)
+            }
+            // A list of the right length is how programs write a vector.
+            Kind::Numbers(_, shape) if is_list && !shape.is_empty() => {
+                let tensor = self.tensor(&value).ok().filter(|tensor| tensor.shape[..] == shape[..]);
+                Ok(tensor.map_or(value, Val::Tensor))
+            }
+            Kind::Tuple(hints) if sequence.is_some_and(|parts| parts.len().is_ok_and(|len| len == hints.len())) => {
+                let parts = self.unpack(value)?.into_iter().zip(hints).map(|(part, hint)| self.follow_hint(part, hint));
+                self.tuple(parts.collect::<PyResult<Vec<_>>>()?)
+            }
+            _ => Ok(value),
+        }
     }
 
     /// Converts a value to the type that an annotation declares. Others, such as `Template`, leave it as it is.

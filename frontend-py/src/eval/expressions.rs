@@ -97,19 +97,23 @@ impl<'a> Evaluator<'a> {
         let dict = PyDict::new(self.py);
         for (key, value) in entries {
             match key {
-                Some(key) => {
-                    dict.set_item(self.export(self.eval_value(key)?)?, self.export(self.eval_value(value)?)?)?
-                }
+                Some(key) => self.add_entry(&dict, key, value)?,
                 None => _ = dict.call_method1("update", (self.export(self.eval(value)?)?,))?,
             }
         }
         Ok(Val::Static(dict.into_any()))
     }
 
+    fn add_entry(&self, dict: &Bound<'a, PyDict>, key: &Expression, value: &Expression) -> PyResult<()> {
+        let key = self.export(self.eval_value(key)?)?;
+        self.escape(&key)?;
+        dict.set_item(key, self.export(self.eval_value(value)?)?)
+    }
+
     fn comprehension(&self, key: Option<&Expression>, value: &Expression, clauses: &[Clause]) -> PyResult<Val<'a>> {
         let (dict, mut list) = (PyDict::new(self.py), Vec::new());
         self.for_each_binding(clauses, &mut || match key {
-            Some(key) => dict.set_item(self.export(self.eval_value(key)?)?, self.export(self.eval_value(value)?)?),
+            Some(key) => self.add_entry(&dict, key, value),
             None => self.eval_value(value).map(|item| list.push(item)),
         })?;
         if key.is_some() { Ok(Val::Static(dict.into_any())) } else { self.list(list) }
@@ -133,7 +137,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn static_truth(&self, value: &Val<'a>) -> PyResult<bool> {
         match value.as_static() {
-            Some(object) => object.is_truthy(),
+            Some(_) => self.python_truth(value),
             None => raise!(
                 QuadrantsCompilationError,
                 "The conditions here must be compile-time constants, and this is a run-time {}",

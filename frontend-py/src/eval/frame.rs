@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use pyo3::type_object::PyTypeCheck;
-use pyo3::types::{PyDict, PyFloat, PyIterator};
+use pyo3::types::{PyDict, PyFloat, PyIterator, PyString};
 
 use super::Evaluator;
 use super::value::Val;
-use crate::annotation::Annotation;
+use crate::annotation::{Annotation, Kind};
 use crate::bridge::raise;
 use crate::syntax::{Definition, Name, Span};
 
@@ -27,6 +27,11 @@ pub struct Callee<'a> {
     pub defaults: Bound<'a, PyDict>,
     /// The closure, the globals and the builtins, in the order that a name is sought in them.
     namespaces: Vec<Bound<'a, PyDict>>,
+    /// The cells of the closure, which plain Python may assign to meanwhile.
+    cells: Bound<'a, PyDict>,
+    /// Whether the first parameter is a `self` in a class.
+    has_self: bool,
+    pub is_library: bool,
     pub requires_top_level: bool,
 }
 
@@ -44,12 +49,22 @@ impl<'a> Callee<'a> {
             result: Annotation::of(&object.getattr("result_annotation")?)?,
             defaults: object.getattr("defaults")?.cast_into()?,
             namespaces: object.call_method0("namespaces")?.extract()?,
+            cells: object.call_method0("cells")?.cast_into()?,
+            has_self: object.getattr("receiver_name")?.eq("self")?,
+            is_library: object.getattr("is_library")?.is_truthy()?,
             requires_top_level: object.getattr("requires_top_level")?.is_truthy()?,
         })
     }
 
     pub fn syntax(&self) -> &Definition {
         self.definition.get()
+    }
+
+    /// Whether a parameter is the caller's own variable or object, and not a copy.
+    pub fn takes_reference(&self, position: usize) -> bool {
+        let is_self = position == 0 && self.has_self && !self.is_library;
+        let kind = self.annotations.get(position).map(|annotation| &annotation.kind);
+        is_self || matches!(kind, Some(Kind::Template | Kind::Container | Kind::Array | Kind::Record))
     }
 
     pub fn is_kernel(&self) -> bool {
@@ -64,6 +79,8 @@ impl<'a> Callee<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Construct {
     Branch,
+    /// An `if` without `qd.static`, whose condition is known all the same.
+    KnownBranch,
     StaticLoop,
     /// A serial loop, which is this many nested ops.
     Loop(usize),
@@ -71,10 +88,23 @@ pub enum Construct {
     Section(super::graphs::Section),
 }
 
+impl Construct {
+    pub fn is_branch(self) -> bool {
+        matches!(self, Self::Branch | Self::KnownBranch)
+    }
+
+    /// Whether its body may run never, or more than once.
+    fn is_decided_at_run_time(self) -> bool {
+        matches!(self, Self::Branch | Self::Loop(_) | Self::Parallel | Self::Section(super::graphs::Section::DoWhile))
+    }
+}
+
 #[derive(Clone)]
 pub struct Binding<'a> {
     pub value: Val<'a>,
     pub is_kernel_argument: bool,
+    /// How many constructs of its function were around the declaration.
+    pub depth: usize,
 }
 
 pub struct Frame<'a> {
@@ -117,10 +147,11 @@ impl<'a> Frame<'a> {
     }
 
     pub fn bind(&self, name: Name, value: Val<'a>) {
-        self.declare(name, Binding { value, is_kernel_argument: false });
+        self.declare(name, value, false);
     }
 
-    pub fn declare(&self, name: Name, binding: Binding<'a>) {
+    pub fn declare(&self, name: Name, value: Val<'a>, is_kernel_argument: bool) {
+        let binding = Binding { value, is_kernel_argument, depth: self.constructs.borrow().len() };
         let old = self.bindings.borrow_mut()[name].replace(binding);
         self.hidden.borrow_mut().push((name, old));
     }
@@ -176,20 +207,52 @@ impl<'a> Evaluator<'a> {
         self.builder.set(self.builder.get().located(location));
     }
 
+    /// Under a run-time branch or loop, the objects that the variables from outside it stand for.
+    pub fn values_from_outside(&self) -> Option<Vec<Bound<'a, PyAny>>> {
+        let frames = self.frames.borrow();
+        let innermost =
+            |frame: &Frame| frame.constructs.borrow().iter().rposition(|each| each.is_decided_at_run_time());
+        let (last, depth) = frames.iter().enumerate().rev().find_map(|(at, frame)| Some((at, innermost(frame)?)))?;
+        let mut objects = Vec::new();
+        for (at, frame) in frames[..=last].iter().enumerate() {
+            let bindings = frame.bindings.borrow();
+            let outside = bindings.iter().flatten().filter(|binding| at < last || binding.depth <= depth);
+            objects.extend(outside.filter_map(|binding| binding.value.as_static().cloned()));
+        }
+        Some(objects)
+    }
+
+    /// What a name stands for in the closure, the globals or the builtins.
+    pub fn outer_name(&self, name: &Bound<'a, PyString>) -> PyResult<Option<Bound<'a, PyAny>>> {
+        let callee = &self.frame().callee;
+        let mut found = callee.cells.get_item(name)?.and_then(|cell| cell.getattr("cell_contents").ok());
+        for namespace in &callee.namespaces {
+            if found.is_none() {
+                found = namespace.get_item(name)?;
+            }
+        }
+        let Some(object) = found else { return Ok(None) };
+        if object.is_instance_of::<PyFloat>() || PyIterator::type_check(&object) {
+            self.helper("check_global", (&callee.object, name, &object))?;
+        }
+        self.note("read_global", (&callee.object, name, &object))?;
+        Ok(Some(object))
+    }
+
     pub fn look_up(&self, name: Name) -> PyResult<Val<'a>> {
         let frame = self.frame();
         if let Some(binding) = frame.binding(name) {
             return Ok(binding.value);
         }
         let names = &frame.callee.syntax().names;
-        for namespace in &frame.callee.namespaces {
-            if let Some(object) = namespace.get_item(&names[name])? {
-                if object.is_instance_of::<PyFloat>() || PyIterator::type_check(&object) {
-                    self.helper("check_global", (&frame.callee.object, &names[name], &object))?;
-                }
-                self.note("read_global", (&frame.callee.object, &names[name], &object))?;
-                return self.import(object);
-            }
+        if let Some(object) = self.outer_name(names[name].bind(self.py))? {
+            return self.import(object);
+        }
+        // Python would not find `__helper` from inside a class, as it renames it. Existing programs expect to.
+        if let Some(written) = frame.callee.syntax().unmangled(&frame.text(name))
+            && let Some(object) = self.outer_name(&PyString::intern(self.py, written))?
+        {
+            return self.import(object);
         }
         let locals: Vec<_> =
             (0..names.len()).filter(|&other| frame.binding(other).is_some()).map(|other| &names[other]).collect();

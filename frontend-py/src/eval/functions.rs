@@ -1,7 +1,8 @@
 //! Funcs. Each is evaluated once for each kind of arguments, into a `func.func` that a pass inlines.
 //!
 //! A body that turns out to share run-time values with its caller in some other way than through its parameters and
-//! results is moved to the place of the call instead, and is evaluated again at the next.
+//! results is moved to the place of the call instead, and is evaluated again at the next. So is any body after a step
+//! that the trace cannot account for, such as a call of the user's plain Python: what the body read may have changed.
 
 use std::rc::Rc;
 
@@ -24,6 +25,7 @@ use crate::signature;
 
 const DEEPEST_CALL: usize = 100;
 
+#[derive(Clone)]
 struct Version<'a> {
     symbol: String,
     /// The result, with stand-ins for its scalars. `None` while the body is being evaluated.
@@ -31,6 +33,10 @@ struct Version<'a> {
     next_loop: LoopConfig,
     /// What each further call adds to the kernel.
     size: u64,
+    /// Whether the body writes to a variable or an array.
+    writes: bool,
+    /// The evaluator's epoch when the body was begun. It is of no use in a later one.
+    epoch: Option<u64>,
 }
 
 #[derive(Default)]
@@ -97,16 +103,20 @@ impl<'a> Evaluator<'a> {
                     value,
                     &callee.annotations[position],
                     &callee.parameter_names[position],
-                    is_method && position == 0,
+                    (is_method && position == 0) || callee.takes_reference(position),
                 )
             };
             self.invoke(&callee, values.into_iter().enumerate().map(pass).collect::<PyResult<_>>()?, at_top)
         })
     }
 
-    fn pass(&self, value: Val<'a>, annotation: &Annotation<'a>, name: &str, is_receiver: bool) -> PyResult<Passed<'a>> {
-        let by_reference =
-            is_receiver || matches!(annotation.kind, Kind::Template | Kind::Container | Kind::Array | Kind::Record);
+    fn pass(
+        &self,
+        value: Val<'a>,
+        annotation: &Annotation<'a>,
+        name: &str,
+        by_reference: bool,
+    ) -> PyResult<Passed<'a>> {
         if matches!(annotation.kind, Kind::Array) {
             let Some(array) = self.as_array(&value)? else {
                 raise!(
@@ -140,14 +150,12 @@ impl<'a> Evaluator<'a> {
         parts.extend([Part::Address(Rc::as_ptr(callee) as usize), Part::NextLoop(self.next_loop.get())]);
         let key = Rc::new(parts);
 
-        let known = self
-            .functions
-            .borrow()
-            .versions
-            .get(&key)
-            .map(|version| (version.symbol.clone(), version.result.clone(), version.next_loop, version.size));
+        let epoch = self.epoch()?;
+        let known = self.functions.borrow().versions.get(&key).cloned();
+        let known = known.filter(|version| version.epoch.is_none_or(|begun| begun == epoch));
         let (symbol, result) = match known {
-            Some((symbol, Some(result), next_loop, size)) => {
+            Some(Version { symbol, result: Some(result), next_loop, size, writes, .. }) => {
+                self.writes.set(self.writes.get() + u64::from(writes));
                 self.size.add(size)?;
                 self.next_loop.set(next_loop);
                 (symbol, result)
@@ -178,6 +186,7 @@ impl<'a> Evaluator<'a> {
         at_top: bool,
         key: &Rc<Vec<Part<'a>>>,
     ) -> PyResult<(Option<String>, Val<'a>)> {
+        let (epoch, writes_before) = (self.epoch()?, self.writes.get());
         let (symbol, call_site) = (self.unique_symbol(&callee.name), self.b());
         let (function, size_before) = (self.outside().function(&symbol, &[], &[], false), self.size.get());
         let (frame, mut stand_ins) = (Rc::new(Frame::new(Rc::clone(callee), at_top, self.lent.count())), Vec::new());
@@ -200,11 +209,18 @@ impl<'a> Evaluator<'a> {
             for ((&name, value), passed) in callee.syntax().parameters.iter().zip(parameters).zip(&passed) {
                 frame.bind(name, if passed.by_reference { value } else { self.variables(value)? });
             }
-            // A real_func declares its result, so a recursive call can be made before the body is finished.
+            // A real_func declares its result, so a recursive call can be made before the body is finished, in any epoch.
             let result = callee.is_real().then(|| self.zeros(&callee.result)).transpose()?;
             self.functions.borrow_mut().versions.insert(
                 Rc::clone(key),
-                Version { symbol: symbol.clone(), result: result.clone(), next_loop: LoopConfig::default(), size: 0 },
+                Version {
+                    symbol: symbol.clone(),
+                    result: result.clone(),
+                    next_loop: LoopConfig::default(),
+                    size: 0,
+                    writes: true,
+                    epoch: (!callee.is_real()).then_some(epoch),
+                },
             );
             result.map_or_else(|| self.run_body(&frame), |zeros| self.run_real_body(&frame, zeros))
         });
@@ -230,8 +246,14 @@ impl<'a> Evaluator<'a> {
         stand_ins.into_iter().for_each(|op| op.replace_with(&[function.body(0).add_argument(op.result(0).ty())]));
         function.set_signature(&returned.scalars.iter().map(|value| value.ty()).collect::<Vec<_>>());
         let size = if callee.is_real() { 0 } else { self.size.get() - size_before };
-        let version =
-            Version { symbol: symbol.clone(), result: Some(result.clone()), next_loop: self.next_loop.get(), size };
+        let version = Version {
+            symbol: symbol.clone(),
+            result: Some(result.clone()),
+            next_loop: self.next_loop.get(),
+            size,
+            writes: self.writes.get() != writes_before,
+            epoch: Some(epoch),
+        };
         self.functions.borrow_mut().versions.insert(Rc::clone(key), version);
         Ok((Some(symbol), result))
     }

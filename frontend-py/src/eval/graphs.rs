@@ -61,9 +61,6 @@ impl<'a> Evaluator<'a> {
             Expr::Attribute(whole, name) if is_dotted_name(whole) => name.to_string(),
             _ => return Ok(None),
         };
-        if !["do_while", "parallel", "parallel_context"].iter().any(|ending| spelling.ends_with(ending)) {
-            return Ok(None);
-        }
         let callee = self.eval(callee)?;
         let Some(function) = callee.as_static() else { return Ok(None) };
         let name: Option<String> =

@@ -99,6 +99,7 @@ impl<'a> Evaluator<'a> {
             ("members", [Val::Struct(whole)]) => self.constant(whole.names()),
             ("members", [_]) => Ok(self.none()),
             ("assign", [target, value]) => self.store(target, value.clone()).map(|()| self.none()),
+            ("subscript", [whole, key]) => self.subscript(whole.clone(), vec![key.clone()]),
             ("value", [value]) => self.run_time(value),
             ("volatile_load", [target]) => self.volatile_load(target),
             ("thread_index" | "barrier" | "fence", [scope]) => self.scoped_op(name, &object(scope)?.str()?.to_cow()?),

@@ -7,9 +7,9 @@ use pyo3::prelude::*;
 use qd_dialect::{Builder, Module};
 
 use super::Evaluator;
-use super::frame::{Binding, Callee, Frame};
-use super::reentry::{Lent, compiling};
-use crate::bridge::{Bridge, raise};
+use super::frame::{Callee, Frame};
+use super::reentry::Lent;
+use crate::bridge::Bridge;
 use crate::launch::plan::Plan;
 use crate::session::Session;
 
@@ -25,12 +25,9 @@ pub fn evaluate_kernel<'py>(
     kernel: &Bound<'py, PyAny>,
     arguments: &[Bound<'py, PyAny>],
     derivation: Option<qd_passes::Derivation>,
-    trace: Option<&Bound<'py, PyAny>>,
+    trace: &Bound<'py, PyAny>,
 ) -> PyResult<Evaluation<'py>> {
     let (py, top) = (kernel.py(), module.top());
-    if compiling() {
-        raise!(QuadrantsSyntaxError, "Kernels cannot call other kernels; make the callee a @qd.func");
-    }
     let callee = Rc::new(Callee::of(kernel)?);
     let b = Builder::at_end(top.body(0), top.location());
     let op = b.nest("qd.kernel", &[], &[&[]], &[]);
@@ -39,7 +36,9 @@ pub fn evaluate_kernel<'py>(
         bridge: Bridge::get(py)?,
         options: &session.options,
         derivation,
-        trace: trace.cloned(),
+        trace: trace.clone(),
+        plain: Default::default(),
+        writes: 0.into(),
         context: top.context(),
         kernel: op,
         builder: Cell::new(b.append_to(op.body(0)).fast(session.options.fast_math)),
@@ -72,7 +71,7 @@ pub fn evaluate_kernel<'py>(
     // A wrong argument is the caller's mistake, so its error is not pinned on a line of the kernel.
     for (position, &name) in callee.syntax().parameters.iter().enumerate() {
         let value = evaluator.argument(&callee, position, arguments[position].clone())?;
-        frame.declare(name, Binding { value, is_kernel_argument: true });
+        frame.declare(name, value, true);
     }
     evaluator.frames.borrow_mut().push(Rc::clone(&frame));
     let run = || {
@@ -83,9 +82,10 @@ pub fn evaluate_kernel<'py>(
     evaluator.activate(run).map_err(|error| evaluator.explain(error))?;
     evaluator.functions.borrow_mut().finish();
     evaluator.declare_partners()?;
+    let plan = evaluator.finish_plan(arguments)?;
     let inputs = &mut *evaluator.inputs.borrow_mut();
     let fixed_objects = inputs.fixed_objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();
-    Ok(Evaluation { plan: inputs.finish(), fixed_objects })
+    Ok(Evaluation { plan, fixed_objects })
 }
 
 impl Evaluator<'_> {

@@ -10,7 +10,7 @@ use super::arrays::{Arrangement, ArrayRef};
 use super::frame::Construct;
 use super::statements::Flow;
 use super::value::{Tensor, Val};
-use crate::bridge::{Class, is_sequence, raise};
+use crate::bridge::{Class, raise};
 use crate::syntax::{Expr, Expression, Statement};
 
 /// What `loop_config` has asked of the next loop.
@@ -181,13 +181,6 @@ impl<'a> Evaluator<'a> {
             Some(point) if takes_numbers && point.len() == 1 => point.get_item(0).map(Val::Static),
             _ => Ok(item),
         };
-        if let Val::Rooted(object, node) = &source
-            && is_sequence(object)
-        {
-            return (0..object.len()?)
-                .map(|position| self.rooted_item(object, *node, position.into_pyobject(self.py)?.as_any()))
-                .collect();
-        }
         let items = self.unpack(source)?;
         self.size.add(items.len() as u64)?;
         items.into_iter().map(number).collect()
@@ -196,7 +189,7 @@ impl<'a> Evaluator<'a> {
     fn unroll(&self, target: &Expression, items: Vec<Val<'a>>, body: &[Statement]) -> PyResult<Flow<'a>> {
         let (frame, limit) = (self.frame(), self.options.unrolling_limit);
         if limit > 0 && items.len() > limit {
-            self.helper("warn_unrolling", (&frame.callee.object, frame.span.get().line, items.len(), limit))?;
+            self.caution("unrolling", &format!("{} iterations, more than unrolling_limit={limit}", items.len()))?;
         }
         for item in items {
             self.py.check_signals()?;

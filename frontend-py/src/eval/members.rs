@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyString, PyTuple};
+use pyo3::types::{PyCFunction, PyInt, PyString, PyTuple, PyType};
 
 use super::Evaluator;
 use super::arrays::{ArrayInfo, ArrayRef, Owner};
@@ -11,6 +11,7 @@ use super::parameters::Input;
 use super::value::Val;
 use crate::annotation::Annotation;
 use crate::bridge::{Class, is_sequence, raise};
+use crate::key::{Key, Named};
 use crate::launch::plan::{NodeId, Role, Source};
 
 impl<'a> Evaluator<'a> {
@@ -29,17 +30,28 @@ impl<'a> Evaluator<'a> {
                 object.clone(),
             )
         };
-        match self.member(NodeId::MAX, format!("{:p}", object.as_ptr()), make)? {
+        match self.member(NodeId::MAX, format!("{:p}", object.as_ptr()), &object, make)? {
             Val::Array(array) => Ok(array),
             _ => unreachable!("array_input gives an array"),
         }
     }
 
-    fn member(&self, parent: NodeId, step: String, make: impl FnOnce() -> PyResult<Input<'a>>) -> PyResult<Val<'a>> {
+    /// The value of a member that is `found` now. `make` adds it to the plan, unless that has been done.
+    fn member(
+        &self,
+        parent: NodeId,
+        step: String,
+        found: &Bound<'a, PyAny>,
+        make: impl FnOnce() -> PyResult<Input<'a>>,
+    ) -> PyResult<Val<'a>> {
         let key = (parent, step);
         let known = self.inputs.borrow().members.get(&key).cloned();
-        let input = known.map_or_else(make, Ok)?;
-        let value = self.read_input(&input);
+        let input = match known {
+            Some((earlier, input)) if earlier.is(found) || !self.is_replaced(&input, &earlier) => input,
+            _ => make().inspect(|input| {
+                let _replaced = self.inputs.borrow_mut().members.insert(key.clone(), (found.clone(), input.clone()));
+            })?,
+        };
         if self.static_mode.get() && matches!(input, Input::Numbers(..)) {
             let label = self.label(parent) + &key.1;
             raise!(
@@ -47,8 +59,23 @@ impl<'a> Evaluator<'a> {
                 "{label} is a runtime kernel argument, and the arguments of qd.static must be compile-time constants"
             );
         }
-        self.inputs.borrow_mut().members.entry(key).or_insert(input);
-        value
+        self.read_input(&input)
+    }
+
+    /// Whether a member that gives another object than `earlier` has changed, which only plain Python can bring about.
+    fn is_replaced(&self, input: &Input<'a>, earlier: &Bound<'a, PyAny>) -> bool {
+        let is_constant = matches!(input, Input::Object(Val::Static(_))) && !self.bridge.is(earlier, Class::Field);
+        match input {
+            Input::Numbers(..) => false,
+            _ if !self.plain.may_have_changed_anything() => false,
+            _ if is_constant => true,
+            _ => {
+                let inputs = &mut *self.inputs.borrow_mut();
+                inputs.has_lost_track |= !inputs.arrays_have_moved;
+                inputs.arrays_have_moved = true;
+                true
+            }
+        }
     }
 
     fn is_record(&self, node: NodeId) -> bool {
@@ -66,24 +93,40 @@ impl<'a> Evaluator<'a> {
         parent: NodeId,
         name: &Bound<'a, PyString>,
     ) -> PyResult<Val<'a>> {
-        let step = format!(".{name}");
-        let label = self.label(parent) + &step;
-        self.member(parent, step, || {
-            let source = Source::Attribute(parent, name.clone().unbind());
-            let read = object.getattr(name)?;
-            let found = self.bridge.unwrapped(read.clone())?;
-            if let Some(function) = self.method_of(&found, object)? {
-                self.note("read_attribute", (object, name, read, false))?;
-                return Ok(Input::Object(Val::Method(function, Rc::new(Val::Rooted(object.clone(), parent)))));
-            }
+        let whole = Val::Rooted(object.clone(), parent);
+        let lent_before = self.lent.count();
+        let read = object.getattr(name)?;
+        if let Some(function) = self.method_of(&read, object)? {
+            self.note("read_attribute", (object, name, read, false))?;
+            return Ok(Val::Method(function, Rc::new(whole)));
+        }
+        // A plain method has the object itself, and so has a property that has just used one of its arrays.
+        let is_method = self.bridge.is(&read, Class::MethodType) || read.is_instance_of::<PyCFunction>();
+        if is_method || self.lent.count() != lent_before {
+            self.expose(&whole)?;
+            return self.static_result(object, name, read);
+        }
+        let (step, found) = (format!(".{name}"), self.bridge.unwrapped(read.clone())?);
+        let is_made_anew = || Ok::<_, PyErr>(!self.bridge.unwrapped(object.getattr(name)?)?.is(&found));
+        let known = self.inputs.borrow().members.get(&(parent, step.clone())).map(|known| known.0.clone());
+        // A property that gives a new view of an array at each read has not replaced it.
+        let identity = match known {
+            Some(earlier) if !earlier.is(&found) && self.is_unchanged_view(&found)? && is_made_anew()? => earlier,
+            _ => found.clone(),
+        };
+        self.member(parent, step.clone(), &identity, || {
+            let (source, label) = (Source::Attribute(parent, name.clone().unbind()), self.label(parent) + &step);
             let annotation = self.helper(
                 "member_annotation",
                 (object, name, &found, self.is_record(parent), self.lifts_numbers(parent, object)?),
             )?;
             let input = if annotation.is_none() {
-                self.template_member(source, label, parent, found)?
+                self.template_member(source, label, parent, found.clone())?
             } else {
-                self.declared_input(source, label, &Annotation::of(&annotation)?, found)?
+                let annotation = Annotation::of(&annotation)?;
+                let has_moved = self.inputs.borrow().arrays_have_moved && annotation.scalars().is_empty();
+                let source = if has_moved { Source::Captured(found.clone().unbind()) } else { source };
+                self.declared_input(source, label, &annotation, found.clone())?
             };
             let is_constant = matches!(&input, Input::Object(value) if !matches!(value, Val::Array(_)));
             self.note("read_attribute", (object, name, read, !is_constant))?;
@@ -91,19 +134,36 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    fn is_unchanged_view(&self, found: &Bound<'a, PyAny>) -> PyResult<bool> {
+        let leads_to_arrays =
+            self.bridge.is(found, Class::Ndarray) || self.helper("may_hold_arrays", (found,))?.is_truthy()?;
+        Ok(leads_to_arrays && !self.inputs.borrow().arrays_have_moved)
+    }
+
+    fn static_result(
+        &self,
+        object: &Bound<'a, PyAny>,
+        name: &Bound<'a, PyString>,
+        read: Bound<'a, PyAny>,
+    ) -> PyResult<Val<'a>> {
+        self.note("read_attribute", (object, name, &read, false))?;
+        self.import(read)
+    }
+
     pub fn rooted_item(&self, object: &Bound<'a, PyAny>, parent: NodeId, key: &Bound<'a, PyAny>) -> PyResult<Val<'a>> {
         if !key.is_instance_of::<PyInt>() && !key.is_instance_of::<PyString>() {
-            return self.import(object.get_item(key)?);
+            return self.operate("getitem", &[&Val::Rooted(object.clone(), parent), &self.import(key.clone())?]);
         }
-        let step = format!("[{}]", key.repr()?);
-        let label = self.label(parent) + &step;
-        let source = Source::Item(parent, key.clone().unbind());
-        self.member(parent, step, || {
-            self.template_member(source, label, parent, self.bridge.unwrapped(object.get_item(key)?)?)
+        let (step, read) = (format!("[{}]", key.repr()?), object.get_item(key)?);
+        self.observe("getitem", &[object, key], &read)?;
+        let found = self.bridge.unwrapped(read)?;
+        self.member(parent, step.clone(), &found, || {
+            let source = Source::Item(parent, key.clone().unbind());
+            self.template_member(source, self.label(parent) + &step, parent, found.clone())
         })
     }
 
-    /// A member of a compile-time value. It is one itself, unless it is an ndarray or may lead to one.
+    /// A member of a compile-time value. It is one itself, but each launch looks again if it is or holds an array.
     fn template_member(
         &self,
         source: Source,
@@ -111,17 +171,48 @@ impl<'a> Evaluator<'a> {
         parent: NodeId,
         found: Bound<'a, PyAny>,
     ) -> PyResult<Input<'a>> {
-        if self.bridge.is(&found, Class::Ndarray) {
+        let value = if self.inputs.borrow().arrays_have_moved {
+            self.import(found)?
+        } else if self.bridge.is(&found, Class::Ndarray) {
             return self.array_input(source, label, &self.py.None().into_bound(self.py), found);
-        } else if !self.helper("may_hold_arrays", (&found,))?.is_truthy()? {
-            return self.import(found).map(Input::Object);
+        } else if self.bridge.is(&found, Class::Field) {
+            let mut named = Named::new();
+            let role = Role::Fixed(Key::identity(&found, &mut named));
+            self.inputs.borrow_mut().fixed_objects.extend(named);
+            self.rooted(source, role, label, found)
+        } else if self.helper("may_hold_arrays", (&found,))?.is_truthy()? {
+            self.holder(source, label, parent, found)?
+        } else {
+            self.guard_constant(source, label, parent, &found)?;
+            self.import(found)?
+        };
+        Ok(Input::Object(value))
+    }
+
+    fn holder(&self, source: Source, label: String, parent: NodeId, found: Bound<'a, PyAny>) -> PyResult<Val<'a>> {
+        let is_lifting = self.inputs.borrow().lifting.contains(&parent);
+        let inherits_lifting = is_lifting && self.helper("inherits_lifting", (&found,))?.is_truthy()?;
+        let node = self.inputs.borrow_mut().add(source, Role::holder(&found, false), label.clone(), &found);
+        self.inputs.borrow_mut().lifting.extend(inherits_lifting.then_some(node));
+        // Its class decides which funcs are called on it.
+        let name = if found.is_instance_of::<PyType>() { "__mro__" } else { "__class__" };
+        let class = Source::Attribute(node, PyString::intern(self.py, name).unbind());
+        self.guard_constant(class, format!("{label}.{name}"), node, &found.getattr(name)?)?;
+        Ok(Val::Rooted(found, node))
+    }
+
+    /// A holder that has been replaced by another may have other constants.
+    fn guard_constant(&self, source: Source, label: String, parent: NodeId, found: &Bound<'a, PyAny>) -> PyResult<()> {
+        let is_in_holder = matches!(self.inputs.borrow().plan.nodes[parent].role, Role::Holder { .. });
+        // After a change, what is there now is not what the next launch will find.
+        let has_changed = || self.trace.getattr("changes")?.getattr("have_happened")?.is_truthy();
+        if is_in_holder
+            && !has_changed()?
+            && let Some(role) = Role::constant(found)?
+        {
+            self.inputs.borrow_mut().add(source, role, label, found);
         }
-        let inputs = &mut *self.inputs.borrow_mut();
-        let node = inputs.add(source, Role::Path, label);
-        if inputs.lifting.contains(&parent) {
-            inputs.lifting.insert(node);
-        }
-        Ok(Input::Object(Val::Rooted(found, node)))
+        Ok(())
     }
 
     /// Whether the numbers in an object are run-time values: `template_primitives=False`, on it or on one above it.
@@ -136,11 +227,11 @@ impl<'a> Evaluator<'a> {
     pub fn partner(&self, array: &ArrayInfo<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<ArrayRef<'a>>> {
         let Owner::Argument { node, object, .. } = &array.owner else { return Ok(None) };
         let label = format!("{}.{name}", self.label(*node));
-        self.as_array(&self.member(*node, format!(".{name}"), || {
+        self.as_array(&self.member(*node, format!(".{name}"), object, || {
             let (source, found) =
                 (Source::Partner(*node, name.clone().unbind()), self.helper("partner", (object, name))?);
             if found.is_none() {
-                self.inputs.borrow_mut().add(source, Role::Record(found.get_type().into_any().unbind()), label);
+                self.inputs.borrow_mut().add(source, Role::Record(found.get_type().into_any().unbind()), label, &found);
                 return Ok(Input::Object(self.none()));
             }
             let element = (self.bridge.dtype(self.py, array.dtype), PyTuple::new(self.py, &array.element)?);

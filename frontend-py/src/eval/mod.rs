@@ -9,6 +9,7 @@ mod assignment;
 mod attributes;
 mod branches;
 mod calls;
+mod cautions;
 mod cells;
 mod contents;
 mod declared;
@@ -18,6 +19,7 @@ mod expressions;
 mod frame;
 mod functions;
 mod graphs;
+mod guards;
 mod intrinsics;
 mod kernel;
 mod limits;
@@ -26,6 +28,7 @@ mod members;
 mod numeric;
 mod parameters;
 mod places;
+mod python;
 mod reentry;
 mod statements;
 mod subscripts;
@@ -48,7 +51,7 @@ use frame::Frame;
 pub use intrinsics::intrinsic;
 pub use kernel::{Evaluation, evaluate_kernel};
 pub use numeric::{Binary, Unary};
-pub use reentry::{call_function, compiling};
+pub use reentry::{call_function, compiling, evaluating, require_host_scope, subscript_in_kernel};
 
 struct Evaluator<'a> {
     py: Python<'a>,
@@ -56,8 +59,9 @@ struct Evaluator<'a> {
     options: &'a Options,
     /// What the kernel will be turned into, unless it is to run as it is.
     derivation: Option<qd_passes::Derivation>,
-    /// Told of all that is read from Python, if the outcome may be cached.
-    trace: Option<Bound<'a, PyAny>>,
+    /// A `Trace`, which is told of all that is read from Python.
+    trace: Bound<'a, PyAny>,
+    plain: python::PlainPython<'a>,
     context: Context<'a>,
     /// The `qd.kernel` op. Declarations and functions go before it.
     kernel: Op<'a>,
@@ -66,6 +70,8 @@ struct Evaluator<'a> {
     frames: RefCell<Vec<Rc<Frame<'a>>>>,
     /// Whether this is inside the arguments of `qd.static`.
     static_mode: Cell<bool>,
+    /// Counts the statements and calls that have written to a variable or an array.
+    writes: Cell<u64>,
     next_loop: Cell<loops::LoopConfig>,
     functions: RefCell<functions::Functions<'a>>,
     inputs: RefCell<parameters::Inputs<'a>>,
@@ -94,19 +100,6 @@ impl<'a> Evaluator<'a> {
 
     fn ty(&self, dtype: Scalar) -> Type<'a> {
         numeric::type_of(self.context, dtype)
-    }
-
-    /// Calls a method of the trace.
-    fn note(&self, event: &str, details: impl pyo3::call::PyCallArgs<'a>) -> PyResult<()> {
-        self.trace.as_ref().map_or(Ok(()), |trace| trace.call_method1(event, details).map(drop))
-    }
-
-    /// Tells the trace that Python's operators or formatting get these objects.
-    fn escape(&self, objects: &[&Bound<'a, PyAny>]) -> PyResult<()> {
-        let is_number = |object: &Bound<PyAny>| {
-            object.is_exact_instance_of::<pyo3::types::PyInt>() || object.is_exact_instance_of::<pyo3::types::PyFloat>()
-        };
-        objects.iter().filter(|object| !is_number(object)).try_for_each(|object| self.note("escape", (object,)))
     }
 
     /// Calls a function of the bridge module.

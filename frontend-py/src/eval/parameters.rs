@@ -1,5 +1,6 @@
 //! What the kernel takes from its caller. Each argument becomes a node of the plan, and slots of the argument block.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use pyo3::prelude::*;
@@ -14,7 +15,7 @@ use super::frame::Callee;
 use super::value::Val;
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Class, raise, type_name};
-use crate::key::Key;
+use crate::key::{Key, Named};
 use crate::launch::plan::{Node, NodeId, Plan, Role, Source};
 use crate::launch::view::View;
 use crate::storage::Array;
@@ -34,7 +35,19 @@ type FieldKey = (usize, Option<usize>);
 #[derive(Default)]
 pub struct Inputs<'a> {
     pub plan: Plan,
-    pub members: FxHashMap<(NodeId, String), Input<'a>>,
+    /// What each node of the plan was during the evaluation.
+    pub objects: Vec<Bound<'a, PyAny>>,
+    /// Each member that has been read, and what it was then.
+    pub members: FxHashMap<(NodeId, String), (Bound<'a, PyAny>, Input<'a>)>,
+    /// The nodes whose objects plain Python has been given, and those whose lengths are checked.
+    pub exposed: FxHashSet<NodeId>,
+    pub measured: FxHashSet<NodeId>,
+    /// The arrays that have come from Python, by address.
+    pub loose_arrays: BTreeMap<usize, Bound<'a, PyAny>>,
+    /// Whether plain Python has put arrays in other places, so that a member no longer says where one was at first.
+    pub arrays_have_moved: bool,
+    /// Whether it has done so unseen, so that it is not known if they end up where they were.
+    pub has_lost_track: bool,
     pub fields: FxHashMap<FieldKey, (Bound<'a, Array>, Rc<ArrayInfo<'a>>)>,
     /// Each field as Python knows it, and its symbol.
     pub field_objects: Vec<(Bound<'a, PyAny>, Attr<'a>)>,
@@ -46,14 +59,15 @@ pub struct Inputs<'a> {
     symbols: FxHashSet<String>,
 }
 
-impl Inputs<'_> {
+impl<'a> Inputs<'a> {
     pub fn reserve(&mut self, slots: usize) -> usize {
         let first = self.plan.slots.max(arguments::FIRST_FREE);
         self.plan.slots = first + slots;
         first
     }
 
-    pub fn add(&mut self, source: Source, role: Role, label: String) -> NodeId {
+    pub fn add(&mut self, source: Source, role: Role, label: String, object: &Bound<'a, PyAny>) -> NodeId {
+        self.objects.push(object.clone());
         self.plan.nodes.push(Node { source, role, label });
         self.plan.nodes.len() - 1
     }
@@ -62,6 +76,7 @@ impl Inputs<'_> {
     pub fn finish(&mut self) -> Plan {
         self.reserve(0);
         let mut plan = std::mem::take(&mut self.plan);
+        plan.find_holders_of_arrays();
         for array in
             self.arrays.iter().chain(self.fields.values().map(|field| &field.1)).filter(|array| array.written.get())
         {
@@ -94,8 +109,14 @@ impl<'a> Evaluator<'a> {
         if !matches!(annotation.kind, Kind::Template) {
             return self.read_input(&self.declared_input(source, name.into(), annotation, object)?);
         }
-        self.helper("check_template", (&kernel.object, name, &object))?;
-        Ok(Val::Rooted(object, self.inputs.borrow_mut().add(source, Role::Path, name.into())))
+        let object = self.helper("template_value", (&kernel.object, name, &object))?;
+        Ok(self.rooted(source, Role::Path, name.into(), object))
+    }
+
+    /// Adds a node for an object. A field leads to no other array but its own parts, so it is a plain static value.
+    pub fn rooted(&self, source: Source, role: Role, label: String, object: Bound<'a, PyAny>) -> Val<'a> {
+        let node = self.inputs.borrow_mut().add(source, role, label, &object);
+        if self.bridge.is(&object, Class::Field) { Val::Static(object) } else { Val::Rooted(object, node) }
     }
 
     pub fn declared_input(
@@ -114,23 +135,32 @@ impl<'a> Evaluator<'a> {
         let role = match &annotation.kind {
             _ if is_array => return self.array_input(source, label, &annotation.object, object),
             Kind::Numbers(..) | Kind::Struct(..) | Kind::Tuple(_) => {
-                return Ok(Input::Numbers(annotation.clone(), self.declare_numbers(source, label, annotation)?));
+                return Ok(Input::Numbers(
+                    annotation.clone(),
+                    self.declare_numbers(source, label, annotation, &object)?,
+                ));
             }
             Kind::Record => {
                 self.helper("check_record", (&label, &annotation.object, &object))?;
                 Role::Record(object.get_type().into_any().unbind())
             }
             _ => {
-                let mut objects = Vec::new();
-                let key = Key::of(&object, &mut |object| objects.push(object.clone()))?;
+                let mut objects = Named::new();
+                let key = Key::of(&object, &mut objects)?;
                 self.inputs.borrow_mut().fixed_objects.extend(objects);
                 Role::Fixed(key)
             }
         };
-        Ok(Input::Object(Val::Rooted(object, self.inputs.borrow_mut().add(source, role, label))))
+        Ok(Input::Object(self.rooted(source, role, label, object)))
     }
 
-    fn declare_numbers(&self, source: Source, label: String, annotation: &Annotation<'a>) -> PyResult<Vec<Attr<'a>>> {
+    fn declare_numbers(
+        &self,
+        source: Source,
+        label: String,
+        annotation: &Annotation<'a>,
+        object: &Bound<'a, PyAny>,
+    ) -> PyResult<Vec<Attr<'a>>> {
         let dtypes = annotation.scalars();
         if matches!(annotation.kind, Kind::Numbers(None, _)) {
             raise!(QuadrantsSyntaxError, "The annotation of {label} needs a size and a scalar type");
@@ -142,7 +172,7 @@ impl<'a> Evaluator<'a> {
             Kind::Numbers(_, shape) if shape.is_empty() => Role::Scalar { slot, dtype: dtypes[0] },
             _ => Role::Compound { slot, annotation: annotation.object.clone().unbind(), dtypes },
         };
-        self.inputs.borrow_mut().add(source, role, label);
+        self.inputs.borrow_mut().add(source, role, label, object);
         Ok(symbols)
     }
 
@@ -182,16 +212,23 @@ impl<'a> Evaluator<'a> {
             return Ok(Input::Object(Val::Array(self.whole_array(source, label, annotation, object)?.into())));
         }
         // Const views have a class of their own, so the guard on the class tells them from the others.
-        let node =
-            self.inputs.borrow_mut().add(source, Role::Record(object.get_type().into_any().unbind()), label.clone());
+        let node = self.inputs.borrow_mut().add(
+            source,
+            Role::Record(object.get_type().into_any().unbind()),
+            label.clone(),
+            &object,
+        );
         let part = |name: &str| Source::Attribute(node, PyString::intern(self.py, name).unbind());
         let info = self.whole_array(part("_base"), label.clone(), annotation, object.getattr("_base")?)?;
         let integer = Annotation {
             object: self.bridge.dtype(self.py, Scalar::I32),
             kind: Kind::Numbers(Some(Scalar::I32), Vec::new()),
         };
-        let symbol =
-            |name: &str| PyResult::Ok(self.declare_numbers(part(name), format!("{label}.{name}"), &integer)?[0]);
+        let symbol = |name: &str| {
+            PyResult::Ok(
+                self.declare_numbers(part(name), format!("{label}.{name}"), &integer, &object.getattr(name)?)?[0],
+            )
+        };
         let array = ArrayRef { is_const: is_const || object.getattr("is_const")?.is_truthy()?, ..info.into() };
         Ok(Input::View(array, [symbol("offset")?, symbol("size")?]))
     }
@@ -233,7 +270,7 @@ impl<'a> Evaluator<'a> {
             .map_or_else(|| (0..array_type.axes).collect(), |order| order.iter().map(|&axis| axis as usize).collect());
         let (dtype, element) = (array_type.dtype, array_type.element.iter().map(|&size| size as usize).collect());
         let inputs = &mut *self.inputs.borrow_mut();
-        let node = inputs.add(source, Role::Array { slot, ty: array_type, written: false }, label);
+        let node = inputs.add(source, Role::Array { slot, ty: array_type, written: false }, label, &object);
         let owner = Owner::Argument { node, object, annotation: annotation.clone(), clamps };
         let array = Rc::new(ArrayInfo {
             symbol: self.context.symbol(&name),

@@ -167,6 +167,8 @@ impl<'a> Evaluator<'a> {
             let (from, to) = (type_text(operand.dtype, &operand.shape), type_text(place.dtype, &place.shape));
             raise!(QuadrantsTypeError, "cannot assign '{from}' to '{to}'");
         }
+        self.caution_if_truncated(&operand, place.dtype)?;
+        self.writes.set(self.writes.get() + 1);
         Ok((place, self.spread(&operand, place.dtype, &place.shape)?))
     }
 

@@ -44,7 +44,10 @@ fn with_current<T>(work: impl for<'a> FnOnce(&Evaluator<'a>) -> T) -> Option<T> 
 
 /// Runs `work` on the evaluator of this thread, for Python code that it has called.
 pub fn reenter<T>(work: impl for<'a> FnOnce(&Evaluator<'a>) -> PyResult<T>) -> PyResult<T> {
-    let attempt = |evaluator: &Evaluator| evaluator.recoverably(|| work(evaluator));
+    let attempt = |evaluator: &Evaluator| {
+        evaluator.plain.resume();
+        evaluator.recoverably(|| work(evaluator))
+    };
     with_current(attempt)
         .unwrap_or_else(|| raise!(QuadrantsSyntaxError, "A value or a function of a kernel was used outside it"))
 }
@@ -57,6 +60,32 @@ pub fn reenter_for_value(work: impl for<'a> FnOnce(&Evaluator<'a>) -> PyResult<V
 #[pyfunction]
 pub fn compiling() -> bool {
     with_current(|evaluator| !evaluator.static_mode.get()).unwrap_or(false)
+}
+
+#[pyfunction]
+pub fn evaluating() -> bool {
+    !CURRENT.get().is_null()
+}
+
+/// What the host reads or writes while a kernel is evaluated, it does once, where the user expects it at each launch.
+#[pyfunction]
+pub fn require_host_scope() -> PyResult<()> {
+    if evaluating() {
+        raise!(
+            QuadrantsSyntaxError,
+            "A whole field or ndarray can only be read or copied in Python scope, not inside a kernel, where it would happen once, at compile time. Index it in a loop instead."
+        );
+    }
+    Ok(())
+}
+
+/// `array[key]`, or with a value `array[key] = value`, in plain Python that a kernel has called.
+pub fn subscript_in_kernel(array: Py<PyAny>, key: Py<PyAny>, value: Option<Py<PyAny>>) -> PyResult<Py<PyAny>> {
+    reenter_for_value(|evaluator| {
+        let import = |object: Py<PyAny>| evaluator.import(object.into_bound(evaluator.py));
+        let element = evaluator.subscript(import(array)?, vec![import(key)?])?;
+        value.map_or(Ok(()), |value| evaluator.store(&element, import(value)?)).map(|()| element)
+    })
 }
 
 #[pyfunction]
@@ -115,7 +144,7 @@ impl<'a> Evaluator<'a> {
         match value {
             Val::Static(object) => Ok(object),
             // The members of a dataclass differ from launch to launch, so Python code must not read the real ones.
-            Val::Rooted(object, node) if !self.has_run_time_members(&object, node)? => Ok(object),
+            Val::Rooted(ref object, node) if !self.has_run_time_members(object, node)? => self.expose(&value),
             Val::Method(function, receiver) => {
                 self.bridge.class(self.py, Class::MethodType).call1((function, self.lend((*receiver).clone())?))
             }
@@ -137,7 +166,7 @@ impl<'a> Evaluator<'a> {
     pub fn import(&self, object: Bound<'a, PyAny>) -> PyResult<Val<'a>> {
         match object.cast_exact::<Expr>() {
             Ok(expr) => self.redeem(expr.get()),
-            Err(_) => Ok(Val::Static(object)),
+            Err(_) => self.note_if_array(&object).map(|()| Val::Static(object)),
         }
     }
 

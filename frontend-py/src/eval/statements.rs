@@ -75,7 +75,7 @@ impl<'a> Evaluator<'a> {
     ) -> PyResult<()> {
         self.inside(block, || {
             self.frame().scoped(Some(construct), || prepare().and_then(|()| self.execute(body)))?;
-            self.b().emit(if construct == Construct::Branch { "scf.yield" } else { "qd.yield" }, &[]);
+            self.b().emit(if construct.is_branch() { "scf.yield" } else { "qd.yield" }, &[]);
             Ok(())
         })
     }
@@ -86,19 +86,20 @@ impl<'a> Evaluator<'a> {
             return self.execute(if self.at(test.span, || self.static_truth(&condition))? { body } else { otherwise });
         }
         // Without `qd.static` it is a scope, and its loops are serial, even where the condition is known.
-        let known = self.known_truth(&condition)?;
+        let known = self.at(test.span, || self.known_truth(&condition))?;
         let holds =
             known.map_or_else(|| self.at(test.span, || self.truth(&condition)), |truth| Ok(self.b().bool(truth)))?;
         let op = self.b().open_if(holds, &[]);
-        self.fill(op.body(0), Construct::Branch, || Ok(()), if known == Some(false) { &[] } else { body })?;
-        self.fill(op.body(1), Construct::Branch, || Ok(()), if known == Some(true) { &[] } else { otherwise })?;
+        let construct = if known.is_some() { Construct::KnownBranch } else { Construct::Branch };
+        self.fill(op.body(0), construct, || Ok(()), if known == Some(false) { &[] } else { body })?;
+        self.fill(op.body(1), construct, || Ok(()), if known == Some(true) { &[] } else { otherwise })?;
         Ok(Flow::Next)
     }
 
     fn leave_loop(&self, keyword: &str) -> PyResult<Flow<'a>> {
         let (is_break, constructs) = (keyword == "break", self.frame().constructs.borrow().clone());
-        match constructs.iter().rfind(|&&construct| construct != Construct::Branch) {
-            Some(Construct::StaticLoop) if constructs.last() == Some(&Construct::Branch) => raise!(
+        match constructs.iter().rfind(|construct| !construct.is_branch()) {
+            Some(Construct::StaticLoop) if constructs.last().is_some_and(|last| last.is_branch()) => raise!(
                 QuadrantsSyntaxError,
                 "You are trying to `{keyword}` a static `for` loop under a run-time `if`. Make the condition static, or the loop not."
             ),
@@ -144,7 +145,10 @@ impl<'a> Evaluator<'a> {
             );
         }
         let given = value.clone();
-        let value = self.conform(value, &callee.result, "the return value")?;
+        let value = match needs_annotation || callee.is_library {
+            true => self.conform(value, &callee.result, "the return value")?,
+            false => self.follow_hint(value, &callee.result)?,
+        };
         if callee.is_kernel() && !value.has_member_types_of(&given) {
             raise!(
                 QuadrantsTypeError,

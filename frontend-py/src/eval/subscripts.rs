@@ -95,7 +95,7 @@ impl<'a> Evaluator<'a> {
             Val::Rooted(_, node) if is_sequence(&object) || object.is_instance_of::<PyDict>() => {
                 self.rooted_item(&object, *node, &self.export(key)?)
             }
-            _ => self.import(object.get_item(self.export(key)?)?),
+            _ => self.operate("getitem", &[value, &key]),
         }
     }
 

@@ -17,14 +17,15 @@ impl<'a> Evaluator<'a> {
     pub fn formatted(&self, value: &Expression, conversion: i32, spec: Option<&Expression>) -> PyResult<Val<'a>> {
         let value = self.export(self.snapshot(self.eval(value)?)?)?;
         let spec = self.export(spec.map_or_else(|| self.constant(""), |spec| self.eval(spec))?)?;
-        self.escape(&[&value])?;
+        self.escape(&value)?;
         Ok(Val::Static(self.helper("format_value", (value, spec, conversion))?))
     }
 
     /// The message for some text, and the scalars that go into it.
     fn message(&self, text: Val<'a>) -> PyResult<(String, Vec<Value<'a>>)> {
-        let (message, values): (String, Vec<Bound<'a, PyAny>>) =
-            self.helper("encode_text", (self.export(text)?,))?.extract()?;
+        let text = self.export(text)?;
+        self.escape(&text)?;
+        let (message, values): (String, Vec<Bound<'a, PyAny>>) = self.helper("encode_text", (text,))?.extract()?;
         let scalar = |value| Ok(self.tensor(&self.import(value)?)?.entries[0]);
         Ok((message, values.into_iter().map(scalar).collect::<PyResult<_>>()?))
     }

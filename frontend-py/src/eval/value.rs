@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Evaluator;
 use super::arrays::ArrayRef;
 use super::places::Place;
-use crate::bridge::{Class, type_name};
+use crate::bridge::{Class, is_sequence, type_name};
 use crate::launch::plan::NodeId;
 
 /// Empty for a scalar.
@@ -138,7 +138,8 @@ impl<'a> Evaluator<'a> {
         match (value, value.as_static()) {
             (Val::Struct(value), _) => Ok(Some(Rc::clone(value))),
             (_, Some(object)) if self.bridge.is(object, Class::Struct) => {
-                self.struct_from(&object.getattr("_members")?, object.getattr("_methods")?, Ok).map(Some)
+                let members = self.helper("typed_members", (object,))?;
+                self.struct_from(&members, object.getattr("_methods")?, Ok).map(Some)
             }
             _ => Ok(None),
         }
@@ -156,7 +157,7 @@ impl<'a> Evaluator<'a> {
         Ok(Rc::new(Struct { members: members.cast::<PyDict>()?.iter().map(member).collect::<PyResult<_>>()?, methods }))
     }
 
-    /// A copy of a struct, tuple, list or dict with each part converted. `None` for any other value.
+    /// A copy of a struct, tuple, named tuple, list or dict with each part converted. `None` for any other value.
     pub fn map_parts(
         &self,
         value: &Val<'a>,
@@ -172,15 +173,27 @@ impl<'a> Evaluator<'a> {
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             let copy = PyDict::new(self.py);
             for (key, part) in dict.copy()? {
-                copy.set_item(key, self.export(convert(self.import(part)?)?)?)?;
+                let part = match value {
+                    Val::Rooted(_, node) => {
+                        self.guard_length(object, *node).and(self.rooted_item(object, *node, &key))?
+                    }
+                    _ => self.import(part)?,
+                };
+                copy.set_item(key, self.export(convert(part)?)?)?;
             }
             return Ok(Some(Val::Static(copy.into_any())));
         }
         let is_list = object.is_exact_instance_of::<PyList>();
-        if !is_list && !object.is_exact_instance_of::<PyTuple>() {
+        let is_tuple = object.is_exact_instance_of::<PyTuple>();
+        let is_named = !is_tuple && object.is_instance_of::<PyTuple>() && object.hasattr("_make")?;
+        if !is_list && !is_tuple && !is_named {
             return Ok(None);
         }
-        let parts = object.try_iter()?.map(|part| convert(self.import(part?)?)).collect::<PyResult<Vec<_>>>()?;
+        let parts = self.unpack(value.clone())?.into_iter().map(convert).collect::<PyResult<Vec<_>>>()?;
+        if is_named {
+            let new = self.py.get_type::<PyTuple>().getattr("__new__")?;
+            return Ok(Some(Val::Static(new.call1((object.get_type(), self.export_all(parts)?))?)));
+        }
         if is_list { self.list(parts) } else { self.tuple(parts) }.map(Some)
     }
 
@@ -190,8 +203,19 @@ impl<'a> Evaluator<'a> {
         match (&value, value.numeric_type()) {
             (Val::Struct(whole), _) => Ok(whole.members.iter().map(|member| member.1.clone()).collect()),
             (_, Some((_, shape))) if !shape.is_empty() => (0..shape[0]).map(|row| self.row(&value, row)).collect(),
+            (Val::Rooted(object, node), _) if is_sequence(object) => {
+                self.guard_length(object, *node)?;
+                let item = |position: usize| self.rooted_item(object, *node, position.into_pyobject(self.py)?.as_any());
+                (0..object.len()?).map(item).collect()
+            }
             _ => match value.as_static() {
-                Some(object) => super::limits::items(object)?.into_iter().map(|item| self.import(item)).collect(),
+                Some(object) => {
+                    let items = super::limits::items(&self.expose(&value)?)?;
+                    if !object.is_exact_instance_of::<PyTuple>() && !object.is_exact_instance_of::<PyList>() {
+                        self.observe("items", &[object], PyList::new(self.py, &items)?.as_any())?;
+                    }
+                    items.into_iter().map(|item| self.import(item)).collect()
+                }
                 None => {
                     crate::bridge::raise!(QuadrantsTypeError, "cannot unpack or iterate over '{}'", value.describe())
                 }

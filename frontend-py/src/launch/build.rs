@@ -14,7 +14,7 @@ use super::lowering;
 use super::plan::{Packed, Plan};
 use super::stored::StoredPlan;
 use crate::bridge::{Bridge, raise};
-use crate::eval::{Evaluation, compiling, evaluate_kernel};
+use crate::eval::{Evaluation, evaluate_kernel};
 use crate::session::Session;
 
 /// A kernel with one heading keeps this many traces, the newest first.
@@ -70,11 +70,16 @@ pub struct Request<'r, 'py> {
 }
 
 impl<'py> Request<'_, 'py> {
+    pub fn trace(&self) -> PyResult<Bound<'py, PyAny>> {
+        let py = self.kernel.py();
+        Bridge::get(py)?.call(py, "Trace", (self.kernel, self.arguments))
+    }
+
     /// The module of the kernel, or of the one that is derived from it.
     pub fn evaluate(
         &self,
         options: &qd_passes::Options,
-        trace: Option<&Bound<'py, PyAny>>,
+        trace: &Bound<'py, PyAny>,
     ) -> PyResult<(Module, Evaluation<'py>)> {
         let Self { session, kernel, arguments, derivation } = *self;
         crate::stack::require_room()?;
@@ -87,11 +92,8 @@ impl<'py> Request<'_, 'py> {
     }
 
     pub fn build(&self) -> PyResult<Built<'py>> {
-        let (py, start) = (self.kernel.py(), Instant::now());
-        let Some(caching) = self.session.caching.as_ref().filter(|_| !compiling()) else {
-            return Ok(self.through_front_end(None, start)?.0);
-        };
-        let trace = Bridge::get(py)?.call(py, "Trace", (self.kernel, self.arguments))?;
+        let (start, trace) = (Instant::now(), self.trace()?);
+        let Some(caching) = &self.session.caching else { return Ok(self.through_front_end(&trace, start)?.0) };
         let heading = format!("{:?} {}", self.derivation.map(|kind| kind as u8), trace.getattr("heading")?.repr()?);
         let key = Digest::of(&[caching.for_traces.as_bytes(), heading.as_bytes()]);
         let mut shortcuts: Vec<Shortcut> = caching.cache.get(key).unwrap_or_default();
@@ -107,7 +109,7 @@ impl<'py> Request<'_, 'py> {
         {
             return Ok(built);
         }
-        let (built, code) = self.through_front_end(Some(&trace), start)?;
+        let (built, code) = self.through_front_end(&trace, start)?;
         let (code, plan) = (code.expect("a key when caching"), StoredPlan::of(&built.plan, &trace));
         if let Some((shortcut, cached)) = hit {
             if shortcut.code != code || plan.as_ref() != Some(&shortcut.plan) {
@@ -147,11 +149,7 @@ impl<'py> Request<'_, 'py> {
     }
 
     /// Also returns the key of the code, if there is a cache.
-    fn through_front_end(
-        &self,
-        trace: Option<&Bound<'py, PyAny>>,
-        start: Instant,
-    ) -> PyResult<(Built<'py>, Option<Digest>)> {
+    fn through_front_end(&self, trace: &Bound<'py, PyAny>, start: Instant) -> PyResult<(Built<'py>, Option<Digest>)> {
         let (module, Evaluation { plan, fixed_objects }) = self.evaluate(&self.session.compiler, trace)?;
         let tape_slot = qd_passes::tape_slot(module.top());
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];

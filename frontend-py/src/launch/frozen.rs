@@ -48,7 +48,8 @@ impl Frozen {
                 Role::Array { ty, .. } => !ty.foreign,
                 Role::Fixed(key) => matches!(key, Key::Bool(_) | Key::Int(_) | Key::Real(_) | Key::Identity(_)),
                 // A number may be an array with no axes, and a vector can be changed in place.
-                Role::Path | Role::Scalar { .. } | Role::Compound { .. } => false,
+                Role::Scalar { .. } | Role::Compound { .. } => false,
+                Role::Path | Role::Holder { .. } | Role::Constant(..) => false,
             };
             // A node that is packed each time needs the objects above it.
             if let Some(parent) = node.source.parent() {

@@ -22,8 +22,8 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Bridge, raise};
-use crate::eval::DERIVATIONS;
-use crate::key::Key;
+use crate::eval::{DERIVATIONS, evaluating};
+use crate::key::{Key, Named};
 use crate::numbers::Number;
 use crate::session::{Session, lock};
 use crate::signature;
@@ -63,6 +63,17 @@ impl Launcher {
         self.call(kernel, arguments.as_slice(), Some(keywords))
     }
 
+    #[pyo3(signature = (kernel, arguments, keywords, /))]
+    fn prepare<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<()> {
+        let (arguments, session) = (self.bind(kernel, arguments.as_slice(), Some(keywords))?, Session::current()?);
+        self.with_version(kernel, &arguments, &session, |_, _| Ok(()))
+    }
+
     fn times(&self) -> Vec<(String, f64)> {
         lock(&self.times).clone()
     }
@@ -78,7 +89,7 @@ impl Launcher {
         let (arguments, session) = (self.bind(kernel, arguments.as_slice(), Some(keywords))?, Session::current()?);
         let options = session.compiler_for(target)?;
         let request = Request { session: &session, kernel, arguments: &arguments, derivation: self.derivation };
-        let (module, _) = session.as_if_on(target, || request.evaluate(&options, None))?;
+        let (module, _) = session.as_if_on(target, || request.evaluate(&options, &request.trace()?))?;
         lowering::with_module(kernel.py(), module, |module| Ok(module.print(true)))
     }
 
@@ -112,6 +123,9 @@ impl Launcher {
         arguments: &[Bound<'py, PyAny>],
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        if evaluating() {
+            raise!(QuadrantsSyntaxError, "Kernels cannot call other kernels; make the callee a @qd.func");
+        }
         let (py, session) = (kernel.py(), Session::current()?);
         let bound;
         let arguments = if keywords.is_none_or(|keywords| keywords.is_empty()) && arguments.len() == self.names.len() {
@@ -120,21 +134,32 @@ impl Launcher {
             bound = self.bind(kernel, arguments, keywords)?;
             &bound[..]
         };
-        let keys = self.keys(arguments, &mut |_| {})?;
+        self.with_version(kernel, arguments, &session, |version, packed| run(py, version, &session, packed))
+    }
+
+    /// Finds or compiles the version that suits the arguments, and packs them for it.
+    fn with_version<'py, T>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        session: &Session,
+        work: impl FnOnce(&Specialisation, &mut Packed<'py>) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (py, keys) = (kernel.py(), self.keys(arguments, &mut Named::new())?);
         for version in self.table.candidates(&keys).iter().flat_map(|bucket| bucket.iter()) {
             let mut packed = Packed::default();
             if version.keys == keys && version.is_alive(py) && version.plan.pack(py, arguments, &mut packed)? {
-                return run(py, version, &session, &mut packed);
+                return work(version, &mut packed);
             }
         }
-        let (version, mut packed) = (self.compile(kernel, arguments, &session)?, Packed::default());
+        let (version, mut packed) = (self.compile(kernel, arguments, session)?, Packed::default());
         if !version.plan.pack(py, arguments, &mut packed)? {
             raise!(
                 QuadrantsRuntimeError,
                 "An argument of the kernel gives a different object each time that it is read"
             );
         }
-        run(py, &version, &session, &mut packed)
+        work(&version, &mut packed)
     }
 
     fn bind<'py>(
@@ -157,12 +182,8 @@ impl Launcher {
         signature::bind(&self.names, positional.to_vec(), keywords, default)
     }
 
-    fn keys<'py>(
-        &self,
-        arguments: &[Bound<'py, PyAny>],
-        by_identity: &mut impl FnMut(&Bound<'py, PyAny>),
-    ) -> PyResult<Keys> {
-        self.templates.iter().map(|&position| Key::of(&arguments[position], by_identity)).collect()
+    fn keys<'py>(&self, arguments: &[Bound<'py, PyAny>], named: &mut Named<'py>) -> PyResult<Keys> {
+        self.templates.iter().map(|&position| Key::of(&arguments[position], named)).collect()
     }
 
     fn compile<'py>(
@@ -171,21 +192,27 @@ impl Launcher {
         arguments: &[Bound<'py, PyAny>],
         session: &Session,
     ) -> PyResult<Arc<Specialisation>> {
+        // The keys are those of the arguments as they are before the evaluation, which may change them.
+        let mut named = Named::new();
+        let keys = self.keys(arguments, &mut named)?;
         let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
         let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } = request.build()?;
         let program = lowering::load(py, session, executable, &mut times)?;
         *lock(&self.times) = times;
         plan.find_frozen(py)?;
         let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
-        let keys = self.keys(arguments, &mut |object| fixed_objects.push(object.clone()))?;
         let results = match &result.kind {
             _ if self.derivation == Some(Derivation::Reverse) => tape_slot.map_or(Results::Nothing, Results::TapeWords),
             Kind::Any => Results::Nothing,
             Kind::Numbers(Some(dtype), shape) if shape.is_empty() => Results::Scalar(*dtype),
             _ => Results::Compound(result.object.clone().unbind(), result.scalars()),
         };
+        fixed_objects.extend(named);
         let watched = self.table.watch(py, &keys, &fixed_objects)?;
         let version = Arc::new(Specialisation { session: session.number, keys, plan, program, results, watched });
+        if version.plan.is_single_use {
+            return Ok(version);
+        }
         self.table.insert(Arc::clone(&version));
         session.adopt(Arc::<Table>::downgrade(&self.table));
         version.plan.trees.iter().for_each(|tree| tree.storage.add_user(Arc::<Table>::downgrade(&self.table)));

@@ -4,9 +4,9 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyAttributeError, PyLookupError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyString, PyWeakrefReference};
 use qd_abi::Scalar;
 use qd_abi::arguments::ArraySlots;
 use qd_runtime::{Home, Span};
@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::frozen::{Contents, Frozen};
 use super::view::{ArrayType, View};
 use crate::bridge::{Bridge, raise};
-use crate::key::Key;
+use crate::key::{Key, Named};
 use crate::numbers::Number;
 use crate::storage::Storage;
 
@@ -29,13 +29,18 @@ pub enum Source {
     Item(NodeId, Py<PyAny>),
     /// An ndarray that the kernel reached without an argument, such as a global.
     Captured(Py<PyAny>),
+    /// One that plain Python took out of an argument. Other nodes check that it is still there.
+    Pinned(Py<PyWeakrefReference>),
+    Length(NodeId),
 }
 
 impl Source {
     pub fn parent(&self) -> Option<NodeId> {
         match self {
-            Self::Attribute(parent, _) | Self::Partner(parent, _) | Self::Item(parent, _) => Some(*parent),
-            Self::Argument(_) | Self::Captured(_) => None,
+            Self::Attribute(parent, _) | Self::Partner(parent, _) | Self::Item(parent, _) | Self::Length(parent) => {
+                Some(*parent)
+            }
+            Self::Argument(_) | Self::Captured(_) | Self::Pinned(_) => None,
         }
     }
 
@@ -53,6 +58,8 @@ impl Source {
             Self::Partner(parent, name) => bridge.call(py, "partner", (object_of(*parent), name))?,
             Self::Item(parent, key) => object_of(*parent).get_item(key)?,
             Self::Captured(object) => object.bind(py).clone(),
+            Self::Pinned(reference) => reference.bind(py).upgrade().unwrap_or_else(|| py.None().into_bound(py)),
+            Self::Length(parent) => object_of(*parent).len()?.into_pyobject(py)?.into_any(),
         })
     }
 }
@@ -79,6 +86,39 @@ pub enum Role {
     },
     /// The code is specialised for this value.
     Fixed(Key),
+    /// A member that may lead to arrays. Another object may take the place of the `original`.
+    Holder {
+        original: Option<Py<PyWeakrefReference>>,
+        holds_arrays: bool,
+    },
+    /// Data in a holder, and the objects that the key names. It is compiled in, and checked only in another holder.
+    Constant(Key, #[allow(dead_code, reason = "it keeps them alive")] Vec<Py<PyAny>>),
+}
+
+impl Role {
+    pub fn holder(object: &Bound<PyAny>, holds_arrays: bool) -> Self {
+        Self::Holder { original: PyWeakrefReference::new(object).ok().map(Bound::unbind), holds_arrays }
+    }
+
+    /// `None` for what is not plain data.
+    pub fn constant(object: &Bound<PyAny>) -> PyResult<Option<Self>> {
+        let mut named = Named::new();
+        let key = Key::of_data(object, &mut named)?;
+        Ok(key.map(|key| Self::Constant(key, named.into_iter().map(Bound::unbind).collect())))
+    }
+
+    /// Whether a launch need not look at it while its parent is the object that it was.
+    fn follows_from_parent(&self) -> bool {
+        matches!(self, Self::Constant(..) | Self::Holder { holds_arrays: false, .. })
+    }
+
+    /// Whether it is a holder that is not known to be the original.
+    fn is_replaced_by(&self, object: &Bound<PyAny>) -> bool {
+        let is_original = |original: &Py<PyWeakrefReference>| {
+            original.bind(object.py()).upgrade().is_some_and(|alive| alive.is(object))
+        };
+        matches!(self, Self::Holder { original, .. } if !original.as_ref().is_some_and(is_original))
+    }
 }
 
 pub struct Node {
@@ -101,6 +141,8 @@ pub struct Plan {
     pub trees: Vec<Tree>,
     pub slots: usize,
     pub draws_random: bool,
+    /// Whether the evaluation changed the arguments, so that it has to be repeated for the next launch.
+    pub is_single_use: bool,
     pub frozen: Vec<Frozen>,
     /// For each node, the position in `frozen` of what covers it.
     pub covers: Vec<Option<u16>>,
@@ -141,16 +183,22 @@ impl Plan {
             }
         }
         let mut objects: SmallVec<[Option<Bound<PyAny>>; 16]> = SmallVec::with_capacity(self.nodes.len());
+        let mut replaced: SmallVec<[NodeId; 8]> = SmallVec::new();
         for (number, node) in self.nodes.iter().enumerate() {
-            if known != 0 && self.covers[number].is_some_and(|position| known >> position & 1 == 1) {
+            let is_known = known != 0 && self.covers[number].is_some_and(|position| known >> position & 1 == 1);
+            let has_same_parent = || node.source.parent().is_none_or(|parent| !replaced.contains(&parent));
+            if is_known || (node.role.follows_from_parent() && has_same_parent()) {
                 objects.push(None);
                 continue;
             }
-            let object = node
-                .source
-                .read(py, bridge, arguments, |parent| objects[parent].as_ref().expect("a parent that is read"))?;
-            if !node.pack(&object, bridge, packed)? {
-                return Ok(false);
+            let parent = |parent: NodeId| objects[parent].as_ref().expect("a parent that is read");
+            let object = match node.source.read(py, bridge, arguments, parent) {
+                Ok(object) if node.pack(&object, bridge, packed)? => object,
+                Err(error) if !is_missing_member(py, &error) => return Err(error),
+                _ => return Ok(false),
+            };
+            if node.role.is_replaced_by(&object) {
+                replaced.push(number);
             }
             objects.push(Some(object));
         }
@@ -169,6 +217,31 @@ impl Plan {
             }
         }
         Ok(true)
+    }
+
+    /// Marks the holders that lead to something which each launch has to look at.
+    pub fn find_holders_of_arrays(&mut self) {
+        for number in (0..self.nodes.len()).rev() {
+            if let Some(parent) = self.nodes[number].source.parent()
+                && !self.nodes[number].role.follows_from_parent()
+                && let Role::Holder { holds_arrays, .. } = &mut self.nodes[parent].role
+            {
+                *holds_arrays = true;
+            }
+        }
+    }
+
+    /// Makes this a plan for just one launch, on the object that each node was during the evaluation.
+    pub fn use_once(&mut self, objects: &[Bound<PyAny>]) {
+        self.is_single_use = true;
+        for (node, object) in self.nodes.iter_mut().zip(objects) {
+            if !matches!(node.source, Source::Argument(_)) {
+                node.source = Source::Captured(object.clone().unbind());
+            }
+            if !matches!(node.role, Role::Scalar { .. } | Role::Compound { .. } | Role::Array { .. }) {
+                node.role = Role::Path;
+            }
+        }
     }
 
     /// Finds the parts of the arguments that need to be packed only once.
@@ -206,12 +279,20 @@ impl Plan {
     }
 }
 
+/// Whether the arguments lack a member that the code was compiled for. If they need it, compiling them will say so.
+fn is_missing_member(py: Python, error: &PyErr) -> bool {
+    error.is_instance_of::<PyAttributeError>(py)
+        || error.is_instance_of::<PyLookupError>(py)
+        || error.is_instance_of::<PyTypeError>(py)
+}
+
 impl Node {
     fn pack<'py>(&self, object: &Bound<'py, PyAny>, bridge: &Bridge, packed: &mut Packed<'py>) -> PyResult<bool> {
         match &self.role {
-            Role::Path => {}
+            Role::Path | Role::Holder { .. } => {}
             Role::Record(class) => return Ok(class.is(object.get_type())),
-            Role::Fixed(key) => return Ok(Key::of(object, &mut |_| {})? == *key),
+            Role::Fixed(Key::Identity(address)) => return Ok(object.as_ptr() as usize == *address),
+            Role::Fixed(key) | Role::Constant(key, _) => return Ok(Key::of(object, &mut Named::new())? == *key),
             Role::Scalar { slot, dtype } => packed.block[*slot] = self.bits(object, *dtype)?,
             Role::Compound { slot, annotation, dtypes } => {
                 let scalars = bridge.call(object.py(), "flatten_argument", (&self.label, annotation, object))?;

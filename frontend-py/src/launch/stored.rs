@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyString, PyWeakrefReference};
 use qd_abi::Scalar;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Node, NodeId, Plan, Role, Source, Tree};
 use super::view::ArrayType;
 use crate::bridge::Bridge;
-use crate::key::Key;
+use crate::key::{Key, Named};
 use crate::storage::Array;
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ enum StoredSource {
     Name(NodeId, String),
     /// A position among the objects of the trace.
     Captured(usize),
+    Pinned(usize),
+    Length(NodeId),
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,9 @@ enum StoredRole {
     },
     /// With whether the value was `None`. The trace describes any other.
     Fixed(bool),
+    /// With whether it holds arrays.
+    Holder(bool),
+    Constant,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -73,6 +78,8 @@ impl StoredPlan {
                 }
                 Source::Item(parent, key) => StoredSource::Name(*parent, key.extract(py).ok()?),
                 Source::Captured(object) => StoredSource::Captured(number(object)?),
+                Source::Pinned(reference) => StoredSource::Pinned(number(&reference.bind(py).upgrade()?.unbind())?),
+                Source::Length(parent) => StoredSource::Length(*parent),
             };
             let role = match &node.role {
                 Role::Path => StoredRole::Path,
@@ -84,7 +91,9 @@ impl StoredPlan {
                 Role::Array { slot, ty, written } => {
                     StoredRole::Array { slot: *slot, ty: ty.clone(), written: *written }
                 }
-                Role::Fixed(key) => StoredRole::Fixed(Key::of(py.None().bind(py), &mut |_| {}).ok()? == *key),
+                Role::Fixed(key) => StoredRole::Fixed(Key::of(py.None().bind(py), &mut Named::new()).ok()? == *key),
+                &Role::Holder { holds_arrays, .. } => StoredRole::Holder(holds_arrays),
+                Role::Constant(..) => StoredRole::Constant,
             };
             Some((source, role, node.label.clone()))
         };
@@ -108,7 +117,7 @@ impl StoredPlan {
         arguments: &[Bound<'py, PyAny>],
         (traced, trees): (Vec<Bound<'py, PyAny>>, Vec<Bound<'py, Array>>),
     ) -> Option<(Plan, Vec<Bound<'py, PyAny>>)> {
-        let (bridge, mut objects, mut fixed_objects) = (Bridge::get(py).ok()?, Vec::new(), Vec::new());
+        let (bridge, mut objects, mut fixed_objects) = (Bridge::get(py).ok()?, Vec::new(), Named::new());
         let text = |name: &str| PyString::intern(py, name).unbind();
         let mut plan = Plan { slots: self.slots, draws_random: self.draws_random, ..Plan::default() };
         for (source, role, label) in &self.nodes {
@@ -119,6 +128,10 @@ impl StoredPlan {
                 StoredSource::Position(parent, position) => Source::Item(*parent, position.into_py_any(py).ok()?),
                 StoredSource::Name(parent, name) => Source::Item(*parent, text(name).into_any()),
                 StoredSource::Captured(number) => Source::Captured(traced.get(*number)?.clone().unbind()),
+                StoredSource::Pinned(number) => {
+                    Source::Pinned(PyWeakrefReference::new(traced.get(*number)?).ok()?.unbind())
+                }
+                StoredSource::Length(parent) => Source::Length(*parent),
             };
             let object = source.read(py, bridge, arguments, |parent| &objects[parent]).ok()?;
             let role = match role {
@@ -135,9 +148,9 @@ impl StoredPlan {
                     Role::Array { slot: *slot, ty: ty.clone(), written: *written }
                 }
                 StoredRole::Fixed(was_none) if *was_none != object.is_none() => return None,
-                StoredRole::Fixed(_) => {
-                    Role::Fixed(Key::of(&object, &mut |part| fixed_objects.push(part.clone())).ok()?)
-                }
+                StoredRole::Fixed(_) => Role::Fixed(Key::of(&object, &mut fixed_objects).ok()?),
+                &StoredRole::Holder(holds_arrays) => Role::holder(&object, holds_arrays),
+                StoredRole::Constant => Role::constant(&object).ok()??,
             };
             plan.nodes.push(Node { source, role, label: label.clone() });
             objects.push(object);
@@ -145,6 +158,6 @@ impl StoredPlan {
         for &(slot, position, written) in &self.trees {
             plan.trees.push(Tree { slot, storage: Arc::clone(&trees.get(position)?.get().storage), written });
         }
-        Some((plan, fixed_objects))
+        Some((plan, fixed_objects.into_vec()))
     }
 }

@@ -1,4 +1,5 @@
-//! Indexing of a field or ndarray with no Python frame in between.
+//! Indexing of a field or ndarray with no Python frame in between. While a kernel is evaluated, it is an operation of
+//! that kernel.
 
 use pyo3::exceptions::{PyIndexError, PyOverflowError, PyTypeError};
 use pyo3::intern;
@@ -6,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::Array;
+use crate::eval::{evaluating, subscript_in_kernel};
 
 /// A subclass has an `_array`, and methods that accept more forms of index and value and explain the rest.
 #[pyclass(frozen, subclass, module = "quadrants._core")]
@@ -31,6 +33,10 @@ impl Indexed {
     }
 
     fn __getitem__<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        if evaluating() {
+            let element = subscript_in_kernel(this.clone().into_any().unbind(), key.clone().unbind(), None)?;
+            return Ok(element.into_bound(this.py()));
+        }
         match array_of(this).and_then(|array| Array::get(&array, key)) {
             Err(error) if is_unusual(this.py(), &error) => this.call_method1("_get_any", (key,)),
             result => result,
@@ -38,6 +44,10 @@ impl Indexed {
     }
 
     fn __setitem__(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
+        if evaluating() {
+            let (array, value) = (this.clone().into_any().unbind(), Some(value.clone().unbind()));
+            return subscript_in_kernel(array, key.clone().unbind(), value).map(drop);
+        }
         match array_of(this).and_then(|array| Array::set(&array, key, value)) {
             Err(error) if is_unusual(this.py(), &error) => this.call_method1("_set_any", (key, value)).map(drop),
             result => result,

@@ -76,8 +76,9 @@ impl Storage {
         self.require_alive().map(|()| self.address)
     }
 
+    /// Every access from the host starts here.
     fn allocation(&self) -> PyResult<Arc<dyn Allocation>> {
-        self.require_alive()?;
+        self.require_alive().and_then(|()| crate::eval::require_host_scope())?;
         Ok(lock(&self.allocation).clone().expect("storage of the current session"))
     }
 

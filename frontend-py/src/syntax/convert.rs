@@ -27,7 +27,7 @@ pub fn definition<'py>(
     let body = converter.block(node, "body")?;
     let (names, assigned) =
         converter.names.into_inner().into_iter().map(|(name, assigned)| (name.unbind(), assigned)).unzip();
-    Ok(Definition { span: span(node)?, body, parameters, names, assigned })
+    Ok(Definition { span: span(node)?, body, parameters, names, assigned, class_name: converter.class_name.into() })
 }
 
 fn span(node: &Node) -> PyResult<Span> {

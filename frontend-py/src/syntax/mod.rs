@@ -36,6 +36,16 @@ pub struct Definition {
     pub names: Vec<Py<PyString>>,
     /// For each name, whether it or a part of it is the target of an assignment.
     pub assigned: Vec<bool>,
+    /// The class around it, as it appears in private names.
+    class_name: String,
+}
+
+impl Definition {
+    /// A private name as the source has it: `__x` for `_Class__x`.
+    pub fn unmangled<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let written = name.strip_prefix('_')?.strip_prefix(&self.class_name)?;
+        (!self.class_name.is_empty() && written.starts_with("__")).then_some(written)
+    }
 }
 
 #[pymethods]

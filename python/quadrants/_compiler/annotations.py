@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import sys
 import types
 import typing
 from typing import Any
 
 from quadrants._annotations import NdarrayType, OrNone, RefType, Template
+from quadrants._compiler.scopes import names_around_class
 from quadrants._containers import BufferView, BufferViewType, Field, Ndarray, Tensor
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError
@@ -63,9 +65,11 @@ def checked(annotation: Any, name: str, function: str, decorator: str, is_method
     try:
         kind = describe(annotation)[0]
     except ValueError:
-        if decorator == "pyfunc" or (decorator == "func" and isinstance(annotation, type)):
+        if decorator == "pyfunc" or (decorator == "func" and (name == "return" or isinstance(annotation, type))):
             return None  # a hint for a type checker, such as the class of a data-oriented object
         raise QuadrantsSyntaxError(f"Invalid type annotation of {name!r} in {function}: {annotation!r}") from None
+    if kind == "record" and "<locals>" in annotation.__qualname__:
+        record_annotations(annotation)  # while the function that defines the class may still be running
     if kind == "any" and name != "return" and decorator in ("kernel", "real_func"):
         if is_method:
             return Template
@@ -73,18 +77,24 @@ def checked(annotation: Any, name: str, function: str, decorator: str, is_method
     return annotation
 
 
+def _evaluated(cls: type, name: str, text: str) -> Any:
+    """A postponed annotation of a dataclass, in the scope of the class or the base that declares the member."""
+    owner = next((base for base in cls.__mro__ if name in inspect.get_annotations(base)), cls)
+    return eval(text, vars(sys.modules[owner.__module__]), names_around_class(owner))
+
+
 def record_annotations(cls: type) -> dict[str, Any]:
     """The annotation of each member of a dataclass. One that is not a type of the kernel language is None."""
     known: dict[str, Any] | None = vars(cls).get("_kernel_annotations")
     if known is None:
-        known = {}
+        known = cls._kernel_annotations = {}  # type: ignore[attr-defined]
         for member in dataclasses.fields(cls):
             try:
                 known[member.name] = member.type
                 if isinstance(member.type, str):
-                    known[member.name] = eval(member.type, vars(sys.modules[cls.__module__]))
-                describe(known[member.name])
+                    known[member.name] = _evaluated(cls, member.name, member.type)
+                if describe(known[member.name])[0] == "record":
+                    record_annotations(known[member.name])
             except (NameError, ValueError):
                 known[member.name] = None
-        cls._kernel_annotations = known  # type: ignore[attr-defined]
     return known

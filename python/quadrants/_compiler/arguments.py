@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
-from types import GeneratorType, SimpleNamespace
+from types import GeneratorType
 from typing import Any
 
-from quadrants._annotations import Keyed, NdarrayType, Template
+from quadrants._annotations import NdarrayType, Template
 from quadrants._compiler.annotations import describe, record_annotations
 from quadrants._compiler.decorators import Function
 from quadrants._containers import BufferViewType, Ndarray, Tensor
@@ -90,8 +91,8 @@ def _spelled(element: MatrixType) -> str:
     return f"{type(element).__name__}[{','.join(map(str, element.get_shape()))}, {element.dtype}]"
 
 
-def check_template(kernel: Function, name: str, value: Any) -> None:
-    """Refuse what cannot be the argument for a template parameter of a kernel."""
+def template_value(kernel: Function, name: str, value: Any) -> Any:
+    """The argument for a template parameter, checked. An element of a container is copied, as its key was."""
     if name == kernel.receiver_name and not kernel.is_library and not hasattr(value, "_data_oriented"):
         raise QuadrantsSyntaxError(f"Please decorate class {type(value).__name__} with @qd.data_oriented")
     if isinstance(value, Ndarray):
@@ -105,6 +106,7 @@ def check_template(kernel: Function, name: str, value: Any) -> None:
         message = f"A dataclass for a qd.Template-annotated kernel parameter is deprecated; {hint}"
         note_effect()
         warnings.warn(message, DeprecationWarning, stacklevel=3)
+    return copy.deepcopy(value) if isinstance(value, (Matrix, Struct)) and "_key" in vars(value) else value
 
 
 def check_global(function: Function, name: str, value: float | Iterator[Any]) -> None:
@@ -145,30 +147,6 @@ def is_frozen_member(cls: Any, name: str) -> bool:
         and cls.__dataclass_params__.frozen
         and not hasattr(getattr(cls, name, None), "fget")
     )
-
-
-def lifts_numbers(value: Any) -> bool:
-    """Whether the object's class asks for its numbers to be read at each launch."""
-    return not getattr(type(value), "_template_primitives", True)
-
-
-def may_hold_arrays(value: Any) -> bool:
-    """Whether ndarrays may be reached from a member of a template argument."""
-    if isinstance(value, (list, tuple, dict)):
-        parts = value.values() if isinstance(value, dict) else value
-        return any(not isinstance(part, (int, float, str)) for part in parts)
-    is_ours = type(value).__module__.startswith("quadrants.")
-    is_record = dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace)
-    return not callable(value) and not is_ours and (is_record or hasattr(value, "_data_oriented"))
-
-
-def template_parts(value: Matrix | Struct | Keyed) -> tuple[Any, ...]:
-    """What tells one such template argument from another."""
-    if isinstance(value, Keyed):
-        return value.template_key()
-    if isinstance(value, Struct):
-        return value._members, value._methods
-    return value.get_shape(), value._entries
 
 
 def flatten_argument(label: str, annotation: Any, value: Any) -> list[Any]:

@@ -6,32 +6,12 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Sequence
-from operator import (
-    add,
-    and_,
-    eq,
-    floordiv,
-    ge,
-    gt,
-    le,
-    lshift,
-    lt,
-    matmul,
-    mod,
-    mul,
-    ne,
-    or_,
-    pow,
-    rshift,
-    sub,
-    truediv,
-    xor,
-)  # fmt: skip
 from types import MethodType
 from typing import Any
 
 from numpy import ndarray as NumpyArray
 
+from quadrants import _atomics
 from quadrants._annotations import Keyed
 from quadrants._compiler.annotations import describe
 from quadrants._compiler.arguments import (
@@ -39,17 +19,16 @@ from quadrants._compiler.arguments import (
     check_array,
     check_global,
     check_record,
-    check_template,
     check_view,
     flatten_argument,
     foreign_array,
     is_frozen_member,
-    lifts_numbers,
-    may_hold_arrays,
     member_annotation,
-    template_parts,
+    template_value,
 )
 from quadrants._compiler.decorators import Func
+from quadrants._compiler.keys import keying
+from quadrants._compiler.objects import inherits_lifting, is_ours, lifts_numbers, may_hold_arrays, module_of
 from quadrants._compiler.reports import (
     explain,
     failed_check,
@@ -59,9 +38,9 @@ from quadrants._compiler.reports import (
     stack_overflow,
     suggest,
     warn_nested_name,
-    warn_unrolling,
 )
-from quadrants._compiler.substitutes import SUBSTITUTES, Range
+from quadrants._compiler.routes import routes
+from quadrants._compiler.substitutes import SUBSTITUTES, Range, refuse_whole_array
 from quadrants._compiler.text import (
     encode_text,
     format_method,
@@ -79,7 +58,7 @@ from quadrants._containers.snode import SNode
 from quadrants._containers.sparse_access import read_cell, write_cell
 from quadrants._containers.views import BufferView, view_attribute
 from quadrants._containers.views import slice_array as slice_to_view
-from quadrants._dtypes import BY_NAME, DataType
+from quadrants._dtypes import BY_NAME, DataType, scalar_type
 from quadrants._loops import Grouped, NdRange
 from quadrants._matrix import Matrix
 from quadrants._matrix_type import MatrixType, with_shape
@@ -106,7 +85,7 @@ def array_attribute(array: Any, name: str, dtype: DataType, element_shape: tuple
     """An attribute of an ndarray or a view in a kernel, or None."""
     attributes = {
         "dtype": dtype,
-        "element_shape": lambda: element_shape,
+        "element_shape": lambda: list(element_shape),
         "element_type": with_shape(dtype, element_shape),
         "fill": functools.partial(fill_in_kernel, array),
         **dict(zip(("n", "m"), (*element_shape, 1) if element_shape else (), strict=False)),
@@ -142,6 +121,25 @@ def item_hook(value: Any, name: str) -> Func | None:
     """A hook of the object's class, such as `__setitem__`, if it is a func."""
     hook = getattr(type(value), name, None)
     return hook if isinstance(hook, Func) else None
+
+
+def takes_a_place(function: Any, position: int) -> bool | None:
+    """Whether a function wants to know where an argument is, as an atomic does. None if it is the user's own."""
+    if module_of(function) == _atomics.__name__:
+        return position == 0
+    return False if is_ours(function) or module_of(function) in ("builtins", "math") else None
+
+
+def typed_members(struct: Struct) -> dict[str, Any]:
+    """The members of a host struct. A number is a literal, unless its declared type is wider than a literal's."""
+
+    def typed(member: Any, declared: Any) -> Any:
+        is_number = isinstance(declared, DataType) and isinstance(member, (int, float))
+        is_wide = is_number and declared.bits > scalar_type(type(member)).bits and not isinstance(member, bool)
+        return core.intrinsic("cast", member, declared) if is_wide else member
+
+    declared = vars(struct).get("_member_types", {})
+    return {name: typed(member, declared.get(name)) for name, member in struct._members.items()}
 
 
 def are_plain(objects: Sequence[Any]) -> bool:

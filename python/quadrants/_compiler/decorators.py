@@ -1,18 +1,21 @@
 """`kernel`, `func` and their kin."""
 
 from __future__ import annotations
+import __future__
 
+import ast
 import builtins
 import contextlib
 import functools
 import inspect
-import sys
 from collections.abc import Callable
-from types import FrameType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from quadrants._compiler.inspection import Inspection
+from quadrants._compiler.scopes import Scope
 from quadrants._compiler.source import source_of
+from quadrants._compiler.wrappers import WrappedKernelMethod, decorate_inside
 from quadrants._enums import AutodiffMode
 from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
 from quadrants._native import Launchable, core, replaceable
@@ -33,7 +36,7 @@ class Function:
     __qualname__: str
     requires_top_level = False
 
-    def __init__(self, function: Callable[..., Any], decorator: str, defining_frame: FrameType) -> None:
+    def __init__(self, function: Callable[..., Any], decorator: str) -> None:
         if advice := getattr(function, "order_of_decorators", None):
             raise QuadrantsSyntaxError(advice)
         plain = inspect.unwrap(function)
@@ -56,19 +59,32 @@ class Function:
         self.defaults.update(plain.__kwdefaults__ or {})
         # In a class, the first parameter is the instance, unless it is annotated as something else.
         first = next(iter(positional), "")
-        is_method = "__qualname__" in defining_frame.f_locals and plain.__annotations__.get(first, Any) in (Any, "Any")
+        is_in_class = plain.__qualname__.split(".")[-2:-1] not in ([], ["<locals>"])
+        is_method = is_in_class and plain.__annotations__.get(first, Any) in (Any, "Any")
         self.receiver_name = first if is_method else None
-        self.annotations = [self._annotation(name, defining_frame) for name in self.parameter_names]
-        self.result_annotation = self._annotation("return", defining_frame)
+        scope = Scope(code)
+        self.annotations = [self._annotation(name, scope) for name in self.parameter_names]
+        self.result_annotation = self._annotation("return", scope)
+        self.annotation_names = self._names_in_local_annotations(scope)
 
-    def _annotation(self, name: str, frame: FrameType) -> Any:
+    def _names_in_local_annotations(self, scope: Scope) -> dict[str, Any]:
+        """What the postponed annotations of variables name in the functions around this one."""
+        is_postponed = self.function.__code__.co_flags & __future__.annotations.compiler_flag
+        if not is_postponed or not scope.of_body or not self.source.lines or self.is_library:
+            return {}
+        node, _ = self.source.find(self.function)
+        annotations = [part.annotation for part in ast.walk(node) if isinstance(part, ast.AnnAssign)]
+        names = {part.id for annotation in annotations for part in ast.walk(annotation) if isinstance(part, ast.Name)}
+        return {name: scope.of_body[name] for name in sorted(names & scope.of_body.keys())}
+
+    def _annotation(self, name: str, scope: Scope) -> Any:
         """The annotation of a parameter, evaluated if it is a string, and checked."""
         annotation = self.function.__annotations__.get(name)
         # A quoted annotation under `from __future__ import annotations` is a string twice over.
         for _ in range(2):
             if isinstance(annotation, str):
                 try:
-                    annotation = eval(annotation, self.function.__globals__, frame.f_locals)
+                    annotation = eval(annotation, self.function.__globals__, scope.of_signature)
                 except Exception as error:
                     raise QuadrantsSyntaxError(f"Invalid type annotation of {name!r} in {self.name}: {error}") from None
         if self.is_library and self.decorator != "kernel":
@@ -83,13 +99,21 @@ class Function:
         node, class_name = self.source.find(self.function)
         return core.Definition(node, self.parameter_names, class_name)
 
+    def cells(self) -> dict[str, Any]:
+        """The cell of each variable in the closure."""
+        return dict(zip(self.function.__code__.co_freevars, self.function.__closure__ or (), strict=True))
+
     def namespaces(self) -> list[dict[str, Any]]:
         """Where the function finds the names that it does not define, in order."""
-        closure = {}
-        for name, cell in zip(self.function.__code__.co_freevars, self.function.__closure__ or (), strict=True):
+        closure = dict(self.annotation_names)
+        for name, cell in self.cells().items():
             with contextlib.suppress(ValueError):  # not assigned yet
                 closure[name] = cell.cell_contents
         return [closure, self.function.__globals__, vars(builtins)]
+
+    def look_up(self, name: str) -> Any:
+        """What a name that the function does not define stands for now."""
+        return next(namespace[name] for namespace in self.namespaces() if name in namespace)
 
     def __repr__(self) -> str:
         return f"<qd.{self.decorator} {self.__qualname__}>"
@@ -144,14 +168,31 @@ class _Launchers(dict[Any, Any]):
 class Kernel(Function, Launchable):
     """A function that is compiled when it is called, once for each kind of arguments."""
 
-    def __init__(self, function: Callable[..., Any], defining_frame: FrameType, graph: bool = False) -> None:
-        super().__init__(function, "kernel", defining_frame)
+    grad: Gradient
+    """The gradient kernel, which takes the same arguments."""
+
+    def __init__(self, function: Callable[..., Any], graph: bool = False) -> None:
+        super().__init__(function, "kernel")
         self.graph = bool(graph)
         from quadrants._compiler.annotations import is_template
 
         templates = [position for position, annotation in enumerate(self.annotations) if is_template(annotation)]
         self._derived = {mode: _Launchers(self.parameter_names, templates, mode.value) for mode in AutodiffMode}
         self._launchers = self._derived[AutodiffMode.NONE]
+        self._add_gradient()
+
+    def _add_gradient(self) -> None:
+        """`grad` is in the instance's dict, from where `functools.wraps` copies it to a wrapper.
+
+        It holds a twin of this kernel. A cycle would keep the fields in the closure alive until a garbage collection.
+        """
+        twin = Kernel.__new__(Kernel)
+        vars(twin).update(vars(self))
+        self.grad = Gradient(twin)
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        super().__setstate__(state)
+        self._add_gradient()
 
     def launcher(self, mode: AutodiffMode = AutodiffMode.NONE) -> core.Launcher:
         """What runs this kernel, or one that is derived from it."""
@@ -183,11 +224,6 @@ class Kernel(Function, Launchable):
     def _inspect(self, mode: AutodiffMode, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Inspection:
         _runtime.materialize()
         return Inspection(functools.partial(self.launcher(mode).emit, self, args, kwargs))
-
-    @property
-    def grad(self) -> Gradient:
-        """The gradient kernel, which takes the same arguments."""
-        return Gradient(self)
 
 
 class Gradient:
@@ -248,8 +284,20 @@ def kernel(
     """
     if checkpoints:
         not_supported_yet("Checkpoints")
-    frame = sys._getframe(1)
-    return Kernel(function, frame, graph) if function else lambda function: Kernel(function, frame, graph)
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        return decorate_inside(function, lambda inner: Kernel(inner, graph), "kernel")
+
+    return decorate(function) if function else decorate
+
+
+def _make_func(function: Callable[..., Any], decorator: str, requires_top_level: bool = False) -> Any:
+    def decorate(inner: Callable[..., Any]) -> Func:
+        decorated = Func(inner, decorator)
+        decorated.requires_top_level = requires_top_level
+        return decorated
+
+    return decorate_inside(function, decorate, decorator)
 
 
 @overload
@@ -261,19 +309,13 @@ def func(function: Callable[..., Any] | None = None, *, requires_top_level: bool
 
     With `requires_top_level`, a call inside a run-time loop or branch is refused.
     """
-    frame = sys._getframe(1)
-
-    def decorate(function: Callable[..., Any]) -> Func:
-        decorated = Func(function, "func", frame)
-        decorated.requires_top_level = requires_top_level
-        return decorated
-
+    decorate = functools.partial(_make_func, decorator="func", requires_top_level=requires_top_level)
     return decorate(function) if function else decorate
 
 
 def pyfunc(function: Callable[..., Any]) -> Any:
     """Make a func that Python can call too."""
-    return Func(function, "pyfunc", sys._getframe(1))
+    return _make_func(function, "pyfunc")
 
 
 def real_func(function: Callable[..., Any]) -> Any:
@@ -281,7 +323,7 @@ def real_func(function: Callable[..., Any]) -> Any:
 
     Every parameter needs an annotation, and so does a result.
     """
-    return Func(function, "real_func", sys._getframe(1))
+    return _make_func(function, "real_func")
 
 
 def data_oriented(cls: _Class | None = None, *, stable_members: bool = False, template_primitives: bool = True) -> Any:
@@ -294,6 +336,9 @@ def data_oriented(cls: _Class | None = None, *, stable_members: bool = False, te
     def mark(cls: _Class) -> _Class:
         cls._data_oriented = True  # type: ignore[attr-defined]
         cls._template_primitives = template_primitives  # type: ignore[attr-defined]
+        for name, member in list(vars(cls).items()):
+            if isinstance(member, FunctionType) and isinstance(vars(member).get("grad"), Gradient):
+                setattr(cls, name, WrappedKernelMethod(member))
         return cls
 
     return mark(cls) if cls else mark

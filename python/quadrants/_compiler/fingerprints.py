@@ -2,15 +2,13 @@
 
 The text of a *transparent* object says everything that the package, a builtin or NumPy could learn from it. An *opaque*
 one, such as a module or an instance of the user's class, is described by its class alone. That is enough for as long as
-the compiler only reads its attributes, each of which is described in turn.
+the trace records the result of each read from it.
 """
 
 from __future__ import annotations
 
-import builtins
 import dataclasses
 import enum
-import functools
 import types
 import typing
 from typing import Any, cast
@@ -20,7 +18,10 @@ import numpy as np
 from quadrants._annotations import NdarrayType, OrNone, RefType, Template
 from quadrants._compiler.annotations import record_annotations
 from quadrants._compiler.decorators import Function
+from quadrants._compiler.objects import SCALARS, attributes_of, is_ours, is_written_in_python, module_of
+from quadrants._compiler.purity import is_fixed, is_pure
 from quadrants._containers import BufferViewType, Field, SNode, StructField, Tensor
+from quadrants._containers.snode import Place
 from quadrants._dtypes import DataType
 from quadrants._errors import QuadrantsRuntimeError
 from quadrants._loops import NdRange
@@ -30,13 +31,23 @@ from quadrants._native import core
 from quadrants._struct import Struct, StructType
 from quadrants.simt._tiles import TileType
 
-SCALARS = frozenset({int, float, bool, str, bytes, complex, range, type(None), type(...)})
 # Larger containers and arrays are not worth describing: the front end runs again instead.
 _MOST_OBJECTS, _MOST_BYTES = 100_000, 1 << 22
-_HEAP_TYPE = 1 << 9
 
 _RECORDS = (MatrixType, StructType, Template, NdarrayType, BufferViewType, RefType, OrNone, NdRange, TileType)
-_KNOWN_BASES = (object, tuple, list, dict, int, float, str, types.SimpleNamespace, types.ModuleType, typing.Generic)
+_KNOWN_BASES = (
+    object,
+    type,
+    tuple,
+    list,
+    dict,
+    int,
+    float,
+    str,
+    types.SimpleNamespace,
+    types.ModuleType,
+    typing.Generic,
+)
 # Special methods that the compiler never calls, or only on an object that it then reports as having escaped.
 _HARMLESS_METHODS = frozenset(
     f"__{name}__"
@@ -46,54 +57,11 @@ _HARMLESS_METHODS = frozenset(
     setattr setstate str subclasshook
     """.split()  # noqa: SIM905
 )
-_PURE_BUILTINS = frozenset(
-    getattr(builtins, name)
-    for name in """
-    abs all any bool dict divmod enumerate float hasattr int isinstance len list max min pow print range reversed round
-    slice sorted str sum tuple zip
-    """.split()  # noqa: SIM905
+# Of those, the ones that pure code might call. An object that has one of its own is opaque.
+_SHOWING_METHODS = frozenset(
+    f"__{name}__"
+    for name in "call eq format ge getattr getattribute gt hash le lt ne repr str".split()  # noqa: SIM905
 )
-_IMPURE_NUMPY = ("load", "save", "from", "gen", "empty", "set", "get", "put", "place", "fill", "copyto", "memmap", "nd")
-_PURE_METHODS = frozenset(
-    """
-    astype copy count dot fill flatten get get_member_field get_scalar_field has_dual has_grad index item items keys max
-    min parent reshape sum tolist transpose values _unwrap
-    """.split()  # noqa: SIM905
-)
-
-
-def _module_of(value: Any) -> str:
-    return getattr(value, "__module__", None) or ""
-
-
-def is_ours(value: Any) -> bool:
-    """Whether a class or a function is part of this package."""
-    return _module_of(value).startswith("quadrants.")
-
-
-def is_fixed(function: Function) -> bool:
-    """Whether the build of the package decides all that a func reads from its globals."""
-    return function.is_library and not function.function.__closure__
-
-
-def is_pure(function: Any) -> bool:
-    """Whether a callable, given transparent arguments, does the same in every process."""
-    if isinstance(function, functools.partial):
-        return is_ours(function.func)
-    if isinstance(function, types.MethodType):
-        return is_ours(function.__func__) and _suits(function.__self__, function.__name__)
-    owner, module = getattr(function, "__self__", None), _module_of(function)
-    if isinstance(function, types.BuiltinMethodType) and not isinstance(owner, (types.ModuleType, type(None))):
-        return _suits(owner, function.__name__) and function.__name__ != "fill"
-    if module == "numpy":
-        return not getattr(function, "__name__", "load").startswith(_IMPURE_NUMPY)
-    is_builtin = module == "builtins" and function in _PURE_BUILTINS
-    return is_builtin or module in ("math", "itertools") or is_ours(function) or isinstance(function, np.ufunc)
-
-
-def _suits(owner: Any, method: str) -> bool:
-    """Other methods of these change their object, or read its storage."""
-    return method in _PURE_METHODS or not isinstance(owner, (list, dict, np.ndarray, Field, Tensor, SNode))
 
 
 class Describer:
@@ -105,7 +73,8 @@ class Describer:
         self.opaque: set[int] = set()
         # One array for each allocation of fields.
         self.trees: list[core.Array] = []
-        self.is_complete = True
+        # How many things have happened, or been met, that no text accounts for.
+        self.unproven = 0
         self._opaque_parts = 0
 
     def forget_from(self, objects: int, trees: int) -> None:
@@ -116,7 +85,7 @@ class Describer:
         del self.objects[objects:], self.trees[trees:]
 
     def describe(self, value: Any) -> str:
-        """The text of any object. If no text can do it justice, `is_complete` is cleared."""
+        """The text of any object. If no text can do it justice, that counts as `unproven`."""
         if type(value) in SCALARS:
             return hex(value) if type(value) is int else repr(value)
         if type(value) is DataType:
@@ -125,7 +94,7 @@ class Describer:
             self._opaque_parts += id(value) in self.opaque
             return f"#{number}"
         if len(self.objects) > _MOST_OBJECTS:
-            return self._give_up()
+            return self.give_up()
         self.numbers[id(value)], before = len(self.objects), self._opaque_parts
         self.objects.append(value)
         text = self._contents(value)
@@ -146,13 +115,14 @@ class Describer:
         self._opaque_parts += 1
         return text
 
-    def _give_up(self) -> str:
-        self.is_complete = False
-        return "?"
+    def give_up(self) -> str:
+        """Count something as unproven, and give a text for it."""
+        self.unproven += 1
+        return self._as_opaque("?")
 
     def _contents(self, value: Any) -> str:
         kind = type(value)
-        if kind in (tuple, list):
+        if kind in (tuple, list, set, frozenset):
             return kind.__name__ + self._all(*value)
         if kind is dict:
             return "dict" + self._all(*value, *value.values())
@@ -162,15 +132,15 @@ class Describer:
             return self._container(value)
         if isinstance(value, _RECORDS) and is_ours(kind):
             return kind.__name__ + self._all(*vars(value), *vars(value).values())
+        if isinstance(value, (Matrix, Struct)) and "_key" in vars(value):
+            return self.give_up()  # an element of a container, whose contents are no constants
         if isinstance(value, Matrix):
             return f"Matrix{value.get_shape()}{value._dtype}" + self._all(*value._entries)
         if isinstance(value, Struct):
             return "Struct" + self._all(value._members, value._methods, value._type)
         if kind is np.ndarray or isinstance(value, np.generic):
             is_plain = value.dtype.kind in "biufc" and value.nbytes <= _MOST_BYTES
-            return (
-                f"{kind}{value.dtype.str}{value.shape}{core.digest(value.tobytes())}" if is_plain else self._give_up()
-            )
+            return f"{kind}{value.dtype.str}{value.shape}{core.digest(value.tobytes())}" if is_plain else self.give_up()
         if isinstance(value, np.dtype):
             return repr(value)
         if kind is slice:
@@ -179,11 +149,17 @@ class Describer:
             return repr(typing.get_origin(value)) + self._all(*typing.get_args(value))
         if isinstance(value, type):
             return self._class(value)
+        if kind is super:
+            return self._as_opaque("super")
         if isinstance(value, types.ModuleType):
             return self._as_opaque(f"module {value.__name__}")
-        if callable(value) and hasattr(value, "__name__"):
+        if callable(value) and hasattr(value, "__name__") and self._is_only_a_function(value):
             return self._callable(value)
-        return repr(value) if _module_of(kind) == "typing" else self._instance(value)
+        return repr(value) if module_of(kind) == "typing" else self._instance(value)
+
+    def _is_only_a_function(self, value: Any) -> bool:
+        cls = type(value)
+        return not is_written_in_python(cls) or is_ours(cls)
 
     def _function(self, function: Function) -> str:
         code, settings = function.function.__code__, vars(function).items()
@@ -206,6 +182,8 @@ class Describer:
         if isinstance(value, StructField):
             return "StructField" + self._all(value._members, value._methods)
         try:
+            if isinstance(value, Place):
+                return f"Place{value.number}{value.offset}" + self._all(value.field(), value.parent())
             if isinstance(value, SNode):
                 return f"SNode{[(node._kind.name, node._spans) for node in value._lineage()]}" + self._all(
                     value._cells()
@@ -217,7 +195,7 @@ class Describer:
             ]
             return f"Field{partners}" + self._all(value._array)
         except QuadrantsRuntimeError:
-            return self._give_up()
+            return self.give_up()
 
     def _callable(self, value: Any) -> str:
         owner = getattr(value, "__self__", None)
@@ -225,16 +203,22 @@ class Describer:
             text = "method" + self._all(value.__func__, owner)
             return text if isinstance(value.__func__, Function) or is_pure(value) else self._as_opaque(text)
         name = getattr(value, "__qualname__", value.__name__)
-        text = f"{_module_of(getattr(value, 'func', value))}.{name}"
+        text = f"{module_of(getattr(value, 'func', value))}.{name}"
         text += "" if isinstance(owner, (types.ModuleType, type(None))) else self._all(owner)
         return text if is_pure(value) and "<" not in name else self._as_opaque(text)
 
     def _class(self, cls: type) -> str:
         text = " ".join(f"{base.__module__}.{base.__qualname__}" for base in cls.__mro__)
-        if is_ours(cls) or _module_of(cls) in ("builtins", "numpy", "typing"):
+        if is_ours(cls) or module_of(cls) in ("builtins", "numpy", "typing"):
             return text if is_pure(cls) or cls is Any or cls is object else self._as_opaque(text)
+        if not self.is_inert(type(cls)):
+            return self.give_up()
         members = record_annotations(cls) if dataclasses.is_dataclass(cls) else {}
-        marks = [getattr(cls, name, None) for name in ("_data_oriented", "_template_primitives")]
+        if isinstance(cls, enum.EnumMeta):
+            # Operators on flags depend on which there are.
+            members = {name: member._value_ for name, member in cast(Any, cls).__members__.items()}
+        marked = ("_data_oriented", "_template_primitives", "_fields", "_field_defaults")
+        marks = [getattr(cls, name, None) for name in marked]
         hooks = [
             (name, member)
             for base in cls.__mro__
@@ -245,34 +229,45 @@ class Describer:
 
     def _instance(self, value: Any) -> str:
         cls = type(value)
-        if not is_ours(cls) and not all(map(_is_inert, cls.__mro__)):
-            return self._give_up()
+        if not self.is_inert(cls):
+            return self.give_up()
+        base = next((base for base in (tuple, list, dict, int, float, str) if isinstance(value, base)), None)
         if isinstance(value, enum.Enum):
-            return self._sealed(cls) + self._all(value.name, value.value)
-        for base in (tuple, list, dict, int, float, str):
-            if isinstance(value, base):
-                return self._sealed(cls) + self._all(cast(Any, base)(value))
-        return self._as_opaque(self._all(cls) + self._equals(value))
+            text = self._sealed(cls) + self._all(value._name_, value._value_)
+        elif base is not None and not attributes_of(value):
+            text = self._sealed(cls) + self._all(str.__str__(value) if base is str else cast(Any, base)(value))
+        else:
+            return self._as_opaque(self._all(cls, None if base is None else cast(Any, base)(value)))
+        return self._as_opaque(text) if _special_methods(cls) & _SHOWING_METHODS else text
 
-    def _equals(self, value: Any) -> str:
-        """The earlier objects that it equals, as the compiler evaluates a func once for all of those."""
-        cls: Any = type(value)
-        if cls.__eq__ is object.__eq__ or cls.__hash__ is None:
-            return ""
-        others = [other for other in self.objects if type(other) is type(value) and other is not value]
-        try:
-            return repr([hash(other) == hash(value) and bool(other == value) for other in others])
-        except Exception:
-            return "unhashable"
+    @staticmethod
+    def is_inert(cls: type) -> bool:
+        """Whether an instance keeps its state from all that the trace does not see, such as `for`, `[]` or `float`."""
+        if is_ours(cls):
+            return True
+        has_known_bases = all(_is_known(base) or is_written_in_python(base) for base in cls.__mro__)
+        return has_known_bases and _special_methods(cls) <= _HARMLESS_METHODS
 
 
-def _is_inert(cls: type) -> bool:
-    """Whether a base class keeps an instance from showing its state to an operator, such as `if`, `[]` or `for`."""
-    if cls in _KNOWN_BASES or cls.__module__ in ("enum", "abc") or is_ours(cls):
-        return True
-    special = (
+def _is_known(cls: type) -> bool:
+    return cls in _KNOWN_BASES or cls.__module__ in ("enum", "abc", "typing") or is_ours(cls)
+
+
+def _special_methods(cls: type) -> set[str]:
+    """Those that the user has written in plain Python, for a class or for its bases."""
+    return {
         name
-        for name, member in vars(cls).items()
-        if name.startswith("__") and name.endswith("__") and callable(member) and not isinstance(member, Function)
-    )
-    return bool(cls.__flags__ & _HEAP_TYPE) and _HARMLESS_METHODS.issuperset(special)
+        for base in cls.__mro__
+        if not _is_known(base)
+        for name, member in vars(base).items()
+        if name.startswith("__") and name.endswith("__") and _is_users_method(member)
+    }
+
+
+def _is_users_method(member: Any) -> bool:
+    if not callable(member) or isinstance(member, (Function, type)):
+        return False
+    # `enum` and `namedtuple` put methods of their own into the classes that they make.
+    if isinstance(member, types.FunctionType):
+        return member.__globals__.get("__name__") not in ("enum", "collections")
+    return not isinstance(member, (types.WrapperDescriptorType, types.MethodDescriptorType, types.BuiltinFunctionType))

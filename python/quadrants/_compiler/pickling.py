@@ -17,7 +17,7 @@ from quadrants._compiler.annotations import record_annotations
 from quadrants._compiler.decorators import Function
 
 # What each back end makes from the source when it first needs it.
-_DERIVED = ("definition", "_python_body")
+_DERIVED = ("definition", "_python_body", "grad")
 
 
 def _by_name(module: str, name: str, function: FunctionType) -> Function | None:

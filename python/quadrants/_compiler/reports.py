@@ -73,6 +73,8 @@ def explain(error: BaseException, trace: Sequence[Step]) -> BaseException:
     reason = str(error)
     if isinstance(error, AttributeError) and error.name and error.obj is not None:
         reason += suggest(error.name, dir(error.obj))
+    if isinstance(error, TypeError) and "Expr'" in reason:
+        reason += ". Plain Python runs at compile time, when the contents of arrays are not known; use a @qd.func"
     kind: type[Exception]
     if isinstance(error, (QuadrantsCompilationError, QuadrantsRuntimeError)):
         kind = type(error)
@@ -124,14 +126,6 @@ def overflow_message(operation: str, step: Step) -> str | None:
 def stack_overflow() -> Exception:
     """The exception for recursion that went too deep while a kernel ran."""
     return RecursionError("The recursion of a real_func went too deep for the stack")
-
-
-def warn_unrolling(function: Function, line: int, count: int, limit: int) -> None:
-    """Point out a static loop that may be slow to compile."""
-    if not function.is_library:
-        message = f"You are unrolling {count} iterations, more than unrolling_limit={limit}; compiling may be slow"
-        note_effect()
-        warnings.warn_explicit(message, SyntaxWarning, function.file, line)
 
 
 def section_name(callee: object, spelling: str, function: Function, line: int) -> str | None:

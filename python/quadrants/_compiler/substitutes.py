@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from quadrants import _ops
+from quadrants._compiler.objects import ARRAYS
 from quadrants._compiler.text import kernel_print
 from quadrants._dtypes import BY_NAME, DataType
 from quadrants._effects import note_effect
@@ -55,10 +56,18 @@ def _unless_static(builtin: Callable[..., Any], substitute: Callable[..., Any]) 
     """Use the builtin itself on arguments that hold no run-time value and no matrix."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
+        if args and core.compiling():
+            refuse_whole_array(args[0])
         needs_substitute = is_runtime(args) or any(isinstance(argument, Matrix) for argument in args)
         return (substitute if needs_substitute else builtin)(*args, **kwargs)
 
     return call
+
+
+def refuse_whole_array(value: Any) -> None:
+    """To Python any field is true, and equal to no number, whatever it holds."""
+    if isinstance(value, ARRAYS):
+        raise QuadrantsTypeError("A whole field or ndarray is no number; index it first, with [None] if it has no axes")
 
 
 def _extreme(of_many: Callable[..., Any]) -> Callable[..., Any]:

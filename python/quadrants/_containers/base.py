@@ -13,7 +13,6 @@ from quadrants._annotations import AnyTemplate
 from quadrants._compiler import func
 from quadrants._containers import sharing, transfer
 from quadrants._dtypes import DataType
-from quadrants._effects import note_effect
 from quadrants._errors import IndexCountError, QuadrantsRuntimeError
 from quadrants._loops import grouped
 from quadrants._matrix import Matrix, Vector
@@ -91,8 +90,8 @@ class Container(Indexed):
 
     def fill(self, val: Any) -> None:
         """Set every element to `val`, from Python or from a kernel. A scalar also fills vectors and matrices."""
-        if core.compiling():
-            fill_in_kernel(self, cast(val, self.dtype))
+        if core.evaluating():
+            core.call_function(fill_in_kernel, (self, cast(val, self.dtype)), {})
         elif self._is_recorded():
             get_runtime().recorder.fill(self, val)
         elif shape_of(val) or not self._array.repeat(self.dtype.convert(val)):
@@ -103,6 +102,7 @@ class Container(Indexed):
 
     def copy_from(self, other: Any) -> None:
         """Copy the elements of another container of the same kind and shape, converting them."""
+        core.require_host_scope()
         self._check_copy_from(other)
         if self._is_recorded() or self._stays_on_device(other):
             from quadrants._containers import copying
@@ -148,14 +148,12 @@ class Container(Indexed):
     def __dlpack__(
         self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> Any:
-        note_effect()
         return sharing.export(self._array, self.is_const, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return sharing.device()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        note_effect()  # a kernel that reads the storage as it compiles cannot be cached by what it has looked up
         data = self.to_numpy(dtype=dtype, copy=copy)
         return data.reshape(self.shape + self.element_shape)
 
@@ -198,16 +196,21 @@ class MatrixAccess(Container):
         return self.element_shape[1] if len(self.element_shape) == 2 else 1
 
     def __getitem__(self, key: Any) -> Any:
+        if core.evaluating():
+            return core.intrinsic("subscript", self, key)
         if isinstance(key, slice):
             return self._slice(key)
         if type(key) is not int or len(self.shape) != 1:
             key = self._indices(key)
         self._array.get(key)  # report a bad index here, rather than where the element is first used
         element = object.__new__(_VectorElement if len(self.element_shape) == 1 else _MatrixElement)
-        vars(element).update(_source=self._array, _key=key, _shape=self.element_shape, _dtype=self.dtype)
+        vars(element).update(_source=self, _key=key, _shape=self.element_shape, _dtype=self.dtype)
         return element
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if core.evaluating():
+            core.intrinsic("assign", self[key], value)
+            return
         entries, shape = flatten(value)
         if not shape or shape[0] != self.n or len(entries) != self.n * self.m:
             entries = broadcast(value, self.element_shape)
@@ -217,18 +220,21 @@ class MatrixAccess(Container):
 class _MatrixElement(Matrix):
     """An element of a container. It reads and writes the storage, so `x[i][0, 1] = 2` has an effect."""
 
-    _source: core.Array
+    _source: Container
     _key: Any
 
     @property
     def _entries(self) -> Any:  # type: ignore[override]
-        return self._source.get(self._key)
+        if core.evaluating():
+            return core.intrinsic("entries", self._source[self._key])
+        return self._source._array.get(self._key)
 
     def _store(self, positions: Sequence[int], values: list[Any]) -> None:
+        core.require_host_scope()
         entries = self._entries
         for position, value in zip(positions, values, strict=True):
             entries[position] = value
-        self._source.set(self._key, entries)
+        self._source._array.set(self._key, entries)
 
 
 class _VectorElement(_MatrixElement, Vector):

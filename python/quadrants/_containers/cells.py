@@ -8,7 +8,6 @@ from quadrants._containers.base import unwrapped
 from quadrants._containers.fields import Field
 from quadrants._containers.snode import NodeKind, Place, SNode
 from quadrants._dtypes import u1
-from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsIndexError, QuadrantsTypeError
 from quadrants._matrix import Vector
 from quadrants._native import core
@@ -165,6 +164,4 @@ def get_addr(f: Any, indices: Any) -> Any:
     place = field._first_place() if isinstance(field, Field) else field
     if not isinstance(place, Place) or (leaf := place.field()) is None:
         raise QuadrantsTypeError(f"get_addr needs a field or its snode, got {f!r}")
-    if place is field:
-        note_effect()  # the cache's description of a node does not say which field it holds
     return core.intrinsic("cell", "address", leaf._component(place.number), _point(indices))

@@ -17,7 +17,6 @@ from quadrants._operands import Shape
 from quadrants._session import get_runtime
 from quadrants._struct import StructType, element_type
 
-
 # Each scalar in the element of a field is a node of its tree.
 _MOST_COMPONENTS = 2**16
 
@@ -78,7 +77,7 @@ def field(
         raise QuadrantsSyntaxError(f"The dimensionality of shape and offset must be the same: {sizes} and {offset}")
     spans = [(axis, sizes[axis]) for axis in _axis_order(order, len(sizes))]
     top = Tree(under_root=True).root
-    for whole in [result, *(getattr(result, companion) for companion in companions)]:
+    for whole in [result, *(result._derivative(companion) for companion in companions)]:
         for part in _parts(whole) if layout is Layout.SOA else [whole]:
             (top._add_node(spans) if spans else top).place(part, offset=offset)
     return result

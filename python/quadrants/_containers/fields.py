@@ -330,6 +330,8 @@ class StructField(Field):
         return self._members[key]
 
     def __getitem__(self, key: Any) -> Any:
+        if core.evaluating():
+            return core.intrinsic("subscript", self, key)
         first, _ = next(self._components())
         indices = first._indices(key)
         first._array.get(indices)  # report a bad index here, rather than where the element is first used
@@ -338,6 +340,9 @@ class StructField(Field):
         return element
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if core.evaluating():
+            core.intrinsic("assign", self[key], value)
+            return
         for member, part in list(self._leaves(value if self._type is None else self._stored_type.cast(value))):
             member[key] = part
 

@@ -88,6 +88,7 @@ def _is_interleaved(view: Any) -> bool:
 
 def to_numpy(array: core.Array, dtype: Any = None, copy: bool | None = True) -> Any:
     """The contents: a copy, a view if `copy` is False, or a view where possible if it is None."""
+    core.require_host_scope()
     stored = BY_NAME[array.dtype].numpy
     wanted = stored if dtype is None else dtype.numpy if isinstance(dtype, DataType) else np.dtype(dtype)
     if array.is_sparse:
@@ -134,6 +135,15 @@ def host_view(array: core.Array) -> Any:
     return _strided_view(_Bytes(array))
 
 
+def refuse_view_of_storage(value: Any) -> None:
+    """Refuse a NumPy array that a kernel is about to take constants from, if it views a field or an ndarray."""
+    if isinstance(value, np.ndarray):
+        while isinstance(value, np.ndarray):
+            value = value.base
+        if isinstance(getattr(value, "obj", value), core.Memory):
+            core.require_host_scope()
+
+
 def as_numpy(data: Any) -> Any:
     """A NumPy array or torch tensor of real numbers as a NumPy array."""
     if hasattr(data, "detach"):
@@ -148,6 +158,7 @@ def as_numpy(data: Any) -> Any:
 
 def write(array: core.Array, data: Any) -> None:
     """Overwrite the contents with a NumPy array that has their shape, or the shape of one element."""
+    core.require_host_scope()
     if array.is_sparse:
         from quadrants._containers import sparse_access
 

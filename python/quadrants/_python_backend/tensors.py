@@ -144,12 +144,10 @@ def _as_tensor(container: Any) -> Any:
         return container
     if isinstance(container, StructField):
         members = {name: _as_tensor(member) for name, member in container._members.items()}
-        result: Any = StructField(members, container._methods, container._type)
-        result.field_dict = members
-        return result
+        return StructField(members, container._methods, container._type)
     plain = torch.from_numpy(container._array.data)
     container_class: type = type(container)
-    result = plain.as_subclass(_tensor_class(container_class))
+    result: Any = plain.as_subclass(_tensor_class(container_class))
     vars(result).update(vars(container), _tensor=plain, shape=torch.Size(container.shape), layout=container.layout)
     result.grad = _as_tensor(container.grad) if container.has_grad() else None
     result.dual = _as_tensor(container.dual) if container.has_dual() else None

@@ -111,6 +111,9 @@ class Tape(Recorder):
         call = launch_of(kernel, args, kwargs)
         result = kernel.launcher(mode).launch(kernel, args, kwargs)
         call.accept_lazy_values()
+        # The gradient is compiled now, to read the constants that the kernel did. An error comes again when it runs.
+        with contextlib.suppress(Exception):
+            call.repeat(lambda *args, **kwargs: kernel.launcher(AutodiffMode.REVERSE).prepare(kernel, args, kwargs))
         self.calls.append(call)
         if self._check is not None:
             self._check.calls.append(call)

@@ -2,6 +2,7 @@
 
 - A constant is fixed from the first call of a kernel's version until `qd.init`. So is the choice of a global array.
 - Template arguments select the version: plain data by type and bits, and other objects by identity.
+- A list, a dict or another holder inside an argument may bring a new version when it is replaced or its items change.
 - An array that is reached from an argument is the one that is there at each launch.
 - The contents of an array are never constants.
 
@@ -64,6 +65,14 @@ class Launch(NamedTuple):
     may_be_refused: bool
 
 
+def _same_members(first, second, depth):
+    """Whether a change inside an argument, below some of its objects, may bring another version: {False} if so."""
+    holders, others = first.objects[depth:], second.objects[depth:]
+    is_collection = any(keyed is not Keyed.BY_IDENTITY for keyed, _ in holders)
+    has_collection = is_collection or isinstance(first.leaves[0], (list, tuple, dict))
+    return {False} if holders != others or (has_collection and repr(first.leaves) != repr(second.leaves)) else set()
+
+
 def _same_key(first, second):
     """The possible answers to whether one probe lets two launches share a version."""
     if first.origin in (Origin.GLOBAL, Origin.RUN_TIME):
@@ -74,13 +83,13 @@ def _same_key(first, second):
         is_another_object = first.objects[:1] != second.objects[:1] and first.objects[0][0] is Keyed.BY_IDENTITY
         return {False} if first.origin is Origin.TEMPLATE and is_another_object else {True, False}
     if first.origin is Origin.MEMBER:
-        return {True}
+        return {True} | _same_members(first, second, 0)
     answers = set()
-    for (keyed, one), (_, other) in zip(first.objects, second.objects, strict=True):
+    for depth, ((keyed, one), (_, other)) in enumerate(zip(first.objects, second.objects, strict=True), 1):
         if keyed is not Keyed.BY_VALUE:
             answers.add(one == other)
         if keyed is Keyed.BY_IDENTITY:
-            return answers
+            return answers | _same_members(first, second, depth)
     return answers | {repr(first.leaves) == repr(second.leaves)}
 
 

@@ -132,10 +132,11 @@ STEPS = {
         _attribute("Slotted({v})"),
         _attribute("types.SimpleNamespace(item={v})", EITHER),
     ],
-    "data-oriented": [_attribute("Oriented({v})"), _attribute("Alike({v})")],
+    "data-oriented": [_attribute("Oriented({v})"), _attribute("Alike({v})", EITHER)],
     "plain Python": [
         *(_attribute(make, read="{x}.shown") for make in ("Holder({v})", "Oriented({v})")),
-        *(_attribute(make, read="{x}.fetch()") for make in ("Holder({v})", "Alike({v})")),
+        _attribute("Holder({v})", read="{x}.fetch()"),
+        _attribute("Alike({v})", EITHER, read="{x}.fetch()"),
         _attribute("Holder({v})", read="item_of({x})"),
         _attribute("Oriented({v})", read="getattr({x}, 'item')"),
         _attribute("Indexed({v})", read="{x}[3]"),

@@ -91,7 +91,8 @@ def report(seed, run):
     """A program that disagrees, with only one of its probes if that is enough, and without what all libraries have."""
     for kept in [*([number] for number in range(MOST_PROBES)), range(MOST_PROBES)]:
         processes = program(seed, kept)
-        if found := disagreement(processes, run, collections.Counter()):
+        has_probes = "out = np.zeros(0," not in processes[0].files["main.py"]
+        if has_probes and (found := disagreement(processes, run, collections.Counter())):
             break
     else:
         return f"# Seed {seed} disagreed once, but not when it was run again"

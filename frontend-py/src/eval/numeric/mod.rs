@@ -7,7 +7,8 @@ mod scalar;
 use qd_abi::Scalar;
 use qd_dialect::{Compare, Context, Type};
 
-use operand::{Operand, broadcast_shape};
+pub use operand::Operand;
+use operand::broadcast_shape;
 pub use operators::common_shape;
 use scalar::Emitter;
 

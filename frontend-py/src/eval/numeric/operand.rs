@@ -37,6 +37,18 @@ impl Operand<'_> {
         }
     }
 
+    /// Whether no entry can have a fraction.
+    pub fn is_whole(&self) -> bool {
+        let is_rounding = |op: qd_dialect::Op| ["math.floor", "math.ceil", "math.round"].iter().any(|name| op.is(name));
+        self.entries.iter().all(|entry| match *entry {
+            Entry::Literal(number) => number.as_f64().fract() == 0.0,
+            Entry::Runtime(dtype, _) if !dtype.is_float() => true,
+            Entry::Runtime(_, value) => {
+                value.as_float().is_some_and(|real| real.fract() == 0.0) || value.definition().is_some_and(is_rounding)
+            }
+        })
+    }
+
     pub fn reshaped(self, shape: Shape) -> PyResult<Self> {
         if shape.iter().product::<usize>() != self.entries.len() {
             raise!(QuadrantsTypeError, "{} numbers do not fill the shape {shape:?}", self.entries.len());
@@ -92,7 +104,11 @@ impl<'a> Evaluator<'a> {
         }
         if self.bridge.is(object, Class::Matrix) {
             let shape: Vec<usize> = object.getattr("_shape")?.extract()?;
-            return self.static_operand(&object.getattr("_entries")?)?.reshaped(shape.into());
+            let operand = self.static_operand(&object.getattr("_entries")?)?.reshaped(shape.into())?;
+            // Its entries are literals, so they are at least as wide as the default types.
+            let declared = Some(object.getattr("_dtype")?).filter(|dtype| !dtype.is_none());
+            let declared = declared.map_or(Ok(operand.dtype), |dtype| self.bridge.scalar(&dtype))?;
+            return Ok(Operand { dtype: promote(operand.dtype, declared), ..operand });
         }
         let Some(number) = Number::of(object)? else {
             if self.bridge.is(object, Class::NumpyArray) {
@@ -112,6 +128,7 @@ impl<'a> Evaluator<'a> {
                 crate::bridge::type_name(object)
             );
         };
+        self.escape(object)?;
         let dtype = match number {
             Number::Bool(_) => Scalar::U1,
             Number::Int(_) => self.options.default_ip,

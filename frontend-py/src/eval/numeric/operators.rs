@@ -30,12 +30,10 @@ impl<'a> Evaluator<'a> {
 
     pub fn unary(&self, op: Unary, value: Val<'a>) -> PyResult<Val<'a>> {
         match (op, value.as_static()) {
-            (Unary::Plus, Some(object)) => return self.import(object.pos()?),
-            (Unary::Negate, Some(object)) => return self.import(object.neg()?),
-            (Unary::Invert, Some(object)) => return self.import(object.bitnot()?),
-            (Unary::Not, Some(object)) if !self.bridge.is(object, crate::bridge::Class::Matrix) => {
-                return self.constant(!object.is_truthy()?);
-            }
+            (Unary::Plus, Some(_)) => return self.operate("pos", &[&value]),
+            (Unary::Negate, Some(_)) => return self.operate("neg", &[&value]),
+            (Unary::Invert, Some(_)) => return self.operate("invert", &[&value]),
+            (Unary::Not, _) if let Some(truth) = self.known_truth(&value)? => return self.constant(!truth),
             _ => {}
         }
         let operand = self.operand(&value)?;
@@ -62,12 +60,14 @@ impl<'a> Evaluator<'a> {
             && let Some(text) = left.as_static().filter(|left| left.is_instance_of::<PyString>())
         {
             let values = self.export(right)?;
-            self.escape(&[&values])?;
+            self.escape(&values)?;
             return self.import(self.helper("percent_format", (text, values))?);
         }
-        if let (Some(left), Some(right), Some(function)) = (left.as_static(), right.as_static(), op.python_function()) {
-            self.escape(&[left, right])?;
-            return self.import(self.helper(function, (left, right))?);
+        if self.is_numeric(&left)? != self.is_numeric(&right)? && !matches!(op, Binary::MatMul) {
+            self.refuse_whole_array(&left).and_then(|()| self.refuse_whole_array(&right))?;
+        }
+        if let (Some(_), Some(_), Some(function)) = (left.as_static(), right.as_static(), op.python_function()) {
+            return self.operate(function, &[&left, &right]);
         }
         let unsupported = || {
             raise!(

@@ -1,0 +1,74 @@
+//! Finding stores that probably do not mean what they say. `quadrants._compiler.cautions` words the warnings.
+
+use pyo3::prelude::*;
+use qd_abi::Scalar;
+
+use super::Evaluator;
+use super::frame::Construct;
+use super::numeric::Operand;
+use super::value::Val;
+use crate::syntax::{Expr, Expression, Name};
+
+/// The variable that a target is, or is a part of.
+fn variable_of(target: &Expression) -> Option<Name> {
+    match &target.kind {
+        Expr::Name(name) => Some(*name),
+        Expr::Attribute(whole, _) | Expr::Subscript(whole, _) => variable_of(whole),
+        _ => None,
+    }
+}
+
+fn is_local_memory(value: &Val) -> bool {
+    match value {
+        Val::Place(place) => place.array().is_none(),
+        Val::Struct(whole) => whole.members.iter().any(|member| is_local_memory(&member.1)),
+        _ => false,
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn caution(&self, kind: &str, subject: &str) -> PyResult<()> {
+        let frame = self.frame();
+        self.note("caution", (&frame.callee.object, frame.span.get().line, kind, subject))
+    }
+
+    pub fn caution_if_truncated(&self, value: &Operand<'a>, stored_as: Scalar) -> PyResult<()> {
+        if stored_as.is_float() || stored_as == Scalar::U1 || value.is_whole() {
+            return Ok(());
+        }
+        self.caution("truncation", stored_as.name())
+    }
+
+    /// Warns of a plain store that the iterations of a parallel loop all make to one variable.
+    ///
+    /// A constant is exempt, as in `found = 1`: whichever iteration stores it last, the result is the same.
+    pub fn caution_if_shared(&self, target: &Expression, value: &Val<'a>) -> PyResult<()> {
+        let frame = self.frame();
+        let Some(loop_depth) = frame.constructs.borrow().iter().position(|&around| around == Construct::Parallel)
+        else {
+            return Ok(());
+        };
+        let is_shared = |name: &Name| {
+            frame.binding(*name).is_some_and(|binding| binding.depth <= loop_depth && is_local_memory(&binding.value))
+        };
+        let Some(name) = variable_of(target).filter(is_shared) else { return Ok(()) };
+        let is_constant = |scalar: &qd_dialect::Value| scalar.as_int().is_some() || scalar.as_float().is_some();
+        if self.contents([value.clone()])?.scalars.iter().all(is_constant) || self.parallel_loop_runs_in_order() {
+            return Ok(());
+        }
+        self.caution("shared_store", &frame.text(name))
+    }
+
+    /// Whether the parallel loop around this point has one thread, or one iteration.
+    fn parallel_loop_runs_in_order(&self) -> bool {
+        let mut around = std::iter::successors(self.b().block().parent(), |op| op.parent());
+        let has_one_iteration = around.find(|op| op.is("qd.parallel")).is_some_and(|parallel| {
+            let bounds = parallel.operands();
+            let (lower, upper) = bounds.split_at(bounds.len() / 2);
+            lower.iter().zip(upper).all(|(first, end)| {
+                Option::zip(first.as_int(), end.as_int()).is_some_and(|(first, end)| end <= first + 1)
+            })
+        });
+        has_one_iteration || (self.options.gpu.is_none() && self.options.cpu_max_num_threads == 1)
+    }
+}
