@@ -11,6 +11,7 @@ import dataclasses
 import enum
 import types
 import typing
+from collections import defaultdict
 from typing import Any, cast
 
 import numpy as np
@@ -60,7 +61,12 @@ _HARMLESS_METHODS = frozenset(
 # Of those, the ones that pure code might call. An object that has one of its own is opaque.
 _SHOWING_METHODS = frozenset(
     f"__{name}__"
-    for name in "call eq format ge getattr getattribute gt hash le lt ne repr str".split()  # noqa: SIM905
+    for name in "call eq ge getattr getattribute gt hash le lt ne".split()  # noqa: SIM905
+)
+_TEXT_METHODS = frozenset({"__format__", "__repr__", "__str__"})
+# The special methods that Python or NumPy knows. A program may give other methods names of that form.
+_PROTOCOLS = frozenset(
+    name for model in (int, float, list, dict, type, types.GeneratorType, np.ndarray, defaultdict) for name in dir(model)
 )
 
 
@@ -238,7 +244,10 @@ class Describer:
             text = self._sealed(cls) + self._all(str.__str__(value) if base is str else cast(Any, base)(value))
         else:
             return self._as_opaque(self._all(cls, None if base is None else cast(Any, base)(value)))
-        return self._as_opaque(text) if _special_methods(cls) & _SHOWING_METHODS else text
+        own_methods = _special_methods(cls)
+        if own_methods & _TEXT_METHODS:
+            text += repr([repr(value), str(value), format(value)])
+        return self._as_opaque(text) if own_methods & _SHOWING_METHODS else text
 
     @staticmethod
     def is_inert(cls: type) -> bool:
@@ -260,7 +269,7 @@ def _special_methods(cls: type) -> set[str]:
         for base in cls.__mro__
         if not _is_known(base)
         for name, member in vars(base).items()
-        if name.startswith("__") and name.endswith("__") and _is_users_method(member)
+        if name[:2] == "__" and (name in _PROTOCOLS or name in _HARMLESS_METHODS) and _is_users_method(member)
     }
 
 

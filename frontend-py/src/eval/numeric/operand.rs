@@ -1,6 +1,7 @@
 //! Anything that arithmetic accepts, before it is given a type.
 
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt};
 use qd_abi::Scalar;
 use qd_dialect::Value;
 use smallvec::{SmallVec, smallvec};
@@ -128,7 +129,9 @@ impl<'a> Evaluator<'a> {
                 crate::bridge::type_name(object)
             );
         };
-        self.escape(object)?;
+        if !object.is_instance_of::<PyInt>() && !object.is_instance_of::<PyFloat>() {
+            self.escape(object)?;
+        }
         let dtype = match number {
             Number::Bool(_) => Scalar::U1,
             Number::Int(_) => self.options.default_ip,
