@@ -43,6 +43,11 @@ impl Number {
         }
     }
 
+    /// The nearest `f32`. A wide integer that went through `f64` would be rounded twice.
+    pub fn as_f32(self) -> f32 {
+        if let Self::Int(value) = self { value as f32 } else { self.as_f64() as f32 }
+    }
+
     /// The value as an integer type: integers wrap, and reals saturate.
     pub fn as_int(self, dtype: Scalar) -> i64 {
         match self {
@@ -56,8 +61,8 @@ impl Number {
     /// The converted value, in the low bits.
     pub fn to_bits(self, dtype: Scalar) -> u64 {
         match dtype {
-            Scalar::F16 => f16::from_f64(self.as_f64()).to_bits().into(),
-            Scalar::F32 => (self.as_f64() as f32).to_bits().into(),
+            Scalar::F16 => f16::from_f32(round_to_odd(self.as_f64())).to_bits().into(),
+            Scalar::F32 => self.as_f32().to_bits().into(),
             Scalar::F64 => self.as_f64().to_bits(),
             _ => self.as_int(dtype) as u64,
         }
@@ -84,4 +89,12 @@ impl Number {
             Self::Real(value) => value.into_bound_py_any(py),
         }
     }
+}
+
+/// Cuts off the digits that `f32` lacks, and sets the last bit if any was not zero. Rounding the result to `f16` is
+/// the same as rounding `exact`, which `half` does not do in one step.
+fn round_to_odd(exact: f64) -> f32 {
+    let nearest = exact as f32;
+    let (rounded, wanted) = (f64::from(nearest).abs(), exact.abs());
+    f32::from_bits((nearest.to_bits() - u32::from(rounded > wanted)) | u32::from(rounded != wanted))
 }

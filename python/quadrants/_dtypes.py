@@ -11,6 +11,13 @@ import numpy as np
 from quadrants._native import core
 
 
+def _round_to_odd(integer: int) -> float:
+    """A double that rounds to the same narrower real as the integer does. The nearest double could be a tie."""
+    excess = max(integer.bit_length() - 53, 0)
+    kept, dropped = divmod(integer, 1 << excess)
+    return math.ldexp(kept | (dropped != 0), excess)
+
+
 class DataType:
     """A scalar type such as `qd.f32`. There is one instance of each; calling it converts a value."""
 
@@ -34,7 +41,8 @@ class DataType:
             raise TypeError(f"Expected a number to convert to {self}, got {type(number).__name__}")
         if self.is_real:
             with np.errstate(over="ignore"):
-                return float(self.numpy.type(float(number)))
+                is_narrowed = isinstance(number, int) and self.bits < 64
+                return float(self.numpy.type(_round_to_odd(number) if is_narrowed else float(number)))
         if self.bits == 1:
             return bool(number)
         lowest = -(1 << (self.bits - 1)) if self.is_signed else 0

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from quadrants._dtypes import DataType
 from quadrants._errors import QuadrantsTypeError
 from quadrants._native import core
 
@@ -19,6 +20,7 @@ class HostTensor:
 
     _entries: list[Any]
     _shape: Shape
+    _dtype: DataType | None
 
     def _like(self, entries: list[Any]) -> Any:
         """A new host value of the same shape."""
@@ -92,7 +94,7 @@ def map_host(function: Callable[..., Any], *operands: Any) -> Any:
     """Apply a scalar function to host values, entry by entry if one of them is a vector or a matrix."""
     model = next((operand for operand in operands if isinstance(operand, HostTensor)), None)
     if model is None:
-        return plain(function(*operands))
+        return plain(function(*map(plain, operands)))
     columns = [broadcast(operand, model._shape) for operand in operands]
     return model._like([plain(function(*scalars)) for scalars in zip(*columns, strict=True)])
 

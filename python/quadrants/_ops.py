@@ -11,28 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._dtypes import BY_NAME, f32, i32, scalar_type
+from quadrants import _host_arithmetic as host
+from quadrants._dtypes import BY_NAME, f32, i32, i64, scalar_type, u1
 from quadrants._errors import QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._native import core
 from quadrants._operands import HostTensor, broadcast, elementwise, is_runtime, map_host, require_kernel, shape_of
-
-
-def _total(exact: Callable[[Any, Any], Any], ieee: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Extend a Python operator to give infinity or NaN where it would raise an error or a complex number."""
-
-    def compute(a: Any, b: Any) -> Any:
-        try:
-            result = exact(a, b)
-        except (ZeroDivisionError, OverflowError):
-            return ieee(a, b)
-        return math.nan if isinstance(result, complex) else result
-
-    return compute
-
-
-def _extreme(of_integers: Callable[[Any, Any], Any], of_others: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Keep Python integers away from NumPy, which would round the large ones."""
-    return lambda a, b: (of_integers if isinstance(a, int) and isinstance(b, int) else of_others)(a, b)
 
 
 def _unary(name: str, on_host: Callable[[Any], Any], doc: str) -> Callable[[Any], Any]:
@@ -53,45 +36,49 @@ def _binary(name: str, on_host: Callable[[Any, Any], Any], doc: str) -> Callable
     return operation
 
 
-def _truncated_remainder(a: Any, b: Any) -> Any:
-    return a - b * _truncated_quotient(a, b) if isinstance(a, int) and isinstance(b, int) else np.fmod(a, b)
+def _shift(name: str, doc: str) -> Callable[[Any, Any], Any]:
+    def operation(x1: Any, x2: Any) -> Any:
+        # Arithmetic on the host drops the type of a vector, which may have been a wide one.
+        declared = (x1._dtype or i64) if isinstance(x1, HostTensor) else None
+        return elementwise(name, host.shift(name, i64 if declared is u1 else declared), x1, x2)
 
-
-def _truncated_quotient(a: Any, b: Any) -> Any:
-    if isinstance(a, int) and isinstance(b, int):
-        return a // b if (a < 0) == (b < 0) else -(-a // b)
-    return np.true_divide(a, b)
+    operation.__name__ = operation.__qualname__ = name
+    operation.__doc__ = doc
+    return operation
 
 
 neg = _unary("neg", operator.neg, "`-x`.")
 abs = _unary("abs", builtins.abs, "The absolute value of `x`.")
 bit_not = _unary("bit_not", lambda x: not x if isinstance(x, bool) else ~x, "`~x`.")
 logical_not = _unary("logical_not", np.logical_not, "Whether `x` is zero.")
-sqrt = _unary("sqrt", lambda x: np.sqrt(x * 1.0), "The square root of `x`.")
-rsqrt = _unary("rsqrt", lambda x: 1 / np.sqrt(x * 1.0), "One over the square root of `x`.")
-sin = _unary("sin", np.sin, "The sine of an angle in radians.")
-cos = _unary("cos", np.cos, "The cosine of an angle in radians.")
-tan = _unary("tan", np.tan, "The tangent of an angle in radians.")
-asin = _unary("asin", np.arcsin, "The angle in [-pi/2, pi/2] whose sine is `x`.")
-acos = _unary("acos", np.arccos, "The angle in [0, pi] whose cosine is `x`.")
-tanh = _unary("tanh", np.tanh, "The hyperbolic tangent of `x`.")
-exp = _unary("exp", np.exp, "e to the power `x`.")
-log = _unary("log", lambda x: np.log(x * 1.0), "The natural logarithm of `x`.")
+sqrt = _unary("sqrt", host.on_reals(np.sqrt), "The square root of `x`.")
+rsqrt = _unary("rsqrt", host.on_reals(lambda x: 1 / np.sqrt(x)), "One over the square root of `x`.")
+sin = _unary("sin", host.on_reals(np.sin), "The sine of an angle in radians.")
+cos = _unary("cos", host.on_reals(np.cos), "The cosine of an angle in radians.")
+tan = _unary("tan", host.on_reals(np.tan), "The tangent of an angle in radians.")
+asin = _unary("asin", host.on_reals(np.arcsin), "The angle in [-pi/2, pi/2] whose sine is `x`.")
+acos = _unary("acos", host.on_reals(np.arccos), "The angle in [0, pi] whose cosine is `x`.")
+tanh = _unary("tanh", host.on_reals(np.tanh), "The hyperbolic tangent of `x`.")
+exp = _unary("exp", host.on_reals(np.exp), "e to the power `x`.")
+log = _unary("log", host.on_reals(np.log), "The natural logarithm of `x`.")
 
 add = _binary("add", operator.add, "`x1 + x2`.")
 sub = _binary("sub", operator.sub, "`x1 - x2`.")
 mul = _binary("mul", operator.mul, "`x1 * x2`.")
-truediv = _binary("truediv", _total(operator.truediv, np.true_divide), "`x1 / x2`.")
-floordiv = _binary("floordiv", _total(operator.floordiv, np.floor_divide), "`x1 // x2`.")
-mod = _binary("mod", _total(operator.mod, np.mod), "`x1 % x2`, which has the sign of `x2`.")
-raw_div = _binary("raw_div", _truncated_quotient, "Division as in C: an integer quotient is rounded towards zero.")
-raw_mod = _binary("raw_mod", _truncated_remainder, "The remainder as in C, which has the sign of `x1`.")
-atan2 = _binary("atan2", np.arctan2, "The angle in [-pi, pi] of the point with ordinate `x1` and abscissa `x2`.")
+truediv = _binary("truediv", host.truediv, "`x1 / x2`.")
+floordiv = _binary("floordiv", host.floordiv, "`x1 // x2`.")
+mod = _binary("mod", host.mod, "`x1 % x2`, which has the sign of `x2`.")
+raw_div = _binary("raw_div", host.raw_div, "Division as in C: an integer quotient is rounded towards zero.")
+raw_mod = _binary("raw_mod", host.raw_mod, "The remainder as in C, which has the sign of `x1`.")
+atan2 = _binary(
+    "atan2", host.on_reals(np.arctan2), "The angle in [-pi, pi] of the point with ordinate `x1` and abscissa `x2`."
+)
 bit_and = _binary("bit_and", operator.and_, "`x1 & x2`.")
 bit_or = _binary("bit_or", operator.or_, "`x1 | x2`.")
 bit_xor = _binary("bit_xor", operator.xor, "`x1 ^ x2`.")
-bit_shl = _binary("bit_shl", operator.lshift, "`x1 << x2`.")
-bit_sar = _binary("bit_sar", operator.rshift, "`x1 >> x2`, which keeps the sign of a signed `x1`.")
+bit_shl = _shift("bit_shl", "`x1 << x2`.")
+bit_sar = _shift("bit_sar", "`x1 >> x2`, which keeps the sign of a signed `x1`.")
+bit_shr = _shift("bit_shr", "Shift `x1` right by `x2` bits, filling with zeros whatever its sign.")
 logical_and = _binary("logical_and", np.logical_and, "Whether neither operand is zero.")
 logical_or = _binary("logical_or", np.logical_or, "Whether either operand is not zero.")
 cmp_lt = _binary("lt", operator.lt, "`x1 < x2`.")
@@ -101,34 +88,27 @@ cmp_ge = _binary("ge", operator.ge, "`x1 >= x2`.")
 cmp_eq = _binary("eq", operator.eq, "`x1 == x2`.")
 cmp_ne = _binary("ne", operator.ne, "`x1 != x2`.")
 
-_power = _total(operator.pow, np.float_power)
-_larger = _binary("max", _extreme(builtins.max, np.maximum), "The larger operand.")
-_smaller = _binary("min", _extreme(builtins.min, np.minimum), "The smaller operand.")
+_larger = _binary("max", host.larger, "The larger operand.")
+_smaller = _binary("min", host.smaller, "The smaller operand.")
 
 
 def pow(base: Any, exponent: Any) -> Any:
     """`base ** exponent`."""
-    return elementwise("pow", _power, base, exponent)
+    return elementwise("pow", host.power, base, exponent)
 
 
 def max(*args: Any) -> Any:
-    """The largest of the arguments, entry by entry."""
+    """The largest of the arguments, entry by entry. A NaN is passed over."""
     if not args:
         raise QuadrantsSyntaxError("max() needs at least one argument")
     return functools.reduce(_larger, args)
 
 
 def min(*args: Any) -> Any:
-    """The smallest of the arguments, entry by entry."""
+    """The smallest of the arguments, entry by entry. A NaN is passed over."""
     if not args:
         raise QuadrantsSyntaxError("min() needs at least one argument")
     return functools.reduce(_smaller, args)
-
-
-def bit_shr(x1: Any, x2: Any) -> Any:
-    """Shift `x1` right by `x2` bits, filling with zeros whatever its sign."""
-    require_kernel("bit_shr")
-    return core.intrinsic("bit_shr", x1, x2)
 
 
 def _rounded(name: str, on_host: Callable[[Any], Any], x: Any, dtype: Any) -> Any:
@@ -147,14 +127,8 @@ def ceil(x: Any, dtype: Any = None) -> Any:
 
 
 def round(x: Any, dtype: Any = None) -> Any:
-    """Round to the nearest whole number, then convert to `dtype` if one is given."""
-    return _rounded("round", _round_as_kernels_do if core.compiling() else np.round, x, dtype)
-
-
-def _round_as_kernels_do(x: Any) -> Any:
-    """Break ties away from zero, so that a constant in a kernel rounds as a variable does."""
-    whole = np.trunc(x)
-    return whole + np.sign(x) * (np.abs(x - whole) >= 0.5) if np.all(np.isfinite(x)) else np.round(x)
+    """Round to the nearest whole number, a tie away from zero, then convert to `dtype` if one is given."""
+    return _rounded("round", host.round_half_away, x, dtype)
 
 
 def select(cond: Any, x1: Any, x2: Any) -> Any:

@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._dtypes import BY_NAME, DataType
+from quadrants._dtypes import BY_NAME, DataType, f64
 from quadrants._errors import QuadrantsSyntaxError, QuadrantsTypeError
+from quadrants._host_arithmetic import literal_type
 from quadrants._matrix import Matrix
 from quadrants._native import core
 from quadrants._operands import is_runtime, plain
@@ -55,11 +56,14 @@ def _conversions(dtype: DataType) -> str:
     return "feEFgG" if dtype.is_real else "dioxX" if dtype.is_signed or dtype.bits == 1 else "uoxX"
 
 
-def _format_number(number: Any, spec: str, default: str) -> str:
+def _format_number(number: Any, spec: str, dtype: DataType) -> str:
     parsed = _SPEC.fullmatch(spec)
     if parsed is None:
         return format(number, spec)
-    return str(f"%{parsed['layout']}{parsed['conversion'] or default}" % number)
+    conversion = parsed["conversion"] or _conversions(dtype)[0]
+    if conversion in "uoxX" and not dtype.is_real:
+        number %= 1 << dtype.bits  # these have no sign
+    return str(f"%{parsed['layout']}{conversion}" % number)
 
 
 def format_value(value: Any, spec: str = "", conversion: int = -1) -> str | Text:
@@ -84,7 +88,7 @@ def format_value(value: Any, spec: str = "", conversion: int = -1) -> str | Text
             raise QuadrantsTypeError(f"The format {spec!r} doesn't match '{value.dtype}'.")
         return Text([(value, spec)])
     if isinstance(value, (int, float)) and spec and core.compiling():
-        return _format_number(value, spec, "f" if isinstance(value, float) else "d")
+        return _format_number(value, spec, f64 if isinstance(value, float) else literal_type(value))
     return format(string.Formatter().convert_field(value, chr(conversion) if conversion > 0 else None), spec)
 
 
@@ -125,8 +129,10 @@ def percent_format(template: str, values: Any) -> str | Text:
         raise QuadrantsTypeError(f"{template!r} does not take {len(remaining)} values")
     pieces: list[str | Text] = [literals[0]]
     for spec, literal in zip(specs, literals[1:], strict=True):
-        value = "%" if spec == "%" else remaining.pop(0)
+        value: Any = "%" if spec == "%" else remaining.pop(0)
         is_scalar = isinstance(value, core.Expr) and spec[-1] not in "sr" and not value.get_shape()
+        if is_scalar and value.dtype.is_real and spec[-1] in "oxX":
+            raise QuadrantsTypeError(f"The format {spec!r} doesn't match '{value.dtype}'.")
         pieces += [
             Text([(value, spec)]) if is_scalar else format_value(value, "" if spec[-1] in "sr%" else spec),
             literal,
@@ -160,7 +166,7 @@ def render(message: str, words: Sequence[int]) -> str:
         if not isinstance(part, str):
             dtype, spec = BY_NAME[part[0]], part[1]
             number = decode(dtype.name, next(remaining))
-            part = _format_number(number, spec or (".12" if dtype.name == "f64" else ""), _conversions(dtype)[0])
+            part = _format_number(number, spec or (".12" if dtype.name == "f64" else ""), dtype)
         pieces.append(part)
     return "".join(pieces)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from quadrants._dtypes import DataType, defaults, u1
 from quadrants._errors import QuadrantsTypeError
+from quadrants._host_arithmetic import round_half_away, shifted
 from quadrants._python_backend.state import failure, state
 from quadrants._session import current_cfg
 
@@ -66,12 +68,6 @@ def _exactly(function: Callable[..., int], dtype: DataType, *arrays: Any) -> Any
     return Operand(dtype, np.asarray(results, object)).to(dtype)
 
 
-def _round(x: Any) -> Any:
-    """Ties go away from zero."""
-    whole = np.trunc(x)
-    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
-
-
 _ON_REALS: dict[str, Callable[[Any], Any]] = {
     "sqrt": np.sqrt,
     "rsqrt": lambda x: np.reciprocal(np.sqrt(x)),
@@ -84,7 +80,7 @@ _ON_REALS: dict[str, Callable[[Any], Any]] = {
     "exp": np.exp,
     "log": np.log,
 }
-_ROUNDINGS: dict[str, Callable[[Any], Any]] = {"floor": np.floor, "ceil": np.ceil, "round": _round}
+_ROUNDINGS: dict[str, Callable[[Any], Any]] = {"floor": np.floor, "ceil": np.ceil, "round": round_half_away}
 _BIT_COUNTS: dict[str, Callable[[int, int], int]] = {
     "popcnt": lambda word, width: word.bit_count(),
     "clz": lambda word, width: width - word.bit_length(),
@@ -128,14 +124,7 @@ def _divide(name: str, dtype: DataType, a: Any, b: Any) -> Any:
 
 def _shift(name: str, left: Operand, right: Operand) -> Any:
     dtype = _counting(left.dtype)
-
-    def shift(value: int, count: int) -> int:
-        count = count if 0 <= count < dtype.bits else dtype.bits
-        if name == "bit_shl":
-            return value << count
-        return (value if name == "bit_sar" else value % (1 << dtype.bits)) >> count
-
-    return _exactly(shift, dtype, left.to(dtype), right.to(right.dtype))
+    return _exactly(functools.partial(shifted, name, dtype), dtype, left.to(dtype), right.to(right.dtype))
 
 
 def _integer_power(base: int, exponent: int) -> int:
@@ -195,7 +184,10 @@ def binary(name: str, left: Operand, right: Operand) -> Any:
     dtype = _counting(dtype)
     if name in _DIVISIONS:
         return _divide(name, dtype, left.to(dtype), right.to(dtype))
-    return (np.power if name == "pow" else _COUNTING[name])(left.to(dtype), right.to(dtype))
+    if name == "pow":
+        # `np.power` takes the square root for an exponent of one half, which is wrong for minus infinity.
+        return np.float_power(left.to(dtype), right.to(dtype)).astype(dtype.numpy)
+    return _COUNTING[name](left.to(dtype), right.to(dtype))
 
 
 def select(condition: Operand, then: Operand, otherwise: Operand) -> Any:

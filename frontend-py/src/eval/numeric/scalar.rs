@@ -24,7 +24,7 @@ impl<'a> Emitter<'a> {
 
     /// A denormal constant is flushed to zero, as the result of an operation would be.
     pub fn number(self, number: Number) -> Value<'a> {
-        let real = number.as_f64();
+        let real = if self.dtype == Scalar::F32 { number.as_f32().into() } else { number.as_f64() };
         match self.dtype {
             Scalar::F32 if (real as f32).is_subnormal() => self.b.float(self.ty(), 0.0 * real),
             Scalar::F64 if real.is_subnormal() => self.b.float(self.ty(), 0.0 * real),
@@ -101,7 +101,7 @@ impl<'a> Emitter<'a> {
             Binary::RawDiv if is_float => apply("arith.divf"),
             Binary::RawMod if is_float => apply("arith.remf"),
             Binary::FloorDiv | Binary::Mod if is_float => {
-                // With a reciprocal, 49.0 // 49.0 could be 0.
+                // A fused product could leave a remainder below zero.
                 let b = b.fast(false);
                 let quotient = b.apply("math.floor", &[b.apply("arith.divf", &[left, right])]);
                 if op == Binary::Mod { b.sub(left, b.mul(quotient, right)) } else { quotient }
