@@ -62,7 +62,7 @@ static ParseResult parseLoopBody(OpAsmParser &parser, OperationState &state, Arr
 }
 
 static void printLoopBody(OpAsmPrinter &printer, Operation *loop) {
-  printer.printOptionalAttrDictWithKeyword(loop->getAttrs(), {"updates", "fast"});
+  printer.printOptionalAttrDictWithKeyword(loop->getAttrs(), {"updates"});
   printer << ' ';
   printer.printRegion(loop->getRegion(0), /*printEntryBlockArgs=*/false, loop->getNumResults() > 0);
 }
@@ -99,8 +99,6 @@ static ParseResult parseReductions(OpAsmParser &parser, OperationState &state) {
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseUpdate))
     return failure();
   state.addAttribute("updates", parser.getBuilder().getDenseI32ArrayAttr(updates));
-  if (succeeded(parser.parseOptionalKeyword("fast")))
-    state.addAttribute("fast", parser.getBuilder().getUnitAttr());
   return parser.parseArrowTypeList(state.types);
 }
 
@@ -130,7 +128,7 @@ void ParallelOp::print(OpAsmPrinter &printer) {
   if (getNumResults()) {
     printer << " reduce [";
     llvm::interleaveComma(*getUpdates(), printer, [&](int32_t update) { printer << stringifyUpdate(Update(update)); });
-    printer << (getFast() ? "] fast" : "]");
+    printer << ']';
     printer.printArrowTypeList(getResultTypes());
   }
   printLoopBody(printer, *this);

@@ -54,7 +54,7 @@ def Qd_ParallelOp : Qd_Op<"parallel", [RecursiveMemoryEffects, SameVariadicOpera
   let summary = "A loop whose iterations have no order";
   let description = [{
     Runs the body at each point of a box; the last index is the one that neighbours in memory should differ in.
-    Each result combines what the iterations yield, in any order. `fast` lets floats be contracted as they are.
+    Each result combines what the iterations yield, in any order.
     `block_dim` is the number of threads in a block, 128 by default.
 
     ```mlir
@@ -65,7 +65,7 @@ def Qd_ParallelOp : Qd_Op<"parallel", [RecursiveMemoryEffects, SameVariadicOpera
     ```
   }];
   let arguments = (ins Variadic<Qd_Index>:$lower, Variadic<Qd_Index>:$upper,
-                       OptionalAttr<DenseI32ArrayAttr>:$updates, UnitAttr:$fast,
+                       OptionalAttr<DenseI32ArrayAttr>:$updates,
                        OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$block_dim);
   let results = (outs Variadic<Qd_Scalar>:$results);
   let regions = (region SizedRegion<1>:$body);

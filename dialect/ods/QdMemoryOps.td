@@ -43,8 +43,8 @@ def Qd_StoreOp : Qd_AccessOp<"store", [IsElement<"value">]> {
 def Qd_AtomicOp : Qd_AccessOp<"atomic", [IsElement<"value">, IsElement<"result">]> {
   let summary = "Updates a scalar in one step, and returns what it was";
   let description = [{
-    `min` and `max` are signed on integers, and on floats ignore a NaN. `fast` lets a float update be contracted and
-    reassociated once it is no longer atomic.
+    `min` and `max` are signed on integers, and on floats ignore a NaN. `fast` gives the flags of fast math to a float
+    update that becomes plain before rounding is decided.
   }];
   let arguments = (ins Qd_Update:$update, Qd_Scalar:$value, Arg<Qd_Memory, "", [MemRead, MemWrite]>:$memory,
                        Variadic<Qd_Index>:$indices, UnitAttr:$fast);

@@ -91,9 +91,9 @@ func.func @loops(%arg0: i32, %arg1: i64, %arg2: i1, %arg3: f32) {
     qd.continue
   }
   // CHECK: qd.parallel (%{{.*}}: i32, %[[J:.*]]: i64) = (%arg0, %arg1) to (%arg0, %arg1)
-  // CHECK-SAME: reduce [add, umax] fast -> (f32, i64) {
+  // CHECK-SAME: reduce [add, umax] -> (f32, i64) {
   // CHECK-NEXT: qd.yield %arg3, %[[J]] : f32, i64
-  %0:2 = qd.parallel (%i: i32, %j: i64) = (%arg0, %arg1) to (%arg0, %arg1) reduce [add, umax] fast -> (f32, i64) {
+  %0:2 = qd.parallel (%i: i32, %j: i64) = (%arg0, %arg1) to (%arg0, %arg1) reduce [add, umax] -> (f32, i64) {
     qd.yield %arg3, %j : f32, i64
   }
   return

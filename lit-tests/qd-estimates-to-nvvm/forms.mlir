@@ -6,18 +6,19 @@
 // CHECK:         "llvm.nvvm.rsqrt.approx.ftz.f"
 // CHECK-COUNT-2: "llvm.fma"
 func.func @lone(%x: f32, %y: f32) -> (f32, f32) {
-  %quotient = arith.divf %x, %y fastmath<reassoc,nsz,arcp,contract,afn> : f32
-  %root = math.sqrt %x fastmath<reassoc,nsz,arcp,contract,afn> : f32
+  %quotient = arith.divf %x, %y fastmath<afn> : f32
+  %root = math.sqrt %x fastmath<afn> : f32
   return %quotient, %root : f32, f32
 }
 
+// Each quotient gets its correction.
 // CHECK-LABEL: func.func @shared
+// CHECK-COUNT-4: "llvm.fma"
 // CHECK-NOT:     arith.divf
-// CHECK-NOT:     "llvm.fma"
 // CHECK:         return
 func.func @shared(%x: f32, %y: f32, %length: f32) -> (f32, f32) {
-  %a = arith.divf %x, %length fastmath<reassoc,nsz,arcp,contract,afn> : f32
-  %b = arith.divf %y, %length fastmath<reassoc,nsz,arcp,contract,afn> : f32
+  %a = arith.divf %x, %length fastmath<afn> : f32
+  %b = arith.divf %y, %length fastmath<afn> : f32
   return %a, %b : f32, f32
 }
 
@@ -26,6 +27,6 @@ func.func @shared(%x: f32, %y: f32, %length: f32) -> (f32, f32) {
 // CHECK-NEXT:    math.sqrt
 func.func @exact(%x: f32, %y: f64) -> (f32, f64) {
   %quotient = arith.divf %x, %x : f32
-  %root = math.sqrt %y fastmath<reassoc,nsz,arcp,contract,afn> : f64
+  %root = math.sqrt %y fastmath<afn> : f64
   return %quotient, %root : f32, f64
 }

@@ -29,12 +29,12 @@ gpu.module @tasks {
 
   // CHECK-LABEL: @exact
   // CHECK: llvm.call_intrinsic "llvm.sqrt"
-  // CHECK: math.powf {{.*}} fastmath<arcp,contract>
-  // CHECK: math.sin %arg0 : f32
+  // CHECK: math.powf %arg0, %arg0 : f32
+  // CHECK: llvm.call_intrinsic "llvm.fma"
   gpu.func @exact(%x: f32) kernel {
     %0 = math.sqrt %x : f32
-    %1 = math.powf %x, %x fastmath<reassoc,nsz,arcp,contract,afn> : f32
-    %2 = math.sin %x : f32
+    %1 = math.powf %x, %x fastmath<afn> : f32
+    %2 = math.fma %x, %x, %x : f32
     gpu.return
   }
 }

@@ -2,15 +2,27 @@
 
 // A total that is still the identity is not merged.
 // CHECK-LABEL: @sum
-// CHECK: %[[TOTAL:.*]] = qd.parallel {{.*}} reduce [add] fast -> f32
+// CHECK: %[[TOTAL:.*]] = qd.parallel {{.*}} reduce [add] -> f32
 // CHECK-NOT: qd.atomic
 // CHECK: %[[MATTERS:.*]] = arith.cmpf une, %[[TOTAL]]
 // CHECK-NEXT: scf.if %[[MATTERS]]
-// CHECK-NEXT: qd.atomic add %[[TOTAL]], %arg2[] fast
+// CHECK-NEXT: qd.atomic add %[[TOTAL]], %arg2[]
 func.func @sum(%n: i32, %x: !qd.ndarray<?xf32>, %sum: !qd.ndarray<f32>) {
   qd.parallel (%i: i32) = (%n) to (%n) {
     %v = qd.load %x[%i : i32] : !qd.ndarray<?xf32>
-    %0 = qd.atomic add %v, %sum[] fast : !qd.ndarray<f32>
+    %0 = qd.atomic add %v, %sum[] : !qd.ndarray<f32>
+  }
+  return
+}
+
+// CHECK-LABEL: @halves_add_up_wider
+// CHECK: %[[TOTAL:.*]] = qd.parallel {{.*}} reduce [add] -> f32
+// CHECK: arith.extf %arg1
+// CHECK: %[[NARROW:.*]] = arith.truncf %[[TOTAL]]
+// CHECK-NEXT: qd.atomic add %[[NARROW]]
+func.func @halves_add_up_wider(%n: i32, %v: f16, %sum: !qd.ndarray<f16>) {
+  qd.parallel (%i: i32) = (%n) to (%n) {
+    %0 = qd.atomic add %v, %sum[] : !qd.ndarray<f16>
   }
   return
 }

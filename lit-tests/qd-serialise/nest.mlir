@@ -11,7 +11,7 @@ func.func @last_index_is_innermost(%a: i32, %b: i32, %c: i64, %d: i64) {
   return
 }
 
-// Without `fast`, the sum gets no fast-math flags.
+// The sum gets no fast-math flags.
 // CHECK-LABEL: @reductions
 // CHECK-DAG: %[[ZERO:.*]] = arith.constant -0.0
 // CHECK-DAG: %[[ONES:.*]] = arith.constant -1 : i32

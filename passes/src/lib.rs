@@ -6,6 +6,7 @@ mod cpu;
 mod gpu;
 mod llvm;
 mod pipeline;
+mod rounding;
 mod sparse;
 
 pub use autodiff::{Derivation, PARTNER, TAPE_SLOT, tape_slot};
@@ -14,4 +15,4 @@ pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check, check_indices};
 pub use cpu::host;
 pub use gpu::search_packages_in;
 pub use pipeline::{Options, compile, derive, inspect, opt_main, reports_locations, stages};
-pub use sparse::CELLS;
+pub use sparse::{CELLS, VISITS};

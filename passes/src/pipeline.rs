@@ -10,7 +10,7 @@ use qd_abi::{Artefact, Cpu, Executable};
 use qd_dialect::{Module, Op, register_pass, register_pipeline};
 
 use crate::autodiff::{self, Derivation};
-use crate::{common, cpu, gpu, sparse};
+use crate::{common, cpu, gpu, rounding, sparse};
 
 /// A named run of passes. `qd-opt` knows it as `--qd-stage-NAME`.
 pub struct Stage {
@@ -24,8 +24,11 @@ pub const CANONICALIZE: &str = "canonicalize{max-iterations=1 region-simplify=di
 /// What every use of the front end's IR starts with. It leaves no views, exits or calls that can be inlined.
 const FLATTEN: &str = "qd-lower-checks,qd-lower-views,qd-lower-exits,qd-promote-variables,cse,qd-inline";
 
+/// What follows [`FLATTEN`] at once, so that a kernel and its derivatives are rounded alike.
+const ROUND: &str = "qd-promote-variables,cse,qd-decide-rounding";
+
 /// The passes that only make code faster.
-const OPTIONAL: [&str; 8] = [
+const OPTIONAL: [&str; 9] = [
     CANONICALIZE,
     "cse",
     "qd-promote-variables",
@@ -34,6 +37,7 @@ const OPTIONAL: [&str; 8] = [
     "qd-relax-atomics",
     "qd-split-ranges",
     "qd-vectorise",
+    "qd-reassociate-sums",
 ];
 
 const CPU: [Stage; 5] = [
@@ -41,6 +45,9 @@ const CPU: [Stage; 5] = [
         name: "simplified",
         passes: &[
             FLATTEN,
+            ROUND,
+            "qd-reattach",
+            "qd-narrow-to-half",
             "qd-name-threads",
             "qd-place-threads",
             "qd-lower-random",
@@ -75,6 +82,7 @@ const CPU: [Stage; 5] = [
             "qd-serialise",
             "qd-insert-polls",
             "qd-call-vector-math",
+            "qd-reassociate-sums",
         ],
     },
     Stage {
@@ -91,7 +99,7 @@ const CPU: [Stage; 5] = [
 /// What the passes of autodiff require. Their result goes through a whole pipeline, as the front end's IR does.
 const DIFFERENTIABLE: Stage = Stage {
     name: "differentiable",
-    passes: &[FLATTEN, "qd-place-threads", "qd-order-loops", "qd-promote-variables", CANONICALIZE, "cse"],
+    passes: &[FLATTEN, ROUND, "qd-place-threads", "qd-order-loops", "qd-promote-variables", CANONICALIZE, "cse"],
 };
 
 /// A GPU shares the CPU's stages up to that which is the CPU's own.
@@ -134,6 +142,7 @@ fn register() {
         common::PASSES
             .into_iter()
             .chain(autodiff::PASSES)
+            .chain(rounding::PASSES)
             .chain(sparse::PASSES)
             .chain(cpu::PASSES)
             .for_each(register_pass);
@@ -161,7 +170,7 @@ fn prepare(module: &Module, options: &Options) -> Result<()> {
     register();
     match &options.gpu {
         Some(gpu) => gpu::describe_target(module.top(), gpu),
-        None => cpu::describe_target(module.top(), &options.cpu, options.vectorise),
+        None => cpu::describe_target(module.top(), options),
     }
     module.verify()
 }

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="NumP
 FUNCTIONS = {
     "sqrt": (lambda x, _: qd.sqrt(x), lambda x, _: np.sqrt(x), 0.5),
     "rsqrt": (lambda x, _: qd.rsqrt(x), lambda x, _: 1 / np.sqrt(x), 2),
-    "divide": (lambda x, y: x / y, np.divide, 1.5),
+    "divide": (lambda x, y: x / y, np.divide, 0.5),
     "exp": (lambda x, _: qd.exp(x), lambda x, _: np.exp(x), 1.5),
     "log": (lambda x, _: qd.log(x), lambda x, _: np.log(x), 1.5),
     "log2": (lambda x, _: qd.math.log2(x), lambda x, _: np.log2(x), 3),
@@ -66,7 +66,7 @@ def test_error_bound(name: str, dtype: type) -> None:
         qd.init(**options)
         apply(xs, ys, out)
         errors = np.abs(out[is_normal] - wanted[is_normal]) / ulp
-        allowed = max(bound, 4) if name in TRANSCENDENTAL and not options else bound
+        allowed = max(bound, 4) if name in TRANSCENDENTAL and options.get("fast_math", True) else bound
         assert errors.max() <= allowed, f"{options}: {errors.max()} ulps at {xs[is_normal][errors.argmax()]!r}"
         assert np.all(np.abs(out[is_tiny]) <= limits.tiny)
         np.testing.assert_array_equal(out[~is_normal & ~is_tiny], rounded[~is_normal & ~is_tiny])
@@ -85,7 +85,6 @@ def test_the_cosine_of_zero_is_one():
 def test_whole_quotients_and_roots_are_exact(fast_math: bool) -> None:
     """A GPU only estimates these, and the least error would show after rounding down."""
     qd.init(fast_math=fast_math)
-    is_estimate = fast_math and qd.cfg.arch in (qd.vulkan, qd.metal)
 
     @qd.kernel
     def undo(factors: qd.types.NDArray, out: qd.types.NDArray):
@@ -98,7 +97,7 @@ def test_whole_quotients_and_roots_are_exact(fast_math: bool) -> None:
     out = np.zeros((4, len(a)), np.float32)
     undo(np.stack([a, b, a * b, a * a]), out)
     np.testing.assert_array_equal(out[:2], [a, 0 * a])
-    np.testing.assert_allclose(out[2:], [b, a], rtol=4e-7 * is_estimate)
+    np.testing.assert_array_equal(out[2:], [b, a])
 
 
 @pytest.mark.vulkan_only

@@ -302,7 +302,11 @@ def test_missing_buffers():
         (["for i in x:", "    y[i] *= x[i]"], 2, "value that it replaces"),
         (["for i in x:", "    y[i] = qd.atomic_add(x[0], 1.0)"], 2, "result of an atomic"),
         (["count = 0", "for i in x:", "    y[qd.atomic_add(count, 1)] = x[i]"], 3, "result of an atomic"),
-        (["for i in x:", "    qd.atomic_max(y[0], qd.sin(x[i]))"], 2, "which of these updates wins"),
+        (
+            ["m = 0.0", "for i in x:", "    qd.atomic_max(m, x[i])", "    qd.atomic_min(m, x[i])", "y[0] = m"],
+            4,
+            "updates wins",
+        ),
         (["for i in x:", "    y[i] = qd.simt.subgroup.shuffle(x[i], 0)"], 2, "exchange values"),
         (["y[0] = power(x[0], 3)"], 1, "recursive"),
         (["y[0] = x[0] * x.grad[0]"], 1, "through a grad tensor"),

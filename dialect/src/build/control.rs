@@ -109,9 +109,6 @@ impl<'c> Builder<'c> {
         let op = self.nest("qd.parallel", &[lower, upper].concat(), &[&types(lower)], &results);
         if !updates.is_empty() {
             op.set_attr("updates", self.context().i32s(&updates));
-            if self.is_fast() {
-                op.set_attr("fast", self.context().unit());
-            }
         }
         op
     }

@@ -170,6 +170,8 @@ impl<'c> Op<'c> {
     bind! {
         pub fn attr(self, name: &str) -> Option<Attr<'c>> = mlirOperationGetAttributeByName;
         pub fn set_attr(self, name: &str, value: Attr<'c>) = mlirOperationSetAttributeByName;
+        /// Returns whether the op had it.
+        pub fn remove_attr(self, name: &str) -> bool = mlirOperationRemoveAttributeByName;
     }
 
     pub fn has(self, name: &str) -> bool {

@@ -50,8 +50,9 @@ impl<'a> Evaluator<'a> {
 
     /// Ends this iteration of a serial loop unless a cell is active.
     pub fn skip_if_inactive(&self, field: &ArrayRef<'a>, point: &[Value<'a>]) {
-        let is_active = self.cell_op("qd.is_active", field, point, Some(Scalar::U1)).result(0);
-        self.b().when(self.b().invert(is_active), &[], |b| b.emit("qd.continue", &[]).results());
+        let is_active = self.cell_op("qd.is_active", field, point, Some(Scalar::U1));
+        is_active.set_attr(qd_passes::VISITS, self.context.unit());
+        self.b().when(self.b().invert(is_active.result(0)), &[], |b| b.emit("qd.continue", &[]).results());
     }
 
     /// `field[keys]` as a list, if the one index that it lacks is that of a dynamic node.

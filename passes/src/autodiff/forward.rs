@@ -5,9 +5,11 @@
 use qd_dialect::{Access, Block, Builder, Op, Pass, PassResult, Update, Value};
 use rustc_hash::FxHashMap;
 
-use super::flow::{Activity, Link, links};
-use super::{Partners, enclosing_parallel, hazards, is_fast, prepare, rules};
+use super::flow::Activity;
+use super::{Partners, enclosing_parallel, hazards, prepare, rules};
 use crate::common::is_written_at_own_indices;
+use crate::common::links::{Link, links};
+use crate::rounding::FAST_MATH;
 
 pub const PASS: Pass = Pass { name: "qd-forward-mode", summary: "Compute a tangent beside each value", run };
 
@@ -16,8 +18,8 @@ fn run(module: Op) -> PassResult {
         open_uncontended_updates(kernel);
         let activity = Activity::of(kernel, &partners);
         hazards::refuse_exchanges(kernel, |load| activity.varied.contains(&load.result(0)))?;
-        Forward { partners, activity, tangents: FxHashMap::default(), variables: FxHashMap::default() }
-            .visit(kernel.body(0), &[])
+        let (tangents, variables) = Default::default();
+        Forward { partners, activity, is_fast: module.has(FAST_MATH), tangents, variables }.visit(kernel.body(0), &[])
     })
 }
 
@@ -39,6 +41,7 @@ fn open_uncontended_updates(kernel: Op) {
 struct Forward<'c> {
     partners: Partners<'c>,
     activity: Activity<'c>,
+    is_fast: bool,
     /// The tangent of a table is a second table.
     tangents: FxHashMap<Value<'c>, Value<'c>>,
     /// For a block argument or the result of an `scf` op, the variable in which its tangent arrives.
@@ -55,7 +58,7 @@ impl<'c> Forward<'c> {
         let ops = block.statements();
         self.receive(Builder::before(block.terminator()).prepend_to(block), block.arguments());
         for op in ops {
-            let b = Builder::after(op).fast(is_fast(op));
+            let b = Builder::after(op).fast(self.is_fast);
             if let Some(access) = Access::of(op) {
                 self.access(b, access)?;
             } else if op.region_count() > 0 {

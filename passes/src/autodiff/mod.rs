@@ -1,7 +1,7 @@
 //! Automatic differentiation. Each pass turns a kernel into another in the front end's own IR, which any target takes.
 //!
 //! An array takes part if its declaration names a second array of the same type in [`PARTNER`]. The passes require
-//! functions inlined, views and exits lowered, and variables promoted.
+//! functions inlined, views and exits lowered, variables promoted, and rounding decided.
 
 mod flow;
 mod forward;
@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::common::enclosing_parallel;
 
-pub const PASSES: [Pass; 3] = [forward::PASS, reverse::PASS, validate::PASS];
+pub const PASSES: [Pass; 4] = [forward::PASS, prepare::REATTACH, reverse::PASS, validate::PASS];
 
 /// An attribute of a `qd.param` or a `qd.field`: the array that has its gradient, its dual, or its marks.
 pub const PARTNER: &str = "qd.partner";
@@ -90,8 +90,4 @@ impl<'c> Partners<'c> {
 /// Whether a value is a table, or a variable that the iterations of a parallel loop share.
 fn is_local(value: Value) -> bool {
     value.ty().memory_kind() == Some(MemoryKind::Local)
-}
-
-fn is_fast(op: Op) -> bool {
-    op.has("fast") || op.attr("fastmath") == Some(op.context().fast_math())
 }

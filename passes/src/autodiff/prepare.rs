@@ -1,10 +1,14 @@
 //! Brings a kernel into the form that the passes work on.
 
-use qd_dialect::{Access, Builder, Op, PassResult, Value};
+use qd_dialect::{Access, Builder, Op, Pass, PassResult, Value};
 use rustc_hash::FxHashMap;
 
 use super::Partners;
 use crate::common::calls;
+
+/// A kernel has the same ops whether or not it is differentiated, as they bear on how it is rounded.
+pub const REATTACH: Pass =
+    Pass { name: "qd-reattach", summary: "Remove the ops that steer differentiation", run: reattach };
 
 /// Prepares each kernel and has `derive` change it in place, unless no array takes part.
 pub fn each_kernel<'c>(module: Op<'c>, derive: impl Fn(Op<'c>, Partners<'c>) -> PassResult<'c>) -> PassResult<'c> {
@@ -12,8 +16,7 @@ pub fn each_kernel<'c>(module: Op<'c>, derive: impl Fn(Op<'c>, Partners<'c>) -> 
         prepare(kernel)?;
         derive(kernel, Partners::of(module, kernel)?)?;
     }
-    reattach(module);
-    Ok(())
+    reattach(module)
 }
 
 /// Leaves one `qd.get` for each symbol, at the start, and turns `qd.stop_grad` into a `qd.detach` after each load.
@@ -41,9 +44,10 @@ pub fn prepare(kernel: Op) -> PassResult {
 }
 
 /// Removes the ops that steer differentiation, once they have had their effect.
-pub fn reattach(module: Op) {
+pub fn reattach(module: Op) -> PassResult {
     module.find("qd.detach").into_iter().for_each(|op| op.replace_with(&op.operands()));
     module.find("qd.stop_grad").into_iter().for_each(Op::erase);
+    Ok(())
 }
 
 /// Whether any array takes part. If none does, there is nothing to differentiate, and so nothing to refuse.

@@ -5,8 +5,8 @@
 use qd_dialect::{Access, Block, Builder, Mapping, Op, PassResult, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flow::links;
 use super::is_local;
+use crate::common::links::links;
 
 pub struct Replay<'c> {
     original: Op<'c>,

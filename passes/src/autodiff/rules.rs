@@ -35,7 +35,7 @@ pub fn chain<'c>(
     let negated = || b.apply("arith.negf", &[factor]);
     let (x, result) = (op.operand(position), op.result(0));
     Ok(match (op.name(), position) {
-        ("arith.addf", _) | ("arith.subf" | "arith.remf", 0) => factor,
+        ("arith.addf", _) | ("arith.subf" | "arith.remf", 0) | ("math.fma", 2) => factor,
         ("arith.subf" | "arith.negf", _) => negated(),
         ("arith.extf" | "arith.truncf", _) => {
             b.convert(if wanted.bits() > factor.ty().bits() { "arith.extf" } else { "arith.truncf" }, factor, wanted)
@@ -67,7 +67,7 @@ fn times_partial<'c>(b: Builder<'c>, op: Op<'c>, position: usize, factor: Value<
     let square = |value| b.mul(value, value);
     let zero_where_zero = |test, value| b.select(b.compare_int(Compare::Eq, test, 0), number(0.0), value);
     let partial = match (op.name(), position) {
-        ("arith.mulf", _) => op.operand(1 - position),
+        ("arith.mulf" | "math.fma", _) => op.operand(1 - position),
         ("arith.divf", 0) => return Some(divide(factor, op.operand(1))),
         ("arith.divf", _) => return Some(b.mul(divide(factor, x), of("arith.negf", result))),
         ("arith.remf", _) => divide(b.sub(result, op.operand(0)), x),

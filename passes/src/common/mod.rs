@@ -3,6 +3,7 @@
 pub mod calls;
 mod hoist_invariants;
 mod inline;
+pub mod links;
 mod lower_checks;
 mod lower_exits;
 mod lower_layouts;

@@ -4,7 +4,7 @@
 //! and nothing that may overlap it is accessed later in an iteration, except by an update that commutes with it or is
 //! merged after it.
 
-use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Update, Value};
+use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Update, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::is_loop;
@@ -84,31 +84,44 @@ struct Accumulator<'c> {
     variable: Value<'c>,
 }
 
+/// A lane or a thread gets terms that are far apart. Their total can be beyond `f16` when that of no run of terms is.
+fn accumulator_type(update: Update, ty: Type) -> Type {
+    let is_narrow = ty.is_float() && ty.bits() == 16 && matches!(update, Update::Add | Update::Mul);
+    if is_narrow { ty.context().float(32) } else { ty }
+}
+
 fn privatise<'c>(parallel: Op<'c>, accesses: &[Access<'c>]) {
     if accesses.is_empty() {
         return;
     }
-    let b = Builder::before(parallel).fast(accesses.iter().any(|access| access.op.has("fast")));
+    let b = Builder::before(parallel);
     let (body, mut accumulators) = (parallel.body(0), Vec::<Accumulator>::new());
     let start = b.prepend_to(body);
     for &access in accesses {
         let (memory, indices) = (access.memory(), access.indices());
         let known = accumulators.iter().position(|other| other.memory == memory && other.indices == indices);
         let position = known.unwrap_or_else(|| {
-            let (update, ty) = (access.update().expect("a reduction"), memory.ty().element());
+            let update = access.update().expect("a reduction");
+            let ty = accumulator_type(update, memory.ty().element());
             let variable = start.variable(ty);
             start.store(start.identity(update, ty), variable, &[]);
             accumulators.push(Accumulator { update, memory, indices, variable });
             accumulators.len() - 1
         });
-        access.redirect(accumulators[position].variable, &[]);
+        let (variable, term) = (accumulators[position].variable, access.values()[0]);
+        let ty = variable.ty().element();
+        if term.ty() != ty {
+            access.op.set_operand(0, Builder::before(access.op).convert("arith.extf", term, ty));
+            access.op.result(0).set_type(ty);
+        }
+        access.redirect(variable, &[]);
     }
     let end = Builder::before(body.terminator());
     body.terminator().set_operands(&accumulators.iter().map(|sum| end.load(sum.variable, &[])).collect::<Vec<_>>());
 
     let bounds = parallel.operands();
     let (lower, upper) = bounds.split_at(bounds.len() / 2);
-    let kinds: Vec<_> = accumulators.iter().map(|sum| (sum.update, sum.memory.ty().element())).collect();
+    let kinds: Vec<_> = accumulators.iter().map(|sum| (sum.update, sum.variable.ty().element())).collect();
     let reducing = b.open_parallel(lower, upper, &kinds);
     for name in ["block_dim", crate::sparse::BY_BLOCK] {
         parallel.attr(name).into_iter().for_each(|value| reducing.set_attr(name, value));
@@ -131,7 +144,8 @@ fn merge<'c>(b: Builder<'c>, accumulator: &Accumulator<'c>, total: Value<'c>) {
         _ => b.compare(Compare::Ne, total, b.identity(update, total.ty())),
     };
     b.when(matters, &[], |b| {
-        b.atomic(update, total, memory, indices);
+        let ty = memory.ty().element();
+        b.atomic(update, if total.ty() == ty { total } else { b.convert("arith.truncf", total, ty) }, memory, indices);
         vec![]
     });
 }

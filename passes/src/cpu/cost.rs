@@ -40,6 +40,11 @@ pub fn constant_trips(op: Op) -> Option<u64> {
     op.is("scf.for").then(|| constant_extent(op.operand(0), op.operand(1)))?
 }
 
+/// Whether an `scf.for` may have enough iterations for LLVM to vectorise it: 32 fill four registers of `f32`.
+pub fn is_long(op: Op) -> bool {
+    constant_trips(op).is_none_or(|trips| trips >= 32)
+}
+
 /// The cost of running a block once, if the code alone bounds it.
 pub fn bound(block: Block) -> Option<u64> {
     sum(block, &of_op)

@@ -2,11 +2,13 @@
 //!
 //! It applies to ops that allow approximation (`afn`), on targets with a fused multiply-add. The coefficients are
 //! minimax fits of the relative error on the reduced range. The expansions carry no fast-math flags, as the order of
-//! their operations matters.
+//! their operations matters. The power ½ becomes a square root.
 
 use std::f64::consts::{FRAC_1_PI, LOG2_E};
 
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
+
+use crate::rounding::{HAS_FMA, may_approximate};
 
 pub const PASS: Pass = Pass { name: "qd-expand-math", summary: "Expand common f32 functions into polynomials", run };
 
@@ -39,17 +41,15 @@ const FLAT_ANGLE: f64 = 1.0 / 4096.0;
 /// Beyond this, three terms of π are too few, and libm takes over.
 const LARGEST_ANGLE: f64 = 100_000.0;
 
-pub fn may_approximate(op: Op) -> bool {
-    op.attr("fastmath")
-        .map(|flags| flags.to_string())
-        .is_some_and(|flags| flags.contains("afn") || flags.contains("<fast>"))
-}
-
 fn run(module: Op) -> PassResult {
-    if !module.has(super::HAS_FMA) {
+    if !module.has(HAS_FMA) {
         return Ok(());
     }
     for op in module.descendants() {
+        if op.is("math.powf") && op.operand(1).as_float() == Some(0.5) && may_approximate(op) {
+            op.replace_with(&[half_power(Builder::before(op), op.operand(0))]);
+            continue;
+        }
         let expand = match op.name() {
             "math.exp" => Math::exp,
             "math.log" => Math::log,
@@ -62,6 +62,12 @@ fn run(module: Op) -> PassResult {
         }
     }
     Ok(())
+}
+
+/// The square root, except that as a power it is positive for -0 and for -∞.
+fn half_power<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
+    let is_lowest = b.compare(Compare::Eq, x, b.float(x.ty(), f64::NEG_INFINITY));
+    b.apply("math.absf", &[b.select(is_lowest, x, b.apply("math.sqrt", &[x]))])
 }
 
 #[derive(Clone, Copy)]

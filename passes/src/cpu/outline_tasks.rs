@@ -139,7 +139,7 @@ impl<'c> Space<'c> {
 
     /// Replaces the loop by one over the iterations from `begin` to `end`.
     fn restrict(&self, begin: Value<'c>, end: Value<'c>) {
-        let b = Builder::before(self.parallel).fast(self.parallel.has("fast"));
+        let b = Builder::before(self.parallel);
         let results = match self.lower.len() {
             1 if self.has_inner_rows => {
                 let range = [begin, end].map(|steps| advance(b, self.lower[0], steps));

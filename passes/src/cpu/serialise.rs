@@ -14,7 +14,7 @@ fn run(module: Op) -> PassResult {
 }
 
 pub fn serialise(parallel: Op) {
-    let b = Builder::before(parallel).fast(parallel.has("fast"));
+    let b = Builder::before(parallel);
     let totals = nest(b, parallel, 0, &identities(b, parallel));
     parallel.replace_with(&totals);
 }

@@ -110,7 +110,7 @@ fn analyse<'c>(parallel: Op<'c>) -> (Vec<(Op<'c>, Rule)>, Slopes<'c>) {
 }
 
 fn split<'c>(parallel: Op<'c>, steps: &[(Op<'c>, Rule)], slopes: &Slopes<'c>) {
-    let b = Builder::before(parallel).fast(parallel.has("fast"));
+    let b = Builder::before(parallel);
     let (index, end) = (parallel.body(0).argument(0), parallel.operand(1));
     let initial = [&[parallel.operand(0)], &serialise::identities(b, parallel)[..]].concat();
     let types: Vec<_> = initial.iter().map(|value| value.ty()).collect();

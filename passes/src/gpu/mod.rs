@@ -62,6 +62,7 @@ pub fn register() {
 
 pub fn describe_target(module: Op, gpu: &Gpu) {
     write(module, TARGET, gpu);
+    module.set_attr(crate::rounding::HAS_FMA, module.context().unit());
     module.set_attr("qd.subgroup", module.context().i64_attr(gpu.limits.subgroup.into()));
 }
 
@@ -124,11 +125,6 @@ fn to_bits<'c>(b: Builder<'c>, value: Value<'c>, bits: u32) -> Value<'c> {
 fn from_bits<'c>(b: Builder<'c>, bits: Value<'c>, ty: Type<'c>) -> Value<'c> {
     let own = b.resize(bits, ty.bits(), false);
     if ty.is_float() { b.convert("arith.bitcast", own, ty) } else { own }
-}
-
-/// Whether a float op has the flags of fast math.
-fn is_relaxed(op: Op) -> bool {
-    op.attr("fastmath") == Some(op.context().fast_math())
 }
 
 fn is_zero<'c>(b: Builder<'c>, value: Value<'c>) -> Value<'c> {

@@ -14,7 +14,7 @@ pub fn across_block<'c>(parallel: Op<'c>, mut totals: Vec<Value<'c>>, limits: &L
     if totals.is_empty() || may_exit || block_dim % lanes != 0 {
         return totals;
     }
-    let b = Builder::before(parallel).fast(parallel.has("fast"));
+    let b = Builder::before(parallel);
     let (thread, nothing) = (coordinate(b, "gpu.thread_id"), identities(b, parallel));
     let lane = b.apply_int("arith.andi", thread, lanes - 1);
     for distance in (0..lanes.ilog2()).map(|step| 1 << step) {

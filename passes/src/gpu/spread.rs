@@ -147,7 +147,7 @@ impl<'c> Space<'c> {
     /// Builds the loop of one thread, and returns what that thread has reduced. With an overlap, one thread runs it all.
     fn stride(&self, lanes: u32, overlap: Option<usize>, is_exact: bool) -> Vec<Value<'c>> {
         let (parallel, rank) = (self.parallel, self.dimensions.len());
-        let b = Builder::before(parallel).fast(parallel.has("fast"));
+        let b = Builder::before(parallel);
         let (block_dim, thread) = (b.i32(parallel.block_dim()), coordinate(b, "gpu.thread_id"));
         let first = b.add(b.mul(coordinate(b, "gpu.block_id"), block_dim), thread);
         let mut threads = b.mul(coordinate(b, "gpu.grid_dim"), block_dim);

@@ -95,7 +95,7 @@ impl Tree {
     /// Retires the blocks of the first `count` entries in the table of a node that starts at `start`.
     pub fn retire_table<'c>(self, b: Builder<'c>, node: &Node, start: &Position<'c>, count: Value<'c>) {
         repeat(b, b.i32(0), count, |b, entry| {
-            self.retire(b, node, self.word(b, &start.plus(node.words().0).step(entry, WORD)));
+            self.retire(b, node, self.word(b, &start.plus(node.table().0).step(entry, WORD)));
         });
     }
 
@@ -105,7 +105,7 @@ impl Tree {
             repeat(b, b.i32(0), b.i64(count), |b, cell| {
                 let start = first.step(cell, node.cell).plus(child.offset);
                 if child.has_pool() {
-                    self.retire_table(b, child, &start, b.i32(child.words().1));
+                    self.retire_table(b, child, &start, b.i32(child.table().1));
                 } else {
                     self.retire_inside(b, child, &start, child.cells());
                 }

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::allocator::require;
 use super::memory::{Position, only_if};
 use super::paths::{self, Field, Mode, Path};
+use super::snapshot::WAS_ACTIVE;
 use crate::common::{Offset, store_flags_as_bytes};
 
 pub const PASS: Pass = Pass { name: "qd-lower-sparse", summary: "Lower sparse nodes to loads and atomics", run };
@@ -73,7 +74,8 @@ fn choose_modes<'c>(uses: &mut [Use<'_, 'c>]) {
             let conditions =
                 blocks.filter_map(|block| block.parent().filter(|outer| outer.is("scf.if") && outer.body(0) == block));
             let mut guards = conditions.filter_map(|branch| tests.get(&branch.operand(0).definition()?));
-            !shrinking.contains(scope) && guards.any(|(field, indices)| each.is_cell_of(field, indices))
+            !shrinking.contains(scope)
+                && guards.any(|(field, indices)| each.field.is_active_with(&each.indices, field, indices))
         };
         let writes =
             Access::of(each.op).is_some_and(Access::writes) || matches!(each.op.name(), "qd.activate" | "qd.append");
@@ -106,17 +108,6 @@ impl<'f, 'c> Use<'f, 'c> {
         self.field.origin.len()
     }
 
-    /// Whether this is active whenever a cell of another field is.
-    fn is_cell_of(&self, other: &Field, indices: &[Value<'c>]) -> bool {
-        let (own, rank) = (self.field, self.rank());
-        let is_above = |path: &Path| path.shares(&other.components[0], path.last_sparse().map_or(0, |last| last + 1));
-        own.origin == other.origin
-            && own.shape[..rank] == other.shape[..rank]
-            && self.indices[..rank] == indices[..rank]
-            && own.components.iter().all(is_above)
-            && own.components.iter().all(|path| spans_alike(path, &other.components[0]))
-    }
-
     /// The indices of the element, from zero, and the number of the component.
     fn coordinates(&self, b: Builder<'c>) -> (Vec<Value<'c>>, Value<'c>) {
         // An earlier op may have been replaced, with its result among these.
@@ -138,6 +129,17 @@ impl<'f, 'c> Use<'f, 'c> {
         let fixed = component.as_int().and_then(|number| self.field.components.get(number as usize));
         let Some(access) = Access::of(op) else {
             *last = None;
+            if fixed.is_none() && op.is("qd.is_active") {
+                let choose = |otherwise, (path, number): (&Path, i64)| {
+                    b.select(
+                        b.compare_int(Compare::Eq, component, number),
+                        path.is_active(b, &element, self.mode),
+                        otherwise,
+                    )
+                };
+                op.replace_with(&[self.field.components.iter().zip(0..).fold(b.bool(false), choose)]);
+                return Ok(());
+            }
             let path = fixed.ok_or_else(|| op.failure("the component must be a constant in range"))?;
             op.replace_with(&self.on_cell(b, path, &element)?);
             return Ok(());
@@ -187,6 +189,9 @@ impl<'f, 'c> Use<'f, 'c> {
     fn on_cell(&self, b: Builder<'c>, path: &Path, element: &[Value<'c>]) -> PassResult<'c, Vec<Value<'c>>> {
         let (op, tree) = (self.op, path.tree);
         match op.name() {
+            "qd.is_active" if op.has(WAS_ACTIVE) => {
+                return Ok(vec![b.and(path.is_active(b, element, self.mode), path.was_active(b, element, self.mode))]);
+            }
             "qd.is_active" => return Ok(vec![path.is_active(b, element, self.mode)]),
             "qd.activate" => {
                 path.cell(b, element, self.mode);
@@ -232,13 +237,4 @@ impl<'f, 'c> Use<'f, 'c> {
         }
         Ok(vec![])
     }
-}
-
-/// Whether the sparse nodes of the first path give each of their digits to the same axis as they do in the second.
-fn spans_alike(path: &Path, other: &Path) -> bool {
-    path.nodes
-        .iter()
-        .zip(&other.nodes)
-        .take(path.last_sparse().map_or(0, |last| last + 1))
-        .all(|(own, other)| own.grid == other.grid)
 }

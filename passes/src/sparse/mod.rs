@@ -5,6 +5,8 @@ mod collect_blocks;
 mod lower_sparse;
 mod memory;
 mod paths;
+mod snapshot;
+mod sweep;
 mod visit_cells;
 
 use qd_dialect::{Op, Pass, Value};
@@ -16,10 +18,13 @@ pub const PASSES: [Pass; 3] = [collect_blocks::PASS, lower_sparse::PASS, visit_c
 /// An attribute of a `qd.parallel` over the indices of a field: its symbol. The loop is to visit the active cells only.
 pub const CELLS: &str = "qd.cells";
 
+/// An attribute of the `qd.is_active` that starts each iteration of a serial loop over the indices of a field.
+pub const VISITS: &str = "qd.visits";
+
 /// An attribute of a `qd.parallel` whose first index is over small blocks. A worker of a CPU takes whole ones.
 pub const BY_BLOCK: &str = "qd.by_block";
 
-/// An attribute of the `qd.is_active` that guards the body of such a loop.
+/// An attribute of the `qd.is_active` that guards the body of a parallel loop over cells.
 const GUARD: &str = "qd.guard";
 
 /// The indices of a cell that no other iteration of a loop has, if the loop is over the cells of a field.

@@ -34,6 +34,23 @@ pub struct Field {
     pub components: Vec<Path>,
 }
 
+impl Field {
+    /// Whether an element is active whenever one of another field is.
+    pub fn is_active_with<'c>(&self, indices: &[Value<'c>], other: &Self, other_indices: &[Value<'c>]) -> bool {
+        let (rank, first) = (self.origin.len(), &other.components[0]);
+        let is_above = |path: &Path| {
+            let count = path.last_sparse().map_or(0, |last| last + 1);
+            // The nodes must also give each of their digits to the same axis.
+            let mut pairs = path.nodes.iter().zip(&first.nodes).take(count);
+            path.shares(first, count) && pairs.all(|(own, other)| own.grid == other.grid)
+        };
+        self.origin == other.origin
+            && self.shape[..rank] == other.shape[..rank]
+            && indices[..rank] == other_indices[..rank]
+            && self.components.iter().all(is_above)
+    }
+}
+
 fn read_node(op: Op) -> Node {
     let kind = match op.name() {
         "qd.bitmasked" => Kind::Bitmasked,
@@ -120,6 +137,11 @@ impl Path {
         self.nodes.len().checked_sub(1).map(|last| self.reach(b, indices, last, mode).cell()).unwrap_or_default()
     }
 
+    /// Whether a cell is in the snapshot of the last sparse node.
+    pub fn was_active<'c>(&self, b: Builder<'c>, indices: &[Value<'c>], mode: Mode) -> Value<'c> {
+        self.last_sparse().map_or_else(|| b.bool(true), |depth| self.reach(b, indices, depth, mode).was_active())
+    }
+
     pub fn is_active<'c>(&self, b: Builder<'c>, indices: &[Value<'c>], mode: Mode) -> Value<'c> {
         self.last_sparse().map_or_else(|| b.bool(true), |depth| self.reach(b, indices, depth, mode).is_active())
     }
@@ -152,7 +174,7 @@ impl<'c> Site<'_, 'c> {
     }
 
     fn table(&self, b: Builder<'c>, position: Value<'c>) -> Word<'c> {
-        self.tree.word(b, &self.start.plus(self.node.words().0).step(position, WORD))
+        self.tree.word(b, &self.start.plus(self.node.table().0).step(position, WORD))
     }
 
     /// The word of the mask, and the cell's bit in it.
@@ -191,6 +213,37 @@ impl<'c> Site<'_, 'c> {
             Kind::Pointer => b.compare_int(Compare::Gt, self.read(self.entry()), 0),
             Kind::Dynamic { .. } => b.compare(Compare::Lt, self.number(), self.read(self.length())),
         }
+    }
+
+    fn snapshot(&self, position: Value<'c>) -> Word<'c> {
+        self.tree.word(self.b, &self.start.plus(self.node.snapshot().0).step(position, WORD))
+    }
+
+    fn was_active(&self) -> Value<'c> {
+        let (b, number) = (self.b, self.number());
+        if let Kind::Dynamic { .. } = self.node.kind {
+            return b.compare(Compare::Lt, number, self.snapshot(b.i32(0)).load(b));
+        }
+        let word = self.snapshot(b.apply_int("arith.shrui", number, 5)).load(b);
+        b.compare_int(Compare::Ne, b.and(word, self.bit().1), 0)
+    }
+
+    /// Fills in one word of the snapshot of this copy of the node.
+    pub fn take_snapshot(&self, position: Value<'c>) {
+        let b = self.b;
+        let word = match self.node.kind {
+            Kind::Dynamic { .. } => self.length().load(b),
+            Kind::Dense | Kind::Bitmasked => self.table(b, position).load(b),
+            Kind::Pointer => {
+                let first = b.apply_int("arith.shli", position, 5);
+                let count = b.apply_int("arith.minsi", b.sub(b.i32(self.node.cells()), first), 32);
+                b.for_loop([b.i32(0), count, b.i32(1)], &[b.i32(0)], |b, bit, mask| {
+                    let has_block = b.compare_int(Compare::Gt, self.table(b, b.add(first, bit)).load(b), 0);
+                    vec![b.or(mask[0], b.apply("arith.shli", &[b.resize(has_block, 32, false), bit]))]
+                })[0]
+            }
+        };
+        self.snapshot(position).store(b, word);
     }
 
     /// Where the cell is, once it has been activated if the mode says so.

@@ -92,7 +92,7 @@ impl Node {
     }
 
     /// Where the mask or the table starts, from the start of the node, and how many words it has.
-    pub fn words(&self) -> (i64, i64) {
+    pub fn table(&self) -> (i64, i64) {
         let share = |each: i64| (self.cells() - 1) / each + 1;
         match self.kind {
             Kind::Dense => (0, 0),
@@ -104,11 +104,28 @@ impl Node {
         }
     }
 
+    /// The same for the snapshot, which says what was active when a loop began: a mask, or the length of a list.
+    pub fn snapshot(&self) -> (i64, i64) {
+        let (start, words) = self.table();
+        let count = match self.kind {
+            Kind::Dense => 0,
+            Kind::Bitmasked | Kind::Pointer => (self.cells() - 1) / 32 + 1,
+            Kind::Dynamic { .. } => 1,
+        };
+        (start.saturating_add(words.saturating_mul(WORD)), count)
+    }
+
+    /// The same for both together, which end the node.
+    pub fn words(&self) -> (i64, i64) {
+        let (start, words) = self.table();
+        (start, words.saturating_add(self.snapshot().1))
+    }
+
     /// Calls `visit` with each node that has a pool, parents first, its rank, and the blocks that it has when full.
     fn each_pool(&mut self, outer: (u64, i64), visit: &mut impl FnMut(&mut Self, i64, i64)) {
         let (axes, copies) = (self.grid.iter().fold(outer.0, |axes, axis| axes | 1 << axis.0), outer.1);
         if self.has_pool() {
-            visit(self, axes.count_ones().into(), copies.saturating_mul(self.words().1));
+            visit(self, axes.count_ones().into(), copies.saturating_mul(self.table().1));
         }
         let inner = (axes, copies.saturating_mul(self.cells()));
         self.children.iter_mut().for_each(|child| child.each_pool(inner, visit));
@@ -154,7 +171,7 @@ mod tests {
         let (bytes, _) = root.arrange().unwrap();
         let total = root.arrange_pools(bytes, budget).unwrap();
         let (outer, inner) = (root.pool, root.children[0].pool);
-        assert_eq!((bytes, outer.capacity), (8 * WORD, 16));
+        assert_eq!((bytes, outer.capacity), (9 * WORD, 16));
         assert!(inner.offset >= outer.blocks() + 17 * root.block_bytes());
         assert!((budget..budget + 2 * root.block_bytes()).contains(&total));
     }

@@ -12,7 +12,11 @@ impl<'c> Reverse<'c> {
         let (op, memory, indices) = (access.op, access.memory(), access.indices());
         let adjoints = self.partners.get(b, memory).unwrap_or_else(|| self.variable(b, memory));
         let Some(&value) = access.values().first() else {
-            b.atomic(Update::Add, self.adjoint(b, op.result(0)), adjoints, &indices);
+            // An inactive cell reads as a constant. If the adjoints have a tree of their own, this may activate there.
+            let adjoint = self.adjoint(b, op.result(0));
+            if_active(b, self.is_sparse(memory).then_some(memory), &indices, |b| {
+                b.atomic(Update::Add, adjoint, adjoints, &indices)
+            });
             return Ok(());
         };
         if op.results().into_iter().any(|old| self.is_active(old)) {
@@ -20,7 +24,10 @@ impl<'c> Reverse<'c> {
         }
         // What a store replaces has no effect, so its adjoint is zero.
         let zero = b.int(value.ty(), 0);
-        let take = |b: Builder<'c>| b.atomic(Update::Exchange, zero, adjoints, &indices);
+        let sparse_adjoints = self.is_sparse(adjoints).then_some(adjoints);
+        let scale =
+            |b, update, by| if_active(b, sparse_adjoints, &indices, |b| b.atomic(update, by, adjoints, &indices));
+        let take = |b| scale(b, Update::Exchange, zero);
         let adjoint = match access.update() {
             Some(Update::Add) => b.load(adjoints, &indices),
             Some(Update::Mul) if self.is_active(value) => {
@@ -29,7 +36,7 @@ impl<'c> Reverse<'c> {
                      serial loop, or write the product to another element",
                 ));
             }
-            Some(Update::Mul) => b.atomic(Update::Mul, value, adjoints, &indices),
+            Some(Update::Mul) => scale(b, Update::Mul, value),
             Some(Update::Min | Update::Max) => {
                 let wins = b.compare(Compare::Eq, value, self.extreme(b, access)?);
                 b.when(wins, &[zero], |b| vec![take(b)])[0]
@@ -40,21 +47,19 @@ impl<'c> Reverse<'c> {
         Ok(())
     }
 
+    fn is_sparse(&self, memory: Value<'c>) -> bool {
+        memory.symbol().is_some_and(|symbol| self.sparse.contains(symbol))
+    }
+
     /// What an atomic `min` or `max` leaves in the end. The update that has this value gets the gradient.
     fn extreme(&mut self, b: Builder<'c>, access: Access<'c>) -> PassResult<'c, Value<'c>> {
         let (op, memory) = (access.op, access.memory());
-        let is_exact = if is_local(memory) {
+        if is_local(memory) {
             let parallel = enclosing_parallel(op).expect("other updates of variables are plain");
             let is_alike = |other: Access| other.memory() != memory || other.update() == access.update();
             if access.indices().is_empty() && Access::all_in(parallel).into_iter().all(is_alike) {
                 return Ok(Builder::after(parallel).load(memory, &[]));
             }
-            false
-        } else {
-            // The value is compared with what the forward kernel stored, which fast math may have rounded differently.
-            !b.is_fast() || is_unrounded(access.values()[0])
-        };
-        if !is_exact {
             return Err(op.failure(
                 "the gradient cannot tell for certain which of these updates wins. Update a scalar variable that the \
                  loop does not otherwise use, and store it after the loop",
@@ -65,11 +70,14 @@ impl<'c> Reverse<'c> {
     }
 }
 
-/// Whether a value is a constant, a parameter or an element of an array, but for its sign.
-fn is_unrounded(value: Value) -> bool {
-    value.definition().is_some_and(|op| match op.name() {
-        "arith.negf" | "math.absf" => is_unrounded(op.operand(0)),
-        "qd.load" => !is_local(op.operand(0)),
-        name => matches!(name, "arith.constant" | "qd.get"),
-    })
+/// What an update returns, or zero in its place where the cell of a sparse field is inactive, which it would activate.
+fn if_active<'c>(
+    b: Builder<'c>,
+    field: Option<Value<'c>>,
+    indices: &[Value<'c>],
+    update: impl FnOnce(Builder<'c>) -> Value<'c>,
+) -> Value<'c> {
+    let Some(field) = field else { return update(b) };
+    let is_active = b.op("qd.is_active").operands(&[field]).operands(indices).value(b.context().int(1));
+    b.when(is_active, &[b.int(field.ty().element(), 0)], |b| vec![update(b)])[0]
 }

@@ -12,8 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Activity;
 use super::replay::Replay;
-use super::{Partners, TAPE_SLOT, enclosing_parallel, hazards, is_fast, is_local, prepare, rules, tape};
-use crate::common::is_loop;
+use super::{Partners, TAPE_SLOT, enclosing_parallel, hazards, is_local, prepare, rules, tape};
+use crate::rounding::FAST_MATH;
+use crate::sparse::sparse_fields;
 use loops::Stack;
 
 pub const PASS: Pass = Pass { name: "qd-reverse-mode", summary: "Replace each kernel by its gradient kernel", run };
@@ -38,11 +39,10 @@ fn run(module: Op) -> PassResult {
 
         let kernel = Builder::before(original).copy(original, &[], &[]);
         let b = Builder::at_end(kernel.region(0).add_block(&[]), kernel.location());
-        Reverse::new(module, original)?.kernel(b.fast(original.descendants().into_iter().any(is_fast)), original)?;
+        Reverse::new(module, original)?.kernel(b.fast(module.has(FAST_MATH)), original)?;
         original.erase();
     }
-    prepare::reattach(module);
-    Ok(())
+    prepare::reattach(module)
 }
 
 struct Reverse<'c> {
@@ -51,6 +51,8 @@ struct Reverse<'c> {
     replay: Replay<'c>,
     tape_slot: Option<usize>,
     has_tables: bool,
+    /// The symbols of the fields that have inactive cells.
+    sparse: FxHashSet<&'c str>,
     /// The ops that have an adjoint, or hold one that has.
     busy: FxHashSet<Op<'c>>,
     /// The reverse of each original block.
@@ -72,6 +74,7 @@ impl<'c> Reverse<'c> {
             replay: Replay::of(original),
             tape_slot: module.has(TAPE_SLOT).then(|| module.int(TAPE_SLOT) as usize),
             has_tables: !original.find("qd.local").is_empty(),
+            sparse: sparse_fields(module),
             busy: FxHashSet::default(),
             mirrors: FxHashMap::default(),
             sums: FxHashMap::default(),
@@ -95,7 +98,6 @@ impl<'c> Reverse<'c> {
 
     fn kernel(mut self, b: Builder<'c>, original: Op<'c>) -> PassResult<'c> {
         let body = original.body(0);
-        self.fix_decisions(original);
         self.stacks.push(Stack::new(b.i64(0), body.first().unwrap_or_else(|| body.terminator())));
         self.sweep(b, body, &[])?;
         let needed = self.stacks[0].words(Builder::before(body.terminator()));
@@ -107,23 +109,6 @@ impl<'c> Reverse<'c> {
         let reread = &self.replay.reread;
         hazards::refuse_exchanges(original, |load| reread.contains(&load) || self.is_active(load.result(0)))?;
         hazards::refuse_overwrites(original, reread)
-    }
-
-    /// Takes the freedom to round differently from the values on which two replays must agree: those that decide how
-    /// much tape a loop takes, and those that compete to be the largest or smallest in a shared variable.
-    fn fix_decisions(&self, original: Op<'c>) {
-        let competes = |op| {
-            let is_extreme = |access: Access| matches!(access.update(), Some(Update::Min | Update::Max));
-            Access::of(op).is_some_and(|access| is_extreme(access) && is_local(access.memory()))
-        };
-        let decides = |&op: &Op<'c>| (is_loop(op) && !op.is("qd.parallel")) || competes(op);
-        let roots: Vec<_> = self.busy.iter().copied().filter(decides).collect();
-        let strict = original.context().parse_attr("#arith.fastmath<none>");
-        for op in self.replay.slice(original.body(0), None, Vec::new(), &roots).ops {
-            if op.has("fastmath") {
-                op.set_attr("fastmath", strict);
-            }
-        }
     }
 
     fn is_active(&self, value: Value<'c>) -> bool {

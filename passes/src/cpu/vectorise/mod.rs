@@ -51,7 +51,7 @@ fn relax_distinct_atomics(parallel: Op) {
 }
 
 fn vectorise<'c>(parallel: Op<'c>, shapes: &Shapes<'c>, plan: Plan) {
-    let b = Builder::before(parallel).fast(parallel.has("fast"));
+    let b = Builder::before(parallel);
     let (mut first, end) = (parallel.operand(0), b.max(parallel.operand(0), parallel.operand(1)));
     let mut totals = serialise::identities(b, parallel);
     if let Some(lanes) = plan.unmasked {

@@ -21,6 +21,8 @@ const LARGEST_VARIABLE: i64 = 256;
 const LARGEST_UNMASKED_BODY: usize = 160;
 /// Where masks are dear, a body that costs no more than this ends its range with scalar iterations.
 const LARGEST_SCALAR_TAIL: u64 = 64;
+/// The steps, after the first, of the shortest polynomial that `qd-expand-math` makes.
+const SHORTEST_POLYNOMIAL: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct Plan {
@@ -73,7 +75,7 @@ fn registers_for_latency<'c>(parallel: Op<'c>, ops: &[Op<'c>], shapes: &Shapes<'
     let carried =
         |op: &Op<'c>| op.body(0).arguments().into_iter().filter(|&value| shapes.get(value) == Shape::Varying).count();
     let wanted = match loops().map(carried).max().unwrap_or(0).max(parallel.result_count()) {
-        0 if ops.iter().any(|op| op.is("math.fma")) => 2,
+        0 if ops.iter().filter(|&&op| is_polynomial_step(op)).count() >= SHORTEST_POLYNOMIAL => 2,
         1 if ops.len() <= 24 && !loops().any(|&op| shapes.diverges(op)) => 4,
         1..=3 => 2,
         _ => 1,
@@ -81,6 +83,10 @@ fn registers_for_latency<'c>(parallel: Op<'c>, ops: &[Op<'c>], shapes: &Shapes<'
     let is_simple = ops.iter().all(|&op| Access::of(op).is_none_or(is_plain) && !op.is("qd.local"));
     let room = parallel.int_or(MAX_TRIPS, i64::MAX) as usize / (2 * lanes);
     if is_simple { wanted.min(1 << room.max(1).ilog2()) } else { 1 }
+}
+
+fn is_polynomial_step(op: Op) -> bool {
+    op.is("math.fma") && op.operand(0).defined_by("math.fma").is_some() && op.operand(2).as_float().is_some()
 }
 
 /// Whether LLVM will vectorise a loop by itself: it has no branches, and walks along its arrays.
@@ -96,7 +102,7 @@ fn is_contiguous(op: Op) -> bool {
         None => inner.region_count() == 0 && !cost::calls_libm(*inner),
     };
     let reads = || Access::all_in(op).into_iter().any(|access| access.indices()[0].is_inside(op));
-    cost::constant_trips(op).is_none_or(|trips| trips >= 32) && reads() && op.body(0).statements().iter().all(is_simple)
+    cost::is_long(op) && reads() && op.body(0).statements().iter().all(is_simple)
 }
 
 fn obstacle<'c>(op: Op<'c>, parallel: Op<'c>) -> Option<String> {

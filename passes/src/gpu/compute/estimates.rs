@@ -6,23 +6,14 @@
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 
 use super::lower::intrinsic;
-use crate::gpu::is_relaxed;
+use crate::rounding::may_approximate;
 
 pub const PASS: Pass = Pass { name: "qd-estimates-to-nvvm", summary: "Divide and take roots without branches", run };
 
 fn run(module: Op) -> PassResult {
-    let applies = |op: &Op| is_relaxed(*op) && op.result(0).ty().bits() == 32;
-    let shares_divisor = |op: Op| {
-        let divides = |&(user, position): &(Op, usize)| user.is("arith.divf") && position == 1 && applies(&user);
-        op.operand(1).uses().into_iter().filter(divides).count() > 1
-    };
-    let divisions = module.find("arith.divf").into_iter().filter(applies);
-    // LLVM multiplies by the reciprocal of a constant.
-    let divisions: Vec<_> =
-        divisions.filter(|op| op.operand(1).as_float().is_none()).map(|op| (op, shares_divisor(op))).collect();
-    for (op, is_shared) in divisions {
-        let (b, x, y) = (Builder::before(op), op.operand(0), op.operand(1));
-        op.replace_with(&[if is_shared { b.fast(true).mul(x, estimate(b, "rcp", y)) } else { quotient(b, x, y) }]);
+    let applies = |op: &Op| op.result(0).ty().bits() == 32 && may_approximate(*op);
+    for op in module.find("arith.divf").into_iter().filter(applies) {
+        op.replace_with(&[quotient(Builder::before(op), op.operand(0), op.operand(1))]);
     }
     for op in module.find("math.sqrt").into_iter().filter(applies) {
         op.replace_with(&[root(Builder::before(op), op.operand(0))]);

@@ -3,7 +3,7 @@
 use qd_dialect::{Access, Builder, Op, Pass, PassResult, Type, Value};
 
 use crate::common::calls::at_start;
-use crate::gpu::{OFFSET, is_relaxed};
+use crate::gpu::OFFSET;
 use crate::llvm::{self, access, address, branch, generic, pointer_to};
 
 /// The address spaces that both vendors number alike.
@@ -23,6 +23,8 @@ pub struct Vendor {
 
 pub fn run<'c>(module: Op<'c>, vendor: &Vendor) -> PassResult<'c> {
     let context = module.context();
+    // The vendors' approximate forms hold over a part of their domains only: `pow` of a negative number would be NaN.
+    crate::rounding::make_strict(module);
     for container in module.children("gpu.module") {
         if !container.find("qd.shared").is_empty() {
             declare_shared_memory(at_start(container));
@@ -87,14 +89,10 @@ fn lower<'c>(op: Op<'c>, function: Op<'c>, vendor: &Vendor) -> PassResult<'c> {
         }
         // The library's square root is only an estimate.
         "math.sqrt" => intrinsic(b, "llvm.sqrt", &op.operands(), &op.result_types()).results(),
+        // This needs no library.
+        "math.fma" => intrinsic(b, "llvm.fma", &op.operands(), &op.result_types()).results(),
         name if name.starts_with("qd.") => return Err(op.failure(format!("{name} must be lowered earlier"))),
-        name => {
-            // The approximate forms hold over a part of their domains only: `pow` of a negative number would be NaN.
-            if (name == "arith.divf" || name.starts_with("math.")) && is_relaxed(op) {
-                op.set_attr("fastmath", context.parse_attr("#arith.fastmath<arcp, contract>"));
-            }
-            return Ok(());
-        }
+        _ => return Ok(()),
     };
     op.replace_with(&results);
     Ok(())

@@ -2,8 +2,6 @@
 
 use qd_dialect::{Builder, Op, Value};
 
-use crate::gpu::is_relaxed;
-
 /// By the numbers of their predicates.
 const INT_COMPARISONS: &str = "IEqual INotEqual SLessThan SLessThanEqual SGreaterThan SGreaterThanEqual \
     ULessThan ULessThanEqual UGreaterThan UGreaterThanEqual";
@@ -88,6 +86,6 @@ pub fn translate<'c>(b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>]) -> Opti
         "math.log" => "GL.Log",
         _ => return None,
     };
-    let is_exact = matches!(name, "FAdd" | "FSub" | "FMul" | "FDiv") && !is_relaxed(op);
+    let is_exact = matches!(name, "FAdd" | "FSub" | "FMul" | "FDiv" | "GL.Fma");
     Some(b.op(&format!("spirv.{name}")).operands(operands).flag("no_contraction", is_exact).value(ty))
 }

@@ -44,9 +44,7 @@ impl<'c> Reals<'c> {
         let cathetus = || b.apply("math.sqrt", &[b.mul(b.sub(one(), x), b.add(one(), x))]);
         match name {
             "math.sin" | "math.cos" | "math.tan" if self.rough => b.apply(name, operands),
-            "arith.divf" | "math.sqrt" if self.rough || self.ty.bits() == 64 => {
-                b.fast(self.rough).apply(name, operands)
-            }
+            "arith.divf" | "math.sqrt" if self.ty.bits() == 64 => b.apply(name, operands),
             "arith.divf" => self.quotient(x, operands[1]),
             "math.sqrt" => {
                 let guess = b.apply(name, operands);

@@ -3,7 +3,7 @@
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 
 use super::functions::Reals;
-use crate::gpu::is_relaxed;
+use crate::rounding::may_approximate;
 
 pub const PASS: Pass = Pass { name: "qd-legalise-for-spirv", summary: "Expand the ops that SPIR-V lacks", run };
 
@@ -57,7 +57,7 @@ fn expand(op: Op) -> Option<Value> {
             let wide: Vec<_> = operands.iter().map(|&half| b.convert("arith.extf", half, single)).collect();
             b.convert("arith.truncf", Reals::new(b, single, true).apply(name, &wide), ty)
         }
-        name if Reals::expands(name) => Reals::new(b, ty, is_relaxed(op)).apply(name, &operands),
+        name if Reals::expands(name) => Reals::new(b, ty, may_approximate(op)).apply(name, &operands),
         _ => return None,
     })
 }
