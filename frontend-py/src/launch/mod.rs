@@ -8,6 +8,7 @@ pub mod plan;
 mod stored;
 mod table;
 pub mod tape;
+pub mod turns;
 pub mod view;
 
 use std::sync::{Arc, Mutex};
@@ -177,6 +178,7 @@ impl Launcher {
         times.push(("load".into(), start.elapsed().as_secs_f64()));
         *lock(&self.times) = times;
         plan.find_frozen(py)?;
+        plan.sparse_trees = turns::SparseTrees::among(&plan.trees);
         let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
         let keys = self.keys(arguments, &mut |object| fixed_objects.push(object.clone()))?;
         let results = match &result.kind {
@@ -213,7 +215,8 @@ fn run<'py>(
     let mut launch = |packed: &mut Packed| {
         let (caller, block) = (PythonCaller::new(&packed.spans), &mut packed.block);
         // SAFETY: the version's own plan packed the block. `packed` holds its arrays, and `session` their memory.
-        let outcome = py.detach(|| unsafe { version.program.launch(block, &mut words, &caller) });
+        let start = || unsafe { version.program.launch(block, &mut words, &caller) };
+        let outcome = py.detach(|| version.plan.sparse_trees.in_turn(&caller, start));
         caller.finish(py, outcome).and(packed.write_back()).map(|()| words.first().copied().unwrap_or(0))
     };
     if let Results::TapeWords(slot) = version.results {

@@ -99,6 +99,7 @@ pub struct Plan {
     /// Each comes after the node that it is reached from.
     pub nodes: Vec<Node>,
     pub trees: Vec<Tree>,
+    pub sparse_trees: super::turns::SparseTrees,
     pub slots: usize,
     pub draws_random: bool,
     pub frozen: Vec<Frozen>,

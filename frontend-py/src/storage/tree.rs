@@ -13,6 +13,7 @@ use qd_runtime::Digest;
 use super::array::check_extent;
 use super::{Array, Kind, Storage};
 use crate::bridge::scalar_named;
+use crate::launch::turns::register_sparse_tree;
 
 /// The part of a tree that leads to one field, with the field's axes numbered from zero.
 pub struct FieldLayout {
@@ -36,6 +37,9 @@ pub fn allocate_tree(
     let dtypes = fields.iter().map(|field| scalar_named(&field.0)).collect::<PyResult<Vec<_>>>()?;
     let mut root = read_node(root, &dtypes)?;
     let storage = allocate(&mut root, budget)?;
+    if root.any(&|node| node.kind != NodeKind::Dense) {
+        register_sparse_tree(&storage);
+    }
     let digest = Digest::of(&[format!("{root:?} {fields:?}").as_bytes()]);
     let mut branches = by_field(&root);
     let make = |(number, (_, element, origin)): (usize, (String, Vec<i64>, Vec<i64>))| {
