@@ -25,13 +25,13 @@ impl<'a> Evaluator<'a> {
     pub fn stop_grad(&self, value: &Val<'a>) -> PyResult<Val<'a>> {
         let b = self.b();
         if let Some(array) = self.as_array(value)? {
-            if self.is_differentiating() && array.shared.is_none() {
+            if array.shared.is_none() {
                 b.emit("qd.stop_grad", &[ArrayRef { window: None, ..array }.get(b)]);
             }
             return Ok(self.none());
         }
         let tensor = self.tensor(value)?;
-        if !self.is_differentiating() || !tensor.dtype.is_float() {
+        if !tensor.dtype.is_float() {
             return Ok(Val::Tensor(tensor));
         }
         Ok(Val::Tensor(tensor.map(tensor.dtype, |entry| b.op("qd.detach").operands(&[entry]).value(entry.ty()))))

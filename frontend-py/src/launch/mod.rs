@@ -9,6 +9,7 @@ pub mod plan;
 mod stored;
 mod table;
 pub mod tape;
+pub mod turns;
 pub mod view;
 
 use std::sync::{Arc, Mutex};
@@ -200,6 +201,7 @@ impl Launcher {
         let program = lowering::load(py, session, executable, &mut times)?;
         *lock(&self.times) = times;
         plan.find_frozen(py)?;
+        plan.sparse_trees = turns::SparseTrees::among(&plan.trees);
         let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
         let results = match &result.kind {
             _ if self.derivation == Some(Derivation::Reverse) => tape_slot.map_or(Results::Nothing, Results::TapeWords),
@@ -238,9 +240,10 @@ fn run<'py>(
     let mut words: SmallVec<[u64; 4]> = smallvec![0; dtypes.len()];
     let mut launch = |packed: &mut Packed| {
         let block = &mut packed.block;
-        // SAFETY: the version's own plan packed the block. `packed` holds its arrays, and `session` their memory.
-        let outcome =
-            caller::detached(py, &packed.spans, |caller| unsafe { version.program.launch(block, &mut words, caller) });
+        let outcome = caller::detached(py, &packed.spans, |caller| {
+            // SAFETY: the version's own plan packed the block. `packed` holds its arrays, and `session` their memory.
+            version.plan.sparse_trees.in_turn(caller, || unsafe { version.program.launch(block, &mut words, caller) })
+        });
         outcome.and(packed.write_back()).map(|()| words.first().copied().unwrap_or(0))
     };
     if let Results::TapeWords(slot) = version.results {

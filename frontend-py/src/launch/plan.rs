@@ -139,6 +139,7 @@ pub struct Plan {
     /// Each comes after the node that it is reached from.
     pub nodes: Vec<Node>,
     pub trees: Vec<Tree>,
+    pub sparse_trees: super::turns::SparseTrees,
     pub slots: usize,
     pub draws_random: bool,
     /// Whether the evaluation changed the arguments, so that it has to be repeated for the next launch.

@@ -93,7 +93,8 @@ def program(seed, kept=range(MOST_PROBES)):
     drawn = [Probe(number, random.Random(f"{seed} {number}")) for number in range(rng.choice([1, 2, 2, MOST_PROBES]))]
     probes = [probe for probe in drawn if probe.number in kept]
     is_method = any(probe.root is routes.MEMBER for probe in drawn)
-    modules = _modules(probes, is_method, has_equality=rng.random() < 0.3)
+    has_equality = rng.random() < 0.3
+    modules = _modules(probes, is_method, has_equality)
     may_be_refused = any(probe.leaf.may_be_refused for probe in probes)
 
     def some(chance):
@@ -120,7 +121,8 @@ def program(seed, kept=range(MOST_PROBES)):
                 script.add(f"earlier{receiver}, main.solver = main.solver, copy.copy(main.solver)")
             for probe in some(0.6 if launch else 0.1):
                 probe.change(script)
-            script.add("main.launch()", model.Launch(receiver, tuple(p.state() for p in probes), may_be_refused))
+            states = tuple(probe.state() for probe in probes)
+            script.add("main.launch()", model.Launch(receiver, states, may_be_refused, is_method and has_equality))
 
         files = {"settings.py": _SCRIPT_IMPORTS + settings}
         files["script.py"] = _SCRIPT_IMPORTS + "import settings\n" + script.take_text()
