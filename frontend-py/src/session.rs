@@ -81,9 +81,13 @@ pub struct Session {
 }
 
 impl Session {
+    pub fn running() -> Option<Arc<Self>> {
+        lock(&CURRENT).clone()
+    }
+
     pub fn current() -> PyResult<Arc<Self>> {
-        match &*lock(&CURRENT) {
-            Some(session) => Ok(Arc::clone(session)),
+        match Self::running() {
+            Some(session) => Ok(session),
             None => raise!(QuadrantsRuntimeError, "The runtime is not running: call qd.init() first"),
         }
     }
@@ -210,7 +214,7 @@ pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
 
 #[pyfunction]
 pub fn compile_seconds() -> f64 {
-    Session::current().map_or(0.0, |session| *lock(&session.compile_seconds))
+    Session::running().map_or(0.0, |session| *lock(&session.compile_seconds))
 }
 
 #[pyfunction]

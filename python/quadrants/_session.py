@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import contextlib
 import importlib
 import os
 import re
@@ -244,13 +242,6 @@ def sync() -> None:
     """Wait for every launched kernel."""
     if _runtime.started:
         _runtime.prog.synchronize()
-
-
-@atexit.register
-def _finish_launches() -> None:
-    """A driver may crash if it is unloaded under a running kernel. In a forked child there is none to wait for."""
-    with contextlib.suppress(QuadrantsRuntimeError):
-        sync()
 
 
 def is_extension_enabled(ext: Extension) -> bool:

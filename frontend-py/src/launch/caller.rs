@@ -21,7 +21,7 @@ pub fn detached(
     let thread = unsafe { ffi::PyThreadState_Get() }.expose_provenance();
     let (caller, outcome) = py.detach(|| {
         let caller = PythonCaller { spans, thread, raised: OnceCell::new() };
-        let outcome = launch(&caller);
+        let outcome = shutdown::launching(|| launch(&caller));
         (caller, outcome)
     });
     caller.finish(py, outcome)
