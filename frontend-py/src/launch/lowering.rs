@@ -31,11 +31,12 @@ pub fn in_background<T: Send + 'static>(
     // A job starts and finishes under the GIL, which keeps a fork away from the list of threads.
     let mut job = internal(Job::start(work))?;
     loop {
-        if let Some(outcome) = py.detach(|| job.wait(SIGNAL_PERIOD)) {
+        let outcome = py.detach(|| job.wait(SIGNAL_PERIOD));
+        py.check_signals()?;
+        if let Some(outcome) = outcome {
             job.finish();
             return internal(outcome);
         }
-        py.check_signals()?;
     }
 }
 
