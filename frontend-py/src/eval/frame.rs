@@ -35,7 +35,7 @@ impl<'a> Callee<'a> {
         let annotations = object.getattr("annotations")?.try_iter()?.map(|annotation| Annotation::of(&annotation?));
         Ok(Self {
             object: object.clone(),
-            definition: object.getattr("definition")?.cast_into()?,
+            definition: crate::stack::with_room_to_parse(object, |object| object.getattr("definition"))?.cast_into()?,
             name: object.getattr("name")?.extract()?,
             file: object.getattr("file")?.str()?.to_string_lossy().into_owned(),
             decorator: object.getattr("decorator")?.extract()?,

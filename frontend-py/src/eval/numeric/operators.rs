@@ -178,9 +178,9 @@ impl<'a> Evaluator<'a> {
         self.size.require_room(2 * (left.len() * width) as u64)?;
         let entry = |at: usize| {
             let term = |k: usize| b.mul(left[at / width * inner + k], right[k * width + at % width]);
-            (1..inner).fold(term(0), |sum, k| b.add(sum, term(k)))
+            self.visit_part().map(|()| (1..inner).fold(term(0), |sum, k| b.add(sum, term(k))))
         };
-        Ok(Tensor { dtype, entries: (0..shape.iter().product()).map(entry).collect(), shape })
+        Ok(Tensor { dtype, entries: (0..shape.iter().product()).map(entry).collect::<PyResult<_>>()?, shape })
     }
 
     /// Chooses entry by entry between two values that have both been evaluated.
