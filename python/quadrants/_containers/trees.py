@@ -21,6 +21,9 @@ from quadrants._errors import QuadrantsRuntimeError
 from quadrants._native import core, replaceable
 from quadrants._session import get_runtime
 
+# Laying a tree out recurses once for each level, on a stack that may be small.
+_MOST_LEVELS = 64
+
 
 class _Names(dict[int, "core.Array"]):
     """The field that names each node of a tree, by the node's `id`. The real fields keep this alive."""
@@ -94,6 +97,7 @@ class Tree:
         fields = list(self._waiting)
         named: list[SNode] = []
         try:
+            self._require_shallow()
             specifications = [field._specification() for field in fields]
             description = self.root._describe(self._waiting, named)
             specifications += [("u8", (), ())] * len(named)
@@ -104,6 +108,14 @@ class Tree:
         names = _Names(zip(map(id, named), arrays[len(fields) :], strict=True))
         self.names = weakref.ref(names)
         return [(field, {"_array": array, "_node_names": names}) for field, array in zip(fields, arrays, strict=False)]
+
+    def _require_shallow(self) -> None:
+        level = [self.root]
+        for _ in range(_MOST_LEVELS + 2):  # the root and the fields are levels too
+            level = [child for node in level for child in node._children]
+            if not level:
+                return
+        raise QuadrantsRuntimeError(f"A tree of fields can be at most {_MOST_LEVELS} nodes deep")
 
     def destroy(self) -> None:
         """Take the storage away from the fields. It is freed once no exported view refers to it."""
