@@ -143,7 +143,7 @@ pub fn is_sequence(object: &Bound<PyAny>) -> bool {
     object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyList>()
 }
 
-/// The name of an object's class, for messages.
+/// The name of an object's class. `Display` would not do: it runs signal handlers, and swallows what they raise.
 pub fn type_name(object: &Bound<PyAny>) -> String {
-    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string_lossy().into_owned())
 }
