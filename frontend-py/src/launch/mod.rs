@@ -9,6 +9,7 @@ pub mod plan;
 mod stored;
 mod table;
 pub mod tape;
+mod unaligned;
 pub mod view;
 
 use std::sync::{Arc, Mutex};
@@ -197,7 +198,7 @@ fn run<'py>(
     py: Python<'py>,
     version: &Specialisation,
     session: &Session,
-    packed: &mut Packed,
+    packed: &mut Packed<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let dtypes = match &version.results {
         Results::Nothing => &[],
@@ -208,6 +209,7 @@ fn run<'py>(
     if version.plan.draws_random {
         packed.block[arguments::SEED] = session.next_seed();
     }
+    unaligned::substitute(py, packed)?;
     let mut words: SmallVec<[u64; 4]> = smallvec![0; dtypes.len()];
     let mut launch = |packed: &mut Packed| {
         let block = &mut packed.block;

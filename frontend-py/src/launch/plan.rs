@@ -111,8 +111,8 @@ pub struct Plan {
 pub struct Packed<'py> {
     pub block: SmallVec<[u64; 32]>,
     pub spans: SmallVec<[Span; 8]>,
-    views: SmallVec<[View<'py>; 8]>,
-    written_copies: Vec<Bound<'py, PyAny>>,
+    pub views: SmallVec<[(View<'py>, ArraySlots); 8]>,
+    pub written_copies: Vec<Bound<'py, PyAny>>,
 }
 
 impl Packed<'_> {
@@ -227,12 +227,13 @@ impl Node {
                         self.label
                     )));
                 }
-                view.pack(ArraySlots { address: *slot, axes: ty.axes }, &mut packed.block)?;
+                let slots = ArraySlots { address: *slot, axes: ty.axes };
+                view.pack(slots, &mut packed.block)?;
                 if *written || ty.foreign {
                     packed.spans.push(Span { bytes: view.span()?, written: *written, home: view.home(*slot) });
                 }
                 packed.written_copies.extend(view.copy().filter(|_| *written).cloned());
-                packed.views.push(view);
+                packed.views.push((view, slots));
             }
         }
         Ok(true)

@@ -53,7 +53,9 @@ pub struct Buffer<'py> {
     shape: Sizes,
     /// In elements. `None` for a packed row-major array.
     strides: Option<Sizes>,
-    _attached: Python<'py>,
+    /// If not, a kernel gets a copy with strides of its own, and those here are in bytes.
+    is_aligned: bool,
+    py: Python<'py>,
 }
 
 impl Drop for Buffer<'_> {
@@ -74,7 +76,8 @@ impl<'py> Buffer<'py> {
             dtype: Scalar::U8,
             shape: Sizes::new(),
             strides: None,
-            _attached: py,
+            is_aligned: true,
+            py,
         })
     }
 
@@ -87,7 +90,13 @@ impl<'py> Buffer<'py> {
         let dtype = scalar_named(&dtype)?;
         let packed_stride = |axis: usize| shape[axis + 1..].iter().product::<i64>() * dtype.bytes() as i64;
         let is_packed = |strides: &&[i64]| (0..shape.len()).all(|at| shape[at] < 2 || strides[at] == packed_stride(at));
-        this.arrange(dtype, shape[..].into(), strides.as_deref().filter(|strides| !is_packed(strides)))?;
+        let strides = strides.as_deref().filter(|strides| !is_packed(strides));
+        if !is_aligned(this.start, dtype, &shape, strides.unwrap_or_default()) {
+            return Err(PyValueError::new_err(
+                "Kernels cannot use an array on a GPU whose elements are not aligned; pass a copy",
+            ));
+        }
+        this.arrange(dtype, shape[..].into(), strides)?;
         Ok(this)
     }
 
@@ -130,28 +139,26 @@ impl<'py> Buffer<'py> {
             )));
         };
         (this.start, this.is_read_only) = (this.raw.buf as u64, this.raw.readonly != 0);
-        this.arrange(dtype, shape, (!packed).then_some(&strides[..]))?;
+        this.is_aligned = is_aligned(this.start, dtype, &shape, &strides);
+        this.arrange(dtype, shape, (!packed || !this.is_aligned).then_some(&strides[..]))?;
         Ok(this)
     }
 
     /// `strides` are in bytes, and `None` for a packed row-major array.
     fn arrange(&mut self, dtype: Scalar, shape: Sizes, strides: Option<&[i64]>) -> PyResult<()> {
-        let bytes = dtype.bytes() as i64;
-        if self.start as i64 % bytes != 0
-            || strides.into_iter().flatten().zip(&shape).any(|(stride, &size)| size > 1 && stride % bytes != 0)
-        {
-            return Err(PyValueError::new_err(
-                "Kernels cannot use an array whose elements are not aligned; pass a copy",
-            ));
-        }
         if shape.iter().any(|&size| size > i32::MAX.into()) {
             return Err(PyValueError::new_err(format!(
                 "An array of shape {shape:?} has an axis that exceeds the range of i32"
             )));
         }
         (self.dtype, self.shape) = (dtype, shape);
-        self.strides = strides.map(|strides| strides.iter().map(|stride| stride / bytes).collect());
+        self.strides = strides.map(|strides| strides.iter().map(|stride| stride / self.stride_unit()).collect());
         Ok(())
+    }
+
+    /// The bytes that a stride of 1 stands for.
+    fn stride_unit(&self) -> i64 {
+        if self.is_aligned { self.dtype.bytes() as i64 } else { 1 }
     }
 
     fn span(&self) -> Range<u64> {
@@ -160,7 +167,7 @@ impl<'py> Buffer<'py> {
         let Some(strides) = self.strides.as_ref().filter(|_| length > 0) else {
             return start..start + length as u64;
         };
-        let reaches = strides.iter().zip(&self.shape).map(|(stride, size)| stride * (size - 1) * bytes);
+        let reaches = strides.iter().zip(&self.shape).map(|(stride, size)| stride * (size - 1) * self.stride_unit());
         let (low, high) = reaches.fold((0, bytes), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
         start.wrapping_add_signed(low)..start.wrapping_add_signed(high)
     }
@@ -227,16 +234,27 @@ impl<'py> View<'py> {
         }
     }
 
+    pub fn is_aligned(&self) -> bool {
+        !matches!(self, Self::Foreign(buffer) if !buffer.is_aligned)
+    }
+
+    /// The NumPy array that it is, if it is one.
+    pub fn numpy(&self) -> Option<Bound<'py, PyAny>> {
+        let Self::Foreign(buffer) = self else { return None };
+        // SAFETY: a buffer holds a reference to its object, and an empty one has none.
+        unsafe { Bound::from_borrowed_ptr_or_opt(buffer.py, buffer.raw.obj) }
+    }
+
     pub fn is_writable(&self) -> bool {
         !matches!(self, Self::Foreign(buffer) if buffer.is_read_only)
     }
 
     fn is_wide(&self) -> bool {
-        let bytes = match self {
-            Self::Own(array) => array.get().storage.bytes as u64,
-            Self::Foreign(buffer) => buffer.span().end - buffer.span().start,
+        let (bytes, unit) = match self {
+            Self::Own(array) => (array.get().storage.bytes as u64, self.dtype().bytes() as u64),
+            Self::Foreign(buffer) => (buffer.span().end - buffer.span().start, buffer.stride_unit() as u64),
         };
-        bytes > NARROW_ELEMENTS * self.dtype().bytes() as u64
+        bytes > NARROW_ELEMENTS * unit
     }
 
     /// Its type, given how many trailing dimensions of a foreign array make up an element.
@@ -287,6 +305,13 @@ impl<'py> View<'py> {
         }
         Ok(())
     }
+}
+
+/// Whether the address of each element is a multiple of its size. `strides` are in bytes.
+fn is_aligned(start: u64, dtype: Scalar, shape: &[i64], strides: &[i64]) -> bool {
+    let bytes = dtype.bytes() as i64;
+    let keeps_alignment = |(stride, &size): (&i64, &i64)| size < 2 || stride % bytes == 0;
+    start as i64 % bytes == 0 && strides.iter().zip(shape).all(keeps_alignment)
 }
 
 fn order_of(array: &Array) -> Option<&[i64]> {

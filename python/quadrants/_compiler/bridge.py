@@ -72,6 +72,7 @@ from quadrants._compiler.text import (
 )
 from quadrants._compiler.trace import Trace
 from quadrants._containers import Field, Ndarray, Tensor
+from quadrants._containers.alignment import AlignedCopies
 from quadrants._containers.base import fill_in_kernel
 from quadrants._containers.cells import list_in
 from quadrants._containers.fields import StructField
