@@ -12,14 +12,11 @@ use super::numeric::{common_shape, promote};
 use super::value::{Tensor, Val};
 use super::{Binary, Evaluator};
 use crate::bridge::{Class, raise};
-use crate::syntax::{Comparison, Expression};
+use crate::syntax::{Comparison, Expression, MOST_NESTED};
 
 type Thunk<'a, 'f> = &'f dyn Fn() -> PyResult<Val<'a>>;
 /// Evaluates one link of a chain, by its position. Besides its value, each link gives the next one an operand.
 type Link<'a, 'f> = &'f dyn Fn(usize, Val<'a>) -> PyResult<(Val<'a>, Val<'a>)>;
-
-/// A chain nests this many links, since each then skips all the rest in one jump. Few written by hand are longer.
-const MOST_NESTED: usize = 24;
 
 impl<'a> Evaluator<'a> {
     /// The truth of a condition, if it is known now.

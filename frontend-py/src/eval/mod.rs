@@ -20,6 +20,7 @@ mod functions;
 mod graphs;
 mod intrinsics;
 mod kernel;
+mod ladders;
 mod limits;
 mod loops;
 mod members;

@@ -43,6 +43,7 @@ impl<'a> Evaluator<'a> {
                 self.assign_annotated(target, annotation, value.as_ref())?
             }
             Stmt::If { test, body, otherwise } => return self.branch(test, body, otherwise),
+            Stmt::Ladder { arms, otherwise } => return self.ladder(arms, otherwise),
             Stmt::For { target, iterable, body } => return self.for_loop(target, iterable, body),
             Stmt::While { test, body } if self.section_of(test)? == Some(Section::DoWhile) => {
                 self.do_while(test, body)?

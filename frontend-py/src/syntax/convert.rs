@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use qd_dialect::Compare;
 
-use super::{Clause, Comparison, Definition, Expr, Expression, Located, Name, Span, Statement, Stmt};
+use super::{Arm, Clause, Comparison, Definition, Expr, Expression, Located, MOST_NESTED, Name, Span, Statement, Stmt};
 use crate::bridge::type_name;
 use crate::eval::{Binary, Unary};
 
@@ -42,6 +42,27 @@ fn span(node: &Node) -> PyResult<Span> {
 
 fn each<'py, T>(node: &Node<'py>, field: &str, convert: impl Fn(&Node<'py>) -> PyResult<T>) -> PyResult<Vec<T>> {
     node.getattr(field)?.try_iter()?.map(|item| convert(&item?)).collect()
+}
+
+/// An `if` and its `elif`s, if they are too many to nest. They end before a test with `:=`, whose name later arms see.
+fn ladder<'py>(node: &Node<'py>) -> PyResult<Option<Vec<Node<'py>>>> {
+    let mut nodes = vec![node.clone()];
+    while let [next] = &each(&nodes[nodes.len() - 1], "orelse", |item| Ok(item.clone()))?[..]
+        && type_name(next) == "If"
+    {
+        nodes.push(next.clone());
+    }
+    if nodes.len() > MOST_NESTED {
+        let walk = node.py().import("ast")?.getattr("walk")?;
+        for position in 0..nodes.len() {
+            let parts = walk.call1((nodes[position].getattr("test")?,))?.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+            if parts.iter().any(|part| type_name(part) == "NamedExpr") {
+                nodes.truncate(position);
+                break;
+            }
+        }
+    }
+    Ok((nodes.len() > MOST_NESTED).then_some(nodes))
 }
 
 fn binary(op: &Node) -> Binary {
@@ -164,6 +185,13 @@ impl<'py> Converter<'_, 'py> {
             }
             "AnnAssign" => {
                 Stmt::AnnAssign { target: target()?, annotation: one("annotation")?, value: optional("value")? }
+            }
+            "If" if let Some(nodes) = ladder(node)? => {
+                let arm = |node: &Node<'py>| {
+                    Ok(Arm { test: self.item(&node.getattr("test")?)?, body: self.block(node, "body")? })
+                };
+                let arms = nodes.iter().map(arm).collect::<PyResult<_>>()?;
+                Stmt::Ladder { arms, otherwise: self.block(&nodes[nodes.len() - 1], "orelse")? }
             }
             "If" => {
                 Stmt::If { test: one("test")?, body: self.block(node, "body")?, otherwise: self.block(node, "orelse")? }

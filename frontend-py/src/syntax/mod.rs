@@ -10,6 +10,10 @@ use crate::eval::{Binary, Unary};
 /// A position in `Definition::names`.
 pub type Name = usize;
 
+/// A chain of `elif`, `and` or `or` nests this many links, since each then skips all the rest in one jump. Few that are
+/// written by hand are longer.
+pub const MOST_NESTED: usize = 24;
+
 /// Lines count from 1, and columns are offsets in UTF-8.
 #[derive(Clone, Copy, Default)]
 pub struct Span {
@@ -64,6 +68,11 @@ pub enum Stmt {
     If {
         test: Expression,
         body: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    /// An `if` with too many `elif`s to nest.
+    Ladder {
+        arms: Vec<Arm>,
         otherwise: Vec<Statement>,
     },
     For {
@@ -145,6 +154,12 @@ pub enum Comparison {
     Value(Binary),
     Is { negated: bool },
     In { negated: bool },
+}
+
+/// `if test: body`, or the same with `elif`.
+pub struct Arm {
+    pub test: Expression,
+    pub body: Vec<Statement>,
 }
 
 /// `for target in iterable if condition ...`
