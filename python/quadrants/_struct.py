@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from types import MethodType
@@ -13,7 +14,7 @@ import numpy as np
 from quadrants import _ops
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError, QuadrantsTypeError
-from quadrants._matrix import Matrix
+from quadrants._matrix import MOST_ENTRIES, Matrix
 from quadrants._matrix_type import MatrixType, UnpackedVectorType, VectorType
 from quadrants._native import core
 from quadrants._operands import plain, shape_of
@@ -131,8 +132,9 @@ class StructType:
     def __init__(self, members: Mapping[str, Any], methods: Mapping[str, Any] | None = None) -> None:
         self._declared = dict(members)
         self.methods = dict(methods or {})
-        for declared in self._declared.values():
-            element_type(declared)
+        self.entry_count: int = sum(entry_count(element_type(declared)) for declared in self._declared.values())
+        if self.entry_count > MOST_ENTRIES:
+            raise ValueError(f"A struct can have at most {MOST_ENTRIES:,} entries, counting those of its members")
 
     @property
     def members(self) -> dict[str, Any]:
@@ -188,6 +190,13 @@ def element_type(declared: Any) -> Any:
     if isinstance(declared, UnpackedVectorType):
         return VectorType(declared.n, declared.dtype)
     return declared if isinstance(declared, (MatrixType, StructType)) else scalar_type(declared)
+
+
+def entry_count(element: Any) -> int:
+    """The number of scalars in a value of a scalar, matrix or struct type. An empty struct counts as one."""
+    if isinstance(element, StructType):
+        return max(element.entry_count, 1)
+    return int(math.prod(element.get_shape())) if isinstance(element, MatrixType) else 1
 
 
 def convert(value: Any, target: Any) -> Any:

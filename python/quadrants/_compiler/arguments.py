@@ -17,7 +17,7 @@ from quadrants._containers.sharing import borrow, copy_to_host, is_in_reach
 from quadrants._dtypes import DataType
 from quadrants._effects import note_effect
 from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError, QuadrantsValueError
-from quadrants._matrix import Matrix, host_matrix
+from quadrants._matrix import Matrix, host_matrix, require_few_entries
 from quadrants._matrix_type import MatrixType, with_shape
 from quadrants._operands import flatten
 from quadrants._partners import is_torch, torch_grad
@@ -62,6 +62,7 @@ def check_array(
             dimensions = f"ndim={wanted.ndim}" + (f" element_dim={rank}" if rank else "")
             raise refuse(f"array has {dimensions}, array with {len(shape)} dimensions is provided")
         trailing = tuple(shape[len(shape) - rank :])
+        require_few_entries(trailing)
         if not fits(trailing):
             raise refuse(f"element_shape={wanted_element}, array with element shape of {trailing} is provided")
         # Existing programs give `vec3` and its kin for the shape alone, and compute in the array's own type.

@@ -14,14 +14,11 @@ from operator import (
     ge,
     gt,
     le,
-    lshift,
     lt,
     matmul,
     mod,
-    mul,
     ne,
     or_,
-    pow,
     rshift,
     sub,
     truediv,
@@ -49,6 +46,7 @@ from quadrants._compiler.arguments import (
     member_annotation,
     template_parts,
 )
+from quadrants._compiler.bounded import lshift, mul, pow
 from quadrants._compiler.decorators import Func
 from quadrants._compiler.reports import (
     explain,

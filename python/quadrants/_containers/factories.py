@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import math
 from typing import Any
 
 from quadrants._containers.base import as_integers, require_differentiable
@@ -15,8 +14,7 @@ from quadrants._matrix_type import MatrixType
 from quadrants._native import replaceable
 from quadrants._operands import Shape
 from quadrants._session import get_runtime
-from quadrants._struct import StructType, element_type
-
+from quadrants._struct import StructType, element_type, entry_count
 
 # Each scalar in the element of a field is a node of its tree.
 _MOST_COMPONENTS = 2**16
@@ -55,7 +53,7 @@ def field(
     get_runtime().require_started("a field")
     if layout is not None and not isinstance(layout, Layout):
         raise TypeError(f"layout must be qd.Layout.AOS or qd.Layout.SOA, got {layout!r}; order= permutes the axes")
-    if _count_scalars(element_type(dtype), {}) > _MOST_COMPONENTS:
+    if entry_count(element_type(dtype)) > _MOST_COMPONENTS:
         raise ValueError(
             f"An element of a field can have at most {_MOST_COMPONENTS:,} entries; give the field more axes"
         )
@@ -82,15 +80,6 @@ def field(
         for part in _parts(whole) if layout is Layout.SOA else [whole]:
             (top._add_node(spans) if spans else top).place(part, offset=offset)
     return result
-
-
-def _count_scalars(element: Any, known: dict[int, int]) -> int:
-    """`known` has the counts of struct types by their `id`, since one can occur any number of times in another."""
-    if not isinstance(element, StructType):
-        return math.prod(element.get_shape()) if isinstance(element, MatrixType) else 1
-    if id(element) not in known:
-        known[id(element)] = sum(_count_scalars(member, known) for member in element.members.values())
-    return known[id(element)]
 
 
 def _unplaced(element: Any, name: str) -> Any:
