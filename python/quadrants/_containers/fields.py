@@ -100,6 +100,7 @@ class LeafField(Field, Container):
         self._name = name
         self._is_primal = is_primal
         self._places: list[Place | None] = [None] * math.prod(element_shape)
+        self._latest_place: Place | None = None
         self._component_fields: dict[int, ScalarField] = {}
         self._required: list[str] = []
         get_runtime().containers.add(self)
@@ -142,7 +143,7 @@ class LeafField(Field, Container):
     def _check_placement(self, number: int, node: SNode, offset: Shape) -> None:
         if self._places[number] is not None:
             raise QuadrantsRuntimeError("This variable has been placed; a field can be placed only once")
-        other = next(filter(None, self._places), None)
+        other = self._latest_place
         if other is not None and (other._tree, other.shape, other.offset) != (node._tree, node.shape, offset):
             raise QuadrantsRuntimeError("The components of a field must share one tree, one shape and one offset")
 

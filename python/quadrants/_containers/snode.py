@@ -141,7 +141,7 @@ class SNode:
             place = Place(self, field, number, start)
             self._children.append(place)
             self._tree.add(field)
-            field._places[number] = place
+            field._places[number] = field._latest_place = place
         return self
 
     def lazy_grad(self) -> None:
