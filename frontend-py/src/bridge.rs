@@ -72,7 +72,7 @@ pub struct Bridge {
     classes: Vec<Py<PyType>>,
     dtypes: Vec<Py<PyAny>>,
     static_function: Py<PyAny>,
-    operator: Py<PyModule>,
+    operator: Py<PyAny>,
     /// The names in [`WATCHED_BUILTINS`], by the builtin's address.
     builtins: FxHashMap<usize, &'static str>,
     /// What a kernel calls in place of a builtin, by the builtin's address.
@@ -89,7 +89,7 @@ impl Bridge {
             let substitutes = module.getattr("SUBSTITUTES")?.cast_into::<PyDict>()?;
             let builtin = |name| Ok((py.import("builtins")?.getattr(name)?.as_ptr() as usize, name));
             Ok(Self {
-                operator: py.import("operator")?.unbind(),
+                operator: module.getattr("OPERATORS")?.unbind(),
                 builtins: WATCHED_BUILTINS.into_iter().map(builtin).collect::<PyResult<_>>()?,
                 classes: CLASSES.iter().map(class).collect::<PyResult<_>>()?,
                 dtypes: Scalar::ALL.iter().map(dtype).collect::<PyResult<_>>()?,
@@ -140,7 +140,7 @@ impl Bridge {
         self.static_function.is(object)
     }
 
-    pub fn operator<'py>(&self, py: Python<'py>) -> &Bound<'py, PyModule> {
+    pub fn operator<'py>(&self, py: Python<'py>) -> &Bound<'py, PyAny> {
         self.operator.bind(py)
     }
 
@@ -161,7 +161,7 @@ pub fn is_sequence(object: &Bound<PyAny>) -> bool {
     object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyList>()
 }
 
-/// The name of an object's class, for messages.
+/// The name of an object's class. `Display` would not do: it runs signal handlers, and swallows what they raise.
 pub fn type_name(object: &Bound<PyAny>) -> String {
-    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string())
+    object.get_type().name().map_or_else(|_| "object".into(), |name| name.to_string_lossy().into_owned())
 }

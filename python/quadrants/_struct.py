@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from types import MethodType
@@ -14,7 +15,7 @@ import numpy as np
 from quadrants import _ops
 from quadrants._dtypes import scalar_type
 from quadrants._errors import QuadrantsSyntaxError, QuadrantsTypeError
-from quadrants._matrix import Matrix
+from quadrants._matrix import MOST_ENTRIES, Matrix
 from quadrants._matrix_type import MatrixType, UnpackedVectorType, VectorType
 from quadrants._native import core
 from quadrants._operands import plain, shape_of
@@ -194,6 +195,9 @@ class StructType:
     def _resolve(self, declared: dict[str, Any]) -> None:
         self._declared, self._resolved = declared, {name: element_type(given) for name, given in declared.items()}
         self._members.update(self._resolved)
+        self.entry_count: int = sum(map(entry_count, self._resolved.values()))
+        if self.entry_count > MOST_ENTRIES:
+            raise ValueError(f"A struct can have at most {MOST_ENTRIES:,} entries, counting those of its members")
 
     def _declarations(self) -> dict[str, Any]:
         """The members as the program gave them, at first or through `members`."""
@@ -290,6 +294,13 @@ def element_type(declared: Any) -> Any:
     if isinstance(declared, UnpackedVectorType):
         return VectorType(declared.n, declared.dtype)
     return declared if isinstance(declared, (MatrixType, StructType)) else scalar_type(declared)
+
+
+def entry_count(element: Any) -> int:
+    """The number of scalars in a value of a scalar, matrix or struct type. An empty struct counts as one."""
+    if isinstance(element, StructType):
+        return max(element.entry_count, 1)
+    return int(math.prod(element.get_shape())) if isinstance(element, MatrixType) else 1
 
 
 def convert(value: Any, target: Any) -> Any:

@@ -22,6 +22,7 @@ mod graphs;
 mod guards;
 mod intrinsics;
 mod kernel;
+mod ladders;
 mod limits;
 mod loops;
 mod members;

@@ -10,6 +10,7 @@ mod stored;
 mod table;
 pub mod tape;
 pub mod turns;
+mod unaligned;
 pub mod view;
 
 use std::sync::{Arc, Mutex};
@@ -226,7 +227,7 @@ fn run<'py>(
     py: Python<'py>,
     version: &Specialisation,
     session: &Session,
-    packed: &mut Packed,
+    packed: &mut Packed<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let dtypes = match &version.results {
         Results::Nothing => &[],
@@ -237,6 +238,7 @@ fn run<'py>(
     if version.plan.draws_random {
         packed.block[arguments::SEED] = session.next_seed();
     }
+    unaligned::substitute(py, packed)?;
     let mut words: SmallVec<[u64; 4]> = smallvec![0; dtypes.len()];
     let mut launch = |packed: &mut Packed| {
         let block = &mut packed.block;

@@ -26,6 +26,7 @@ from quadrants._compiler.arguments import (
     member_annotation,
     template_value,
 )
+from quadrants._compiler.bounded import OPERATORS
 from quadrants._compiler.decorators import Func
 from quadrants._compiler.keys import keying
 from quadrants._compiler.objects import inherits_lifting, is_ours, lifts_numbers, may_hold_arrays, module_of
@@ -51,6 +52,7 @@ from quadrants._compiler.text import (
 )
 from quadrants._compiler.trace import Trace
 from quadrants._containers import Field, Ndarray, Tensor
+from quadrants._containers.alignment import AlignedCopies
 from quadrants._containers.base import fill_in_kernel
 from quadrants._containers.cells import list_in
 from quadrants._containers.fields import StructField

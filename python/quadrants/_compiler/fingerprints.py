@@ -66,7 +66,9 @@ _SHOWING_METHODS = frozenset(
 _TEXT_METHODS = frozenset({"__format__", "__repr__", "__str__"})
 # The special methods that Python or NumPy knows. A program may give other methods names of that form.
 _PROTOCOLS = frozenset(
-    name for model in (int, float, list, dict, type, types.GeneratorType, np.ndarray, defaultdict) for name in dir(model)
+    name
+    for model in (int, float, list, dict, type, types.GeneratorType, np.ndarray, defaultdict)
+    for name in dir(model)
 )
 
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from quadrants._annotations import Template
 from quadrants._compiler.annotations import describe, record_annotations
 from quadrants._compiler.arguments import build_result, check_record, flatten_argument
 from quadrants._compiler.decorators import Function
@@ -49,6 +50,8 @@ def _run(function: Function, arguments: list[Any]) -> Any:
             return declared.zeros(annotation)
         kind = "Kernel" if function.decorator == "kernel" else "Function"
         raise QuadrantsSyntaxError(f"{kind} has a return type but does not have a return statement: {function.name}")
+    if function.decorator in ("func", "pyfunc") and not function.is_library:
+        return snapshot(declared.follow_hint(result, annotation))
     return snapshot(declared.conform(result, annotation, f"the result of {function.name}"))
 
 
@@ -56,8 +59,9 @@ def call(function: Function, has_receiver: bool, /, *args: Any, **kwargs: Any) -
     """Call a func from a kernel. With `has_receiver`, the first argument is what it was looked up on: a reference."""
     if state.dry and function.decorator == "real_func":
         return declared.zeros(function.result_annotation)  # it might recurse for ever
+    has_receiver |= function.receiver_name == "self" and not function.is_library
     arguments = [
-        value if has_receiver and position == 0 else declared.argument(name, annotation, value)
+        declared.argument(name, Template if has_receiver and position == 0 else annotation, value)
         for position, (name, annotation, value) in enumerate(_bind(function, args, kwargs))
     ]
     was_in_kernel, tracer = state.in_kernel, sys.gettrace() if state.dry else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,26 @@ from quadrants._errors import QuadrantsTypeError
 from quadrants._python_backend.arrays import array_argument
 from quadrants._python_backend.values import Record, Value, cast, is_numeric, variables
 from quadrants._struct import Struct
+
+
+@dataclasses.dataclass
+class Noted:
+    """An argument, and what it held before the later ones were evaluated."""
+
+    place: Any
+    earlier: Any
+
+
+def follow_hint(value: Any, hint: Any) -> Any:
+    """The result of an inlined func. Only the scalar types in its annotation convert, entry by entry."""
+    kind, _, *details = describe(hint)
+    if kind == "numbers" and not details[1] and is_numeric(value):
+        return cast(value, details[0])
+    if kind == "numbers" and isinstance(value, list) and len(value) in details[1][:1]:
+        return cast(value)  # a list of the right length is how programs write a vector
+    if kind == "tuple" and isinstance(value, (tuple, list)) and len(value) == len(details[0]):
+        return tuple(map(follow_hint, value, details[0]))
+    return value
 
 
 def conform(value: Any, annotation: Any, role: str) -> Any:
@@ -48,8 +69,11 @@ def zeros(annotation: Any) -> Any:
 def argument(name: str, annotation: Any, value: Any) -> Any:
     """An argument as the callee gets it. Templates, arrays and dataclasses go by reference, and the rest by value."""
     kind, plain, *_ = describe(annotation)
+    is_reference = kind in ("template", "container", "record")
+    if isinstance(value, Noted):
+        value = value.place if is_reference else value.earlier
     if kind == "array":
         return array_argument(name, plain, value)
-    if kind in ("template", "container", "record"):
+    if is_reference:
         return value
     return variables(conform(value, annotation, f"argument '{name}'"))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.bridge import item_hook
+from quadrants._compiler.bridge import item_hook, takes_a_place
 from quadrants._compiler.decorators import Func
 from quadrants._compiler.substitutes import SUBSTITUTES, Range
 from quadrants._dtypes import DataType, i32, i64
@@ -57,6 +57,32 @@ def callee(function: Any) -> Any:
     if isinstance(target, Func) and (state.in_kernel or target.decorator != "pyfunc"):
         return functools.partial(calls.call, target, bool(receiver), *receiver)
     return _SUBSTITUTES.get(id(function), function) if state.in_kernel else function
+
+
+def noted(value: Any) -> Any:
+    """An argument that a later one may change."""
+    return declared.Noted(value, snapshot(value)) if isinstance(value, (Value, Record, list, tuple)) else value
+
+
+def in_turn(function: Any) -> Any:
+    """What to call in place of a `callee` whose arguments are `noted`. A func knows which of them are references."""
+    if isinstance(function, functools.partial) and function.func is calls.call:
+        return function
+
+    def chosen(position: int, argument: Any) -> Any:
+        if not isinstance(argument, declared.Noted):
+            return argument
+        as_place = takes_a_place(function, position)
+        if as_place is None:
+            place, earlier = argument.place, argument.earlier
+            as_place = (
+                not isinstance(place, Value) or place.get_shape() or place.data.tobytes() == earlier.data.tobytes()
+            )
+        return argument.place if as_place else argument.earlier
+
+    return lambda *args, **kwargs: function(
+        *(chosen(*each) for each in enumerate(args)), **{name: chosen(-1, value) for name, value in kwargs.items()}
+    )
 
 
 def enter_static() -> bool:

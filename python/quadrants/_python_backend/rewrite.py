@@ -9,6 +9,7 @@ tracebacks show the code as it was written. With `hooks` as `H`:
     t += v         H.augment(t, "add", v), or H.augment_item(a, k, "add", v) if t is a[k]
     a[k]           H.subscriptable(a)[k]
     f(v)           H.callee(f)(v)
+    f(v, g())      H.in_turn(H.callee(f))(H.noted(v), ...), as g could change v
     for i in s     for i in H.loop(s, 1)
     a if c else b  H.choose(H.open_choice(c), a if H.enters(True) else None, b if H.enters(False) else None)
 """
@@ -70,6 +71,13 @@ def _names(target: ast.expr) -> list[str]:
 
 def _has_call(node: ast.AST) -> bool:
     return any(isinstance(part, (ast.Call, ast.NamedExpr)) for part in ast.walk(node))
+
+
+def _arguments_at_risk(call: ast.Call) -> list[bool]:
+    """For each argument, whether a later one could change it."""
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    is_single = [not isinstance(each, ast.Starred) for each in call.args] + [bool(each.arg) for each in call.keywords]
+    return [single and any(map(_has_call, arguments[at + 1 :])) for at, single in enumerate(is_single)]
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -229,7 +237,9 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> Any:
         is_hidden = isinstance(node.ctx, ast.Load) and node.id in self._locals and node.id not in self._scope
-        return _hook("outer", node.id) if is_hidden else node
+        # In a class Python renames `__helper`, and so would not find it in the module.
+        is_private = node.id.startswith("__") and not node.id.endswith("__") and node.id not in self._scope
+        return _hook("outer", node.id) if is_hidden or (is_private and node.id in self._namespaces) else node
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
         node.value = self._assigned(node.target.id, self.visit(node.value))
@@ -241,11 +251,21 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> Any:
-        is_static = self._is_static(node)
+        is_static, at_risk = self._is_static(node), _arguments_at_risk(node)
         self.generic_visit(node)
         if is_static:
             return _hook("leave_static", _hook("enter_static"), node)
-        node.func = ast.copy_location(_hook("callee", node.func), node.func)
+        callee = _hook("callee", node.func)
+        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+        if any(at_risk):
+            noted = [
+                ast.copy_location(_hook("noted", argument), argument) if risk else argument
+                for argument, risk in zip(arguments, at_risk, strict=True)
+            ]
+            for keyword, value in zip(node.keywords, noted[len(node.args) :], strict=True):
+                keyword.value = value
+            node.args, callee = noted[: len(node.args)], _hook("in_turn", callee)
+        node.func = ast.copy_location(callee, node.func)
         return node
 
     def _in_order(self, operands: list[ast.expr]) -> list[ast.expr]:
@@ -326,7 +346,8 @@ def rewritten(function: Function) -> FunctionType:
     definition = ast.copy_location(_definition("body", function.parameter_names, body), original)
 
     # A class around it has private names mangled, and a function around that gives it free variables.
-    cells = dict(zip(plain.__code__.co_freevars, plain.__closure__ or (), strict=True), **{HOOKS: CellType(hooks)})
+    cells = dict(function.cells(), **{HOOKS: CellType(hooks)})
+    cells = {name: CellType(value) for name, value in function.annotation_names.items()} | cells
     owner: Any = ast.parse(f"class {class_name or '_'}: pass").body[0]
     owner.body = [definition]
     module = ast.Module([_definition("closure", cells, [owner])], [])

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.bridge import matrix_method
+from quadrants._compiler.bridge import matrix_method, typed_members
+from quadrants._compiler.objects import is_named_tuple
 from quadrants._compiler.text import encode_text, format_value, render
 from quadrants._dtypes import BY_NUMPY, DataType, defaults, u1
 from quadrants._errors import QuadrantsIndexError, QuadrantsSyntaxError, QuadrantsTypeError
@@ -250,7 +251,8 @@ def operand(value: Any) -> Operand:
         dtype = u1 if isinstance(value, bool) else defaults.ip if isinstance(value, int) else defaults.fp
         return Operand(dtype, np.array(value, object))
     if isinstance(value, Matrix):
-        value = value.to_list()
+        literal = operand(value.to_list())
+        return Operand(arithmetic.promote(literal.dtype, value._dtype or literal.dtype), literal.data)
     if not isinstance(value, (list, tuple)):
         raise QuadrantsTypeError(f"Expected a number, a vector or a matrix, got {type(value).__name__}")
     rows = [operand(row) for row in value]
@@ -292,11 +294,14 @@ def map_numbers(value: Any, convert: Callable[[Any], Any]) -> Any:
     if is_numeric(value):
         return convert(value)
     if isinstance(value, (Record, Struct)):
-        return Record(map_numbers(value._members, convert), value._methods)
+        members = typed_members(value) if isinstance(value, Struct) else value._members
+        return Record(map_numbers(members, convert), value._methods)
     if type(value) is dict:
         return {key: map_numbers(part, convert) for key, part in value.items()}
     if type(value) in (tuple, list):
         return type(value)(map_numbers(part, convert) for part in value)
+    if is_named_tuple(type(value)):
+        return value._make(map_numbers(part, convert) for part in value)
     return value
 
 
