@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::bridge::{Bridge, Class, raise};
 
-/// Keys are built, compared and dropped by recursion, which this keeps within the smallest stack of a thread.
+/// Keys are also compared and dropped by recursion, which has no check of the stack.
 const DEEPEST_KEY: usize = 100;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -193,6 +193,7 @@ impl<'n, 'py> Walk<'n, 'py> {
             }
             raise!(QuadrantsRuntimeError, "A compile-time value is nested too deeply, past {DEEPEST_KEY} levels");
         }
+        crate::stack::require_room()?;
         self.ancestors.push(address);
         let keys: PyResult<Option<_>> = parts.try_iter()?.map(|part| self.key(&part?, only_data)).collect();
         self.ancestors.pop();

@@ -74,6 +74,13 @@ def runtime(complaints):
     assert not complaints()
 
 
+@pytest.fixture(params=["compiled", "python"])
+def backend(request):
+    """Runs a test as usual, and again on the Python backend."""
+    if request.param == "python":
+        qd.init(qd.python)
+
+
 @pytest.fixture
 def run_cell(monkeypatch: pytest.MonkeyPatch):
     """Runs some text as a notebook runs a cell, whose source is only in `linecache`, and gives its names."""

@@ -1,5 +1,7 @@
 """Each construct of the language gives the same derivative in reverse mode, in forward mode and by differences."""
 
+import functools
+
 import numpy as np
 import pytest
 from derivatives import agree, array
@@ -222,3 +224,27 @@ def test_a_loop_over_a_sparse_field_visits_the_active_cells():
         with qd.ad.Tape(loss):
             run(x, scale, loss)
         assert (x.grad[2], x.grad[5], scale.grad[None]) == (6, 80, 9 + 32 + 2)
+
+
+def test_a_wrapper_keeps_the_gradient_of_a_kernel_or_a_method():
+    x, y = (qd.field(float, (), needs_grad=True) for _ in range(2))
+
+    def passed_on(function):
+        return functools.wraps(function)(lambda *args: function(*args))
+
+    @passed_on
+    @qd.kernel
+    def triple():
+        y[None] += 3 * x[None]
+
+    @qd.data_oriented
+    class Model:
+        @passed_on
+        @qd.kernel
+        def scale(self, factor: float):
+            y[None] += factor * x[None]
+
+    for gradient in (triple.grad, lambda: Model().scale.grad(4)):
+        y.grad[None] = 1
+        gradient()
+    assert x.grad[None] == 3 + 4

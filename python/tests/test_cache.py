@@ -1,9 +1,11 @@
 """The disk cache skips the front end where it can, and is never stale."""
 
+import collections
 import dataclasses
 import enum
 import multiprocessing
 import types
+import typing
 
 import numpy as np
 import pytest
@@ -36,6 +38,16 @@ class Mode(enum.IntEnum):
     HIGH = 2
 
 
+@typing.runtime_checkable
+class HasSize(typing.Protocol):
+    size: int
+
+
+@dataclasses.dataclass
+class Sized:
+    size: int
+
+
 @qd.func
 def twice(x):
     return 2 * x
@@ -61,6 +73,15 @@ def thrice(x):
         ("v(1.0)", qd.exp, qd.sqrt),
         ("hasattr(v, 'size')", types.SimpleNamespace(), types.SimpleNamespace(size=1)),
         ("len(v)", [object()], [object(), object()]),
+        ("len(v)", enum.Enum("Phase", "A B"), enum.Enum("Phase", "A B C")),
+        ("sum([each.value for _, each in enumerate(v)])", enum.Enum("Phase", "A B"), enum.Enum("Phase", "A B C")),
+        ("v['B'].value + v(1).value", enum.Enum("Phase", "A B"), enum.Enum("Phase", "B A")),
+        ("(~v).value", enum.Flag("Side", "A B").A, enum.Flag("Side", "A B C").A),
+        ("isinstance(v[0], v[1])", [types.SimpleNamespace(), HasSize], [types.SimpleNamespace(size=1), HasSize]),
+        ("getattr(v, 'size', 5)", types.SimpleNamespace(), types.SimpleNamespace(size=1)),
+        ("v[0] == v[1]", [Sized(1), Sized(1)], [Sized(1), Sized(2)]),
+        ("qd.static(v[0] in v[1:])", [Sized(1), Sized(1)], [Sized(1), Sized(2)]),
+        ("v(1).b", *(collections.namedtuple("Pair", "a b", defaults=[n]) for n in (2, 3))),
     ],
 )
 def test_what_the_kernel_read_is_checked(restart, run_cell, expression, first, second):
@@ -106,6 +127,16 @@ def test_other_python_code_runs_again(restart, run_cell, expression, value):
     for state[0], expected in [(0, COMPILED), (1, COMPILED), (0, SAME_IR)]:
         restart()
         assert (scope["run"](), route(scope["run"])) == (state[0], expected)
+
+
+def test_an_option_that_the_kernel_reads_is_checked(restart):
+    @qd.kernel
+    def run() -> qd.i32:
+        return qd.lang.impl.current_cfg().random_seed
+
+    for seed, expected in [(1, COMPILED), (2, COMPILED), (1, SKIPPED)]:
+        restart(random_seed=seed)
+        assert (run(), route(run)) == (seed, expected)
 
 
 def test_static_print_is_not_lost(restart, capsys):

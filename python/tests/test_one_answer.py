@@ -25,7 +25,6 @@ TABLE = [
 @pytest.fixture(params=["default", "strict", "python"])
 def backend(request):
     if request.param == "python":
-        pytest.importorskip("torch")
         qd.init(qd.python)
     else:
         qd.init(fast_math=request.param == "default")

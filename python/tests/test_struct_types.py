@@ -8,19 +8,13 @@ import subprocess
 import sys
 from typing import ClassVar
 
+import cloudpickle
 import numpy as np
 import pytest
 
 import quadrants as qd
 
 real = qd.f32
-
-
-@pytest.fixture(params=["compiled", "python"])
-def backend(request):
-    if request.param == "python":
-        pytest.importorskip("torch")
-        qd.init(qd.python)
 
 
 class Named:
@@ -239,7 +233,6 @@ def test_a_copy_of_a_type_has_members_of_its_own(copied):
 
 @pytest.mark.cpu_only
 def test_a_local_type_goes_to_another_process():
-    cloudpickle = pytest.importorskip("cloudpickle")
 
     @qd.dataclass
     class Local:

@@ -104,7 +104,7 @@ impl<'a> Evaluator<'a> {
     ) -> PyResult<Vec<(Option<String>, Val<'a>)>> {
         let value = self.eval(value)?;
         if let Some(name) = name {
-            return Ok(vec![(Some(name.to_string()), value)]);
+            return Ok(vec![(Some(name.extract(self.py)?), value)]);
         }
         let mapping = self.export(value)?.cast_into::<PyDict>()?;
         mapping.iter().map(|(name, value)| Ok((Some(name.extract()?), self.import(value)?))).collect()

@@ -139,7 +139,7 @@ impl<'a> Frame<'a> {
     }
 
     pub fn text(&self, name: Name) -> String {
-        self.callee.syntax().names[name].bind(self.callee.object.py()).to_string()
+        self.callee.syntax().names[name].bind(self.callee.object.py()).to_string_lossy().into_owned()
     }
 
     pub fn binding(&self, name: Name) -> Option<Binding<'a>> {

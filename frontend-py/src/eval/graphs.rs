@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
         let (frame, line) = (self.frame(), call.span.line);
         let spelling = match &callee.kind {
             Expr::Name(name) => frame.text(*name),
-            Expr::Attribute(whole, name) if is_dotted_name(whole) => name.to_string(),
+            Expr::Attribute(whole, name) if is_dotted_name(whole) => name.extract(self.py)?,
             _ => return Ok(None),
         };
         let callee = self.eval(callee)?;

@@ -104,8 +104,11 @@ impl<'a> Evaluator<'a> {
         let mut node = root;
         for (position, (is_attribute, key)) in route.iter().enumerate() {
             let (source, step) = match is_attribute {
-                true => (Source::Attribute(node, key.cast::<PyString>()?.clone().unbind()), format!(".{key}")),
-                false => (Source::Item(node, key.clone().unbind()), format!("[{}]", key.repr()?)),
+                true => {
+                    let name = key.cast::<PyString>()?;
+                    (Source::Attribute(node, name.clone().unbind()), format!(".{}", name.to_str()?))
+                }
+                false => (Source::Item(node, key.clone().unbind()), format!("[{}]", key.repr()?.to_str()?)),
             };
             let mut named = Named::new();
             let role = match position + 1 == route.len() {

@@ -106,7 +106,7 @@ impl<'a> Evaluator<'a> {
             self.expose(&whole)?;
             return self.static_result(object, name, read);
         }
-        let (step, found) = (format!(".{name}"), self.bridge.unwrapped(read.clone())?);
+        let (step, found) = (format!(".{}", name.to_str()?), self.bridge.unwrapped(read.clone())?);
         let is_made_anew = || Ok::<_, PyErr>(!self.bridge.unwrapped(object.getattr(name)?)?.is(&found));
         let known = self.inputs.borrow().members.get(&(parent, step.clone())).map(|known| known.0.clone());
         // A property that gives a new view of an array at each read has not replaced it.
@@ -154,7 +154,7 @@ impl<'a> Evaluator<'a> {
         if !key.is_instance_of::<PyInt>() && !key.is_instance_of::<PyString>() {
             return self.operate("getitem", &[&Val::Rooted(object.clone(), parent), &self.import(key.clone())?]);
         }
-        let (step, read) = (format!("[{}]", key.repr()?), object.get_item(key)?);
+        let (step, read) = (format!("[{}]", key.repr()?.to_str()?), object.get_item(key)?);
         self.observe("getitem", &[object, key], &read)?;
         let found = self.bridge.unwrapped(read)?;
         self.member(parent, step.clone(), &found, || {
@@ -226,8 +226,9 @@ impl<'a> Evaluator<'a> {
     /// The gradient, the dual or the marks of an ndarray argument. Whether it has them is checked at each launch.
     pub fn partner(&self, array: &ArrayInfo<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<ArrayRef<'a>>> {
         let Owner::Argument { node, object, .. } = &array.owner else { return Ok(None) };
-        let label = format!("{}.{name}", self.label(*node));
-        self.as_array(&self.member(*node, format!(".{name}"), object, || {
+        let step = format!(".{}", name.to_str()?);
+        let label = self.label(*node) + &step;
+        self.as_array(&self.member(*node, step, object, || {
             let (source, found) =
                 (Source::Partner(*node, name.clone().unbind()), self.helper("partner", (object, name))?);
             if found.is_none() {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use qd_abi::Executable;
@@ -94,7 +95,8 @@ impl<'py> Request<'_, 'py> {
     pub fn build(&self) -> PyResult<Built<'py>> {
         let (start, trace) = (Instant::now(), self.trace()?);
         let Some(caching) = &self.session.caching else { return Ok(self.through_front_end(&trace, start)?.0) };
-        let heading = format!("{:?} {}", self.derivation.map(|kind| kind as u8), trace.getattr("heading")?.repr()?);
+        let heading = trace.getattr("heading")?.repr()?;
+        let heading = format!("{:?} {}", self.derivation.map(|kind| kind as u8), heading.to_str()?);
         let key = Digest::of(&[caching.for_traces.as_bytes(), heading.as_bytes()]);
         let mut shortcuts: Vec<Shortcut> = caching.cache.get(key).unwrap_or_default();
         let mut hit = None;
@@ -139,12 +141,16 @@ impl<'py> Request<'_, 'py> {
         let py = trace.py();
         let found = trace.call_method1("replay", (PyBytes::new(py, &shortcut.steps),))?.extract::<Option<_>>()?;
         let revived = found.and_then(|found| shortcut.plan.revive(py, self.arguments, found));
-        let suits =
-            |(plan, _): &(Plan, _)| plan.pack(py, self.arguments, &mut Packed::default()).is_ok_and(|fits| fits);
-        Ok(revived.filter(suits).and_then(|(plan, fixed_objects)| {
-            let executable = caching.cache.get(shortcut.code)?;
+        let Some((plan, fixed_objects)) = revived else { return Ok(None) };
+        match plan.pack(py, self.arguments, &mut Packed::default()) {
+            Ok(true) => {}
+            Err(error) if !error.is_instance_of::<PyException>(py) => return Err(error),
+            // The front end explains what is wrong with an argument.
+            Ok(false) | Err(_) => return Ok(None),
+        }
+        Ok(caching.cache.get(shortcut.code).map(|executable| {
             let times = vec![("cache".into(), start.elapsed().as_secs_f64())];
-            Some(Built { plan, fixed_objects, tape_slot: shortcut.tape_slot, executable, times })
+            Built { plan, fixed_objects, tape_slot: shortcut.tape_slot, executable, times }
         }))
     }
 

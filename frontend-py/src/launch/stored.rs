@@ -63,6 +63,12 @@ pub struct StoredPlan {
     draws_random: bool,
 }
 
+/// Unlike formatting the class, this runs no signal handler whose exception would be lost.
+fn name_of(class: &Bound<PyAny>) -> Option<String> {
+    let part = |name| class.getattr(name).ok()?.extract::<String>().ok();
+    Some(format!("{}.{}", part("__module__")?, part("__qualname__")?))
+}
+
 impl StoredPlan {
     /// `None` if the plan holds something that the trace does not lead to.
     pub fn of(plan: &Plan, trace: &Bound<PyAny>) -> Option<Self> {
@@ -83,7 +89,7 @@ impl StoredPlan {
             };
             let role = match &node.role {
                 Role::Path => StoredRole::Path,
-                Role::Record(class) => StoredRole::Record(class.to_string()),
+                Role::Record(class) => StoredRole::Record(name_of(class.bind(py))?),
                 &Role::Scalar { slot, dtype } => StoredRole::Scalar { slot, dtype },
                 Role::Compound { slot, annotation, dtypes } => {
                     StoredRole::Compound { slot: *slot, annotation: number(annotation)?, dtypes: dtypes.clone() }
@@ -136,7 +142,7 @@ impl StoredPlan {
             let object = source.read(py, bridge, arguments, |parent| &objects[parent]).ok()?;
             let role = match role {
                 StoredRole::Path => Role::Path,
-                StoredRole::Record(class) if *class != object.get_type().to_string() => return None,
+                StoredRole::Record(class) if *class != name_of(&object.get_type())? => return None,
                 StoredRole::Record(_) => Role::Record(object.get_type().into_any().unbind()),
                 &StoredRole::Scalar { slot, dtype } => Role::Scalar { slot, dtype },
                 StoredRole::Compound { slot, annotation, dtypes } => Role::Compound {

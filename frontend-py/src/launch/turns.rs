@@ -63,7 +63,7 @@ impl SparseTrees {
     }
 
     /// Launches once no other thread that came earlier uses these trees. It is called without the GIL.
-    pub fn in_turn(&self, caller: &impl Caller, launch: impl FnOnce() -> Result<(), Stop>) -> Result<(), Stop> {
+    pub fn in_turn(&self, caller: &dyn Caller, launch: impl FnOnce() -> Result<(), Stop>) -> Result<(), Stop> {
         if self.0.is_empty() {
             return launch();
         }

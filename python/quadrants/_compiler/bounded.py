@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import operator
 from types import SimpleNamespace
 from typing import Any
 

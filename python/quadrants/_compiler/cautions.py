@@ -35,7 +35,7 @@ def caution(function: Function, line: int, kind: str, subject: str) -> None:
     if run != get_runtime().generation:
         _, given = _given[function] = get_runtime().generation, set()
     if (line, kind, subject) not in given:
-        module = function.function.__globals__.get("__name__")
+        module = function.function.__globals__.get("__name__", function.file)
         category = SyntaxWarning if kind == "unrolling" else UserWarning
         warnings.warn_explicit(_MESSAGES[kind].format(subject), category, function.file, line, module)
         given.add((line, kind, subject))  # not before, as a filter may turn the warning into an error

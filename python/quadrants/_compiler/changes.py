@@ -23,6 +23,8 @@ from quadrants._matrix import Matrix
 # Each call of plain Python pays for a look at this many members, nearest first: about half a millisecond.
 _MOST_MEMBERS = 2000
 _ABSENT: Any = object()
+# The one key in the state of a container that is not looked into.
+_LENGTH = object()
 _State = dict[Any, Any]
 
 
@@ -40,7 +42,7 @@ def _state_of(value: Any) -> _State | None:
     """What an object refers to, by name or key. None if it is not one to look into."""
     if isinstance(value, (list, tuple, dict, deque, set)):
         if len(value) > _MOST_MEMBERS or isinstance(value, set):
-            return {"length": len(value)}
+            return {_LENGTH: len(value)}
         return items_of(value)
     if isinstance(value, (types.MethodType, types.BuiltinMethodType)):
         return {"self": value.__self__, "function": getattr(value, "__func__", None)}
@@ -92,9 +94,10 @@ class Snapshot:
 
 
 def _restore(value: Any, state: _State) -> None:
-    if type(value) is list and "length" not in state:
+    if type(value) is list and _LENGTH not in state:
         value[:] = state.values()
-    elif type(value) is dict and len(value) <= _MOST_MEMBERS:
+    elif type(value) is dict and _LENGTH not in state:
+        value.clear()
         value.update(state)
     elif is_holder(value) and not isinstance(value, (list, dict)):
         for name, member in state.items():

@@ -18,6 +18,7 @@ from quadrants._compiler.source import source_of
 from quadrants._compiler.wrappers import WrappedKernelMethod, decorate_inside
 from quadrants._enums import AutodiffMode
 from quadrants._errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
+from quadrants._lazy import cached_property
 from quadrants._native import Launchable, core, replaceable
 from quadrants._session import get_runtime
 
@@ -93,7 +94,7 @@ class Function:
 
         return checked(annotation, name, self.name, self.decorator, name == self.receiver_name)
 
-    @functools.cached_property
+    @cached_property
     def definition(self) -> core.Definition:
         """The syntax tree."""
         node, class_name = self.source.find(self.function)

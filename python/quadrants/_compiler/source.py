@@ -10,10 +10,10 @@ import ast
 import linecache
 import re
 import warnings
-from functools import cached_property
 from types import CodeType, FunctionType
 
 from quadrants._errors import QuadrantsSyntaxError
+from quadrants._lazy import cached_property
 from quadrants._native import core
 
 

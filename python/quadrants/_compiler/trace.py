@@ -13,12 +13,12 @@ from __future__ import annotations
 import builtins
 import enum
 import marshal
-import operator
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from quadrants._compiler.annotations import describe
+from quadrants._compiler.bounded import OPERATORS
 from quadrants._compiler.cautions import caution, frozen_call
 from quadrants._compiler.changes import Changes
 from quadrants._compiler.decorators import Function
@@ -66,10 +66,7 @@ def _kind_of(value: Any) -> str:
 
 
 def _reader(name: str) -> Any:
-    return _READS.get(name) or getattr(builtins if name in _BUILTIN_NAMES else operator, name)
-
-
-_BUILTIN_NAMES = frozenset(builtin.__name__ for builtin in _READING_BUILTINS)
+    return _READS.get(name) or getattr(OPERATORS, name, None) or getattr(builtins, name)
 
 
 def _rearranges(function: Any) -> bool:
@@ -124,17 +121,17 @@ class Trace(Describer):
         return _kind_of(result) if read == "input" else self._safely(result)
 
     def _encoded(self, operand: Any) -> Any:
-        """How another process finds an operand: as a literal, by its number, or as a tuple. None if it cannot."""
+        """How another process finds an operand: as a literal, by its number, or by its items. None if it cannot."""
         if type(operand) in (int, bool, str, type(None)):
             return "literal", repr(operand), operand  # the text tells 1 from True
         if id(operand) in self.numbers:
             return "object", self.numbers[id(operand)]
-        parts = tuple(map(self._encoded, operand)) if type(operand) is tuple else (None,)
-        return None if None in parts else ("tuple", parts)
+        parts = tuple(map(self._encoded, operand)) if type(operand) in (tuple, list) else (None,)
+        return None if None in parts else (type(operand).__name__, parts)
 
     def _decoded(self, encoded: Any) -> Any:
-        if encoded[0] == "tuple":
-            return tuple(map(self._decoded, encoded[1]))
+        if encoded[0] in ("tuple", "list"):
+            return getattr(builtins, encoded[0])(map(self._decoded, encoded[1]))
         return self.objects[encoded[1]] if encoded[0] == "object" else encoded[2]
 
     def _record(self, read: str, operands: tuple[Any, ...], result: Any) -> None:
@@ -181,11 +178,16 @@ class Trace(Describer):
         """An attribute has been read. An input is one that each launch reads again."""
         if id(owner) in self.numbers:
             self._record("input" if is_input else "attribute", (owner, name), value)
-        elif not (name in owner._fields if is_named_tuple(type(owner)) else self._is_made_of_known_parts(owner)):
+        elif not self._follows_from_making(owner, name):
             self.give_up()
 
-    def _is_made_of_known_parts(self, value: Any) -> bool:
-        return type(value) in _PLAIN_CONTAINERS or self._is_transparent(value)
+    def _follows_from_making(self, owner: Any, name: str) -> bool:
+        """Whether an attribute of an object that the kernel has made is decided by what it was made from."""
+        if is_named_tuple(type(owner)):
+            return name in owner._fields
+        if isinstance(owner, enum.Flag):
+            return name in ("name", "value")
+        return type(owner) in _PLAIN_CONTAINERS or self._is_transparent(owner)
 
     def read_partner(self, field: Any, name: str, value: Any) -> None:
         """The gradient or the like of a field has been looked for."""
@@ -278,6 +280,7 @@ class Trace(Describer):
         found = (self.objects.copy(), self.trees.copy()) if agrees and not self.unproven else None
         self.forget_from(*start)
         self.unproven = unproven
-        for number, *details in cautions if found else ():
-            caution(found[0][number], *details)
+        if found:
+            for number, *details in cautions:
+                caution(found[0][number], *details)
         return found

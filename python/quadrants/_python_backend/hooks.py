@@ -75,9 +75,8 @@ def in_turn(function: Any) -> Any:
         as_place = takes_a_place(function, position)
         if as_place is None:
             place, earlier = argument.place, argument.earlier
-            as_place = (
-                not isinstance(place, Value) or place.get_shape() or place.data.tobytes() == earlier.data.tobytes()
-            )
+            is_scalar = isinstance(place, Value) and not place.get_shape()
+            as_place = not is_scalar or place.data.tobytes() == earlier.data.tobytes()
         return argument.place if as_place else argument.earlier
 
     return lambda *args, **kwargs: function(
