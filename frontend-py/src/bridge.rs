@@ -119,6 +119,11 @@ impl Bridge {
         unsafe { pyo3::ffi::PyType_IsSubtype(object.get_type_ptr(), self.classes[class as usize].as_ptr().cast()) != 0 }
     }
 
+    /// Whether it is a field, an ndarray or a `qd.Tensor`.
+    pub fn is_array(&self, object: &Bound<PyAny>) -> bool {
+        [Class::Field, Class::Ndarray, Class::Tensor].into_iter().any(|class| self.is(object, class))
+    }
+
     /// The field or ndarray inside a `qd.Tensor`; anything else as it is.
     pub fn unwrapped<'py>(&self, object: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         if self.is(&object, Class::Tensor) { object.getattr(pyo3::intern!(object.py(), "_impl")) } else { Ok(object) }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::Evaluator;
 use super::value::Val;
-use crate::bridge::{Class, is_sequence};
+use crate::bridge::is_sequence;
 use crate::key::{Key, Named};
 use crate::launch::plan::{NodeId, Packed, Plan, Role, Source};
 
@@ -31,7 +31,7 @@ impl<'a> Evaluator<'a> {
 
     /// Remembers an array that has come from Python with no word of where it was.
     pub fn note_if_array(&self, object: &Bound<'a, PyAny>) -> PyResult<()> {
-        if [Class::Field, Class::Ndarray, Class::Tensor].into_iter().any(|class| self.bridge.is(object, class)) {
+        if self.bridge.is_array(object) {
             let array = self.bridge.unwrapped(object.clone())?;
             self.inputs.borrow_mut().loose_arrays.insert(array.as_ptr() as usize, array);
         }

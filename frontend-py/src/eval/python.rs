@@ -11,7 +11,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PySuper, PyTuple, Py
 use super::calls::Arguments;
 use super::value::Val;
 use super::{Evaluator, Expr};
-use crate::bridge::{Class, is_sequence, raise};
+use crate::bridge::{is_sequence, raise};
 
 /// As `trace.Call` numbers them.
 const OBSERVED: u8 = 1;
@@ -91,12 +91,16 @@ impl<'a> Evaluator<'a> {
         truth.as_static().expect("a bool").is_truthy()
     }
 
+    pub fn is_whole_array(&self, value: &Val<'a>) -> bool {
+        value.as_static().is_some_and(|object| self.bridge.is_array(object))
+    }
+
     /// Refuses a whole field or ndarray where a number was surely meant.
     pub fn refuse_whole_array(&self, value: &Val<'a>) -> PyResult<()> {
-        let is_array = |object: &&Bound<PyAny>| {
-            [Class::Field, Class::Ndarray, Class::Tensor].into_iter().any(|class| self.bridge.is(object, class))
-        };
-        value.as_static().filter(is_array).map_or(Ok(()), |array| self.helper("refuse_whole_array", (array,)).map(drop))
+        if self.is_whole_array(value) {
+            self.helper("refuse_whole_array", (value.as_static(),))?;
+        }
+        Ok(())
     }
 
     pub fn call_python(&self, function: &Bound<'a, PyAny>, mut arguments: Arguments<'a>) -> PyResult<Val<'a>> {

@@ -64,7 +64,7 @@ class Launch(NamedTuple):
     probes: tuple[Probe, ...]
     may_be_refused: bool
     # A `self` that defines equality is plain data if its members are.
-    receiver_has_equality: bool
+    receiver_has_equality: bool = False
 
 
 def _same_members(first, second, depth):
@@ -99,7 +99,7 @@ def _same_version(first, second):
     """The possible answers to whether two launches share a version."""
     answers = [{first.receiver == second.receiver}, *map(_same_key, first.probes, second.probes)]
     members = [pair for pair in zip(first.probes, second.probes, strict=True) if pair[0].origin is Origin.MEMBER]
-    if first.receiver_has_equality and not any(one.has_arrays for one, _ in members):
+    if first.receiver_has_equality:
         answers[0] |= {True, all(repr(one.leaves) == repr(other.leaves) for one, other in members)}
     return {all(map(max, answers)), all(map(min, answers))}
 

@@ -63,8 +63,13 @@ impl<'a> Evaluator<'a> {
             self.escape(&values)?;
             return self.import(self.helper("percent_format", (text, values))?);
         }
-        if self.is_numeric(&left)? != self.is_numeric(&right)? && !matches!(op, Binary::MatMul) {
-            self.refuse_whole_array(&left).and_then(|()| self.refuse_whole_array(&right))?;
+        if matches!(op, Binary::Compare(_)) {
+            let is_number = |value: &Val<'a>| value.as_static().is_some_and(|object| object.extract::<f64>().is_ok());
+            for (array, other) in [(&left, &right), (&right, &left)] {
+                if self.is_whole_array(array) && is_number(other) {
+                    self.refuse_whole_array(array)?;
+                }
+            }
         }
         if let (Some(_), Some(_), Some(function)) = (left.as_static(), right.as_static(), op.python_function()) {
             return self.operate(function, &[&left, &right]);
