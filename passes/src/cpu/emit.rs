@@ -65,6 +65,10 @@ impl<'o> Code<'o> {
         worker::require_wanted()?;
         let vectorise = if self.options.vectorise { "loop-vectorize," } else { "" };
         self.unit.optimise(&format!("globaldce,function({SCALAR_PASSES},{vectorise}{FINAL_PASSES})"))?;
+        // AVX2. Wider vectors come with mask registers, and narrower ones have not been measured.
+        if self.options.vectorise && self.options.cpu.vector_bits == 256 {
+            self.unit.widen_masks();
+        }
         worker::require_wanted()
     }
 

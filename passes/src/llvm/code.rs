@@ -238,6 +238,15 @@ impl Unit {
         Ok(())
     }
 
+    /// See [`super::masks`].
+    pub fn widen_masks(&mut self) {
+        // SAFETY: the unit is borrowed mutably, so no handle into it exists.
+        unsafe {
+            let functions = chain(LLVMGetFirstFunction(self.module), LLVMGetNextFunction);
+            functions.for_each(|function| super::masks::widen_masks(function));
+        }
+    }
+
     /// Runs passes that are written as for `opt -passes`.
     pub fn optimise(&mut self, passes: &str) -> Result<()> {
         let passes = CString::new(passes)?;

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod code;
 pub mod function;
+mod masks;
 
 use qd_dialect::{Block, Builder, Op, Type, Value};
 
