@@ -320,7 +320,7 @@ class Matrix(HostTensor):
     @pyfunc
     def normalized(self: Any, eps: Any = 0) -> Any:
         """This vector divided by `norm() + eps`."""
-        return self * _ops.truediv(1, self.norm() + eps)
+        return self / (self.norm() + eps)
 
     # The host's own: a run-time value gets these from the compiler
 

@@ -128,7 +128,11 @@ fn through_cache(
 /// The last step, in which a GPU's driver compiles too. It adds the time of all the steps to the session's.
 pub fn load(py: Python, session: &Session, executable: Executable, times: &mut Times) -> PyResult<Box<dyn Program>> {
     let (device, start) = (Arc::clone(&session.device), Instant::now());
-    let program = in_background(py, move || device.load(&executable))?;
+    let program = match session.options.gpu {
+        Some(_) => in_background(py, move || device.load(&executable))?,
+        // Linking takes about as long as starting a thread, which a warm start would do for nothing else.
+        None => guarded(|| internal(device.load(&executable)))?,
+    };
     times.push(("load".into(), start.elapsed().as_secs_f64()));
     *lock(&session.compile_seconds) += times.iter().map(|(_, seconds)| seconds).sum::<f64>();
     Ok(program)

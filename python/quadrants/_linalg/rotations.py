@@ -58,9 +58,11 @@ def jacobi_rotation(pp: Any, qq: Any, pq: Any) -> Any:
     # Chasing rounding error would keep stirring a cluster of equal eigenvalues. The floor keeps `pq * pq` from
     # underflowing, given a matrix scaled to one.
     needed = abs(pq) > _epsilon(pq) * (_epsilon(pq) + min(abs(pp), abs(qq)))
-    tangent = select(needed, pq, 0) / select(needed, gap + select(gap < 0, -reach, reach), 1)
-    cosine = 1 / sqrt(1 + tangent * tangent)
-    return cosine, tangent * cosine, tangent
+    opposite = select(needed, select(gap < 0, -pq, pq), 0)
+    adjacent = select(needed, abs(gap) + reach, 1)
+    # The quotients do not wait for one another, and the next rotation waits for this one.
+    hypotenuse = sqrt(opposite * opposite + adjacent * adjacent)
+    return adjacent / hypotenuse, opposite / hypotenuse, opposite / adjacent
 
 
 @pyfunc
