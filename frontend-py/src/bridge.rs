@@ -38,6 +38,7 @@ pub enum Class {
     NdRange,
     Ndarray,
     NumpyArray,
+    Property,
     Range,
     SNode,
     Struct,
@@ -45,7 +46,7 @@ pub enum Class {
     Tensor,
 }
 
-const CLASSES: [&str; 15] = [
+const CLASSES: [&str; 16] = [
     "BufferView",
     "Field",
     "Func",
@@ -56,6 +57,7 @@ const CLASSES: [&str; 15] = [
     "NdRange",
     "Ndarray",
     "NumpyArray",
+    "Property",
     "Range",
     "SNode",
     "Struct",

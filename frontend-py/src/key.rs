@@ -212,5 +212,6 @@ fn has_only_identity(object: &Bound<PyAny>, bridge: &Bridge) -> bool {
         let compare = |ty: *const pyo3::ffi::PyTypeObject| (*ty).tp_richcompare.map(|function| function as usize);
         compare(object.get_type_ptr()) == compare(&raw const pyo3::ffi::PyBaseObject_Type)
     };
-    compares_by_identity && !bridge.is(object, Class::Struct) && !bridge.is(object, Class::Keyed)
+    let has_parts = || bridge.is(object, Class::Struct) || bridge.is(object, Class::Keyed);
+    (compares_by_identity && !has_parts()) || bridge.is(object, Class::Field)
 }

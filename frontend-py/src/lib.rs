@@ -26,7 +26,7 @@ pub mod _core {
 
     #[pymodule_export]
     use crate::{
-        eval::{Expr, call_function, compiling, evaluating, intrinsic, require_host_scope},
+        eval::{Expr, call_function, compiling, evaluating, intrinsic, note_shape_read, require_host_scope},
         launch::build::digest,
         launch::callable::{BoundCallable, Callable, allow_direct_launches},
         launch::{Launcher, tape::tape_bytes},

@@ -28,6 +28,7 @@ __all__ = [
     "graph_launches",
     "intrinsic",
     "limits",
+    "note_shape_read",
     "opt_main",
     "read_capsule",
     "require_host_scope",
@@ -162,6 +163,9 @@ def compiling() -> bool:
 
 def evaluating() -> bool:
     """Whether this thread is evaluating a kernel, inside the arguments of `qd.static` or not."""
+
+def note_shape_read(array: Any, /) -> None:
+    """Tell the kernel that this thread is evaluating, if any, that Python has read the shape of an ndarray."""
 
 def require_host_scope() -> None:
     """Refuse to read or write the contents of an array from the host while this thread is evaluating a kernel."""

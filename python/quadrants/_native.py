@@ -34,7 +34,12 @@ _replacements: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 
 # What these say where no kernel is being compiled, as on the Python backend.
-_OUTSIDE_KERNELS = {"compiling": lambda: False, "evaluating": lambda: False, "require_host_scope": lambda: None}
+_OUTSIDE_KERNELS: dict[str, Any] = {
+    "compiling": lambda: False,
+    "evaluating": lambda: False,
+    "note_shape_read": lambda array: None,
+    "require_host_scope": lambda: None,
+}
 
 
 def _load_extension() -> Mapping[str, Any]:

@@ -11,6 +11,7 @@ import pytest
 
 import quadrants as qd
 
+pytestmark = pytest.mark.filterwarnings("ignore:A dataclass for a qd.Template")
 MAKERS = pytest.mark.parametrize("make", [qd.field, qd.ndarray], ids=["field", "ndarray"])
 
 
@@ -111,6 +112,58 @@ def test_a_list_of_arrays_may_grow_and_shrink(make):
         scene.old.append(filled(make, value))
     del scene.old[:2]
     assert [*seen, total(scene)] == [0, 1, 11, 100]
+
+
+def test_an_array_may_come_where_there_was_none():
+    @qd.kernel
+    def first(scene: qd.template()) -> int:
+        return scene.old[0] if qd.static(scene.old) else -1
+
+    scene, seen = Buffers(None, None), []
+    for scene.old in (None, filled(qd.field, 3), None):
+        seen.append(first(scene))
+    assert seen == [-1, 3, -1]
+
+
+def test_a_shape_that_plain_python_read_is_checked():
+    class Samples:
+        @property
+        def count(self):
+            return self.values.shape[0]
+
+    @qd.kernel
+    def total(samples: qd.template()) -> int:
+        result = 0
+        for i in range(samples.count):
+            result += samples.values[i]
+        return result
+
+    samples = Samples()
+    for size in (5, 3, 4):
+        samples.values = filled(qd.ndarray, 1, size)
+        assert total(samples) == size
+
+
+def test_a_property_that_changes_its_object_runs_at_each_read():
+    class Tickets:
+        count = 0
+
+        @property
+        def next(self):
+            self.count += 1
+            return self.count
+
+    tickets = Tickets()
+
+    @qd.func
+    def draw():
+        return tickets.next
+
+    @qd.kernel
+    def run() -> int:
+        return 10 * draw() + draw()
+
+    assert run() == 12
 
 
 def test_a_plain_method_of_a_dataclass_sees_its_present_numbers():
@@ -269,10 +322,13 @@ def test_a_compiled_kernel_cannot_be_launched_by_another():
     assert x[0] == 1
 
 
-@pytest.mark.parametrize("test", ["flag", "not flag", "flag == 0", "1 != flag", "flag and True", "bool(flag)"])
+@pytest.mark.parametrize(
+    "test", ["flag", "not flag", "flag == 0", "1 != flag", "is_zero()", "flag and True", "bool(flag)"]
+)
 def test_a_whole_field_is_no_condition(run_cell, test):
     scope = run_cell(f"@qd.kernel\ndef run() -> int:\n    return 1 if {test} else 0\n")
-    scope["flag"] = qd.field(int, ())
+    flag = qd.field(int, ())
+    scope.update(flag=flag, is_zero=lambda: flag == 0)
     with pytest.raises(qd.QuadrantsTypeError, match=r"\[None\]"):
         scope["run"]()
 
@@ -281,12 +337,24 @@ def test_a_whole_field_is_no_condition(run_cell, test):
 
 
 @pytest.mark.parametrize(
-    "change", ["mine.append(i)", "mine.pop()", "theirs.append(1)", "table.update(k=1)", "pair.swap()", "grow(mine)"]
+    "change",
+    [
+        "mine.append(i)",
+        "mine.pop()",
+        "theirs.append(1)",
+        "table.update(k=1)",
+        "pair.swap()",
+        "setattr(pair, 'extra', 1)",
+        "next(scene.old)",
+        "grow(mine)",
+    ],
 )
 @pytest.mark.parametrize("construct", ["for i in range(n)", "if (i := n) > 0"])
 def test_python_objects_cannot_change_under_run_time_control(run_cell, change, construct):
     scope = run_cell(f"@qd.kernel\ndef run(n: int):\n    mine = [0]\n    {construct}:\n        {change}\n")
-    scope.update(theirs=[], table={}, pair=Buffers(1, 2), grow=lambda items: items.append(0))
+    scope.update(
+        scene=Buffers(iter(range(9)), None), theirs=[], table={}, pair=Buffers(1, 2), grow=lambda items: items.append(0)
+    )
     with pytest.raises(qd.QuadrantsSyntaxError, match=r"(?s)line 5.*run-time branch or loop"):
         scope["run"](1)
     assert (scope["theirs"], scope["table"], scope["pair"].old) == ([], {}, 1)
@@ -361,7 +429,7 @@ def test_records_are_told_apart_by_type_and_bits(record):
     assert inverse(record(record(0.0))) == -np.inf and inverse.compile_times() == times
 
 
-@pytest.mark.parametrize("record", [Point, Frozen, Mutable, AllEqual])
+@pytest.mark.parametrize("record", [Point, Frozen, Mutable, AllEqual, lambda x: types.SimpleNamespace(x=x)])
 def test_records_run_on_their_own_fields_and_let_them_go(record):
     @qd.kernel
     def first(given: qd.template()) -> int:

@@ -10,6 +10,12 @@ import quadrants as qd
 PROGRAM = """import numpy as np
 import random
 wind = np.array([1.0, 2.0])
+@qd.func
+def add(target: qd.template(), term):
+    target = target + term
+@qd.func
+def add_twice(target: qd.template(), term):
+    add(target, 2 * term)
 @qd.kernel
 def run(x: qd.types.ndarray(), unused: qd.template()):
     count, total, v = 0, 0.0, qd.Vector([0.0, 0.0])
@@ -53,6 +59,7 @@ def warned(run_cell, tmp_path, monkeypatch):
         ("total, own = max(total, x[i]), 1.0", "'total'"),
         ("total /= x[i]", "'total'"),
         ("v.x = x[i]", "'v'"),
+        ("add_twice(own, x[i]); add_twice(total, x[i])", "'total'"),
         ("v[1] = x[i]", "'v'"),
         ("own = np.dot(wind, wind)", "dot()"),
         ("own = np.linalg.norm(wind)", "norm()"),
@@ -63,7 +70,7 @@ def warned(run_cell, tmp_path, monkeypatch):
 )
 def test_one_warning_at_the_line(warned, statement, words):
     ((file, line, message),) = warned(statement)
-    assert (file, line) == ("<cell>", 11) and words in message
+    assert (file, line) == ("<cell>", 17) and words in message
 
 
 @pytest.mark.parametrize(
@@ -75,6 +82,7 @@ def test_one_warning_at_the_line(warned, statement, words):
         "total += x[i]",
         "count = 1",
         "own = own + x[i]",
+        "add_twice(own, x[i]); add(x[i], own); add(v[i], own)",
         "v[i] = x[i]",
         "x[0] = own + i",
         "own = np.sqrt(2.0) + np.pi + wind[0] + wind.tolist()[1]",

@@ -16,6 +16,9 @@ const SWIZZLE_ALPHABETS: [&str; 3] = ["xyzw", "rgba", "stpq"];
 
 impl<'a> Evaluator<'a> {
     pub fn attribute(&self, value: Val<'a>, name: &Bound<'a, PyString>) -> PyResult<Val<'a>> {
+        if let Some(getter) = self.getter_that_stores(&value, name)? {
+            return self.call_python(&getter, vec![value].into());
+        }
         let text = name.to_str()?;
         let found = match &value {
             Val::Static(object) | Val::Rooted(object, _) if text == "format" && object.is_instance_of::<PyString>() => {
@@ -42,6 +45,15 @@ impl<'a> Evaluator<'a> {
             };
             Err(PyAttributeError::new_err(format!("'{}' has no attribute '{name}'{hint}", value.describe())))
         })
+    }
+
+    /// The function of a property that changes something as it is read, and so is a call like any other.
+    fn getter_that_stores(&self, value: &Val<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<Bound<'a, PyAny>>> {
+        let class =
+            value.as_static().filter(|object| !object.is_instance_of::<PyModule>()).map(|object| object.get_type());
+        let member = class.map(|class| class.getattr_opt(name)).transpose()?.flatten();
+        let Some(property) = member.filter(|member| self.bridge.is(member, Class::Property)) else { return Ok(None) };
+        Ok(Some(self.helper("getter_that_stores", (property,))?).filter(|getter| !getter.is_none()))
     }
 
     /// The func behind a bound method of `receiver`.

@@ -40,8 +40,9 @@ impl<'a> Evaluator<'a> {
         then: &Expression,
         otherwise: &Expression,
     ) -> PyResult<(Val<'a>, bool)> {
-        let condition = self.eval_value(test)?;
-        if let Some(truth) = self.known_truth(&condition)? {
+        let (condition, is_static) = self.eval_marked(test)?;
+        let condition = if self.static_mode.get() { condition } else { self.load(condition)? };
+        if let Some(truth) = self.in_mode(is_static || self.static_mode.get(), || self.known_truth(&condition))? {
             return self.eval_marked(if truth { then } else { otherwise });
         } else if self.is_elementwise(&condition) {
             return Ok((self.select(&condition, &self.eval_value(then)?, &self.eval(otherwise)?)?, false));

@@ -56,12 +56,19 @@ impl<'a> Evaluator<'a> {
         arguments: &[Expression],
         keywords: &Keywords,
     ) -> PyResult<(Val<'a>, bool)> {
-        let callee = self.as_method(self.eval(callee)?)?;
+        let (written, callee) = (callee, self.as_method(self.eval(callee)?)?);
         if callee.as_static().is_some_and(|callee| self.bridge.is_static_function(callee)) {
             return Ok((self.eval_static(arguments)?, true));
         }
-        let arguments = self.eval_arguments(&callee, arguments, keywords)?;
-        Ok((self.call(callee, arguments)?, false))
+        let is_method = matches!(callee, Val::Method(..));
+        let is_func = is_method || callee.as_static().is_some_and(|callee| self.bridge.is(callee, Class::Func));
+        let values = self.eval_arguments(&callee, arguments, keywords)?;
+        let result = self.call(callee, values)?;
+        if is_func && !self.static_mode.get() {
+            let receiver = is_method.then_some(written);
+            self.caution_if_callee_shares(|position| receiver.into_iter().chain(arguments).nth(position))?;
+        }
+        Ok((result, false))
     }
 
     /// Evaluates from left to right. An argument is read before a later one can write to it.

@@ -18,6 +18,13 @@ fn variable_of(target: &Expression) -> Option<Name> {
     }
 }
 
+/// Who else may write to a variable.
+enum Sharing {
+    WithIterations(Name),
+    /// It is the parameter at this position, and a reference.
+    WithCaller(usize),
+}
+
 fn is_local_memory(value: &Val) -> bool {
     match value {
         Val::Place(place) => place.array().is_none(),
@@ -43,20 +50,40 @@ impl<'a> Evaluator<'a> {
     ///
     /// A constant is exempt, as in `found = 1`: whichever iteration stores it last, the result is the same.
     pub fn caution_if_shared(&self, target: &Expression, value: &Val<'a>) -> PyResult<()> {
-        let frame = self.frame();
-        let Some(loop_depth) = frame.constructs.borrow().iter().position(|&around| around == Construct::Parallel)
-        else {
-            return Ok(());
-        };
-        let is_shared = |name: &Name| {
-            frame.binding(*name).is_some_and(|binding| binding.depth <= loop_depth && is_local_memory(&binding.value))
-        };
-        let Some(name) = variable_of(target).filter(is_shared) else { return Ok(()) };
         let is_constant = |scalar: &qd_dialect::Value| scalar.as_int().is_some() || scalar.as_float().is_some();
-        if self.contents([value.clone()])?.scalars.iter().all(is_constant) || self.parallel_loop_runs_in_order() {
+        if self.may_be_shared(target).is_none() || self.contents([value.clone()])?.scalars.iter().all(is_constant) {
             return Ok(());
         }
-        self.caution("shared_store", &frame.text(name))
+        self.note_plain_store(target)
+    }
+
+    /// The variable that a target belongs to, if that is from outside the parallel loop or from outside the func.
+    fn may_be_shared(&self, target: &Expression) -> Option<Sharing> {
+        let (frame, name) = (self.frame(), variable_of(target)?);
+        let binding = frame.binding(name).filter(|binding| is_local_memory(&binding.value))?;
+        if let Some(loop_depth) = frame.constructs.borrow().iter().position(|&around| around == Construct::Parallel) {
+            return (binding.depth <= loop_depth).then_some(Sharing::WithIterations(name));
+        }
+        let position = frame.callee.syntax().parameters.iter().position(|&parameter| parameter == name)?;
+        frame.callee.takes_reference(position).then_some(Sharing::WithCaller(position))
+    }
+
+    fn note_plain_store(&self, target: &Expression) -> PyResult<()> {
+        match self.may_be_shared(target) {
+            Some(Sharing::WithIterations(name)) if !self.parallel_loop_runs_in_order() => {
+                return self.caution("shared_store", &self.frame().text(name));
+            }
+            Some(Sharing::WithCaller(position)) => _ = self.frame().stored_parameters.borrow_mut().insert(position),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// As [`Self::caution_if_shared`], for what the func that has just returned stored through its parameters.
+    pub fn caution_if_callee_shares<'e>(&self, argument_at: impl Fn(usize) -> Option<&'e Expression>) -> PyResult<()> {
+        let stored = self.frame().stored_by_callee.take();
+        let is_one_place = |argument: &&Expression| !matches!(argument.kind, Expr::Subscript(..));
+        stored.into_iter().filter_map(argument_at).filter(is_one_place).try_for_each(|each| self.note_plain_store(each))
     }
 
     /// Whether the parallel loop around this point has one thread, or one iteration.

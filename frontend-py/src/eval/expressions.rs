@@ -137,7 +137,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn static_truth(&self, value: &Val<'a>) -> PyResult<bool> {
         match value.as_static() {
-            Some(_) => self.python_truth(value),
+            Some(_) => self.in_mode(true, || self.python_truth(value)),
             None => raise!(
                 QuadrantsCompilationError,
                 "The conditions here must be compile-time constants, and this is a run-time {}",

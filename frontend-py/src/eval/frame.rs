@@ -1,6 +1,7 @@
 //! One call in progress: its variables, its position, and the constructs around that position.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use pyo3::prelude::*;
@@ -119,6 +120,9 @@ pub struct Frame<'a> {
     /// The number of `Expr`s that existed before the call, and whether it has used one of them.
     pub older_exprs: usize,
     pub uses_outer_values: Cell<bool>,
+    /// The positions of the references that this call has made a plain store to, and the same for its latest callee.
+    pub stored_parameters: RefCell<BTreeSet<usize>>,
+    pub stored_by_callee: RefCell<BTreeSet<usize>>,
     /// For a `real_func`, the variables that its `return` statements fill.
     pub result: RefCell<Option<Val<'a>>>,
 }
@@ -131,6 +135,8 @@ impl<'a> Frame<'a> {
             hidden: RefCell::default(),
             constructs: RefCell::default(),
             uses_outer_values: false.into(),
+            stored_parameters: RefCell::default(),
+            stored_by_callee: RefCell::default(),
             result: RefCell::default(),
             callee,
             called_at_top,

@@ -4,6 +4,7 @@
 //! results is moved to the place of the call instead, and is evaluated again at the next. So is any body after a step
 //! that the trace cannot account for, such as a call of the user's plain Python: what the body read may have changed.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use pyo3::prelude::*;
@@ -35,6 +36,7 @@ struct Version<'a> {
     size: u64,
     /// Whether the body writes to a variable or an array.
     writes: bool,
+    stored_parameters: BTreeSet<usize>,
     /// The evaluator's epoch when the body was begun. It is of no use in a later one.
     epoch: Option<u64>,
 }
@@ -154,7 +156,8 @@ impl<'a> Evaluator<'a> {
         let known = self.functions.borrow().versions.get(&key).cloned();
         let known = known.filter(|version| version.epoch.is_none_or(|begun| begun == epoch));
         let (symbol, result) = match known {
-            Some(Version { symbol, result: Some(result), next_loop, size, writes, .. }) => {
+            Some(Version { symbol, result: Some(result), next_loop, size, writes, stored_parameters, .. }) => {
+                self.frame().stored_by_callee.replace(stored_parameters);
                 self.writes.set(self.writes.get() + u64::from(writes));
                 self.size.add(size)?;
                 self.next_loop.set(next_loop);
@@ -219,6 +222,7 @@ impl<'a> Evaluator<'a> {
                     next_loop: LoopConfig::default(),
                     size: 0,
                     writes: true,
+                    stored_parameters: BTreeSet::new(),
                     epoch: (!callee.is_real()).then_some(epoch),
                 },
             );
@@ -226,6 +230,7 @@ impl<'a> Evaluator<'a> {
         });
         let result = result.inspect_err(|_| _ = self.functions.borrow_mut().versions.remove(key))?;
         self.frames.borrow_mut().pop();
+        self.frame().stored_by_callee.replace(frame.stored_parameters.borrow().clone());
 
         let returned = self.contents([result.clone()])?;
         let may_hide_values =
@@ -252,6 +257,7 @@ impl<'a> Evaluator<'a> {
             next_loop: self.next_loop.get(),
             size,
             writes: self.writes.get() != writes_before,
+            stored_parameters: frame.stored_parameters.take(),
             epoch: Some(epoch),
         };
         self.functions.borrow_mut().versions.insert(Rc::clone(key), version);

@@ -2,6 +2,7 @@
 //!
 //! An array that the evaluator follows from an argument is bound at each launch. One that plain Python takes out of an
 //! argument is *pinned* instead: each launch checks that it is still in the same place, and else compiles again.
+//! The same goes for the shape of an ndarray that plain Python has read.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyWeakrefReference};
@@ -79,13 +80,14 @@ impl<'a> Evaluator<'a> {
             arrays.extend(matches!(node.source, Source::Captured(_)).then(|| object.clone()));
         }
         arrays.extend(inputs.loose_arrays.values().cloned());
+        let measured = inputs.measured_arrays.clone();
         drop(inputs);
 
         let mut on_the_way = FxHashMap::default();
         for (root, object) in roots {
             let is_exposed = self.inputs.borrow().exposed.contains(&root);
             let with_numbers = is_exposed && self.has_run_time_members(&object, root)?;
-            let routes = self.helper("routes", (&object, &arrays, with_numbers))?;
+            let routes = self.helper("routes", (&object, &arrays, &measured, with_numbers))?;
             for (route, found) in routes.extract::<Vec<(Vec<Step<'a>>, Bound<'a, PyAny>)>>()? {
                 self.pin(root, &route, &found, &mut on_the_way)?;
             }
@@ -99,7 +101,7 @@ impl<'a> Evaluator<'a> {
         root: NodeId,
         route: &[Step<'a>],
         found: &Bound<'a, PyAny>,
-        on_the_way: &mut FxHashMap<(NodeId, String), NodeId>,
+        on_the_way: &mut FxHashMap<(NodeId, String, bool), NodeId>,
     ) -> PyResult<()> {
         let mut node = root;
         for (position, (is_attribute, key)) in route.iter().enumerate() {
@@ -118,7 +120,8 @@ impl<'a> Evaluator<'a> {
             };
             let (label, inputs) = (self.label(node) + &step, &mut *self.inputs.borrow_mut());
             inputs.fixed_objects.extend(named);
-            node = *on_the_way.entry((node, step)).or_insert_with(|| inputs.add(source, role, label, found));
+            let is_last = position + 1 == route.len();
+            node = *on_the_way.entry((node, step, is_last)).or_insert_with(|| inputs.add(source, role, label, found));
         }
         // The argument keeps the array alive. If the plan did too, the version would never go.
         for captured in &mut self.inputs.borrow_mut().plan.nodes {

@@ -94,7 +94,8 @@ impl<'a> Evaluator<'a> {
         name: &Bound<'a, PyString>,
     ) -> PyResult<Val<'a>> {
         let whole = Val::Rooted(object.clone(), parent);
-        let lent_before = self.lent.count();
+        let uses_of_arrays = || self.lent.count() + self.inputs.borrow().measured_arrays.len();
+        let uses_before = uses_of_arrays();
         let read = object.getattr(name)?;
         if let Some(function) = self.method_of(&read, object)? {
             self.note("read_attribute", (object, name, read, false))?;
@@ -102,7 +103,7 @@ impl<'a> Evaluator<'a> {
         }
         // A plain method has the object itself, and so has a property that has just used one of its arrays.
         let is_method = self.bridge.is(&read, Class::MethodType) || read.is_instance_of::<PyCFunction>();
-        if is_method || self.lent.count() != lent_before {
+        if is_method || uses_of_arrays() != uses_before {
             self.expose(&whole)?;
             return self.static_result(object, name, read);
         }
@@ -175,11 +176,14 @@ impl<'a> Evaluator<'a> {
             self.import(found)?
         } else if self.bridge.is(&found, Class::Ndarray) {
             return self.array_input(source, label, &self.py.None().into_bound(self.py), found);
-        } else if self.bridge.is(&found, Class::Field) {
+        } else if self.bridge.is(&found, Class::Field) || self.bridge.is(&found, Class::SNode) || found.is_none() {
+            // These are compiled in, so another brings another version. `None` may stand for an array to come.
             let mut named = Named::new();
-            let role = Role::Fixed(Key::identity(&found, &mut named));
-            self.inputs.borrow_mut().fixed_objects.extend(named);
-            self.rooted(source, role, label, found)
+            let role = Role::Fixed(Key::of(&found, &mut named)?);
+            let inputs = &mut *self.inputs.borrow_mut();
+            inputs.fixed_objects.extend(named);
+            inputs.add(source, role, label, &found);
+            Val::Static(found)
         } else if self.helper("may_hold_arrays", (&found,))?.is_truthy()? {
             self.holder(source, label, parent, found)?
         } else {

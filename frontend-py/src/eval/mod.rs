@@ -52,7 +52,7 @@ use frame::Frame;
 pub use intrinsics::intrinsic;
 pub use kernel::{Evaluation, evaluate_kernel};
 pub use numeric::{Binary, Unary};
-pub use reentry::{call_function, compiling, evaluating, require_host_scope, subscript_in_kernel};
+pub use reentry::{call_function, compiling, evaluating, note_shape_read, require_host_scope, subscript_in_kernel};
 
 struct Evaluator<'a> {
     py: Python<'a>,

@@ -44,6 +44,8 @@ pub struct Inputs<'a> {
     pub measured: FxHashSet<NodeId>,
     /// The arrays that have come from Python, by address.
     pub loose_arrays: BTreeMap<usize, Bound<'a, PyAny>>,
+    /// The ndarrays whose shapes plain Python has read, once for each time.
+    pub measured_arrays: Vec<Bound<'a, PyAny>>,
     /// Whether plain Python has put arrays in other places, so that a member no longer says where one was at first.
     pub arrays_have_moved: bool,
     /// Whether it has done so unseen, so that it is not known if they end up where they were.

@@ -79,6 +79,12 @@ pub fn require_host_scope() -> PyResult<()> {
     Ok(())
 }
 
+#[pyfunction]
+#[pyo3(signature = (array, /))]
+pub fn note_shape_read(array: Py<PyAny>) {
+    with_current(|evaluator| evaluator.inputs.borrow_mut().measured_arrays.push(array.into_bound(evaluator.py)));
+}
+
 /// `array[key]`, or with a value `array[key] = value`, in plain Python that a kernel has called.
 pub fn subscript_in_kernel(array: Py<PyAny>, key: Py<PyAny>, value: Option<Py<PyAny>>) -> PyResult<Py<PyAny>> {
     reenter_for_value(|evaluator| {

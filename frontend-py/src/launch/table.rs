@@ -10,6 +10,7 @@ use qd_runtime::Program;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::plan::Plan;
+use crate::bridge::Bridge;
 use crate::key::Key;
 use crate::session::{Resource, Session, lock};
 
@@ -22,8 +23,8 @@ pub struct Specialisation {
     pub plan: Plan,
     pub program: Box<dyn Program>,
     pub results: Results,
-    /// The objects that keys name by address: weak references where Python allows them.
-    pub watched: Vec<Py<PyAny>>,
+    /// The objects that keys name by address.
+    pub watched: Vec<Py<PyWeakrefReference>>,
 }
 
 pub enum Results {
@@ -38,8 +39,7 @@ pub enum Results {
 impl Specialisation {
     /// A dead object's address may belong to another by now.
     pub fn is_alive(&self, py: Python) -> bool {
-        let is_dead =
-            |object: &Py<PyAny>| object.cast_bound::<PyWeakrefReference>(py).is_ok_and(|weak| weak.upgrade().is_none());
+        let is_dead = |weak: &Py<PyWeakrefReference>| weak.bind(py).upgrade().is_none();
         Session::is_current(self.session) && !self.watched.iter().any(is_dead)
     }
 }
@@ -64,7 +64,12 @@ impl Table {
     }
 
     /// References that do not keep the objects alive. When one dies, its versions go, and the fields that they hold.
-    pub fn watch(self: &Arc<Self>, py: Python, keys: &[Key], objects: &[Bound<PyAny>]) -> PyResult<Vec<Py<PyAny>>> {
+    pub fn watch(
+        self: &Arc<Self>,
+        py: Python,
+        keys: &[Key],
+        objects: &[Bound<PyAny>],
+    ) -> PyResult<Vec<Py<PyWeakrefReference>>> {
         let (table, hash) = (Arc::downgrade(self), FxBuildHasher.hash_one(keys));
         let purge = PyCFunction::new_closure(py, None, None, move |arguments, _| {
             if let Some(table) = table.upgrade() {
@@ -72,10 +77,11 @@ impl Table {
             }
         })?;
         let watch = |object: &Bound<PyAny>| {
-            PyWeakrefReference::new_with(object, &purge)
-                .map_or_else(|_| object.clone().unbind(), |weak| weak.into_any().unbind())
+            let through_anchor =
+                |_| PyWeakrefReference::new_with(&Bridge::get(py)?.call(py, "anchor_of", (object,))?, &purge);
+            PyWeakrefReference::new_with(object, &purge).or_else(through_anchor).map(Bound::unbind)
         };
-        Ok(objects.iter().map(watch).collect())
+        objects.iter().map(watch).collect()
     }
 
     fn purge(&self, py: Python, hash: u64) {

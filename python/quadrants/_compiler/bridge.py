@@ -13,6 +13,7 @@ from numpy import ndarray as NumpyArray
 
 from quadrants import _atomics
 from quadrants._annotations import Keyed
+from quadrants._compiler.anchors import anchor_of
 from quadrants._compiler.annotations import describe
 from quadrants._compiler.arguments import (
     build_result,
@@ -30,6 +31,7 @@ from quadrants._compiler.bounded import OPERATORS
 from quadrants._compiler.decorators import Func
 from quadrants._compiler.keys import keying
 from quadrants._compiler.objects import inherits_lifting, is_ours, lifts_numbers, may_hold_arrays, module_of
+from quadrants._compiler.purity import getter_that_stores
 from quadrants._compiler.reports import (
     explain,
     failed_check,
@@ -70,6 +72,8 @@ from quadrants._static import static
 from quadrants._streams import check_stream
 from quadrants._struct import Struct, StructType, member_views
 from quadrants.simt._windows import slice_for_tile
+
+Property = property
 
 
 def slice_array(array: Any, keys: list[Any]) -> Any:

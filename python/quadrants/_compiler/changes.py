@@ -11,7 +11,7 @@ import contextlib
 import functools
 import types
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ import numpy as np
 from quadrants._compiler.objects import ARRAYS, SCALARS, attributes_of, is_holder, is_ours, items_of, may_hold_arrays
 from quadrants._errors import QuadrantsSyntaxError
 from quadrants._matrix import Matrix
+from quadrants._operands import is_runtime
 
 # Each call of plain Python pays for a look at this many members, nearest first: about half a millisecond.
 _MOST_MEMBERS = 2000
@@ -50,6 +51,8 @@ def _state_of(value: Any) -> _State | None:
         return {"function": value.func, "arguments": value.args, "keywords": value.keywords}
     if isinstance(value, types.FunctionType):
         return None if is_ours(value) else _function_state(value)
+    if isinstance(value, Iterator) and not is_holder(value):
+        return {}  # its position cannot be seen
     if isinstance(value, Matrix):
         return dict(enumerate(vars(value).get("_entries", ())))
     if isinstance(value, np.ndarray):
@@ -61,11 +64,18 @@ def _is_same(old: Any, new: Any) -> bool:
     return old is new or (type(old) in SCALARS and type(old) is type(new) and bool(old == new))
 
 
-def _has_changed(value: Any, before: _State, after: _State) -> bool:
-    """A member that had no value until now does not count, as that is how programs fill their caches."""
-    if isinstance(value, (list, deque)) and len(before) != len(after):
+def _fills_a_cache(holder: Any, key: Any, new: Any) -> bool:
+    """Whether a member that had no value looks like a cache: a key of a dict, a private name or a cached property."""
+    if is_runtime(new) or isinstance(holder, (list, deque)):
+        return False
+    if isinstance(holder, (dict, types.FunctionType)):
         return True
-    return any(old is not None and not _is_same(old, after.get(key, _ABSENT)) for key, old in before.items())
+    return str(key).startswith("_") or isinstance(getattr(type(holder), str(key), None), functools.cached_property)
+
+
+def _has_changed(holder: Any, before: _State, after: _State) -> bool:
+    changed = (key for key in before | after if not _is_same(before.get(key, _ABSENT), after.get(key, _ABSENT)))
+    return any(before.get(key) is not None or not _fills_a_cache(holder, key, after.get(key)) for key in changed)
 
 
 def _moved_arrays(before: _State, after: _State) -> list[Any]:
@@ -100,9 +110,13 @@ def _restore(value: Any, state: _State) -> None:
         value.clear()
         value.update(state)
     elif is_holder(value) and not isinstance(value, (list, dict)):
+        plain: Any = type if isinstance(value, type) else object
+        present = attributes_of(value)
+        for name in present.keys() - state.keys():
+            plain.__delattr__(value, name)
         for name, member in state.items():
-            if attributes_of(value).get(name, _ABSENT) is not member:
-                (type if isinstance(value, type) else object).__setattr__(value, name, member)
+            if present.get(name, _ABSENT) is not member:
+                plain.__setattr__(value, name, member)
 
 
 class Changes:
@@ -141,6 +155,11 @@ class Changes:
             # Here a new key is what the kernel asked for, and no cache of a helper's.
             mapping, before = snapshot.states[id(function.__self__)]
             changes = [*changes, *([(mapping, before, dict(mapping))] if len(mapping) > len(before) else [])]
+        if function is next:
+            changes = [
+                *changes,
+                *((each, {}, {}) for each, _ in snapshot.states.values() if isinstance(each, Iterator)),
+            ]
         if not changes:
             return
         read = [value for value, _ in snapshot.states.values() if self._is_from_outside(value)]

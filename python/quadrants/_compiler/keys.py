@@ -10,7 +10,7 @@ import numpy as np
 
 from quadrants._annotations import Keyed
 from quadrants._compiler.decorators import Function
-from quadrants._compiler.objects import attributes_of, is_written_in_python, lifts_numbers
+from quadrants._compiler.objects import ARRAYS, attributes_of, is_written_in_python, lifts_numbers
 from quadrants._dtypes import DataType
 from quadrants._matrix import Matrix
 from quadrants._matrix_type import MatrixType
@@ -71,7 +71,7 @@ def keying(value: Any) -> tuple[int, Any]:
         return Keying.FROZEN_RECORD, value.template_key()
     if cls is np.ndarray and not value.dtype.hasobject:
         return Keying.MUTABLE_RECORD, (value.dtype.str, value.shape, value.tobytes())
-    if cls.__eq__ is object.__eq__:
+    if cls.__eq__ is object.__eq__ or isinstance(value, ARRAYS):
         return Keying.IDENTITY, None
     if not all(base in _OPEN_BASES or is_written_in_python(base) for base in cls.__mro__):
         is_builtin = not is_written_in_python(cls) and cls.__hash__ is not None and not callable(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import dis
 import functools
 import types
 from typing import Any
@@ -39,6 +40,7 @@ _NUMPY_FUNCTIONS = frozenset(
     where zeros zeros_like
     """.split()  # noqa: SIM905
 )
+_STORES = frozenset(dis.opmap[f"STORE_{target}"] for target in ("ATTR", "DEREF", "GLOBAL", "SUBSCR"))
 _IMMUTABLE = (int, float, complex, str, bytes, tuple, range, frozenset, np.generic)
 # The methods of mutable objects that neither change them nor read the contents of a field or an ndarray.
 _READING_METHODS = frozenset(
@@ -87,6 +89,18 @@ def _is_pure_method_of_ours(method: types.MethodType) -> bool:
 def writes_an_argument(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
     """Whether a function of NumPy that is otherwise pure is told where to put its result."""
     return "out" in keywords or (isinstance(function, np.ufunc) and len(arguments) > function.nin)
+
+
+def getter_that_stores(getter: Any) -> Any:
+    """The function of a property that assigns to something, so that to read it is more than a read. Else None."""
+    function = getter.fget
+    is_users = isinstance(function, types.FunctionType) and not is_ours(function)
+    return function if is_users and _stores(function.__code__) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _stores(code: types.CodeType) -> bool:
+    return not _STORES.isdisjoint(code.co_code[::2])
 
 
 def only_builds_a_tuple(function: Any) -> bool:

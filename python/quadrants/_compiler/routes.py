@@ -29,11 +29,16 @@ def _members(value: Any) -> Iterator[tuple[Step, Any]]:
             yield (True, "__class__"), type(value)
 
 
-def routes(root: Any, arrays: Sequence[Any], with_numbers: bool) -> list[tuple[list[Step], Any]]:
-    """Each way from `root` to one of the arrays, and that array. `with_numbers` adds the numbers in `root` itself."""
-    wanted = {id(array) for array in arrays}
+def routes(
+    root: Any, arrays: Sequence[Any], measured: Sequence[Any], with_numbers: bool
+) -> list[tuple[list[Step], Any]]:
+    """Each way from `root` to one of `arrays` or to the shape of one of `measured`, and what is at its end.
+
+    `with_numbers` adds the numbers in `root` itself.
+    """
+    wanted, wanted_shapes = set(map(id, arrays)), set(map(id, measured))
     found = [([step], member) for step, member in _members(root) if with_numbers and isinstance(member, (int, float))]
-    pending: deque[tuple[list[Step], list[Any]]] = deque([([], [root])] if wanted else [])
+    pending: deque[tuple[list[Step], list[Any]]] = deque([([], [root])] if wanted or wanted_shapes else [])
     visits: dict[int, int] = {}
     members_seen = 0
     while pending and members_seen < _MOST_MEMBERS:
@@ -42,6 +47,8 @@ def routes(root: Any, arrays: Sequence[Any], with_numbers: bool) -> list[tuple[l
             members_seen += 1
             if id(array := unwrapped(member)) in wanted:
                 found.append(([*route, step], array))
+            elif id(array) in wanted_shapes:
+                found.append(([*route, step, (True, "shape")], array.shape))
             if may_hold_arrays(member) and not any(member is holder for holder in holders):
                 visits[id(member)] = visits.get(id(member), 0) + 1
                 if visits[id(member)] <= _MOST_WAYS_THROUGH_AN_OBJECT:

@@ -11,7 +11,7 @@ from quadrants._containers import sharing, transfer
 from quadrants._containers.base import Container, MatrixAccess
 from quadrants._containers.snode import Place, SNode
 from quadrants._dtypes import DataType
-from quadrants._errors import QuadrantsRuntimeError
+from quadrants._errors import QuadrantsRuntimeError, QuadrantsTypeError
 from quadrants._lazy import cached_property
 from quadrants._matrix_type import with_shape
 from quadrants._native import core
@@ -204,6 +204,14 @@ class ScalarField(LeafField):
     def __repr__(self) -> str:
         return "<qd.field>"
 
+    def __eq__(self, other: object) -> bool:
+        """Plain Python that a kernel calls would find the field equal to no number, whatever it holds."""
+        if isinstance(other, (int, float)) and core.compiling():
+            raise QuadrantsTypeError("A whole field is no number; index it first, with [None] if it has no axes")
+        return self is other or NotImplemented
+
+    __hash__ = object.__hash__
+
 
 class ComponentField(ScalarField):
     """One component of a vector or matrix field, over the same storage."""
@@ -219,7 +227,7 @@ class ComponentField(ScalarField):
 
     def _companion(self, name: str) -> Any:
         companion = getattr(self._owner, name)
-        return companion and companion._component(self._number)
+        return None if companion is None else companion._component(self._number)
 
     def _components(self) -> Iterator[tuple[LeafField, int]]:
         yield self._owner, self._number

@@ -36,6 +36,16 @@ class Ndarray(Container):
         get_runtime().containers.add(self)
 
     @property
+    def shape(self) -> Any:
+        """The number of elements along each axis."""
+        core.note_shape_read(self)
+        return vars(self)["shape"]
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        vars(self)["shape"] = shape
+
+    @property
     def element_type(self) -> Any:
         """The scalar, vector or matrix type of an element."""
         return with_shape(self.dtype, self.element_shape)

@@ -71,6 +71,7 @@ class TensorAccess:
     shape: Any = None
     layout: Any = None
     grad: Any = None
+    __eq__ = torch.Tensor.__eq__  # a field's own only refuses numbers while a kernel is compiled
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
