@@ -1,4 +1,4 @@
-// What Rust needs and MLIR's C API lacks. ../src/ffi.rs declares the same functions.
+// What Rust needs and MLIR's C API lacks. ../src/sys/ffi.rs declares the same functions.
 
 #include "Dialect.h"
 
@@ -38,31 +38,55 @@ int qdMemoryTypeKind(MlirType handle) {
                                      : -1;
 }
 
-/// Every fast-math flag but those that assume that there is no NaN or infinity.
-MlirAttribute qdFastMathAttrGet(MlirContext context) {
-  using Flags = arith::FastMathFlags;
-  return wrap(arith::FastMathFlagsAttr::get(unwrap(context), bitEnumClear(Flags::fast, Flags::nnan | Flags::ninf)));
+MlirAttribute qdFastMathAttrGet(MlirContext context, uint32_t flags) {
+  return wrap(arith::FastMathFlagsAttr::get(unwrap(context), arith::FastMathFlags(flags)));
+}
+
+/// No flags, for an op that cannot have any.
+uint32_t qdOperationGetFastMath(MlirOperation handle) {
+  auto op = dyn_cast<arith::ArithFastMathInterface>(unwrap(handle));
+  arith::FastMathFlagsAttr flags = op ? op.getFastMathFlagsAttr() : nullptr;
+  return flags ? uint32_t(flags.getValue()) : 0;
 }
 
 MlirAttribute qdNoSignedWrapAttrGet(MlirContext context) {
   return wrap(arith::IntegerOverflowFlagsAttr::get(unwrap(context), arith::IntegerOverflowFlags::nsw));
 }
 
+bool qdOperationIsLoop(MlirOperation op) { return isa<LoopLikeOpInterface>(unwrap(op)); }
+
+/// Writes the index and the two bounds of one dimension of a counted loop, and returns whether there is such a one.
+bool qdLoopGetDimension(MlirOperation op, intptr_t dimension, MlirValue *values) {
+  auto loop = dyn_cast<LoopLikeOpInterface>(unwrap(op));
+  auto indices = loop ? loop.getLoopInductionVars() : std::nullopt;
+  if (!indices || size_t(dimension) >= indices->size())
+    return false;
+  auto lower = loop.getLoopLowerBounds(), upper = loop.getLoopUpperBounds();
+  if (!lower || !upper || !isa<Value>((*lower)[dimension]) || !isa<Value>((*upper)[dimension]))
+    return false;
+  values[0] = wrap((*indices)[dimension]);
+  values[1] = wrap(cast<Value>((*lower)[dimension]));
+  values[2] = wrap(cast<Value>((*upper)[dimension]));
+  return true;
+}
+
 bool qdOperationIsPure(MlirOperation op) { return isMemoryEffectFree(unwrap(op)); }
 
 bool qdOperationIsSpeculatable(MlirOperation op) { return isSpeculatable(unwrap(op)); }
 
-/// Takes an op out of its block and lets go of its operands, without freeing it.
+/// Takes an op out of its block and lets go of its operands. It stays allocated until `qdContextFreeRetired`.
 void qdOperationRetire(MlirOperation handle) {
   Operation *op = unwrap(handle);
   op->dropAllReferences();
   op->remove();
+  op->getContext()->getLoadedDialect<qd::QdDialect>()->retired.push_back(op);
 }
 
-void qdOperationFree(MlirOperation handle) {
-  Operation *op = unwrap(handle);
-  op->dropAllDefinedValueUses();
-  op->destroy();
+void qdContextFreeRetired(MlirContext context) {
+  for (Operation *op : std::exchange(unwrap(context)->getLoadedDialect<qd::QdDialect>()->retired, {})) {
+    op->dropAllDefinedValueUses();
+    op->destroy();
+  }
 }
 
 /// A copy with other operands and result types, and empty regions. Properties are copied as they are, which is much

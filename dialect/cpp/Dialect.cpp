@@ -4,6 +4,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -17,6 +18,7 @@ using namespace qd;
 #include "QdOps.cpp.inc"
 
 void QdDialect::initialize() {
+  registerAttributes();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "QdTypes.cpp.inc"
@@ -52,11 +54,22 @@ MEMORY_SYNTAX(FieldType)
 MEMORY_SYNTAX(LocalType)
 MEMORY_SYNTAX(BufferType)
 
+/// Puts the name that the text gave each index into its location, from where the printer takes it again.
+static void keepNames(Region &body, ArrayRef<OpAsmParser::Argument> indices) {
+  for (auto [parsed, index] : llvm::zip(indices, body.getArguments())) {
+    StringRef name = parsed.ssaName.name.drop_front();
+    bool isMadeUp = name.starts_with("arg") || llvm::isDigit(name.front());
+    if (!isMadeUp && !parsed.sourceLoc)
+      index.setLoc(NameLoc::get(StringAttr::get(index.getContext(), name), index.getLoc()));
+  }
+}
+
 template <typename Loop>
 static ParseResult parseLoopBody(OpAsmParser &parser, OperationState &state, ArrayRef<OpAsmParser::Argument> indices) {
   Region &body = *state.addRegion();
   if (parser.parseOptionalAttrDictWithKeyword(state.attributes) || parser.parseRegion(body, indices))
     return failure();
+  keepNames(body, indices);
   Loop::ensureTerminator(body, parser.getBuilder(), state.location);
   return success();
 }

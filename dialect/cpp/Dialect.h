@@ -8,10 +8,14 @@
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "QdDialect.h.inc"
 #include "QdEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "QdAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "QdTypes.h.inc"
 #define GET_OP_CLASSES

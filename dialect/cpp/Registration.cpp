@@ -1,4 +1,4 @@
-// The dialects and passes that the compiler links, passes written in Rust, and the driver of qd-opt.
+// The dialects and passes that the compiler links, and passes written in Rust.
 //
 // Each is named singly: registering all of MLIR would nearly double the size of the wheel.
 
@@ -19,7 +19,6 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 
 #include "mlir-c/Dialect/Arith.h"
@@ -40,10 +39,17 @@ using namespace mlir;
 void registerComputeTranslations(DialectRegistry &registry);
 void registerComputePasses();
 
-/// Mirrors `RawPass` in ../src/ffi.rs. All of it lives as long as the process.
+/// These mirror `RawOption` and `RawPass` in ../src/sys/ffi.rs. They live as long as the process.
+struct QdOption {
+  MlirStringRef name, initial, summary;
+};
+
 struct QdPass {
   MlirStringRef name, summary, dialect;
-  bool (*run)(const QdPass *pass, MlirOperation module);
+  intptr_t optionCount;
+  const QdOption *options;
+  /// `values` has the text of each option.
+  bool (*run)(const QdPass *pass, MlirOperation module, const MlirStringRef *values);
 };
 
 static void insertDialects(DialectRegistry &registry) {
@@ -64,7 +70,12 @@ static SmallVector<MlirDialectHandle> gpuDialects() {
 namespace {
 class RustPass : public OperationPass<ModuleOp> {
 public:
-  explicit RustPass(const QdPass *pass) : OperationPass(TypeID::getFromOpaquePointer(pass)), pass(pass) {}
+  explicit RustPass(const QdPass *pass) : OperationPass(TypeID::getFromOpaquePointer(pass)), pass(pass) {
+    for (const QdOption &option : ArrayRef(pass->options, pass->optionCount))
+      options.push_back(std::make_unique<Option<std::string>>(*this, unwrap(option.name),
+                                                              llvm::cl::desc(unwrap(option.summary)),
+                                                              llvm::cl::init(unwrap(option.initial).str())));
+  }
 
   StringRef getName() const override { return getArgument(); }
   StringRef getArgument() const override { return unwrap(pass->name); }
@@ -79,12 +90,14 @@ public:
   }
 
   void runOnOperation() override {
-    if (!pass->run(pass, wrap(getOperation().getOperation())))
+    auto values = llvm::map_to_vector(options, [](auto &option) { return wrap(StringRef(option->getValue())); });
+    if (!pass->run(pass, wrap(getOperation().getOperation()), values.data()))
       signalPassFailure();
   }
 
 private:
   const QdPass *pass;
+  SmallVector<std::unique_ptr<Option<std::string>>> options;
 };
 } // namespace
 
@@ -125,13 +138,5 @@ void qdRegisterPipeline(MlirStringRef name, MlirStringRef summary, MlirStringRef
   PassPipelineRegistration<>(unwrap(name), unwrap(summary), [passes = unwrap(text).str()](OpPassManager &manager) {
     (void)parsePassPipeline(passes, manager);
   });
-}
-
-int qdOptMain(int count, char **arguments) {
-  DialectRegistry registry;
-  qdRegisterDialects(wrap(&registry));
-  LogicalResult result = MlirOptMain(count, arguments, "Runs passes on qd IR\n", registry);
-  llvm::outs().flush();
-  return asMainReturnCode(result);
 }
 }

@@ -1,4 +1,4 @@
-// The binary form of the SPIR-V dialect. ../src/ffi.rs declares the same function.
+// The binary form of the SPIR-V dialect. ../src/sys/ffi.rs declares the same function.
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"

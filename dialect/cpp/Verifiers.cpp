@@ -2,6 +2,8 @@
 
 #include "Dialect.h"
 
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
 using namespace mlir;
 using namespace qd;
 
@@ -45,9 +47,34 @@ static LogicalResult verifyYields(Operation *op, Region &region, TypeRange expec
 }
 
 static LogicalResult verifyUpdate(Operation *op, Update update, Type type) {
-  if (isa<FloatType>(type) && update >= Update::umin && update <= Update::bit_xor)
+  if (isa<FloatType>(type) && update >= Update::UnsignedMin && update <= Update::Xor)
     return op->emitOpError("cannot apply ") << stringifyUpdate(update) << " to a float";
   return success();
+}
+
+/// These ops order parallel loops, so they can only be where such a loop can. A function is inlined there.
+static LogicalResult verifyAtTopLevel(Operation *op) {
+  if (!isa<KernelOp, RepeatOp, ConcurrentOp, FunctionOpInterface>(op->getParentOp()))
+    return op->emitOpError("must be at the top level of a kernel or a function");
+  return success();
+}
+
+LogicalResult RepeatOp::verify() {
+  if (failed(verifyAtTopLevel(*this)))
+    return failure();
+  if (!getFlag())
+    return verifyYields(*this, getBody(), IntegerType::get(getContext(), 1));
+  auto kernel = (*this)->getParentOfType<KernelOp>();
+  if (*getFlag() % 8 || !kernel || *getFlag() >= kernel.getScratchBytes())
+    return emitOpError("needs a flag at a multiple of 8 bytes in the kernel's scratch memory");
+  return verifyYields(*this, getBody(), {});
+}
+
+LogicalResult ConcurrentOp::verify() {
+  for (Region &branch : getBranches())
+    if (failed(verifyYields(*this, branch, {})))
+      return failure();
+  return verifyAtTopLevel(*this);
 }
 
 LogicalResult TaskOp::verify() {
@@ -68,6 +95,13 @@ LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return success();
 }
 
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  Operation *container = symbols.lookupNearestSymbolFrom(*this, getContainerAttr());
+  if (!container || !container->hasTrait<OpTrait::SymbolTable>() || !symbols.lookupSymbolIn(container, getFunctionAttr()))
+    return emitOpError("names no function: ") << getFunctionAttr() << " in " << getContainerAttr();
+  return success();
+}
+
 LogicalResult ParallelOp::verify() {
   TypeRange indices = getBody().getArgumentTypes();
   if (indices.empty() || !llvm::equal(getLower().getTypes(), indices) || !llvm::equal(getUpper().getTypes(), indices))
@@ -79,7 +113,7 @@ LogicalResult ParallelOp::verify() {
     return emitOpError("needs one update for each result");
   for (auto [number, type] : llvm::zip(updates, getResultTypes())) {
     std::optional<Update> update = symbolizeUpdate(number);
-    if (!update || update == Update::exchange)
+    if (!update || update == Update::Exchange)
       return emitOpError("can only reduce with an update whose order does not matter");
     if (failed(verifyUpdate(*this, *update, type)))
       return failure();
@@ -132,33 +166,6 @@ LogicalResult ParamOp::verify() {
 
 LogicalResult FieldOp::verify() {
   return getOrigin().size() <= getType().getShape().size() ? success() : emitOpError("has more origins than axes");
-}
-
-LogicalResult qd::verifyGrid(Operation *node, ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes) {
-  if (axes.size() != sizes.size() || llvm::any_of(sizes, [](int64_t size) { return size < 0; }))
-    return node->emitOpError("needs one size, not negative, for each axis");
-  if (!isa<DenseOp>(node) && (axes.empty() || llvm::is_contained(sizes, 0) || (isa<DynamicOp>(node) && axes.size() > 1)))
-    return node->emitOpError("needs at least one cell and one axis, and just one axis for a list");
-  return success();
-}
-
-LogicalResult PlaceOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto field = symbols.lookupNearestSymbolFrom<FieldOp>(*this, getFieldAttr());
-  if (!field)
-    return emitOpError("names no field: ") << getFieldAttr();
-  ArrayRef<int64_t> shape = field.getType().getShape();
-  size_t axes = field.getOrigin().size();
-  if (getComponent() >= uint64_t(ShapedType::getNumElements(shape.drop_front(axes))))
-    return emitOpError("names a component that the field lacks");
-  SmallVector<int64_t> spanned(axes, 1);
-  auto list = [](Operation *node, StringRef name) { return node->getAttrOfType<DenseI64ArrayAttr>(name).asArrayRef(); };
-  for (Operation *node = (*this)->getParentOp(); !isa<TreeOp>(node); node = node->getParentOp())
-    for (auto [axis, size] : llvm::zip(list(node, "axes"), list(node, "sizes"))) {
-      if (size_t(axis) >= axes)
-        return emitOpError("is under an axis that the field lacks");
-      spanned[axis] *= size;
-    }
-  return llvm::equal(spanned, shape.take_front(axes)) ? success() : emitOpError("is under nodes of another shape");
 }
 
 LogicalResult GetOp::verifySymbolUses(SymbolTableCollection &symbols) {

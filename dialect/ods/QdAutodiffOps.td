@@ -1,4 +1,4 @@
-// Ops that only steer differentiation. The passes that differentiate remove them, or else `qd-reattach` does.
+// Ops that only steer differentiation. The passes that differentiate remove them, or else `qd-strip-autodiff-ops` does.
 
 #ifndef QD_AUTODIFF_OPS_TD
 #define QD_AUTODIFF_OPS_TD

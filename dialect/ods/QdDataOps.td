@@ -4,8 +4,11 @@
 #define QD_DATA_OPS_TD
 
 include "QdDialect.td"
+include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+
+defvar NamesResult = DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>;
 
 def Qd_ParamOp : Qd_Op<"param", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let summary = "Declares a scalar or an array that each launch supplies";
@@ -13,11 +16,15 @@ def Qd_ParamOp : Qd_Op<"param", [Symbol, HasParent<"::mlir::ModuleOp">]> {
     The value starts at `slot` of the argument block. An array takes one slot for its address and one for each
     run-time extent. It is packed, with its axes in memory in the given `order` (row-major by default), unless it is
     `strided`: then a stride for every dimension follows. Offsets into a `wide` array need 64 bits.
+
+    An array takes part in differentiation if it has a `shadow`: an array of the same type for its adjoints or tangents.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<AnyTypeOf<[Qd_Scalar, Qd_NdarrayType]>>:$type,
-                       I64Attr:$slot, OptionalAttr<DenseI64ArrayAttr>:$order, UnitAttr:$strided, UnitAttr:$wide);
+                       I64Attr:$slot, OptionalAttr<DenseI64ArrayAttr>:$order, UnitAttr:$strided, UnitAttr:$wide,
+                       OptionalAttr<FlatSymbolRefAttr>:$shadow);
   let assemblyFormat = [{
-    $sym_name `slot` $slot (`order` $order^)? oilist(`strided` $strided | `wide` $wide) attr-dict `:` $type
+    $sym_name `slot` $slot (`order` $order^)? oilist(`strided` $strided | `wide` $wide | `shadow` $shadow)
+    attr-dict `:` $type
   }];
   let hasVerifier = 1;
 }
@@ -26,16 +33,20 @@ def Qd_FieldOp : Qd_Op<"field", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let summary = "Declares a field";
   let description = [{
     `origin` has the first index of each axis. The dimensions of the type beyond those are an element's components.
+    `shadow` is as for `qd.param`.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Qd_FieldType>:$type, DenseI64ArrayAttr:$origin);
-  let assemblyFormat = "$sym_name `origin` $origin attr-dict `:` $type";
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Qd_FieldType>:$type, DenseI64ArrayAttr:$origin,
+                       OptionalAttr<FlatSymbolRefAttr>:$shadow);
+  let assemblyFormat = "$sym_name `origin` $origin (`shadow` $shadow^)? attr-dict `:` $type";
   let hasVerifier = 1;
 }
 
-def Qd_TreeOp : Qd_Op<"tree", [NoTerminator, SingleBlock, HasParent<"::mlir::ModuleOp">]> {
+def Qd_TreeOp : Qd_Op<"tree", [NoTerminator, SingleBlock, HasParent<"::mlir::ModuleOp">,
+                               DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "One allocation, and the layout of the fields in it";
   let description = [{
-    Its address is in `slot` of the argument block. Only the nodes that the kernel uses need appear.
+    Its address is in `slot` of the argument block. Only the nodes that the kernel uses need appear. The children
+    of the tree, and those of each node, must fit in their parent without overlapping.
 
     ```mlir
     qd.tree slot 3 bytes 512 {
@@ -70,7 +81,7 @@ def Qd_DenseOp : Qd_NodeOp<"dense"> {
   let summary = "A node of a tree: a row-major grid of cells";
   let description = [{
     The grid starts `offset` bytes into a cell of its parent, and its own cells are `cell` bytes apart. An axis that
-    several nodes span is a number in mixed radix, whose leading digit belongs to the outermost node.
+    several nodes span is delinearised over their sizes, with the outermost node most significant.
   }];
 }
 
@@ -80,7 +91,7 @@ def Qd_PlaceOp : Qd_Op<"place", [InTree, DeclareOpInterfaceMethods<SymbolUserOpI
   let assemblyFormat = "$field `[` $component `]` `offset` $offset attr-dict";
 }
 
-def Qd_GetOp : Qd_Op<"get", [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def Qd_GetOp : Qd_Op<"get", [Pure, NamesResult, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "The value of a parameter or a field";
   let arguments = (ins FlatSymbolRefAttr:$symbol);
   let results = (outs AnyTypeOf<[Qd_Scalar, Qd_NdarrayType, Qd_FieldType]>:$result);
@@ -108,10 +119,12 @@ def Qd_ViewOp : Qd_Op<"view", [Pure, TypesMatchWith<"the view has the elements o
   let hasVerifier = 1;
 }
 
-def Qd_LocalOp : Qd_Op<"local"> {
+def Qd_LocalOp : Qd_Op<"local", [NamesResult]> {
   let summary = "A new variable, filled with zeros";
+  let description = [{ `variable` is what the user called it. Only the printer reads that. }];
+  let arguments = (ins OptionalAttr<StrAttr>:$variable);
   let results = (outs Res<AnyTypeOf<[Qd_LocalType, Qd_BufferType]>, "", [MemAlloc]>:$result);
-  let assemblyFormat = "attr-dict `:` type($result)";
+  let assemblyFormat = "($variable^)? attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 

@@ -8,6 +8,8 @@ include "mlir/IR/BuiltinTypeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 
+include "QdDiscardableAttrs.td"
+
 def Qd_Dialect : Dialect {
   let name = "qd";
   let cppNamespace = "::qd";
@@ -15,7 +17,21 @@ def Qd_Dialect : Dialect {
   let description = [{
     A module holds one `qd.kernel`, the functions that it calls, and declarations of the parameters, fields and
     trees that they use. Arithmetic is `arith` and `math`; branching is `scf`.
-  }];
+
+    Facts about the module and about upstream's ops are the attributes below. Any other `qd.*` attribute is an error.
+
+    | Name | On | Value | Meaning |
+    | --- | --- | --- | --- |
+}] # !interleave(!foreach(attr, Qd_Discardables, attr.tableRow), "") # "  ";
+  let extraClassDeclaration = [{
+    /// Ops that Rust has erased, and that its handles may still point to. See `qdOperationRetire`.
+    std::vector<::mlir::Operation *> retired;
+
+    void registerAttributes();
+
+#define QD_FOR_EACH_DISCARDABLE(X) }] # !interleave(!foreach(attr, Qd_Discardables, attr.macroCall), " ") # "\n";
+  let hasOperationAttrVerify = 1;
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
 
@@ -68,9 +84,10 @@ def Qd_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat], "integer or float">;
 def Qd_Index : AnyTypeOf<[I32, I64], "i32 or i64">;
 
 def Qd_Update : I32EnumAttr<"Update", "how a new value is combined with an old one", [
-    I32EnumAttrCase<"add", 0>, I32EnumAttrCase<"mul", 1>, I32EnumAttrCase<"min", 2>, I32EnumAttrCase<"max", 3>,
-    I32EnumAttrCase<"umin", 4>, I32EnumAttrCase<"umax", 5>, I32EnumAttrCase<"bit_and", 6>,
-    I32EnumAttrCase<"bit_or", 7>, I32EnumAttrCase<"bit_xor", 8>, I32EnumAttrCase<"exchange", 9>]> {
+    I32EnumAttrCase<"Add", 0, "add">, I32EnumAttrCase<"Mul", 1, "mul">, I32EnumAttrCase<"Min", 2, "min">,
+    I32EnumAttrCase<"Max", 3, "max">, I32EnumAttrCase<"UnsignedMin", 4, "umin">,
+    I32EnumAttrCase<"UnsignedMax", 5, "umax">, I32EnumAttrCase<"And", 6, "bit_and">, I32EnumAttrCase<"Or", 7, "bit_or">,
+    I32EnumAttrCase<"Xor", 8, "bit_xor">, I32EnumAttrCase<"Exchange", 9, "exchange">]> {
   let cppNamespace = "::qd";
 }
 

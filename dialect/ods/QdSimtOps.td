@@ -25,9 +25,11 @@ def Qd_SharedOp : Qd_Op<"shared"> {
   let summary = "Memory that the threads of a block share";
   let description = [{
     Each such op stands for one array for each block, however often it runs. What it holds at first is undefined.
+    `offset` is its position in the block's memory, in bytes, once that is laid out.
   }];
+  let arguments = (ins OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$offset);
   let results = (outs Res<AnyTypeOf<[Qd_LocalType, Qd_BufferType]>, "", [MemAlloc]>:$result);
-  let assemblyFormat = "attr-dict `:` type($result)";
+  let assemblyFormat = "(`at` $offset^)? attr-dict `:` type($result)";
 }
 
 def Qd_BarrierOp : Qd_Op<"barrier"> {

@@ -24,8 +24,9 @@ def Qd_DynamicOp : Qd_NodeOp<"dynamic", (ins ConfinedAttr<I64Attr, [IntPositive]
   let summary = "A node of a tree: a list, as its length and a table of blocks of `chunk` cells";
 }
 
-class Qd_CellOp<string mnemonic, list<OpVariableDecorator> effects, dag result = (outs)> : Qd_Op<mnemonic> {
-  let arguments = (ins Arg<Qd_FieldType, "", effects>:$memory, Variadic<Qd_Index>:$indices);
+class Qd_CellOp<string mnemonic, list<OpVariableDecorator> effects, dag result = (outs), dag more = (ins)>
+    : Qd_Op<mnemonic> {
+  let arguments = !con((ins Arg<Qd_FieldType, "", effects>:$memory, Variadic<Qd_Index>:$indices), more);
   let results = result;
   let assemblyFormat = "$memory `[` ($indices^ `:` type($indices))? `]` attr-dict `:` qualified(type($memory))";
   let hasVerifier = 1;
@@ -34,8 +35,16 @@ class Qd_CellOp<string mnemonic, list<OpVariableDecorator> effects, dag result =
   }];
 }
 
-def Qd_IsActiveOp : Qd_CellOp<"is_active", [MemRead], (outs I1:$result)> {
+def Qd_IsActiveOp : Qd_CellOp<"is_active", [MemRead], (outs I1:$result),
+    (ins UnitAttr:$visits, OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$guard_rank, UnitAttr:$was_active)> {
   let summary = "Whether a cell is active";
+  let description = [{
+    | Attribute | Meaning |
+    | --- | --- |
+    | `visits` | It starts each iteration of a serial loop over the indices of the field |
+    | `guard_rank` | It guards a parallel loop over cells, and no two iterations share this many leading indices |
+    | `was_active` | The cell must also have been active when its node's snapshot was taken |
+  }];
 }
 
 def Qd_ActivateOp : Qd_CellOp<"activate", [MemRead, MemWrite]> {

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Builder, Location, Op, Value};
+use crate::builder::Builder;
+use crate::sys::{Location, Op, Value};
 
 /// Says which value stands for which. A value that is not mapped stands for itself.
 #[derive(Default)]
@@ -46,7 +47,9 @@ impl<'c> Mapping<'c> {
             let Some(block) = op.region(position).entry() else { continue };
             let new_block = copy.region(position).add_block(&[]);
             for argument in block.arguments() {
-                self.insert(argument, new_block.add_argument(argument.ty()));
+                let new = new_block.add_argument(argument.ty());
+                new.set_argument_location(argument.location());
+                self.insert(argument, new);
             }
             for inner in block.ops() {
                 self.clone_op(b.append_to(new_block), inner);

@@ -1,8 +1,13 @@
 //! Arithmetic, on scalars and vectors alike. Integers are signed unless a method says otherwise.
 
-use super::Builder;
-use crate::{Attr, Type, Update, Value};
+use crate::builder::Builder;
+use crate::legacy::Named;
+use crate::ods::OpKind::{self, *};
+use crate::ods::arith::{self, CmpFPredicate, CmpIPredicate};
+use crate::ods::qd::Update;
+use crate::sys::{Attr, Type, Value};
 
+/// A comparison, whatever the type of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compare {
     Eq,
@@ -15,7 +20,7 @@ pub enum Compare {
 
 impl<'c> Builder<'c> {
     pub fn constant(self, ty: Type<'c>, value: Attr<'c>) -> Value<'c> {
-        self.op("arith.constant").attr("value", value).value(ty)
+        arith::ConstantOp::create(self, ty, value).result()
     }
 
     /// A whole number of any integer or float type.
@@ -40,70 +45,72 @@ impl<'c> Builder<'c> {
     }
 
     /// An `arith` or `math` op whose result has the type of its first operand.
-    pub fn apply(self, name: &str, operands: &[Value<'c>]) -> Value<'c> {
+    pub fn apply(self, kind: impl Named, operands: &[Value<'c>]) -> Value<'c> {
         let ty = operands[0].ty();
-        self.op(name).operands(operands).attr("fastmath", self.fast_math.filter(|_| ty.is_float())).value(ty)
+        self.op(kind.spelling()).operands(operands).attr("fastmath", self.fast_math.filter(|_| ty.is_float())).value(ty)
     }
 
     /// Applies an op to a value and a constant of its type.
-    pub fn apply_int(self, name: &str, value: Value<'c>, constant: i64) -> Value<'c> {
-        self.apply(name, &[value, self.int(value.ty(), constant)])
+    pub fn apply_int(self, kind: impl Named, value: Value<'c>, constant: i64) -> Value<'c> {
+        self.apply(kind, &[value, self.int(value.ty(), constant)])
     }
 
-    /// An integer `arith` op that is known not to overflow.
-    pub fn exactly(self, name: &str, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+    /// An integer `arith` op that is known not to overflow as a signed number.
+    pub fn apply_nsw(self, kind: impl Named, left: Value<'c>, right: Value<'c>) -> Value<'c> {
         let flags = self.context().no_signed_wrap();
-        self.op(name).operands(&[left, right]).attr("overflowFlags", flags).value(left.ty())
+        self.op(kind.spelling()).operands(&[left, right]).attr("overflowFlags", flags).value(left.ty())
     }
 
-    fn either(self, on_ints: &str, on_floats: &str, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+    fn either(self, on_ints: OpKind, on_floats: OpKind, left: Value<'c>, right: Value<'c>) -> Value<'c> {
         self.apply(if left.ty().is_float() { on_floats } else { on_ints }, &[left, right])
     }
 
     pub fn add(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.either("arith.addi", "arith.addf", left, right)
+        self.either(ArithAddI, ArithAddF, left, right)
     }
 
     pub fn sub(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.either("arith.subi", "arith.subf", left, right)
+        self.either(ArithSubI, ArithSubF, left, right)
     }
 
     pub fn mul(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.either("arith.muli", "arith.mulf", left, right)
+        self.either(ArithMulI, ArithMulF, left, right)
     }
 
     pub fn min(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.either("arith.minsi", "arith.minnumf", left, right)
+        self.either(ArithMinSI, ArithMinNumF, left, right)
     }
 
     pub fn max(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.either("arith.maxsi", "arith.maxnumf", left, right)
+        self.either(ArithMaxSI, ArithMaxNumF, left, right)
     }
 
     pub fn and(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.apply("arith.andi", &[left, right])
+        self.apply(ArithAndI, &[left, right])
     }
 
     pub fn or(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.apply("arith.ori", &[left, right])
+        self.apply(ArithOrI, &[left, right])
     }
 
     pub fn xor(self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.apply("arith.xori", &[left, right])
+        self.apply(ArithXOrI, &[left, right])
     }
 
     /// Flips every bit.
     pub fn invert(self, value: Value<'c>) -> Value<'c> {
-        self.apply_int("arith.xori", value, -1)
+        self.apply_int(ArithXOrI, value, -1)
     }
 
     /// Compares as Python does: only `Ne` holds for a NaN.
     pub fn compare(self, how: Compare, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        if left.ty().is_float() {
-            self.predicate("arith.cmpf", [1, 13, 4, 5, 2, 3][how as usize], left, right)
-        } else {
-            self.predicate("arith.cmpi", how as i64, left, right)
+        if !left.ty().is_float() {
+            use CmpIPredicate::*;
+            return self.compare_ints([Eq, Ne, Slt, Sle, Sgt, Sge][how as usize], left, right);
         }
+        use CmpFPredicate::*;
+        let predicate = [Oeq, Une, Olt, Ole, Ogt, Oge][how as usize];
+        arith::CmpFOp::create(self, self.flags_like(left), predicate, left, right).result()
     }
 
     pub fn compare_int(self, how: Compare, value: Value<'c>, constant: i64) -> Value<'c> {
@@ -111,32 +118,41 @@ impl<'c> Builder<'c> {
     }
 
     pub fn compare_unsigned(self, how: Compare, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        self.predicate("arith.cmpi", [0, 1, 6, 7, 8, 9][how as usize], left, right)
+        use CmpIPredicate::*;
+        self.compare_ints([Eq, Ne, Ult, Ule, Ugt, Uge][how as usize], left, right)
     }
 
-    fn predicate(self, name: &str, number: i64, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        let flags = left.ty().with_element(self.context().int(1));
-        self.op(name).operands(&[left, right]).int("predicate", number).value(flags)
+    fn compare_ints(self, predicate: CmpIPredicate, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        arith::CmpIOp::create(self, self.flags_like(left), predicate, left, right).result()
+    }
+
+    fn flags_like(self, value: Value<'c>) -> Type<'c> {
+        value.ty().with_element(self.context().int(1))
     }
 
     pub fn select(self, condition: Value<'c>, then: Value<'c>, otherwise: Value<'c>) -> Value<'c> {
-        self.op("arith.select").operands(&[condition, then, otherwise]).value(then.ty())
+        arith::SelectOp::create(self, then.ty(), condition, then, otherwise).result()
     }
 
-    /// A conversion to another element type, by the name of its op.
-    pub fn convert(self, name: &str, value: Value<'c>, element: Type<'c>) -> Value<'c> {
-        self.op(name).operands(&[value]).value(value.ty().with_element(element))
+    /// A conversion to another element type.
+    pub fn convert(self, kind: impl Named, value: Value<'c>, element: Type<'c>) -> Value<'c> {
+        self.op(kind.spelling()).operands(&[value]).value(value.ty().with_element(element))
+    }
+
+    /// The same bits as another element type.
+    pub fn bitcast(self, value: Value<'c>, element: Type<'c>) -> Value<'c> {
+        self.convert(ArithBitcast, value, element)
     }
 
     /// Extends or truncates an integer.
     pub fn resize(self, value: Value<'c>, bits: u32, signed: bool) -> Value<'c> {
-        let name = match bits.cmp(&value.ty().bits()) {
+        let kind = match bits.cmp(&value.ty().bits()) {
             std::cmp::Ordering::Equal => return value,
-            std::cmp::Ordering::Less => "arith.trunci",
-            std::cmp::Ordering::Greater if signed => "arith.extsi",
-            std::cmp::Ordering::Greater => "arith.extui",
+            std::cmp::Ordering::Less => ArithTruncI,
+            std::cmp::Ordering::Greater if signed => ArithExtSI,
+            std::cmp::Ordering::Greater => ArithExtUI,
         };
-        self.convert(name, value, self.context().int(bits))
+        self.convert(kind, value, self.context().int(bits))
     }
 
     /// What an update leaves in a place that held `old`.
@@ -146,8 +162,8 @@ impl<'c> Builder<'c> {
             Update::Mul => self.mul(old, value),
             Update::Min => self.min(old, value),
             Update::Max => self.max(old, value),
-            Update::UnsignedMin => self.apply("arith.minui", &[old, value]),
-            Update::UnsignedMax => self.apply("arith.maxui", &[old, value]),
+            Update::UnsignedMin => self.apply(ArithMinUI, &[old, value]),
+            Update::UnsignedMax => self.apply(ArithMaxUI, &[old, value]),
             Update::And => self.and(old, value),
             Update::Or => self.or(old, value),
             Update::Xor => self.xor(old, value),

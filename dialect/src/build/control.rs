@@ -1,51 +1,34 @@
 //! Functions and structured control flow.
 
-use super::Builder;
-use crate::{Block, Op, Type, Update, Value};
+use crate::builder::Builder;
+use crate::ods::qd::Update;
+use crate::ods::{func, qd, scf};
+use crate::sys::{Block, Op, Type, Value};
 
 fn types<'c>(values: &[Value<'c>]) -> Vec<Type<'c>> {
     values.iter().map(|value| value.ty()).collect()
 }
 
+/// Gives a block an argument of each type, and returns the arguments.
+fn add_arguments<'c>(block: Block<'c>, types: &[Type<'c>]) -> Vec<Value<'c>> {
+    types.iter().map(|&ty| block.add_argument(ty)).collect()
+}
+
 impl<'c> Builder<'c> {
     /// A `func.func` with an empty entry block.
-    pub fn function(self, name: &str, inputs: &[Type<'c>], results: &[Type<'c>], public: bool) -> Op<'c> {
-        let function = self.function_op(name, inputs, results, public);
+    pub fn function(self, name: &str, inputs: &[Type<'c>], results: &[Type<'c>], public: bool) -> func::FuncOp<'c> {
+        let function = func::FuncOp::create(self, name, self.context().function(inputs, results));
         function.region(0).add_block(inputs);
-        function
+        function.set_sym_visibility((!public).then_some("private"))
     }
 
     /// A `func.func` that is defined elsewhere.
-    pub fn declare_function(self, name: &str, inputs: &[Type<'c>], results: &[Type<'c>]) -> Op<'c> {
-        self.function_op(name, inputs, results, false)
+    pub fn declare_function(self, name: &str, inputs: &[Type<'c>], results: &[Type<'c>]) -> func::FuncOp<'c> {
+        func::FuncOp::create(self, name, self.context().function(inputs, results)).set_sym_visibility(Some("private"))
     }
 
-    fn function_op(self, name: &str, inputs: &[Type<'c>], results: &[Type<'c>], public: bool) -> Op<'c> {
-        let context = self.context();
-        self.op("func.func")
-            .string("sym_name", name)
-            .attr("function_type", context.function(inputs, results).attr())
-            .attr("sym_visibility", (!public).then(|| context.string("private")))
-            .regions(1)
-            .build()
-    }
-
-    pub fn call(self, name: &str, arguments: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
-        self.op("func.call").attr("callee", self.context().symbol(name)).operands(arguments).results(results).build()
-    }
-
-    /// An op without results, such as a terminator.
-    pub fn emit(self, name: &str, operands: &[Value<'c>]) -> Op<'c> {
-        self.op(name).operands(operands).build()
-    }
-
-    /// An op with one empty block in each of its regions.
-    pub fn nest(self, name: &str, operands: &[Value<'c>], arguments: &[&[Type<'c>]], results: &[Type<'c>]) -> Op<'c> {
-        let op = self.op(name).operands(operands).results(results).regions(arguments.len()).build();
-        for (position, arguments) in arguments.iter().enumerate() {
-            op.region(position).add_block(arguments);
-        }
-        op
+    pub fn call(self, name: &str, arguments: &[Value<'c>], results: &[Type<'c>]) -> func::CallOp<'c> {
+        func::CallOp::create(self, results, name, arguments)
     }
 
     /// Moves the statements of a block here, and returns what the block yields.
@@ -55,8 +38,10 @@ impl<'c> Builder<'c> {
     }
 
     /// An `scf.if` whose two blocks are empty.
-    pub fn open_if(self, condition: Value<'c>, results: &[Type<'c>]) -> Op<'c> {
-        self.nest("scf.if", &[condition], &[&[], &[]], results)
+    pub fn open_if(self, condition: Value<'c>, results: &[Type<'c>]) -> scf::IfOp<'c> {
+        let op = scf::IfOp::create(self, results, condition);
+        op.region(1).add_block(&[]);
+        op
     }
 
     /// `then`, under a condition. The results are what it returns, or else `otherwise`.
@@ -67,23 +52,31 @@ impl<'c> Builder<'c> {
         then: impl FnOnce(Self) -> Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
         let op = self.open_if(condition, &types(otherwise));
-        let inner = self.append_to(op.body(0));
-        inner.emit("scf.yield", &then(inner));
-        self.append_to(op.body(1)).emit("scf.yield", otherwise);
+        let inner = self.append_to(op.then_block());
+        scf::YieldOp::create(inner, &then(inner));
+        scf::YieldOp::create(self.append_to(op.body(1)), otherwise);
         op.results()
+    }
+
+    /// `then`, which has no results, under a condition.
+    pub fn if_then(self, condition: Value<'c>, then: impl FnOnce(Self)) {
+        self.when(condition, &[], |b| {
+            then(b);
+            Vec::new()
+        });
     }
 
     /// An `scf.for` over `[lower, upper, step]`. `body` gets the index and the carried values, and returns the next.
     pub fn for_loop(
         self,
-        range: [Value<'c>; 3],
+        [lower, upper, step]: [Value<'c>; 3],
         initial: &[Value<'c>],
         body: impl FnOnce(Self, Value<'c>, &[Value<'c>]) -> Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
-        let arguments = types(&[&range[..1], initial].concat());
-        let op = self.nest("scf.for", &[&range, initial].concat(), &[&arguments], &arguments[1..]);
-        let (inner, arguments) = (self.append_to(op.body(0)), op.body(0).arguments());
-        inner.emit("scf.yield", &body(inner, arguments[0], &arguments[1..]));
+        let op = scf::ForOp::create(self, &types(initial), lower, upper, step, initial);
+        let index = op.body().add_argument(lower.ty());
+        let (inner, carried) = (self.append_to(op.body()), add_arguments(op.body(), &types(initial)));
+        scf::YieldOp::create(inner, &body(inner, index, &carried));
         op.results()
     }
 
@@ -95,22 +88,25 @@ impl<'c> Builder<'c> {
         test: impl FnOnce(Self, &[Value<'c>]) -> (Value<'c>, Vec<Value<'c>>),
         body: impl FnOnce(Self, &[Value<'c>]) -> Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
-        let op = self.nest("scf.while", initial, &[&types(initial), results], results);
-        let (before, after) = (self.append_to(op.body(0)), self.append_to(op.body(1)));
-        let (condition, passed) = test(before, &op.body(0).arguments());
-        before.emit("scf.condition", &[&[condition], &passed[..]].concat());
-        after.emit("scf.yield", &body(after, &op.body(1).arguments()));
+        let op = scf::WhileOp::create(self, results, initial);
+        let (before, after) = (self.append_to(op.before()), self.append_to(op.after()));
+        let (condition, passed) = test(before, &add_arguments(op.before(), &types(initial)));
+        scf::ConditionOp::create(before, condition, &passed);
+        scf::YieldOp::create(after, &body(after, &add_arguments(op.after(), results)));
         op.results()
     }
 
-    /// A `qd.parallel` whose block is empty.
-    pub fn open_parallel(self, lower: &[Value<'c>], upper: &[Value<'c>], reductions: &[(Update, Type<'c>)]) -> Op<'c> {
+    /// A `qd.parallel` whose block has its indices and nothing else.
+    pub fn open_parallel(
+        self,
+        lower: &[Value<'c>],
+        upper: &[Value<'c>],
+        reductions: &[(Update, Type<'c>)],
+    ) -> qd::ParallelOp<'c> {
         let (updates, results): (Vec<_>, Vec<_>) = reductions.iter().map(|&(update, ty)| (update as i32, ty)).unzip();
-        let op = self.nest("qd.parallel", &[lower, upper].concat(), &[&types(lower)], &results);
-        if !updates.is_empty() {
-            op.set_attr("updates", self.context().i32s(&updates));
-        }
-        op
+        let op = qd::ParallelOp::create(self, &results, lower, upper);
+        add_arguments(op.body(), &types(lower));
+        op.set_updates((!updates.is_empty()).then_some(&updates))
     }
 }
 
@@ -124,11 +120,5 @@ impl<'c> Op<'c> {
         }
         self.replace_with(&extended.results()[..self.result_count()]);
         extended
-    }
-
-    /// The update of each result of a `qd.parallel`, and its type.
-    pub fn reductions(self) -> Vec<(Update, Type<'c>)> {
-        let updates = if self.result_count() > 0 { self.ints("updates") } else { Vec::new() };
-        updates.into_iter().map(Update::from_number).zip(self.result_types()).collect()
     }
 }

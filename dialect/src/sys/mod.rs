@@ -1,24 +1,26 @@
-//! Handles to IR.
+//! Safe wrappers of MLIR's C API and of our shim, for all that melior cannot do soundly. No other module has `unsafe`.
 //!
-//! Every call into the C API rests on one invariant: a handle is *live*. It is not null, and what it points to stays
-//! allocated for `'c`. Functions that ask for no more become methods through `bind!`. Any other call is an `unsafe`
-//! block that names its further precondition.
+//! Every call rests on one invariant: a handle is *live*. It is not null, and what it points to stays allocated for
+//! `'c`. Functions that ask for no more become methods through `bind!`. Any other call is an `unsafe` block that names
+//! its further precondition.
 
-mod attribute;
 mod bind;
 mod block;
-mod location;
+mod create;
+mod ffi;
+mod module;
 mod op;
-mod types;
+mod pass;
+mod uniqued;
 mod value;
 
-pub use attribute::Attr;
 use bind::{Argument, Outcome, bind};
 pub use block::{Block, Region};
-pub use location::{Frame, Location};
+pub use create::OpState;
+pub use module::OwnedModule;
 pub use op::Op;
-pub(crate) use op::free_erased;
-pub use types::{Context, MemoryKind, Type};
+pub use pass::{OptionInfo, PassInfo, opt_main, register_pass, register_pipeline};
+pub use uniqued::{Attr, Context, Location, MemoryKind, Type};
 pub use value::Value;
 
 /// Defines a `Copy` wrapper with the layout of a C handle, which compares by identity.
@@ -27,15 +29,15 @@ macro_rules! handle {
         $(#[$doc])*
         #[derive(Clone, Copy)]
         #[repr(transparent)]
-        pub struct $name<'c>(pub(crate) $raw, std::marker::PhantomData<&'c ()>);
+        pub struct $name<'c>(pub(super) $raw, std::marker::PhantomData<&'c ()>);
 
         #[allow(dead_code, reason = "not every kind of handle can be null")]
         impl<'c> $name<'c> {
-            pub(crate) fn wrap(raw: $raw) -> Self {
+            pub(super) fn wrap(raw: $raw) -> Self {
                 Self::optional(raw).expect(concat!("a null ", stringify!($name)))
             }
 
-            pub(crate) fn optional(raw: $raw) -> Option<Self> {
+            pub(super) fn optional(raw: $raw) -> Option<Self> {
                 (!raw.ptr.is_null()).then_some(Self(raw, std::marker::PhantomData))
             }
         }
@@ -75,7 +77,7 @@ macro_rules! handle {
         $(impl std::fmt::Display for $name<'_> {
             fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
                 // SAFETY: the handle is live, and `printed` gives a callback with the output that it expects.
-                formatter.write_str(&crate::ffi::printed(|write, output| unsafe { $print(self.0, write, output) }))
+                formatter.write_str(&super::ffi::printed(|write, output| unsafe { $print(self.0, write, output) }))
             }
         }
 
@@ -92,9 +94,9 @@ use handle;
 ///
 /// # Safety
 /// The context of `'c` must own the text, as it does that of names and attributes.
-unsafe fn text<'c>(raw: crate::ffi::MlirStringRef) -> &'c str {
+unsafe fn text<'c>(raw: ffi::MlirStringRef) -> &'c str {
     // SAFETY: a context frees nothing before it is dropped.
-    std::str::from_utf8(unsafe { crate::ffi::bytes(raw) }).unwrap_or("\u{fffd}")
+    std::str::from_utf8(unsafe { ffi::bytes(raw) }).unwrap_or("\u{fffd}")
 }
 
 /// Checks a position in a list of `count` things, and converts it for the C API.

@@ -5,22 +5,36 @@ use std::ffi::{c_char, c_int, c_void};
 pub use mlir_sys::*;
 
 #[repr(C)]
+pub struct RawOption {
+    pub name: MlirStringRef,
+    pub initial: MlirStringRef,
+    pub summary: MlirStringRef,
+}
+
+#[repr(C)]
 pub struct RawPass {
     pub name: MlirStringRef,
     pub summary: MlirStringRef,
     pub dialect: MlirStringRef,
-    pub run: extern "C" fn(*const RawPass, MlirOperation) -> bool,
+    pub option_count: isize,
+    pub options: *const RawOption,
+    pub run: extern "C" fn(*const RawPass, MlirOperation, *const MlirStringRef) -> bool,
 }
 
 unsafe extern "C" {
     pub fn qdMemoryTypeGet(kind: c_int, rank: isize, sizes: *const i64, element: MlirType) -> MlirType;
     pub fn qdMemoryTypeKind(ty: MlirType) -> c_int;
-    pub fn qdFastMathAttrGet(context: MlirContext) -> MlirAttribute;
+    pub fn qdAttrGetParameters(name: MlirStringRef, attribute: MlirAttribute) -> MlirAttribute;
+    pub fn qdAttrFromParameters(name: MlirStringRef, parameters: MlirAttribute) -> MlirAttribute;
+    pub fn qdFastMathAttrGet(context: MlirContext, flags: u32) -> MlirAttribute;
+    pub fn qdOperationGetFastMath(op: MlirOperation) -> u32;
+    pub fn qdOperationIsLoop(op: MlirOperation) -> bool;
+    pub fn qdLoopGetDimension(op: MlirOperation, dimension: isize, values: *mut MlirValue) -> bool;
     pub fn qdNoSignedWrapAttrGet(context: MlirContext) -> MlirAttribute;
     pub fn qdOperationIsPure(op: MlirOperation) -> bool;
     pub fn qdOperationIsSpeculatable(op: MlirOperation) -> bool;
     pub fn qdOperationRetire(op: MlirOperation);
-    pub fn qdOperationFree(op: MlirOperation);
+    pub fn qdContextFreeRetired(context: MlirContext);
     pub fn qdOperationCopy(
         op: MlirOperation,
         location: MlirLocation,
@@ -37,7 +51,7 @@ unsafe extern "C" {
     pub fn qdRegisterUpstreamPasses();
     pub fn qdRegisterPass(pass: *const RawPass);
     pub fn qdRegisterPipeline(name: MlirStringRef, summary: MlirStringRef, text: MlirStringRef);
-    pub fn qdOptMain(count: c_int, arguments: *mut *mut c_char) -> c_int;
+    pub fn qdOptMain(count: c_int, arguments: *mut *mut c_char, first_pass: MlirStringRef) -> c_int;
 }
 
 pub fn string_ref(text: &str) -> MlirStringRef {

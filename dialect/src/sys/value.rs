@@ -1,5 +1,5 @@
-use super::{Attr, Block, Op, Type, bind, handle};
-use crate::ffi::*;
+use super::{Argument, Block, Location, Op, Type, bind, handle};
+use super::ffi::*;
 
 handle! {
     /// The result of an op, or the argument of a block.
@@ -11,6 +11,7 @@ impl<'c> Value<'c> {
         pub fn ty(self) -> Type<'c> = mlirValueGetType;
         /// Changes the type in place. The caller makes the definition and the uses agree with it.
         pub fn set_type(self, ty: Type<'c>) = mlirValueSetType;
+        pub fn location(self) -> Location<'c> = mlirValueGetLocation;
     }
 
     /// The op whose result this is.
@@ -19,14 +20,11 @@ impl<'c> Value<'c> {
         unsafe { mlirValueIsAOpResult(self.0).then(|| Op::wrap(mlirOpResultGetOwner(self.0))) }
     }
 
-    /// The op whose result this is, if it has this name.
-    pub fn defined_by(self, name: &str) -> Option<Op<'c>> {
-        self.definition().filter(|op| op.is(name))
-    }
-
-    /// The name of the parameter or the field that the value is.
-    pub fn symbol(self) -> Option<&'c str> {
-        self.defined_by("qd.get").map(|get| get.str("symbol"))
+    /// Sets the location of a block argument, which may name it.
+    pub fn set_argument_location(self, location: Location<'c>) {
+        assert!(self.definition().is_none(), "a result has the location of its op");
+        // SAFETY: a value that is not a result is an argument.
+        unsafe { mlirBlockArgumentSetLocation(self.0, location.into_raw()) }
     }
 
     /// The block in which the value comes to exist.
@@ -38,18 +36,6 @@ impl<'c> Value<'c> {
     /// Whether the value is defined in one of the regions of `op`.
     pub fn is_inside(self, op: Op<'c>) -> bool {
         self.block().parent().is_some_and(|parent| parent == op || parent.is_inside(op))
-    }
-
-    pub fn as_constant(self) -> Option<Attr<'c>> {
-        self.defined_by("arith.constant")?.attr("value")
-    }
-
-    pub fn as_int(self) -> Option<i64> {
-        self.as_constant()?.as_int()
-    }
-
-    pub fn as_float(self) -> Option<f64> {
-        self.as_constant()?.as_float()
     }
 
     pub fn is_used(self) -> bool {

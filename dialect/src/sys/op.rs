@@ -1,29 +1,9 @@
-use std::cell::RefCell;
-
 use super::{Attr, Block, Context, Location, Region, Type, Value, bind, checked, handle, text};
-use crate::ffi::*;
+use super::ffi::*;
 
 handle! {
     /// An operation of any dialect.
     Op(MlirOperation), printed by mlirOperationPrint
-}
-
-thread_local! {
-    /// Ops that were erased, and that handles may still point to.
-    static ERASED: RefCell<Vec<(MlirContext, MlirOperation)>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Frees the ops that this thread erased in a context.
-///
-/// # Safety
-/// No handle to IR of that context may be used afterwards.
-pub(crate) unsafe fn free_erased(context: MlirContext) {
-    ERASED.with_borrow_mut(|erased| {
-        for (_, op) in erased.extract_if(.., |(owner, _)| owner.ptr == context.ptr) {
-            // SAFETY: an op is listed once, as only one that is in a block can be erased, and nothing else owns it.
-            unsafe { qdOperationFree(op) }
-        }
-    });
 }
 
 /// Identity and position.
@@ -35,6 +15,10 @@ impl<'c> Op<'c> {
         pub fn parent(self) -> Option<Self> = mlirOperationGetParentOperation;
         /// Whether the op, with all that it holds, neither reads nor writes memory.
         pub fn is_pure(self) -> bool = qdOperationIsPure;
+        /// Whether it has `LoopLikeOpInterface`, and so may run its regions more than once.
+        pub fn is_loop(self) -> bool = qdOperationIsLoop;
+        pub(crate) fn upstream_may_speculate(self) -> bool = qdOperationIsSpeculatable;
+        pub(crate) fn fast_math_bits(self) -> u32 = qdOperationGetFastMath;
     }
 
     pub fn name(self) -> &'c str {
@@ -42,17 +26,11 @@ impl<'c> Op<'c> {
         unsafe { text(mlirIdentifierStr(mlirOperationGetName(self.0))) }
     }
 
-    pub fn is(self, name: &str) -> bool {
-        self.name() == name
-    }
-
-    /// Whether the op is pure, and also harmless on operands that the program would never have given it.
-    pub fn is_speculatable(self) -> bool {
-        // Upstream counts these as harmless, but they become instructions that trap.
-        let may_trap = matches!(self.name(), "arith.remsi" | "arith.remui" | "arith.floordivsi")
-            && matches!(self.operand(1).as_int(), None | Some(0 | -1));
-        // SAFETY: the op is live.
-        !may_trap && self.is_pure() && unsafe { qdOperationIsSpeculatable(self.0) }
+    /// The index and the lower and upper bound of one dimension of a counted loop.
+    pub(crate) fn loop_dimension(self, dimension: usize) -> Option<[Value<'c>; 3]> {
+        let mut values = [MlirValue { ptr: std::ptr::null() }; 3];
+        // SAFETY: it checks the op and the dimension, and writes at most three values.
+        unsafe { qdLoopGetDimension(self.0, dimension as isize, values.as_mut_ptr()) }.then(|| values.map(Value::wrap))
     }
 
     /// The ops that hold this one, innermost first.
@@ -61,8 +39,13 @@ impl<'c> Op<'c> {
     }
 
     /// This op, and then its [ancestors](Self::ancestors).
-    pub fn outwards(self) -> impl Iterator<Item = Self> {
+    pub fn self_and_ancestors(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |op| op.parent())
+    }
+
+    /// The module, for an op in one.
+    pub fn module(self) -> Self {
+        self.ancestors().last().unwrap_or(self)
     }
 
     pub fn is_inside(self, other: Self) -> bool {
@@ -154,52 +137,28 @@ impl<'c> Op<'c> {
         found
     }
 
-    /// The descendants that have this name.
-    pub fn find(self, name: &str) -> Vec<Self> {
-        self.descendants().into_iter().filter(|op| op.is(name)).collect()
-    }
-
-    /// The ops of this name in the first block, such as the functions of a module.
-    pub fn children(self, name: &str) -> Vec<Self> {
-        self.body(0).ops().into_iter().filter(|op| op.is(name)).collect()
+    /// The descendants that have this name, for ops of the dialects that have no views.
+    pub fn find_foreign(self, name: &str) -> Vec<Self> {
+        self.descendants().into_iter().filter(|op| op.name() == name).collect()
     }
 }
 
-/// Attributes. The typed getters are for attributes that the op's verifier requires.
+/// Attributes by name, for generated code and for ops of the dialects that have no views.
 impl<'c> Op<'c> {
     bind! {
         pub fn attr(self, name: &str) -> Option<Attr<'c>> = mlirOperationGetAttributeByName;
         pub fn set_attr(self, name: &str, value: Attr<'c>) = mlirOperationSetAttributeByName;
-        /// Returns whether the op had it.
-        pub fn remove_attr(self, name: &str) -> bool = mlirOperationRemoveAttributeByName;
+        fn remove_attr_by_name(self, name: &str) -> bool = mlirOperationRemoveAttributeByName;
     }
 
-    pub fn has(self, name: &str) -> bool {
-        self.attr(name).is_some()
-    }
-
-    pub fn int(self, name: &str) -> i64 {
-        self.required(name, Attr::as_int)
-    }
-
-    pub fn int_or(self, name: &str, default: i64) -> i64 {
-        self.attr(name).and_then(Attr::as_int).unwrap_or(default)
-    }
-
-    pub fn ints(self, name: &str) -> Vec<i64> {
-        self.required(name, Attr::as_ints)
-    }
-
-    pub fn str(self, name: &str) -> &'c str {
-        self.required(name, Attr::as_str)
-    }
-
-    pub fn type_attr(self, name: &str) -> Type<'c> {
-        self.required(name, Attr::as_type)
-    }
-
-    fn required<T>(self, name: &str, convert: impl FnOnce(Attr<'c>) -> Option<T>) -> T {
-        self.attr(name).and_then(convert).unwrap_or_else(|| panic!("{} lacks the attribute {name}", self.name()))
+    /// Sets the attribute, or removes it.
+    pub fn replace_attr(self, name: &str, value: Option<Attr<'c>>) {
+        match value {
+            Some(value) => self.set_attr(name, value),
+            // Removing rebuilds all attributes of the op, so it is worth asking first.
+            None if self.attr(name).is_some() => _ = self.remove_attr_by_name(name),
+            None => {}
+        }
     }
 }
 
@@ -215,7 +174,6 @@ impl<'c> Op<'c> {
         self.block();
         // SAFETY: the op is in a block, or the line above has panicked. It stays allocated.
         unsafe { qdOperationRetire(self.0) };
-        ERASED.with_borrow_mut(|erased| erased.push((self.context().0, self.0)));
     }
 
     /// Erases the op, and makes the users of its results use `values`.
@@ -232,11 +190,5 @@ impl<'c> Op<'c> {
         self.block().region();
         // SAFETY: the op is in a block of a region, or the line above has panicked.
         Block::wrap(unsafe { qdBlockSplit(self.0) })
-    }
-
-    /// Makes the type of a `func.func` that of its entry block's arguments, with these results.
-    pub fn set_signature(self, results: &[Type<'c>]) {
-        let inputs: Vec<_> = self.body(0).arguments().into_iter().map(Value::ty).collect();
-        self.set_attr("function_type", self.context().function(&inputs, results).attr());
     }
 }

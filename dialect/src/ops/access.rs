@@ -1,28 +1,10 @@
 //! One view of the ops that touch a scalar in memory.
 
-use crate::{Builder, Compare, Op, Value};
-
-/// How a new value is combined with an old one. The numbers are those in ODS.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Update {
-    Add,
-    Mul,
-    Min,
-    Max,
-    UnsignedMin,
-    UnsignedMax,
-    And,
-    Or,
-    Xor,
-    Exchange,
-}
-
-impl Update {
-    pub(crate) fn from_number(number: i64) -> Self {
-        use Update::*;
-        [Add, Mul, Min, Max, UnsignedMin, UnsignedMax, And, Or, Xor, Exchange][number as usize]
-    }
-}
+use crate::build::Compare;
+use crate::builder::Builder;
+use crate::ods::OpKind::*;
+use crate::ods::qd::{self, Update};
+use crate::sys::{Op, Value};
 
 /// A `qd.load`, `qd.volatile_load`, `qd.store`, `qd.atomic` or `qd.compare_swap`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,18 +16,18 @@ pub struct Access<'c> {
 
 impl<'c> Access<'c> {
     pub fn of(op: Op<'c>) -> Option<Self> {
-        let position = match op.name() {
-            "qd.load" | "qd.volatile_load" => 0,
-            "qd.store" | "qd.atomic" => 1,
-            "qd.compare_swap" => 2,
+        let position = match op.kind() {
+            QdLoad | QdVolatileLoad => 0,
+            QdStore | QdAtomic => 1,
+            QdCompareSwap => 2,
             _ => return None,
         };
         Some(Self { op, position })
     }
 
     /// Every access inside an op, in program order.
-    pub fn all_in(op: Op<'c>) -> Vec<Self> {
-        op.descendants().into_iter().filter_map(Self::of).collect()
+    pub fn all_in(op: impl Into<Op<'c>>) -> Vec<Self> {
+        op.into().descendants().into_iter().filter_map(Self::of).collect()
     }
 
     pub fn memory(self) -> Value<'c> {
@@ -72,7 +54,7 @@ impl<'c> Access<'c> {
 
     /// The update of a `qd.atomic`.
     pub fn update(self) -> Option<Update> {
-        self.op.is("qd.atomic").then(|| Update::from_number(self.op.int("update")))
+        self.op.dyn_cast().map(qd::AtomicOp::update)
     }
 
     /// Points the access at another place.
@@ -84,7 +66,7 @@ impl<'c> Access<'c> {
     pub fn outcome(self, old: Value<'c>) -> Value<'c> {
         let b = Builder::before(self.op);
         match (self.update(), &self.values()[..]) {
-            (Some(update), &[value]) => b.fast(self.op.has("fast")).update(update, old, value),
+            (Some(update), &[value]) => b.fast(self.op.dyn_cast().is_some_and(qd::AtomicOp::fast)).update(update, old, value),
             (None, &[expected, value]) => b.select(b.compare(Compare::Eq, old, expected), value, old),
             (None, &[value]) => value,
             _ => old,

@@ -1,6 +1,6 @@
 //! Methods that are one call into the C API.
 
-use crate::ffi::{MlirStringRef, string_ref};
+use super::ffi::{MlirStringRef, string_ref};
 
 /// Defines methods from functions whose only precondition is that their handles are live, and that keep no string.
 ///
@@ -13,7 +13,7 @@ macro_rules! bind {
         $(#[$doc])*
         $public fn $name(self $(, $argument: $ty)*) $(-> $outcome)? {
             // SAFETY: the handles are live, and the strings are borrowed until the call returns.
-            super::Outcome::from_raw(unsafe { $call(self.0 $(, super::Argument::into_raw($argument))*) })
+            super::Outcome::from_raw(unsafe { $call(super::Argument::into_raw(self) $(, super::Argument::into_raw($argument))*) })
         }
     )*};
 }
@@ -41,6 +41,12 @@ impl Outcome<()> for () {
 
 impl Outcome<bool> for bool {
     fn from_raw(raw: bool) -> Self {
+        raw
+    }
+}
+
+impl Outcome<u32> for u32 {
+    fn from_raw(raw: u32) -> Self {
         raw
     }
 }

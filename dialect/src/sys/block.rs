@@ -1,5 +1,5 @@
-use super::{Op, Type, Value, bind, checked, handle};
-use crate::ffi::*;
+use super::{Argument, Op, Type, Value, bind, checked, handle};
+use super::ffi::*;
 
 handle! {
     /// The blocks that an op holds for one purpose. Until control flow is lowered there is at most one.
@@ -64,8 +64,9 @@ impl<'c> Block<'c> {
 
     pub fn insert_argument(self, position: usize, ty: Type<'c>) -> Value<'c> {
         let position = checked(position, self.argument_count() + 1);
+        let location = ty.context().unknown_location().into_raw();
         // SAFETY: the position is checked. Arguments are allocated singly, so handles to the others stay live.
-        Value::wrap(unsafe { mlirBlockInsertArgument(self.0, position, ty.0, ty.context().unknown_location().0) })
+        Value::wrap(unsafe { mlirBlockInsertArgument(self.0, position, ty.into_raw(), location) })
     }
 
     /// The last op of a finished block.

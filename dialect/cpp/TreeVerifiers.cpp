@@ -1,0 +1,96 @@
+// The rules of `qd.tree`, its nodes and its leaves.
+
+#include "Dialect.h"
+
+#include "llvm/Support/MathExtras.h"
+
+using namespace mlir;
+using namespace qd;
+
+using llvm::SaturatingAdd;
+using llvm::SaturatingMultiply;
+
+/// Masks, tables and lengths are 32-bit words.
+constexpr uint64_t WORD = 4;
+
+/// A negative number becomes one too large to fit anywhere.
+static uint64_t number(Operation *op, StringRef name) { return op->getAttrOfType<IntegerAttr>(name).getInt(); }
+
+static ArrayRef<int64_t> list(Operation *op, StringRef name) {
+  return op->getAttrOfType<DenseI64ArrayAttr>(name).asArrayRef();
+}
+
+/// The bytes that a child takes in a cell of its parent, at least. runtime/abi/src/sparse.rs has the exact layout.
+static uint64_t footprint(Operation *child, SymbolTableCollection &symbols) {
+  if (auto place = dyn_cast<PlaceOp>(child)) {
+    auto field = symbols.lookupNearestSymbolFrom<FieldOp>(place, place.getFieldAttr());
+    Type element = field ? field.getType().getElementType() : Type();
+    return element ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8) : 0;
+  }
+  uint64_t cells = 1;
+  for (uint64_t size : list(child, "sizes"))
+    cells = SaturatingMultiply(cells, size);
+  if (isa<PointerOp>(child))
+    return SaturatingMultiply(cells, WORD);
+  if (auto dynamic = dyn_cast<DynamicOp>(child))
+    return SaturatingAdd(WORD, SaturatingMultiply(llvm::divideCeil(cells, dynamic.getChunk()), WORD));
+  uint64_t mask = isa<BitmaskedOp>(child) ? llvm::divideCeil(cells, 32) * WORD : 0;
+  return SaturatingAdd(SaturatingMultiply(cells, number(child, "cell")), mask);
+}
+
+/// Checks the children of a tree or a node, which have `room` bytes between them, and then theirs.
+static LogicalResult verifyChildren(Operation *parent, uint64_t room, uint64_t treeBytes, SymbolTableCollection &symbols) {
+  SmallVector<Operation *> children;
+  for (Operation &child : parent->getRegion(0).front()) {
+    if (!isa<DenseOp, BitmaskedOp, PointerOp, DynamicOp, PlaceOp>(child))
+      return child.emitOpError("cannot be in a tree, which holds only nodes and places");
+    children.push_back(&child);
+  }
+  llvm::stable_sort(children, [](Operation *a, Operation *b) { return number(a, "offset") < number(b, "offset"); });
+
+  uint64_t used = 0;
+  for (Operation *child : children) {
+    uint64_t start = number(child, "offset"), bytes = footprint(child, symbols), end = SaturatingAdd(start, bytes);
+    if (end > room)
+      return child->emitOpError("ends at byte ") << end << " of a parent that has " << room;
+    if (bytes > 0 && start < used)
+      return child->emitOpError("starts at byte ") << start << ", inside a sibling that ends at byte " << used;
+    used = std::max(used, end);
+    if (child->hasAttr("pool") && uint64_t(list(child, "pool").front()) >= treeBytes)
+      return child->emitOpError("has a pool outside the tree");
+    if (!isa<PlaceOp>(child) && failed(verifyChildren(child, number(child, "cell"), treeBytes, symbols)))
+      return failure();
+  }
+  return success();
+}
+
+/// The size of a leaf is in its field's declaration, so the whole layout is checked when symbols can be looked up.
+LogicalResult TreeOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return verifyChildren(*this, getBytes(), getBytes(), symbols);
+}
+
+LogicalResult qd::verifyGrid(Operation *node, ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes) {
+  if (axes.size() != sizes.size() || llvm::any_of(sizes, [](int64_t size) { return size < 0; }))
+    return node->emitOpError("needs one size, not negative, for each axis");
+  if (!isa<DenseOp>(node) && (axes.empty() || llvm::is_contained(sizes, 0) || (isa<DynamicOp>(node) && axes.size() > 1)))
+    return node->emitOpError("needs at least one cell and one axis, and just one axis for a list");
+  return success();
+}
+
+LogicalResult PlaceOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto field = symbols.lookupNearestSymbolFrom<FieldOp>(*this, getFieldAttr());
+  if (!field)
+    return emitOpError("names no field: ") << getFieldAttr();
+  ArrayRef<int64_t> shape = field.getType().getShape();
+  size_t axes = field.getOrigin().size();
+  if (getComponent() >= uint64_t(ShapedType::getNumElements(shape.drop_front(axes))))
+    return emitOpError("names a component that the field lacks");
+  SmallVector<int64_t> spanned(axes, 1);
+  for (Operation *node = (*this)->getParentOp(); !isa<TreeOp>(node); node = node->getParentOp())
+    for (auto [axis, size] : llvm::zip(list(node, "axes"), list(node, "sizes"))) {
+      if (size_t(axis) >= axes)
+        return emitOpError("is under an axis that the field lacks");
+      spanned[axis] *= size;
+    }
+  return llvm::equal(spanned, shape.take_front(axes)) ? success() : emitOpError("is under nodes of another shape");
+}
