@@ -1,4 +1,4 @@
-//! What the host needs to know of a kernel's tasks on any device, beyond that they run in order.
+//! The order in which the host runs a kernel's tasks, on any device.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,18 +6,21 @@ use serde::{Deserialize, Serialize};
 pub struct Schedule {
     /// Whether a GPU is to record the tasks, for launches that come again.
     pub is_graph: bool,
-    pub repeats: Vec<Repeat>,
+    /// Each step starts when the one before it has ended. Every task of the kernel appears once.
+    pub steps: Vec<Step>,
     /// One for each task of a kernel that is compiled for the profiler, and otherwise none.
     pub origins: Vec<Origin>,
 }
 
-/// A loop of tasks. Loops nest, and no two have the same last task.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Repeat {
-    pub first: usize,
-    pub last: usize,
-    /// The word of scratch memory that `last` sets to other than zero if the loop goes on.
-    pub flag: usize,
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    /// A position in the kernel's list of tasks.
+    Task(usize),
+    /// Runs `body`, and then again for as long as the 8-byte word `flag` of scratch memory is not zero.
+    Repeat { body: Vec<Step>, flag: usize },
+    /// Branches that do not depend on each other, so that a device may overlap them. None does so yet: every device
+    /// runs them one after another.
+    Concurrent(Vec<Vec<Step>>),
 }
 
 /// Where in the source a task starts.

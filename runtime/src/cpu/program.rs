@@ -80,7 +80,7 @@ impl CpuProgram {
             })
         };
         let tasks = artefact.tasks.iter().map(load_task).collect::<Result<_>>()?;
-        let order = Order::new(artefact.tasks.len(), &artefact.schedule);
+        let order = Order::new(&artefact.schedule);
         let (scratch_words, frames) = (artefact.scratch_bytes.div_ceil(8), artefact.frames);
         Ok(Self { tasks, order, scratch_words, frames, pool, _code: code })
     }

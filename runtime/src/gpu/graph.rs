@@ -3,7 +3,6 @@
 //! A recording holds the values of its parameters, so it stands for exactly those launches that have the same. Making
 //! one is slow, so that waits until the values have come up a few times.
 
-use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -11,6 +10,7 @@ use qd_abi::gpu::Kernel;
 
 use super::{Code, Dispatch, Recording, lock};
 use crate::Result;
+use crate::schedule::Order;
 
 /// The sets of parameters that a run remembers, such as those for arrays that take turns.
 const REMEMBERED: usize = 4;
@@ -38,25 +38,29 @@ struct Versions {
 
 /// Tasks that follow each other with nothing for the host to do in between.
 pub struct Run {
-    pub tasks: Range<usize>,
+    pub tasks: Vec<usize>,
     versions: Mutex<Versions>,
+}
+
+/// The host acts at each end of a repeat, and before a task whose parameters it must write to a table.
+fn recordable(order: &Order, needs_table: impl Fn(usize) -> bool) -> Vec<Vec<usize>> {
+    let runs = order.straight_runs();
+    let pieces = runs.iter().flat_map(|run| run.split(|&task| needs_table(task)));
+    pieces.filter(|tasks| tasks.len() > 1).map(<[usize]>::to_vec).collect()
 }
 
 impl Run {
     /// Those of two tasks or more in a kernel that asks for graphs, unless the profiler needs each task on its own.
-    pub fn all_in(kernel: &Kernel) -> Vec<Self> {
-        let schedule = &kernel.schedule;
-        let continues = |&before: &usize, &after: &usize| {
-            let is_edge = schedule.repeats.iter().any(|repeat| repeat.last == before || repeat.first == after);
-            !is_edge && !kernel.tasks[before].indirect && !kernel.tasks[after].indirect
-        };
-        let run = |tasks: &[usize]| Self {
-            tasks: tasks[0]..tasks[0] + tasks.len(),
-            versions: Mutex::new(Versions { known: Vec::new(), patience: FIRST_PATIENCE }),
-        };
-        let tasks: Vec<_> =
-            (0..kernel.tasks.len()).filter(|_| schedule.is_graph && schedule.origins.is_empty()).collect();
-        tasks.chunk_by(continues).filter(|tasks| tasks.len() > 1).map(run).collect()
+    pub fn all_in(kernel: &Kernel, order: &Order) -> Vec<Self> {
+        if !kernel.schedule.is_graph || !kernel.schedule.origins.is_empty() {
+            return Vec::new();
+        }
+        let sequences = recordable(order, |task| kernel.tasks[task].indirect);
+        sequences.into_iter().map(Self::new).collect()
+    }
+
+    fn new(tasks: Vec<usize>) -> Self {
+        Self { tasks, versions: Mutex::new(Versions { known: Vec::new(), patience: FIRST_PATIENCE }) }
     }
 
     /// Queues the tasks as one command if it can, and says whether it has.
@@ -86,5 +90,23 @@ impl Run {
         REPLAYS.fetch_add(1, Relaxed);
         // SAFETY: it was recorded with the parameters that the caller vouches for now.
         unsafe { recording.launch() }.map(|()| true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use qd_abi::schedule::Schedule;
+    use qd_abi::schedule::Step::{Concurrent, Repeat, Task};
+
+    use super::*;
+
+    #[test]
+    fn a_graph_has_two_tasks_or_more_and_none_that_needs_the_host() {
+        let body = vec![Concurrent(vec![vec![Task(1)], vec![Task(2)]]), Task(3), Task(4), Task(5)];
+        let steps = vec![Task(0), Repeat { body, flag: 0 }, Task(6)];
+        let order = Order::new(&Schedule { steps, ..Schedule::default() });
+        assert_eq!(recordable(&order, |_| false), [[1, 2, 3, 4, 5]]);
+        assert_eq!(recordable(&order, |task| task == 3), [[1, 2], [4, 5]]);
+        assert_eq!(recordable(&order, |task| task == 4), [[1, 2, 3]]);
     }
 }

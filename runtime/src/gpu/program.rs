@@ -1,6 +1,5 @@
 //! Queues the tasks of a kernel. It waits for them only if the host needs something back.
 
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -38,9 +37,10 @@ pub struct GpuProgram {
 
 impl GpuProgram {
     pub fn load(kernel: &Kernel, driver: &Arc<dyn Driver>, workspace: &Arc<Mutex<Workspace>>) -> Result<Self> {
+        let order = Order::new(&kernel.schedule);
         Ok(Self {
-            order: Order::new(kernel.tasks.len(), &kernel.schedule),
-            runs: Run::all_in(kernel),
+            runs: Run::all_in(kernel, &order),
+            order,
             code: Arc::clone(driver).load(kernel)?,
             kernel: Kernel { objects: Vec::new(), ..kernel.clone() },
             driver: Arc::clone(driver),
@@ -95,7 +95,7 @@ impl GpuProgram {
             scratch,
             table,
             caller,
-            replayed: 0..0,
+            replayed: 0,
             asked: None,
             is_cancelled: false,
         })?;
@@ -121,8 +121,8 @@ struct Launch<'l> {
     scratch: Option<&'l Memory>,
     table: &'l mut Option<Memory>,
     caller: &'l dyn Caller,
-    /// The tasks that a recording has just queued, after its first.
-    replayed: Range<usize>,
+    /// How many of the next tasks a recording has already queued.
+    replayed: usize,
     /// When the caller was last asked about an interrupt.
     asked: Option<Instant>,
     is_cancelled: bool,
@@ -141,15 +141,15 @@ impl Launch<'_> {
 impl Tasks for Launch<'_> {
     fn run(&mut self, number: usize) -> Result<()> {
         let program = self.program;
-        if self.replayed.contains(&number) {
+        if self.replayed > 0 {
+            self.replayed -= 1;
             return Ok(());
         }
-        self.replayed = 0..0;
-        if let Some(run) = program.runs.iter().find(|run| run.tasks.start == number) {
-            let dispatches = run.tasks.clone().filter_map(|task| self.dispatch(task)).collect();
+        if let Some(run) = program.runs.iter().find(|run| run.tasks[0] == number) {
+            let dispatches = run.tasks.iter().filter_map(|&task| self.dispatch(task)).collect();
             // SAFETY: see the type, and the order of the program's fields.
             if unsafe { run.replay(&*program.code, dispatches) }? {
-                self.replayed = number + 1..run.tasks.end;
+                self.replayed = run.tasks.len() - 1;
                 return Ok(());
             }
         }
