@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 
+use crate::ods::{AttrValue, Key};
 use crate::sys::{self, Location, Op, OptionInfo};
 
 pub type PassResult<'c, T = ()> = Result<T, Failure<'c>>;
@@ -18,6 +19,14 @@ pub struct Failure<'c> {
 impl<'c> Op<'c> {
     pub fn failure(self, message: impl Into<String>) -> Failure<'c> {
         Failure { location: self.location(), message: message.into() }
+    }
+
+    /// Sets an attribute whose parameters come from the user. Only parsing runs an attribute's verifier, so it reparses.
+    pub fn try_set<T: AttrValue>(self, key: Key<T>, value: &T) -> PassResult<'c> {
+        let text = value.to_attr(self.context()).to_string();
+        self.context().try_parse_attr(&text).ok_or_else(|| self.failure(format!("{text} is not valid")))?;
+        self.set(key, value);
+        Ok(())
     }
 
     /// Reports something worth knowing about this op, such as an optimisation that did not apply.

@@ -1,19 +1,33 @@
 //! Progressive passes from `qd` IR to machine code. [`pipeline`] says in which order they run.
+//!
+//! The modules form layers, each of which uses only those before it:
+//!
+//! | Modules | What they have |
+//! | --- | --- |
+//! | `support` | What passes share: helpers that build IR, the target, invariants, and the type of a stage |
+//! | `analysis` | Questions about IR that change nothing: aliasing, affine indices, and the layouts of trees |
+//! | `transforms`, `layout`, `autodiff` | The passes that every target runs |
+//! | `llvm` | What the targets that go through LLVM share |
+//! | `cpu`, `gpu` | The passes and the code generation of each kind of target |
+//! | `pipeline` | The stages, and the entry points that run them |
 
+#![deny(unsafe_code)]
+
+mod analysis;
 mod autodiff;
-mod common;
 mod cpu;
 mod gpu;
+mod layout;
+#[allow(unsafe_code)]
 mod llvm;
 mod pipeline;
-mod rounding;
-mod sparse;
-pub mod worker;
+mod support;
+mod transforms;
 
 pub use autodiff::{Derivation, PARTNER, TAPE_SLOT, tape_slot};
-pub use common::schedule::{GRAPH, PROFILE};
-pub use common::{CHECK_BOUNDS, DEBUG, SHARED_LIMIT, check, check_indices};
 pub use cpu::host;
 pub use gpu::search_packages_in;
-pub use pipeline::{Options, compile, derive, inspect, opt_main, reports_locations, stages};
-pub use sparse::{CELLS, VISITS};
+pub use layout::{CELLS, VISITS};
+pub use pipeline::{FRONTEND, all_passes, compile, derive, inspect, opt_main, parse, reports_locations, stages};
+pub use support::checks::{check, check_indices};
+pub use support::{Options, worker};

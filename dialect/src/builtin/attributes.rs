@@ -43,7 +43,20 @@ impl<'c> Context<'c> {
 
     /// For attributes of the dialects that have no constructors here.
     pub fn parse_attr(self, text: &str) -> Attr<'c> {
-        self.make_attr(|context| terminated(text, |text| Attribute::parse(context.get(), text)))
+        self.try_parse_attr(text).unwrap_or_else(|| panic!("cannot parse {text}"))
+    }
+
+    /// `None` after a diagnostic.
+    pub fn try_parse_attr(self, text: &str) -> Option<Attr<'c>> {
+        let mut is_valid = true;
+        let parsed = self.make_attr(|context| {
+            let context = context.get();
+            terminated(text, |text| Attribute::parse(context, text)).unwrap_or_else(|| {
+                is_valid = false;
+                Attribute::unit(context)
+            })
+        });
+        is_valid.then_some(parsed)
     }
 }
 

@@ -8,6 +8,6 @@ pub use attributes::FastMath;
 pub use locations::Frame;
 
 /// Hands MLIR's parser a text that is followed by a zero, as it reads the byte after the end.
-fn terminated<T>(text: &str, parse: impl FnOnce(&str) -> Option<T>) -> T {
-    parse(&format!("{text}\0")[..text.len()]).unwrap_or_else(|| panic!("cannot parse {text}"))
+fn terminated<T>(text: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+    parse(&format!("{text}\0")[..text.len()])
 }

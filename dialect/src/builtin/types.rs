@@ -44,7 +44,7 @@ impl<'c> Context<'c> {
 
     /// For types of the dialects that have no constructors here.
     pub fn parse_type(self, text: &str) -> Type<'c> {
-        self.make_type(|context| terminated(text, |text| melior::ir::Type::parse(context.get(), text)))
+        self.make_type(|context| terminated(text, |text| melior::ir::Type::parse(context.get(), text)).expect(text))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::common::is_written_at_own_indices;
 use crate::common::links::{Link, links};
 use crate::rounding::FAST_MATH;
 
-pub const PASS: Pass = Pass { name: "qd-forward-mode", summary: "Compute a tangent beside each value", run };
+pub const PASS: Pass = Pass::new("qd-forward-mode", "Compute a tangent beside each value", run);
 
 fn run(module: Op) -> PassResult {
     prepare::each_kernel(module, |kernel, partners| {

@@ -146,14 +146,14 @@ pub fn refuse_overwrites<'c>(kernel: Op<'c>, repeated: &FxHashSet<Op<'c>>) -> Pa
         |read, write| {
             let (load, store) = (read.access.op, write.access.op);
             let common = load.ancestors().find(|&outer| store.is_inside(outer)).unwrap_or(kernel);
-            let side = |op: Op<'c>| op.outwards().find(|op| op.parent() == Some(common));
+            let side = |op: Op<'c>| op.self_and_ancestors().find(|op| op.parent() == Some(common));
             let may_exclude = side(load).map(Op::block) != side(store).map(Op::block)
                 || (is_conditional(load, common) && is_conditional(store, common));
             let comes_round = |outer: Op<'c>| {
                 read.indices.iter().chain(&write.indices).all(|index| index.repeats_in(outer))
                     && (write.access.is_atomic() || write.access.values()[0].is_inside(outer))
             };
-            let mut serial = common.outwards().filter(|&op| is_loop(op) && !op.is("qd.parallel"));
+            let mut serial = common.self_and_ancestors().filter(|&op| is_loop(op) && !op.is("qd.parallel"));
             let is_same_reduction = read.access.writes() && read.access.update() == write.access.update();
             if !may_exclude && !is_same_reduction && (write.order > read.order || serial.any(comes_round)) {
                 return Err(load.failure(format!(

@@ -8,7 +8,7 @@ use crate::common::calls;
 
 /// A kernel has the same ops whether or not it is differentiated, as they bear on how it is rounded.
 pub const REATTACH: Pass =
-    Pass { name: "qd-reattach", summary: "Remove the ops that steer differentiation", run: reattach };
+    Pass::new("qd-reattach", "Remove the ops that steer differentiation", reattach);
 
 /// Prepares each kernel and has `derive` change it in place, unless no array takes part.
 pub fn each_kernel<'c>(module: Op<'c>, derive: impl Fn(Op<'c>, Partners<'c>) -> PassResult<'c>) -> PassResult<'c> {
@@ -31,7 +31,7 @@ pub fn prepare(kernel: Op) -> PassResult {
     }
     for stop in kernel.find("qd.stop_grad") {
         for (load, _) in stop.operand(0).uses() {
-            let is_covered = load.outwards().take_while(|&op| op != kernel).any(|op| op.block() == stop.block());
+            let is_covered = load.self_and_ancestors().take_while(|&op| op != kernel).any(|op| op.block() == stop.block());
             if is_covered && Access::of(load).is_some() && load.result_count() > 0 && load.result(0).ty().is_float() {
                 let (value, users) = (load.result(0), load.result(0).uses());
                 let detached = Builder::after(load).op("qd.detach").operands(&[value]).value(value.ty());

@@ -36,7 +36,7 @@ fn inputs(op: Op) -> Vec<Value> {
 
 impl<'c> Slice<'c> {
     fn covers(&self, op: Op<'c>) -> bool {
-        let mut outwards = op.outwards().take_while(|op| !op.is("qd.kernel"));
+        let mut outwards = op.self_and_ancestors().take_while(|op| !op.is("qd.kernel"));
         outwards.find(|op| op.block() == self.block).is_some_and(|top| self.only.is_none_or(|only| only == top))
     }
 

@@ -7,7 +7,7 @@ use qd_dialect::{Access, Builder, Compare, Op, Pass, PassResult};
 use super::prepare;
 use crate::common::check;
 
-pub const PASS: Pass = Pass { name: "qd-validate-accesses", summary: "Fail when what was read is overwritten", run };
+pub const PASS: Pass = Pass::new("qd-validate-accesses", "Fail when what was read is overwritten", run);
 
 fn run(module: Op) -> PassResult {
     prepare::each_kernel(module, |kernel, partners| {

@@ -10,7 +10,7 @@ use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 
 use crate::rounding::{HAS_FMA, may_approximate};
 
-pub const PASS: Pass = Pass { name: "qd-expand-math", summary: "Expand common f32 functions into polynomials", run };
+pub const PASS: Pass = Pass::new("qd-expand-math", "Expand common f32 functions into polynomials", run);
 
 /// Marks an `scf.if` whose first branch almost never runs.
 pub const RARE: &str = "qd.rare";

@@ -5,7 +5,7 @@ use qd_dialect::{Builder, Op, Pass, PassResult};
 use super::cost;
 use crate::common::calls;
 
-pub const PASS: Pass = Pass { name: "qd-insert-polls", summary: "Poll for cancellation in long loops", run };
+pub const PASS: Pass = Pass::new("qd-insert-polls", "Poll for cancellation in long loops", run);
 
 /// A loop that costs less than this in all ends within milliseconds.
 const SHORT_LOOP: u64 = 1 << 24;

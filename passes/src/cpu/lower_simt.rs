@@ -8,7 +8,7 @@ use qd_dialect::{Access, Builder, Op, Pass, PassResult, Scope, Value};
 
 use crate::common::{COUNTED, DEBUG, is_loop, shared_bytes, site_of};
 
-pub const PASS: Pass = Pass { name: "qd-lower-simt", summary: "Run the threads of blocks as coroutines", run };
+pub const PASS: Pass = Pass::new("qd-lower-simt", "Run the threads of blocks as coroutines", run);
 
 /// An attribute of a task and then of its dispatch: its [`Blocks`], as JSON.
 pub const BLOCKS: &str = "qd.blocks";

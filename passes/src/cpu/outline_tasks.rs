@@ -9,7 +9,7 @@ use super::lower_simt::BLOCKS;
 use super::{cost, serialise};
 use crate::sparse::BY_BLOCK;
 
-pub const PASS: Pass = Pass { name: "qd-outline-tasks", summary: "Turn tasks into functions over ranges", run };
+pub const PASS: Pass = Pass::new("qd-outline-tasks", "Turn tasks into functions over ranges", run);
 
 /// Trailing dimensions that are known to be shorter than this run inside an iteration: their rows fill no vector.
 const SHORTEST_ROW: u64 = 8;

@@ -11,7 +11,7 @@ use crate::common::links::links;
 use crate::rounding::{self, FAST_MATH};
 
 pub const PASS: Pass =
-    Pass { name: "qd-reassociate-sums", summary: "Let LLVM reorder the reductions of long scalar loops", run };
+    Pass::new("qd-reassociate-sums", "Let LLVM reorder the reductions of long scalar loops", run);
 
 fn run(module: Op) -> PassResult {
     if !module.has(FAST_MATH) || !module.has(super::VECTOR_BITS) {

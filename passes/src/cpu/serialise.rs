@@ -2,7 +2,7 @@
 
 use qd_dialect::{Access, Builder, Op, Pass, PassResult, Value};
 
-pub const PASS: Pass = Pass { name: "qd-serialise", summary: "Turn parallel loops into nests of scf.for", run };
+pub const PASS: Pass = Pass::new("qd-serialise", "Turn parallel loops into nests of scf.for", run);
 
 fn run(module: Op) -> PassResult {
     module.find("qd.parallel").into_iter().for_each(serialise);

@@ -10,7 +10,7 @@ use super::vectorise::MAX_TRIPS;
 use super::{cost, serialise};
 use crate::common::is_loop;
 
-pub const PASS: Pass = Pass { name: "qd-split-ranges", summary: "Take boundary tests out of parallel loops", run };
+pub const PASS: Pass = Pass::new("qd-split-ranges", "Take boundary tests out of parallel loops", run);
 
 /// A run of one iteration costs a whole vector step, so the body must be cheap, and rows and periods long.
 const LARGEST_BODY: u64 = 600;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use crate::rounding;
 
-pub const PASS: Pass = Pass { name: "qd-call-vector-math", summary: "Call vector versions of math functions", run };
+pub const PASS: Pass = Pass::new("qd-call-vector-math", "Call vector versions of math functions", run);
 
 /// An attribute of the module: the letter that the vector function ABI has for the target.
 pub const ISA: &str = "qd.vector_math";

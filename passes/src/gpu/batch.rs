@@ -6,7 +6,7 @@
 
 use qd_dialect::{Access, Builder, Compare, Mapping, Op, Value};
 
-use crate::cpu::serialise::accumulate;
+use crate::support::parallel_loops::accumulate;
 
 const SIZE: i64 = 4;
 /// A body of more instructions than this hides the latency of its loads, and is slow to compile five times.

@@ -3,7 +3,7 @@
 use qd_abi::gpu::{Features, Isa, record};
 use qd_dialect::{Op, Pass, PassResult, Type};
 
-pub const PASS: Pass = Pass { name: "qd-check-gpu", summary: "Refuse what the GPU cannot run", run };
+pub const PASS: Pass = Pass::new("qd-check-gpu", "Refuse what the GPU cannot run", run);
 
 fn run(module: Op) -> PassResult {
     let gpu = super::target(module);

@@ -1,4 +1,4 @@
-//! Passes for GPUs: one lowering to the `gpu` dialect, and then a short [`Tail`] for each form of code.
+//! Passes for GPUs: one lowering to the `gpu` dialect, and then a short [`Backend`] for each form of code.
 
 mod batch;
 mod check;
@@ -20,7 +20,7 @@ use crate::pipeline::{CANONICALIZE, Stage};
 pub use compute::search_packages_in;
 
 /// What follows the stage [`LOWERING`] for one form of code.
-pub struct Tail {
+pub struct Backend {
     pub stage: Stage,
     /// The passes that only this tail has. They may make ops of the dialect that the stage is named after.
     pub passes: &'static [Pass],
@@ -29,13 +29,13 @@ pub struct Tail {
     pub assembly: fn(&Module, &Gpu) -> Result<String>,
 }
 
-pub const TAILS: &[&Tail] = &[&compute::nvvm::TAIL, &compute::rocdl::TAIL, &spirv::TAIL];
+pub const BACKENDS: &[&Backend] = &[&compute::nvvm::BACKEND, &compute::rocdl::BACKEND, &spirv::BACKEND];
 
-pub fn tail(isa: &Isa) -> &'static Tail {
+pub fn tail(isa: &Isa) -> &'static Backend {
     match isa {
-        Isa::Ptx { .. } => &compute::nvvm::TAIL,
-        Isa::Amdgcn { .. } => &compute::rocdl::TAIL,
-        Isa::Spirv(_) => &spirv::TAIL,
+        Isa::Ptx { .. } => &compute::nvvm::BACKEND,
+        Isa::Amdgcn { .. } => &compute::rocdl::BACKEND,
+        Isa::Spirv(_) => &spirv::BACKEND,
     }
 }
 
@@ -55,14 +55,14 @@ pub fn register() {
     for pass in [check::PASS, compute::UNWRAP, outline::PASS, record::PASS, spread::PASS] {
         register_gpu_pass(pass, "gpu");
     }
-    for tail in TAILS {
+    for tail in BACKENDS {
         tail.passes.iter().for_each(|&pass| register_gpu_pass(pass, tail.stage.name));
     }
 }
 
 pub fn describe_target(module: Op, gpu: &Gpu) {
     write(module, TARGET, gpu);
-    module.set_attr(crate::rounding::HAS_FMA, module.context().unit());
+    module.set_attr(crate::support::rounding::HAS_FMA, module.context().unit());
     module.set_attr("qd.subgroup", module.context().i64_attr(gpu.limits.subgroup.into()));
 }
 

@@ -9,7 +9,7 @@ use qd_dialect::{Builder, Op, Pass, PassResult};
 use super::{KERNEL, OFFSET, TASK, at_address, edit, from_bits, task_of, write};
 use crate::common::shared_bytes;
 
-pub const PASS: Pass = Pass { name: "qd-outline-grids", summary: "Turn tasks into functions of the gpu dialect", run };
+pub const PASS: Pass = Pass::new("qd-outline-grids", "Turn tasks into functions of the gpu dialect", run);
 
 fn run(module: Op) -> PassResult {
     let most = super::target(module).max_parameters as usize;

@@ -10,7 +10,7 @@ use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Update, Value};
 use super::{KERNEL, buffer_of, edit, is_zero, only_if, to_bits};
 use crate::common::{calls, report_of};
 
-pub const PASS: Pass = Pass { name: "qd-record-messages", summary: "Write prints and failed checks to a record", run };
+pub const PASS: Pass = Pass::new("qd-record-messages", "Write prints and failed checks to a record", run);
 
 fn run(module: Op) -> PassResult {
     let (mut messages, mut may_have_failed) = (Vec::new(), false);

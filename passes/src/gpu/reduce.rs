@@ -4,7 +4,7 @@ use qd_abi::Limits;
 use qd_dialect::{Builder, MemoryKind, Op, Value};
 
 use super::{coordinate, from_bits, is_zero, only_if, to_bits};
-use crate::cpu::serialise::{accumulate, identities};
+use crate::support::parallel_loops::{accumulate, identities};
 
 /// The results of a parallel loop, from each thread's totals. All but one thread get identities, which need no merging.
 pub fn across_block<'c>(parallel: Op<'c>, mut totals: Vec<Value<'c>>, limits: &Limits) -> Vec<Value<'c>> {

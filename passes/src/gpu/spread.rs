@@ -12,9 +12,9 @@ use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Scope, Value};
 use super::batch::Batches;
 use super::steps::Steps;
 use super::{KERNEL, TASK, coordinate, edit, is_zero, reduce};
-use crate::cpu::serialise::{accumulate, identities};
+use crate::support::parallel_loops::{accumulate, identities};
 
-pub const PASS: Pass = Pass { name: "qd-spread-loops", summary: "Turn parallel loops into grid-stride loops", run };
+pub const PASS: Pass = Pass::new("qd-spread-loops", "Turn parallel loops into grid-stride loops", run);
 
 fn run(module: Op) -> PassResult {
     let (Gpu { limits, max_blocks, resident_threads, .. }, mut steps) = (super::target(module), Steps::new(module));

@@ -17,7 +17,7 @@ use crate::rounding::FAST_MATH;
 use crate::sparse::sparse_fields;
 use loops::Stack;
 
-pub const PASS: Pass = Pass { name: "qd-reverse-mode", summary: "Replace each kernel by its gradient kernel", run };
+pub const PASS: Pass = Pass::new("qd-reverse-mode", "Replace each kernel by its gradient kernel", run);
 
 fn run(module: Op) -> PassResult {
     for original in module.children("qd.kernel") {

@@ -15,7 +15,7 @@ use crate::llvm::{self, access, address, branch};
 pub use groups::is_interleaved;
 use host::Host;
 
-pub const PASS: Pass = Pass { name: "qd-to-llvm", summary: "Lower the remaining qd ops to the LLVM dialect", run };
+pub const PASS: Pass = Pass::new("qd-to-llvm", "Lower the remaining qd ops to the LLVM dialect", run);
 
 fn run(module: Op) -> PassResult {
     let pointer = module.context().pointer();

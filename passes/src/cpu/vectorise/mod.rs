@@ -16,7 +16,7 @@ use profit::Plan;
 use shapes::{Shape, Shapes};
 use widen::Widener;
 
-pub const PASS: Pass = Pass { name: "qd-vectorise", summary: "Vectorise across the iterations of parallel loops", run };
+pub const PASS: Pass = Pass::new("qd-vectorise", "Vectorise across the iterations of parallel loops", run);
 
 /// An attribute of a parallel loop: it has at most this many iterations.
 pub const MAX_TRIPS: &str = "qd.max_trips";
@@ -94,7 +94,7 @@ fn steps<'c>(
     let totals = b.for_loop([zero, count, one], &identities, |b, step, totals| {
         let mut widener = Widener::new(shapes, lanes, b);
         // The product can wrap only in a range of more than 2^31 iterations, which no worker is given.
-        let index = b.exactly("arith.addi", first, b.exactly("arith.muli", step, width));
+        let index = b.apply_nsw("arith.addi", first, b.apply_nsw("arith.muli", step, width));
         widener.bind_scalar(body.argument(0), index);
         let mask = masked.then(|| widener.first_lanes(b, b.apply("arith.minui", &[b.sub(end, index), width])));
         widener.block(b, body, mask);

@@ -6,9 +6,9 @@
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 
 use super::lower::intrinsic;
-use crate::rounding::may_approximate;
+use crate::support::rounding::may_approximate;
 
-pub const PASS: Pass = Pass { name: "qd-estimates-to-nvvm", summary: "Divide and take roots without branches", run };
+pub const PASS: Pass = Pass::new("qd-estimates-to-nvvm", "Divide and take roots without branches", run);
 
 fn run(module: Op) -> PassResult {
     let applies = |op: &Op| op.result(0).ty().bits() == 32 && may_approximate(*op);

@@ -24,7 +24,7 @@ pub struct Vendor {
 pub fn run<'c>(module: Op<'c>, vendor: &Vendor) -> PassResult<'c> {
     let context = module.context();
     // The vendors' approximate forms hold over a part of their domains only: `pow` of a negative number would be NaN.
-    crate::rounding::make_strict(module);
+    crate::support::rounding::make_strict(module);
     for container in module.children("gpu.module") {
         if !container.find("qd.shared").is_empty() {
             declare_shared_memory(at_start(container));
@@ -114,7 +114,7 @@ pub fn intrinsic<'c>(b: Builder<'c>, name: &str, operands: &[Value<'c>], results
 }
 
 pub const UNWRAP: Pass =
-    Pass { name: "qd-unwrap-kernels", summary: "Move the functions of the gpu.module to the top level", run: unwrap };
+    Pass::new("qd-unwrap-kernels", "Move the functions of the gpu.module to the top level", unwrap);
 
 fn unwrap(module: Op) -> PassResult {
     for container in module.children("gpu.module") {

@@ -10,11 +10,11 @@ use rustc_hash::FxHashSet;
 
 use super::emit::{self, Library};
 use super::{estimates, files, lower};
-use crate::gpu::Tail;
+use crate::gpu::Backend;
 use crate::llvm::code::Machine;
-use crate::pipeline::Stage;
+use crate::support::stage::{RECONCILE_CASTS, SCF_TO_CF, Stage, Step};
 
-pub const TAIL: Tail = Tail {
+pub const BACKEND: Backend = Backend {
     stage: Stage {
         name: "nvvm",
         passes: &[
@@ -31,8 +31,8 @@ pub const TAIL: Tail = Tail {
     },
     passes: &[
         estimates::PASS,
-        Pass { name: "qd-warps-to-nvvm", summary: "Lower subgroup ops to NVVM, with exact masks", run: warps },
-        Pass { name: "qd-memory-to-nvvm", summary: "Lower the remaining qd ops for CUDA", run: memory },
+        Pass::new("qd-warps-to-nvvm", "Lower subgroup ops to NVVM, with exact masks", warps),
+        Pass::new("qd-memory-to-nvvm", "Lower the remaining qd ops for CUDA", memory),
     ],
     objects: |module, gpu| Ok(vec![ptx(module, gpu)?.into_bytes()]),
     assembly: ptx,

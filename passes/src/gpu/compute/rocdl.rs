@@ -12,12 +12,12 @@ use qd_dialect::{Builder, Module, Op, Pass, PassResult};
 use super::emit::{self, Library};
 use super::lower::{Vendor, fence, intrinsic};
 use super::{files, lower};
-use crate::gpu::Tail;
+use crate::gpu::Backend;
 use crate::llvm::code::{Machine, Unit};
 use crate::llvm::pointer_to;
-use crate::pipeline::Stage;
+use crate::support::stage::{RECONCILE_CASTS, SCF_TO_CF, Stage, Step};
 
-pub const TAIL: Tail = Tail {
+pub const BACKEND: Backend = Backend {
     stage: Stage {
         name: "rocdl",
         passes: &[
@@ -30,8 +30,8 @@ pub const TAIL: Tail = Tail {
         ],
     },
     passes: &[
-        Pass { name: "qd-waves-to-rocdl", summary: "Lower subgroup ops and barriers to ROCDL", run: waves },
-        Pass { name: "qd-memory-to-rocdl", summary: "Lower the remaining qd ops for AMD", run: memory },
+        Pass::new("qd-waves-to-rocdl", "Lower subgroup ops and barriers to ROCDL", waves),
+        Pass::new("qd-memory-to-rocdl", "Lower the remaining qd ops for AMD", memory),
     ],
     objects: |module, gpu| Ok(vec![link(&optimised(module, gpu)?.object()?)?]),
     assembly: |module, gpu| optimised(module, gpu)?.assembly(),

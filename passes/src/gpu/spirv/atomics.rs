@@ -8,7 +8,7 @@ use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Typ
 use crate::common::shared_bytes;
 use crate::gpu::{at_address, from_bits, target, to_bits};
 
-pub const PASS: Pass = Pass { name: "qd-expand-atomics", summary: "Build missing atomics from compare-and-swap", run };
+pub const PASS: Pass = Pass::new("qd-expand-atomics", "Build missing atomics from compare-and-swap", run);
 
 /// Positions in the lists of [`Features`].
 const GLOBAL: usize = 0;

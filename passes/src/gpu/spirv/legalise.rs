@@ -3,9 +3,9 @@
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 
 use super::functions::Reals;
-use crate::rounding::may_approximate;
+use crate::support::rounding::may_approximate;
 
-pub const PASS: Pass = Pass { name: "qd-legalise-for-spirv", summary: "Expand the ops that SPIR-V lacks", run };
+pub const PASS: Pass = Pass::new("qd-legalise-for-spirv", "Expand the ops that SPIR-V lacks", run);
 
 /// A table of more entries than this is cleared by a loop.
 const LONGEST_UNROLLED: i64 = 32;

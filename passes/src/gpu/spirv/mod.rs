@@ -11,10 +11,10 @@ mod translate;
 use qd_abi::gpu::{Features, Isa};
 use qd_dialect::{Op, PassResult};
 
-use super::Tail;
-use crate::pipeline::Stage;
+use super::Backend;
+use crate::support::stage::{RECONCILE_CASTS, SCF_TO_CF, Stage, Step};
 
-pub const TAIL: Tail = Tail {
+pub const BACKEND: Backend = Backend {
     stage: Stage { name: "spirv", passes: &["qd-expand-atomics", "qd-legalise-for-spirv", "qd-to-spirv"] },
     passes: &[atomics::PASS, legalise::PASS, translate::PASS],
     objects: |module, _| module.serialise_spirv(),

@@ -11,7 +11,7 @@ use qd_dialect::{Access, Attr, Block, Builder, Mapping, Op, Pass, PassResult, Sc
 use super::arithmetic::{self, apply, constant};
 use crate::gpu::task_of;
 
-pub const PASS: Pass = Pass { name: "qd-to-spirv", summary: "Translate each task to a module of SPIR-V", run };
+pub const PASS: Pass = Pass::new("qd-to-spirv", "Translate each task to a module of SPIR-V", run);
 
 fn run(module: Op) -> PassResult {
     let features = super::features(module)?;

@@ -1,0 +1,4 @@
+//! Questions about IR. Nothing here changes it.
+
+pub mod affine;
+pub mod alias;

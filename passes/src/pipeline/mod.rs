@@ -1,0 +1,12 @@
+//! The stages, and the entry points that run them.
+
+mod driver;
+mod opt;
+mod registry;
+mod stages;
+mod verify_stage;
+
+pub use driver::{compile, derive, inspect, parse, reports_locations, stages};
+pub use opt::opt_main;
+pub use registry::all_passes;
+pub use verify_stage::FRONTEND;

@@ -1,0 +1,18 @@
+//! The passes that every target runs, apart from those on layouts and derivatives.
+
+pub mod hoist_invariants;
+pub mod inline;
+pub mod lower_checks;
+pub mod lower_exits;
+pub mod lower_random;
+pub mod lower_views;
+pub mod order_loops;
+pub mod place_threads;
+pub mod privatise_reductions;
+pub mod promote_variables;
+pub mod relax_atomics;
+pub mod rounding;
+pub mod simplify_schedule;
+pub mod split_tasks;
+pub mod tag_checks;
+pub mod upgrade;
