@@ -79,6 +79,7 @@ lint: build .venv/demo.installed .venv/test.installed
 	ruff check
 	ruff format --check
 	mypy
+	lint-imports --no-cache
 
 build: toolchain .venv/build.installed
 	maturin develop --release

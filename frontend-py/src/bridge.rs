@@ -1,4 +1,4 @@
-//! What Rust uses of the Python package: the names in `quadrants._compiler.bridge`, and the exception classes.
+//! What Rust uses of the Python package: the names in `quadrants._frontend.bridge`, and the exception classes.
 
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
@@ -8,14 +8,14 @@ use qd_abi::Scalar;
 use rustc_hash::FxHashMap;
 
 pub mod errors {
-    pyo3::import_exception!(quadrants._errors, OutOfBoundError);
-    pyo3::import_exception!(quadrants._errors, QuadrantsCompilationError);
-    pyo3::import_exception!(quadrants._errors, QuadrantsIndexError);
-    pyo3::import_exception!(quadrants._errors, QuadrantsNameError);
-    pyo3::import_exception!(quadrants._errors, QuadrantsRuntimeError);
-    pyo3::import_exception!(quadrants._errors, QuadrantsRuntimeTypeError);
-    pyo3::import_exception!(quadrants._errors, QuadrantsSyntaxError);
-    pyo3::import_exception!(quadrants._errors, QuadrantsTypeError);
+    pyo3::import_exception!(quadrants._base.errors, OutOfBoundError);
+    pyo3::import_exception!(quadrants._base.errors, QuadrantsCompilationError);
+    pyo3::import_exception!(quadrants._base.errors, QuadrantsIndexError);
+    pyo3::import_exception!(quadrants._base.errors, QuadrantsNameError);
+    pyo3::import_exception!(quadrants._base.errors, QuadrantsRuntimeError);
+    pyo3::import_exception!(quadrants._base.errors, QuadrantsRuntimeTypeError);
+    pyo3::import_exception!(quadrants._base.errors, QuadrantsSyntaxError);
+    pyo3::import_exception!(quadrants._base.errors, QuadrantsTypeError);
 }
 
 /// Returns one of the package's exceptions, with a formatted message.
@@ -85,7 +85,7 @@ impl Bridge {
     pub fn get(py: Python) -> PyResult<&'static Self> {
         static BRIDGE: PyOnceLock<Bridge> = PyOnceLock::new();
         BRIDGE.get_or_try_init(py, || {
-            let module = py.import("quadrants._compiler.bridge")?;
+            let module = py.import("quadrants._frontend.bridge")?;
             let class = |name: &&str| Ok(module.getattr(*name)?.cast_into::<PyType>()?.unbind());
             let dtype = |scalar: &Scalar| Ok(module.getattr("BY_NAME")?.get_item(scalar.name())?.unbind());
             let substitutes = module.getattr("SUBSTITUTES")?.cast_into::<PyDict>()?;

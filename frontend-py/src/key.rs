@@ -55,7 +55,7 @@ impl Hash for Builtin {
 /// The objects whose addresses some keys hold.
 pub type Named<'py> = SmallVec<[Bound<'py, PyAny>; 4]>;
 
-/// What `quadrants._compiler.keys.Keying` says of an object.
+/// What `quadrants._frontend.keys.Keying` says of an object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Keying {
     Symbol,

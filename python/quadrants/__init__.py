@@ -1,25 +1,37 @@
 """Quadrants: parallel kernels written in Python, compiled for the machine that runs them."""
 
+from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING
 
-from quadrants import _session, ad, algorithms, graph, lang, linalg, math, profiler, simt, sparse, types
-from quadrants._annotations import Keyed, Template, ref
-from quadrants._arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
-from quadrants._atomics import (
-    atomic_add,
-    atomic_and,
-    atomic_cas,
-    atomic_exchange,
-    atomic_max,
-    atomic_min,
-    atomic_mul,
-    atomic_or,
-    atomic_sub,
-    atomic_xor,
-    volatile_load,
+# The front end comes first: it checks the annotations of the kernels that the library defines.
+from quadrants import _frontend  # noqa: F401
+
+# isort: split
+from quadrants import ad, algorithms, graph, lang, linalg, math, profiler, simt, sparse, types
+from quadrants._base import logging as _logging  # noqa: F401 (programs replace its loggers)
+from quadrants._base import upcalls as _upcalls
+from quadrants._base.errors import (
+    QuadrantsAssertionError,
+    QuadrantsAutodiffError,
+    QuadrantsCompilationError,
+    QuadrantsIndexError,
+    QuadrantsNameError,
+    QuadrantsRuntimeError,
+    QuadrantsRuntimeTypeError,
+    QuadrantsSyntaxError,
+    QuadrantsTypeError,
 )
-from quadrants._checks import check
-from quadrants._compiler import data_oriented, func, kernel, pyfunc, real_func
+from quadrants._base.logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
+from quadrants._base.unsupported import (
+    BitpackedFields,
+    Mesh,
+    MeshInstance,
+    checkpoint,
+    clock_counter,
+    clock_freq_hz,
+    mesh_local,
+    mesh_patch_idx,
+)
 from quadrants._containers import (
     Backend,
     BufferView,
@@ -55,9 +67,8 @@ from quadrants._containers.cells import (
 )
 from quadrants._containers.snode import axes
 from quadrants._containers.trees import deactivate_all_snodes
-from quadrants._derivatives import stop_grad
-from quadrants._dispatch import perf_dispatch
-from quadrants._dtypes import (
+from quadrants._define import data_oriented, func, kernel, pyfunc, real_func
+from quadrants._scalars.dtypes import (
     f16,
     f32,
     f64,
@@ -83,22 +94,30 @@ from quadrants._dtypes import (
     uint32,
     uint64,
 )
-from quadrants._errors import (
-    QuadrantsAssertionError,
-    QuadrantsAutodiffError,
-    QuadrantsCompilationError,
-    QuadrantsIndexError,
-    QuadrantsNameError,
-    QuadrantsRuntimeError,
-    QuadrantsRuntimeTypeError,
-    QuadrantsSyntaxError,
-    QuadrantsTypeError,
+from quadrants._session import runtime as _runtime
+from quadrants._session.arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
+from quadrants._session.dispatch import perf_dispatch
+from quadrants._session.runtime import dump_compile_config, init, is_extension_enabled, reset, sync
+from quadrants._session.streams import Event, Stream, create_event, create_stream, stream_parallel
+from quadrants._values.annotations import Keyed, Template, ref
+from quadrants._values.atomics import (
+    atomic_add,
+    atomic_and,
+    atomic_cas,
+    atomic_exchange,
+    atomic_max,
+    atomic_min,
+    atomic_mul,
+    atomic_or,
+    atomic_sub,
+    atomic_xor,
+    volatile_load,
 )
-from quadrants._linalg import eig, make_spd, polar_decompose, solve, svd, sym_eig
-from quadrants._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
-from quadrants._loops import assume_in_range, block_local, cache_read_only, grouped, loop_config, ndrange
-from quadrants._matrix import Matrix, Vector
-from quadrants._ops import (
+from quadrants._values.checks import check
+from quadrants._values.derivatives import stop_grad
+from quadrants._values.loops import assume_in_range, block_local, cache_read_only, grouped, loop_config, ndrange
+from quadrants._values.matrix import Matrix, Vector
+from quadrants._values.ops import (
     abs,
     acos,
     asin,
@@ -127,28 +146,17 @@ from quadrants._ops import (
     tanh,
     zero,
 )
-from quadrants._random import randn, random
-from quadrants._session import dump_compile_config, init, is_extension_enabled, reset, sync
-from quadrants._static import pure, static, static_assert, static_print
-from quadrants._streams import Event, Stream, create_event, create_stream, stream_parallel
-from quadrants._struct import Struct, dataclass
-from quadrants._unsupported import (
-    BitpackedFields,
-    Mesh,
-    MeshInstance,
-    checkpoint,
-    clock_counter,
-    clock_freq_hz,
-    mesh_local,
-    mesh_patch_idx,
-)
+from quadrants._values.random import randn, random
+from quadrants._values.static import pure, static, static_assert, static_print
+from quadrants._values.struct import Struct, dataclass
 from quadrants.graph import do_while as graph_do_while
 from quadrants.graph import parallel as graph_parallel
 from quadrants.graph import parallel_context as graph_parallel_context
+from quadrants.math._linalg import eig, make_spd, polar_decompose, solve, svd, sym_eig
 from quadrants.simt._tiles import outer
 from quadrants.simt.block import global_thread_idx
 
-__version__ = _session.VERSION
+__version__ = _runtime.VERSION
 __version_str__ = ".".join(map(str, __version__))
 
 sparse_matrix_builder = Template
@@ -159,13 +167,21 @@ i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741
 ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
 ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
 
+
+@_upcalls.load_python_backend.register
+def _load_python_backend() -> _ModuleType:
+    import quadrants._python_backend as backend
+
+    return backend
+
+
 if TYPE_CHECKING:
-    cfg = _session.current_cfg()
+    cfg = _runtime.current_cfg()
 else:
 
     def __getattr__(name):
         if name == "cfg":  # the options in force, which each qd.init replaces
-            return _session.current_cfg()
+            return _runtime.current_cfg()
         raise AttributeError(f"module 'quadrants' has no attribute {name!r}")
 
 

@@ -7,10 +7,11 @@ import platform
 import sys
 from pathlib import Path
 
-from quadrants import __version_str__, _cache, _native
-from quadrants._arch import Arch, cpu, gpu, python, why_unavailable
-from quadrants._config import Config, make_config
-from quadrants._errors import QuadrantsRuntimeError
+from quadrants import __version_str__, _native
+from quadrants._base.errors import QuadrantsRuntimeError
+from quadrants._session import cache
+from quadrants._session.arch import Arch, cpu, gpu, python, why_unavailable
+from quadrants._session.config import Config, make_config
 
 
 def _processor() -> str:
@@ -40,7 +41,7 @@ def _device(arch: Arch, config: Config) -> str:
 def _sizes(folder: Path) -> dict[Path, int]:
     """The entries of the cache. Other processes may be evicting some."""
     sizes = {}
-    for path in folder.glob(f"*{_cache.ENTRY_SUFFIX}"):
+    for path in folder.glob(f"*{cache.ENTRY_SUFFIX}"):
         with contextlib.suppress(FileNotFoundError):
             sizes[path] = path.stat().st_size
     return sizes
@@ -50,9 +51,9 @@ def main() -> None:
     """Run the command line."""
     parser = argparse.ArgumentParser("python -m quadrants", description="Report on the back ends and the kernel cache.")
     commands = parser.add_subparsers(dest="command")
-    cache = commands.add_parser("cache", help="show only the cache, without opening any device")
-    cache.add_argument("--clear", action="store_true", help="delete every entry")
-    cache.add_argument("--path", help="the offline_cache_file_path that programs pass to qd.init")
+    cache_command = commands.add_parser("cache", help="show only the cache, without opening any device")
+    cache_command.add_argument("--clear", action="store_true", help="delete every entry")
+    cache_command.add_argument("--path", help="the offline_cache_file_path that programs pass to qd.init")
     parser.set_defaults(clear=False, path=None)
     arguments = parser.parse_args()
 
@@ -62,7 +63,7 @@ def main() -> None:
         for arch in (cpu, *gpu, python):
             print(f"{'cpu' if arch is cpu else arch.name:8}{_device(arch, config)}")
 
-    folder = Path(_cache.folder(config))
+    folder = Path(cache.folder(config.offline_cache_file_path))
     sizes = _sizes(folder)
     contents = f"{len(sizes)} entries, {sum(sizes.values()) / 2**20:.1f} MiB"
     if arguments.clear:

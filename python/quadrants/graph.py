@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
-from quadrants._errors import QuadrantsSyntaxError
+from quadrants._base.errors import QuadrantsSyntaxError
 
 __all__ = ["do_while", "parallel", "parallel_context"]
 

@@ -8,12 +8,12 @@ import os
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
-from quadrants import _logging
-from quadrants._errors import QuadrantsRuntimeError
+from quadrants._base import logging
+from quadrants._base.errors import QuadrantsRuntimeError
+from quadrants._base.unsupported import Unsupported
+from quadrants._containers.shadows import allocated
 from quadrants._native import core
-from quadrants._partners import allocated
-from quadrants._session import get_runtime
-from quadrants._unsupported import Unsupported
+from quadrants._session.runtime import get_runtime
 
 __all__ = [
     "CuptiMetric",
@@ -77,7 +77,7 @@ def records() -> list[Record]:
     """Each run of a task since `qd.init` or the last clearing, in the order that they ended."""
     runtime = get_runtime()
     if not runtime.config.kernel_profiler:
-        _logging.warn("Nothing is being measured: use qd.init(kernel_profiler=True)")
+        logging.warn("Nothing is being measured: use qd.init(kernel_profiler=True)")
         return []
     if runtime.config.arch.name == "python":
         raise QuadrantsRuntimeError("The Python backend has no tasks to time; use cProfile")

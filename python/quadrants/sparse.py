@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from quadrants._annotations import AnyTemplate
-from quadrants._compiler import kernel
 from quadrants._containers import root
 from quadrants._containers.snode import axes
-from quadrants._dtypes import f32, i64
-from quadrants._loops import grouped
-from quadrants._ops import cast
-from quadrants._static import static
-from quadrants._struct import Struct
+from quadrants._define import kernel
+from quadrants._scalars.dtypes import f32, i64
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.loops import grouped
+from quadrants._values.ops import cast
+from quadrants._values.static import static
+from quadrants._values.struct import Struct
 
 __all__ = ["grid", "usage"]
 

@@ -5,6 +5,7 @@ from typing import Final
 
 import numpy as np
 import pytest
+import torch
 
 import quadrants as qd
 
@@ -86,7 +87,6 @@ def test_numpy_view_is_updated_in_place(view) -> None:
 
 
 def test_torch_view_is_updated_in_place() -> None:
-    torch = pytest.importorskip("torch")
     data, source = torch.zeros(8, 6), torch.arange(4.0).expand(6, 4)
     triple(data[::2].T, source)
     assert data[:, 5].tolist() == [0, 0, 3, 0, 6, 0, 9, 0]

@@ -3,14 +3,14 @@
 import pytest
 
 import quadrants as qd
-from quadrants import _dispatch
+from quadrants._session import dispatch
 
 
 @pytest.fixture
 def contest(monkeypatch):
     def make(**options):
         now, costs = [0.0], {"a": 1, "b": 2}
-        monkeypatch.setattr(_dispatch.time, "perf_counter", lambda: now[0])
+        monkeypatch.setattr(dispatch.time, "perf_counter", lambda: now[0])
 
         @qd.perf_dispatch(get_geometry_hash=lambda size: size, **options)
         def work(size): ...

@@ -15,7 +15,7 @@ rng = np.random.default_rng(0)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 5, 7), (2, 129, 1), (37, 1, 1001), (70, 90, 110), (4, 0, 4)])
-def test_each_point_of_a_box_is_visited_once_whoever_knows_its_bounds(shape):
+def test_each_point_of_an_iteration_space_is_visited_once_whoever_knows_its_bounds(shape):
     @qd.kernel
     def visit(visits: Array, bounds: Array, on_device: qd.template()) -> qd.i64:
         total = qd.i64(0)

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 
 import quadrants as qd
 
@@ -79,7 +80,6 @@ def test_dlpack_shares_storage() -> None:
 
 @pytest.mark.cpu_only
 def test_torch_in_and_out() -> None:
-    torch = pytest.importorskip("torch")
     x = qd.Matrix.ndarray(2, 2, qd.f32, 1)
     x.from_torch(torch.tensor([[[1.0, 2.0], [3.0, 4.0]]], requires_grad=True))
     x.to_torch(copy=False).mul_(2)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import quadrants as qd
-from quadrants import _ops
+from quadrants._values import ops
 
 REALS = [0.0, 1.0, -1.0, 0.5, 2.5, -2.5, 7.0, math.inf, -math.inf, math.nan]
 INTEGERS = [0, 1, -1, 7, -7, 31, 32, 40]
@@ -34,7 +34,7 @@ def backend(request):
 @pytest.mark.filterwarnings("ignore:You are unrolling")
 @pytest.mark.parametrize(("name", "dtype", "rows"), TABLE, ids=[f"{row[0]}-{row[1]}" for row in TABLE])
 def test_operations(name, dtype, rows):
-    operation, arity = getattr(_ops, name), len(rows[0])
+    operation, arity = getattr(ops, name), len(rows[0])
 
     @qd.kernel
     def apply(operands: qd.types.NDArray, out: qd.types.NDArray):

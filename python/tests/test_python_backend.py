@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import quadrants as qd
 from quadrants._native import core
 
 pytestmark = pytest.mark.cpu_only
 
-torch = pytest.importorskip("torch")
 
 SOURCES = Path(__file__).parents[1]
 
@@ -213,7 +213,6 @@ def test_a_missing_torch_is_named(monkeypatch):
 
 
 def test_it_installs_and_runs_without_the_extension(tmp_path):
-    pytest.importorskip("setuptools", minversion="77")
     shutil.copytree(SOURCES / "quadrants", tmp_path / "python/quadrants")
     shutil.copy(SOURCES / "pyproject.toml", tmp_path / "python")
     site = tmp_path / "site"

@@ -10,7 +10,6 @@ import quadrants as qd
 
 pytestmark = pytest.mark.cpu_only
 
-pytest.importorskip("torch")
 
 Array = qd.types.ndarray()
 PROGRAMS = []

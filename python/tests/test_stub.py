@@ -12,7 +12,6 @@ pytestmark = pytest.mark.cpu_only
 
 
 def test_stub_matches_the_binary(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    pytest.importorskip("mypy")
     # On its own, so that mypy need not check the whole package first.
     (tmp_path / "quadrants").mkdir()
     (tmp_path / "quadrants/__init__.pyi").touch()

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import torch
 
 import quadrants as qd
 
@@ -28,7 +29,7 @@ def chain(make=qd.field, count=4):
 
 
 def torch_tensor(value):
-    return pytest.importorskip("torch").tensor(value)
+    return torch.tensor(value)
 
 
 def element_of_field(element):
@@ -372,14 +373,14 @@ def pair(value):
     return x, y
 
 
-@pytest.mark.parametrize("partner", ["grad", "dual"])
-def test_another_thread_is_not_recorded(partner):
+@pytest.mark.parametrize("shadow", ["grad", "dual"])
+def test_another_thread_is_not_recorded(shadow):
     x, y = pair(3)
-    with qd.ad.Tape(y) if partner == "grad" else qd.ad.FwdMode(y, x), ThreadPoolExecutor(1) as pool:
+    with qd.ad.Tape(y) if shadow == "grad" else qd.ad.FwdMode(y, x), ThreadPoolExecutor(1) as pool:
         square(x, y)
         pool.submit(square, x, y).result()
         square(x, y)
-    assert y[0] == 27 and (x.grad if partner == "grad" else y.dual)[0] == 12
+    assert y[0] == 27 and (x.grad if shadow == "grad" else y.dual)[0] == 12
 
 
 def test_two_threads_each_have_a_tape():

@@ -1,4 +1,4 @@
-//! Finding stores that probably do not mean what they say. `quadrants._compiler.cautions` words the warnings.
+//! Finding stores that probably do not mean what they say. `quadrants._frontend.cautions` words the warnings.
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;

@@ -1,4 +1,4 @@
-//! Running Python's own operations on compile-time values. `quadrants._compiler.trace` is told of each, and decides
+//! Running Python's own operations on compile-time values. `quadrants._frontend.trace` is told of each, and decides
 //! whether it leaves a proof that the code may be reused.
 
 use std::cell::{Cell, RefCell};

@@ -1,4 +1,4 @@
-//! F-strings, printing and checks. Their messages are JSON, which `quadrants._compiler.text` makes and renders.
+//! F-strings, printing and checks. Their messages are JSON, which `quadrants._frontend.text` makes and renders.
 
 use pyo3::prelude::*;
 use qd_dialect::Value;

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from quadrants._annotations import AnyTemplate, NdarrayType
-from quadrants._compiler import kernel
 from quadrants._containers.snode import NodeKind, SNode
-from quadrants._loops import grouped
+from quadrants._define import kernel
 from quadrants._native import core
+from quadrants._values.annotations import AnyTemplate, NdarrayType
+from quadrants._values.loops import grouped
 
 if TYPE_CHECKING:
     _Mask = Any

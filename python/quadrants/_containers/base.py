@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._annotations import AnyTemplate
-from quadrants._compiler import func
+from quadrants._base.errors import IndexCountError, QuadrantsRuntimeError
 from quadrants._containers import sharing, transfer
-from quadrants._dtypes import DataType
-from quadrants._errors import IndexCountError, QuadrantsRuntimeError
-from quadrants._loops import grouped
-from quadrants._matrix import Matrix, Vector
+from quadrants._define import func
 from quadrants._native import Indexed, core
-from quadrants._operands import Shape, broadcast, flatten, shape_of
-from quadrants._ops import cast
-from quadrants._session import get_runtime
+from quadrants._scalars.dtypes import DataType
+from quadrants._session.runtime import get_runtime
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.loops import grouped
+from quadrants._values.matrix import Matrix, Vector
+from quadrants._values.operands import Shape, broadcast, flatten, shape_of
+from quadrants._values.ops import cast
 
 
 def as_integers(value: Any) -> tuple[int, ...]:

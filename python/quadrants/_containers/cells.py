@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+from quadrants._base.errors import QuadrantsIndexError, QuadrantsTypeError
 from quadrants._containers.base import unwrapped
-from quadrants._containers.fields import Field
-from quadrants._containers.snode import NodeKind, Place, SNode
-from quadrants._dtypes import u1
-from quadrants._errors import QuadrantsIndexError, QuadrantsTypeError
-from quadrants._matrix import Vector
+from quadrants._containers.snode import NodeKind, Place, Placeable, SNode
 from quadrants._native import core
-from quadrants._operands import Shape, entries_of, require_kernel
-from quadrants._ops import cast
-from quadrants._struct import Struct
+from quadrants._scalars.dtypes import u1
+from quadrants._values.matrix import Vector
+from quadrants._values.operands import Shape, entries_of, require_kernel
+from quadrants._values.ops import cast
+from quadrants._values.struct import Struct
 
 
 def _node(node: Any, operation: str, *kinds: NodeKind) -> SNode:
@@ -125,7 +124,7 @@ def list_in(field: Any, keys: list[Any]) -> List | None:
     return List(node, [key - first for key, first in zip(keys, origin, strict=True)])
 
 
-def only_list(field: Field, operation: str) -> List:
+def only_list(field: Placeable, operation: str) -> List:
     """The list of a field whose one axis is that of a dynamic node."""
     require_kernel(operation)
     if len(field._first_place().shape) != 1 or (found := list_in(field, [])) is None:
@@ -137,9 +136,9 @@ def only_list(field: Field, operation: str) -> List:
 
 def _shape(value: Any) -> Shape:
     value = unwrapped(value)
-    if not isinstance(value, (Field, SNode)):
+    if not isinstance(value, (Placeable, SNode)):
         raise QuadrantsTypeError("rescale_index needs two fields or nodes")
-    return (value._first_place() if isinstance(value, Field) else value).shape
+    return (value._first_place() if isinstance(value, Placeable) else value).shape
 
 
 def rescale_index(a: Any, b: Any, I: Any) -> Any:  # noqa: E741
@@ -161,7 +160,7 @@ def get_addr(f: Any, indices: Any) -> Any:
     """
     require_kernel("get_addr")
     field = unwrapped(f)
-    place = field._first_place() if isinstance(field, Field) else field
+    place = field._first_place() if isinstance(field, Placeable) else field
     if not isinstance(place, Place) or (leaf := place.field()) is None:
         raise QuadrantsTypeError(f"get_addr needs a field or its snode, got {f!r}")
     return core.intrinsic("cell", "address", leaf._component(place.number), _point(indices))

@@ -5,16 +5,16 @@ from __future__ import annotations
 import enum
 from typing import Any
 
+from quadrants._base.errors import QuadrantsRuntimeError, QuadrantsSyntaxError
 from quadrants._containers.base import as_integers, require_differentiable
 from quadrants._containers.fields import MatrixField, ScalarField, StructField
 from quadrants._containers.ndarrays import MatrixNdarray, ScalarNdarray, VectorNdarray
 from quadrants._containers.trees import Tree
-from quadrants._errors import QuadrantsRuntimeError, QuadrantsSyntaxError
-from quadrants._matrix_type import MatrixType
 from quadrants._native import replaceable
-from quadrants._operands import Shape
-from quadrants._session import get_runtime
-from quadrants._struct import StructType, element_type, entry_count
+from quadrants._session.runtime import get_runtime
+from quadrants._values.matrix_type import MatrixType
+from quadrants._values.operands import Shape
+from quadrants._values.struct import StructType, element_type, entry_count
 
 # Each scalar in the element of a field is a node of its tree.
 _MOST_COMPONENTS = 2**16
@@ -59,16 +59,16 @@ def field(
         )
     result = _unplaced(element_type(dtype), name)
     leaves = list(dict.fromkeys(leaf for leaf, _ in result._components()))
-    companions = [companion for companion, needed in (("grad", needs_grad), ("dual", needs_dual)) if needed]
-    for leaf in leaves if companions else ():
+    shadows = [shadow for shadow, needed in (("grad", needs_grad), ("dual", needs_dual)) if needed]
+    for leaf in leaves if shadows else ():
         require_differentiable(leaf.dtype, "field")
 
     if shape is None:
         for argument, value in (("offset", offset), ("order", order)):
             if value is not None:
                 raise QuadrantsSyntaxError(f"shape cannot be None when {argument} is set")
-        for leaf in leaves if companions else ():
-            leaf._require_companions(companions)
+        for leaf in leaves if shadows else ():
+            leaf._require_shadows(shadows)
         return result
 
     sizes = as_integers(shape)
@@ -76,7 +76,7 @@ def field(
         raise QuadrantsSyntaxError(f"The dimensionality of shape and offset must be the same: {sizes} and {offset}")
     spans = [(axis, sizes[axis]) for axis in _axis_order(order, len(sizes))]
     top = Tree(under_root=True).root
-    for whole in [result, *(result._derivative(companion) for companion in companions)]:
+    for whole in [result, *(result._derivative(shadow) for shadow in shadows)]:
         for part in _parts(whole) if layout is Layout.SOA else [whole]:
             (top._add_node(spans) if spans else top).place(part, offset=offset)
     return result

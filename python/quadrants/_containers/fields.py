@@ -7,17 +7,18 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
-from quadrants._containers import sharing, transfer
+from quadrants._base import upcalls
+from quadrants._base.errors import QuadrantsRuntimeError, QuadrantsTypeError
+from quadrants._base.lazy import cached_property
+from quadrants._containers import cells, sharing, transfer
 from quadrants._containers.base import Container, MatrixAccess
-from quadrants._containers.snode import Place, SNode
-from quadrants._dtypes import DataType
-from quadrants._errors import QuadrantsRuntimeError, QuadrantsTypeError
-from quadrants._lazy import cached_property
-from quadrants._matrix_type import with_shape
+from quadrants._containers.snode import Place, Placeable, SNode
 from quadrants._native import core
-from quadrants._operands import Shape
-from quadrants._session import get_runtime
-from quadrants._struct import Struct, StructType, members_first
+from quadrants._scalars.dtypes import DataType
+from quadrants._session.runtime import get_runtime
+from quadrants._values.matrix_type import with_shape
+from quadrants._values.operands import Shape
+from quadrants._values.struct import Struct, StructType, members_first
 
 _NOT_PLACED = (
     "Field has no allocation: it was never placed. Give it a shape or place it under qd.root; "
@@ -25,14 +26,14 @@ _NOT_PLACED = (
 )
 
 
-class Field:
+class Field(Placeable):
     """The base of all fields. Make one with `qd.field`."""
 
     def _components(self) -> Iterator[tuple[LeafField, int]]:
         """Each scalar of an element, as the field that owns its storage and its number there."""
         raise NotImplementedError
 
-    def _companion(self, name: str) -> Any:
+    def _shadow(self, name: str) -> Any:
         """Make the `grad` or the `dual`."""
         raise NotImplementedError
 
@@ -77,12 +78,12 @@ class Field:
     @cached_property
     def grad(self) -> Any:
         """The field for reverse-mode derivatives, which may still need placing. None if it holds no reals."""
-        return self._companion("grad")
+        return self._shadow("grad")
 
     @cached_property
     def dual(self) -> Any:
         """The field for forward-mode derivatives, which may still need placing. None if it holds no reals."""
-        return self._companion("dual")
+        return self._shadow("dual")
 
     def has_grad(self) -> bool:
         """Whether `grad` has been given storage."""
@@ -93,8 +94,8 @@ class Field:
         return self._has_storage("dual")
 
     def _has_storage(self, name: str) -> bool:
-        companion = self._derivative(name)
-        return companion is not None and companion._is_placed()
+        shadow = self._derivative(name)
+        return shadow is not None and shadow._is_placed()
 
     def append(self, val: Any) -> Any:
         """In a kernel, add an element to a field that is one list, and return its position."""
@@ -109,17 +110,13 @@ class Field:
         self._as_list("deactivate").deactivate()
 
     def _as_list(self, operation: str) -> Any:
-        from quadrants._containers import cells
-
         return cells.only_list(self, operation)
 
     def __copy__(self) -> Field:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from quadrants._containers import pickling
-
-        return pickling.restore, (pickling.snapshot(self),)
+        return upcalls.reduce_array(self)
 
 
 class LeafField(Field, Container):
@@ -144,7 +141,7 @@ class LeafField(Field, Container):
         array: core.Array = vars(self)["_array"]
         return array
 
-    def _companion(self, name: str) -> Any:
+    def _shadow(self, name: str) -> Any:
         if not (self._is_primal and self.dtype.is_real):
             return None
         return type(self)(self.dtype, self.element_shape, f"{self._name}.{name}", is_primal=False)
@@ -152,8 +149,8 @@ class LeafField(Field, Container):
     def _element_type(self) -> Any:
         return with_shape(self.dtype, self.element_shape)
 
-    def _require_companions(self, names: list[str]) -> None:
-        """Have the next allocation check that the program placed these companions along with the field."""
+    def _require_shadows(self, names: list[str]) -> None:
+        """Have the next allocation check that the program placed these shadows along with the field."""
         self._required = names
         get_runtime().defer(self)
 
@@ -225,9 +222,9 @@ class ComponentField(ScalarField):
     def _array(self) -> core.Array:  # type: ignore[override]
         return self._owner._array.component(self._number)
 
-    def _companion(self, name: str) -> Any:
-        companion = getattr(self._owner, name)
-        return None if companion is None else companion._component(self._number)
+    def _shadow(self, name: str) -> Any:
+        shadow = getattr(self._owner, name)
+        return None if shadow is None else shadow._component(self._number)
 
     def _components(self) -> Iterator[tuple[LeafField, int]]:
         yield self._owner, self._number
@@ -282,7 +279,7 @@ class StructField(Field):
         self._members = members
         self._methods = methods
         self._type = struct_type
-        self._companions: dict[str, StructField | None] = {}
+        self._shadows: dict[str, StructField | None] = {}
 
     def _declares(self, name: str) -> bool:
         return name in self._members
@@ -302,15 +299,15 @@ class StructField(Field):
         """The field of each member, by its name."""
         return dict(self._members)
 
-    def _companion(self, name: str) -> StructField | None:
+    def _shadow(self, name: str) -> StructField | None:
         """It has only the members that hold reals."""
-        if name not in self._companions:
+        if name not in self._shadows:
             members = {key: found for key, member in self._members.items() if (found := member._derivative(name))}
-            self._companions[name] = StructField(members, self._methods) if members else None
-        return self._companions[name]
+            self._shadows[name] = StructField(members, self._methods) if members else None
+        return self._shadows[name]
 
     def _derivative(self, name: str) -> StructField | None:
-        return self._companion(name)
+        return self._shadow(name)
 
     def _element_type(self) -> StructType:
         return StructType({name: member._element_type() for name, member in self._members.items()})

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from quadrants._base import upcalls
+from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers.base import Container, MatrixAccess, as_integers
-from quadrants._dtypes import scalar_type
-from quadrants._errors import QuadrantsRuntimeError
-from quadrants._matrix_type import with_shape
 from quadrants._native import core
-from quadrants._operands import Shape
-from quadrants._session import get_runtime
+from quadrants._scalars.dtypes import scalar_type
+from quadrants._session.runtime import get_runtime
+from quadrants._values.matrix_type import with_shape
+from quadrants._values.operands import Shape
 
 
 class Ndarray(Container):
@@ -51,9 +52,7 @@ class Ndarray(Container):
         return with_shape(self.dtype, self.element_shape)
 
     def _slice(self, key: slice) -> Any:
-        from quadrants._containers.views import slice_array
-
-        return slice_array(self, [key])
+        return upcalls.slice_to_view(self, [key])
 
     def has_grad(self) -> bool:
         """Whether there is a `grad` ndarray."""
@@ -64,9 +63,7 @@ class Ndarray(Container):
         return self.dual is not None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from quadrants._containers import pickling
-
-        return pickling.restore, (pickling.snapshot(self),)
+        return upcalls.reduce_array(self)
 
 
 class ScalarNdarray(Ndarray):

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers.factories import field, make_ndarray, order_letters
 from quadrants._containers.fields import Field, LeafField
-from quadrants._dtypes import BY_NAME
-from quadrants._errors import QuadrantsRuntimeError
-from quadrants._matrix_type import with_shape
-from quadrants._session import get_runtime
+from quadrants._scalars.dtypes import BY_NAME
+from quadrants._session.runtime import get_runtime
+from quadrants._values.matrix_type import with_shape
 
 FORMAT_VERSION = 1
 _KEYS = ("kind", "dtype", "shape", "element_shape", "layout", "offset", "data", "grad")

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadrants._containers import transfer
-from quadrants._dtypes import BY_NAME
 from quadrants._native import core
-from quadrants._session import current_cfg, get_runtime, sync
+from quadrants._scalars.dtypes import BY_NAME
+from quadrants._session.runtime import current_cfg, get_runtime, sync
 
 # DLPack's devices, as a kind and a number, and the flags of a versioned capsule.
 HOST, CUDA, ROCM = (1, 0), (2, 0), (10, 0)

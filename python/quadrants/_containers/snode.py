@@ -6,17 +6,13 @@ import enum
 import math
 import operator
 import weakref
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn, Protocol
 
+from quadrants._base.errors import QuadrantsRuntimeError, not_supported_yet
 from quadrants._containers.base import as_integers, unwrapped
-from quadrants._errors import QuadrantsRuntimeError, not_supported_yet
 from quadrants._native import core
-from quadrants._operands import Shape
-
-if TYPE_CHECKING:
-    from quadrants._containers.fields import LeafField
-    from quadrants._containers.trees import Tree
+from quadrants._values.operands import Shape
 
 MAX_AXES = 12
 
@@ -51,10 +47,48 @@ def _spans(axes: Sequence[int], dimensions: Any) -> list[tuple[int, int]]:
     return sorted(zip(numbers, sizes, strict=True))
 
 
+class Placeable:
+    """What can be placed in a node: the base of fields."""
+
+    def _first_place(self) -> Place:
+        """The leaf that holds the first component."""
+        raise NotImplementedError
+
+
+class Leaf(Protocol):
+    """What a node needs of a field of scalars, vectors or matrices."""
+
+    _is_primal: bool
+    _places: list[Place | None]
+    _latest_place: Place | None
+
+    def _component(self, number: int) -> Leaf: ...
+
+    def _check_placement(self, number: int, node: SNode, offset: Shape) -> None: ...
+
+
+class Owner(Protocol):
+    """What a node needs of the tree that it is in, which `trees.py` has."""
+
+    under_root: bool
+    is_sparse: bool
+
+    @property
+    def names(self) -> Callable[[], Mapping[int, core.Array] | None]: ...
+
+    def add(self, field: Any) -> None: ...
+
+    def require_open(self) -> None: ...
+
+    def require_allocated(self) -> None: ...
+
+
 class SNode:
     """A node of a tree: a grid of cells, each of which holds one copy of every child."""
 
-    def __init__(self, tree: Tree, kind: NodeKind, parent: SNode | None, spans: Sequence[tuple[int, int]] = ()) -> None:
+    def __init__(
+        self, tree: Owner, kind: NodeKind, parent: SNode | None, spans: Sequence[tuple[int, int]] = ()
+    ) -> None:
         self._tree = tree
         self._kind = kind
         self._parent = parent
@@ -146,18 +180,18 @@ class SNode:
 
     def lazy_grad(self) -> None:
         """Place the gradient of each real field below this node beside the field, unless it has been placed."""
-        self._place_companions("grad")
+        self._place_shadows("grad")
 
     def lazy_dual(self) -> None:
         """Place the dual of each real field below this node beside the field, unless it has been placed."""
-        self._place_companions("dual")
+        self._place_shadows("dual")
 
-    def _place_companions(self, name: str) -> None:
+    def _place_shadows(self, name: str) -> None:
         for child in list(self._children):
             if not isinstance(child, Place):
-                child._place_companions(name)
-            elif (companion := getattr(child.field(), name, None)) and companion._places[child.number] is None:
-                self.place(companion._component(child.number), offset=child.offset)
+                child._place_shadows(name)
+            elif (shadow := getattr(child.field(), name, None)) and shadow._places[child.number] is None:
+                self.place(shadow._component(child.number), offset=child.offset)
 
     def _add_node(self, spans: Sequence[tuple[int, int]], kind: NodeKind = NodeKind.dense) -> SNode:
         self._tree.require_open()
@@ -197,7 +231,7 @@ class SNode:
 class Place(SNode):
     """The leaf that holds one component of a field."""
 
-    def __init__(self, parent: SNode, field: LeafField, number: int, offset: Shape) -> None:
+    def __init__(self, parent: SNode, field: Leaf, number: int, offset: Shape) -> None:
         super().__init__(parent._tree, NodeKind.place, parent)
         self.field = weakref.ref(field)
         self.is_primal = field._is_primal
@@ -208,7 +242,7 @@ class Place(SNode):
         return positions[self.field()], self.number
 
 
-def _components(items: Sequence[Any]) -> Iterator[tuple[LeafField, int]]:
+def _components(items: Sequence[Any]) -> Iterator[tuple[Leaf, int]]:
     for item in map(unwrapped, items):
         if isinstance(item, (list, tuple)):
             yield from _components(item)

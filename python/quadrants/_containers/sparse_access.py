@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from quadrants._annotations import AnyTemplate, NdarrayType
-from quadrants._compiler import kernel
-from quadrants._dtypes import BY_NAME
-from quadrants._loops import grouped, ndrange
+from quadrants._define import kernel
 from quadrants._native import core
-from quadrants._static import static
+from quadrants._scalars.dtypes import BY_NAME
+from quadrants._values.annotations import AnyTemplate, NdarrayType
+from quadrants._values.loops import grouped, ndrange
+from quadrants._values.static import static
 
 if TYPE_CHECKING:
     _Data = Any

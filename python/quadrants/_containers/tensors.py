@@ -12,9 +12,9 @@ from quadrants._containers.base import as_integers, unwrapped
 from quadrants._containers.factories import field, make_ndarray, order_letters
 from quadrants._containers.fields import Field
 from quadrants._containers.ndarrays import Ndarray
-from quadrants._dtypes import DataType
-from quadrants._operands import Shape
-from quadrants._struct import element_type
+from quadrants._scalars.dtypes import DataType
+from quadrants._values.operands import Shape
+from quadrants._values.struct import element_type
 
 
 class Backend(enum.IntEnum):

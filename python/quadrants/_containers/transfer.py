@@ -1,8 +1,8 @@
 """Moves whole arrays to and from NumPy and torch. No other module knows how storage looks in memory.
 
-Each axis of a native array is a few digits in mixed radix, each with its own stride. Usually the digits of an axis
-merge into one and the components are evenly spaced, and then one strided NumPy view covers the array. Otherwise, as in
-a blocked tree, each component is copied through a view that has an axis for each digit.
+Each axis of a native array is split into levels, each a size and a stride, as the nodes of a tree split it. Usually the
+levels of an axis merge into one and the components are evenly spaced, and then one strided NumPy view covers the array.
+Otherwise, as in a blocked tree, each component is copied through a view that has an axis for each level.
 
 Memory that the host cannot address is viewed in the same way, through a copy of the bytes that the array spans.
 """
@@ -15,11 +15,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from quadrants._dtypes import BY_NAME, DataType
 from quadrants._native import core
-from quadrants._session import get_runtime
+from quadrants._scalars.dtypes import BY_NAME, DataType
+from quadrants._session.runtime import get_runtime
 
-_Digits: TypeAlias = list[tuple[int, int, int]]
+# The axis, the size and the stride in bytes of each level, outermost first.
+_Levels: TypeAlias = list[tuple[int, int, int]]
 _SPARSE = "Zero-copy not available: the field is sparse"
 
 
@@ -33,7 +34,7 @@ class _Bytes:
         self.is_copy, self.start = self.memory is None, 0
         if self.is_copy:
             own = math.prod(array.shape + array.element_shape) * self.dtype.itemsize
-            last = max(at + sum((size - 1) * stride for _, size, stride in digits) for at, digits in self.layout)
+            last = max(at + sum((size - 1) * stride for _, size, stride in levels) for at, levels in self.layout)
             self.start = min(at for at, _ in self.layout) if own else 0
             self.memory = np.empty(own and last + self.dtype.itemsize - self.start, np.uint8)
             self.has_gaps = self.memory.size > own
@@ -43,10 +44,10 @@ class _Bytes:
         return np.ndarray(shape, self.dtype, self.memory, 0 if 0 in shape else offset - self.start, strides)
 
 
-def _axis_strides(digits: _Digits, rank: int) -> list[int] | None:
-    """One stride for each axis, if its digits are contiguous."""
+def _axis_strides(levels: _Levels, rank: int) -> list[int] | None:
+    """One stride for each axis, if its levels are contiguous."""
     strides, spans = [0] * rank, [1] * rank
-    for axis, size, stride in reversed(digits):
+    for axis, size, stride in reversed(levels):
         if spans[axis] == 1:
             strides[axis] = stride
         elif size > 1 and stride != strides[axis] * spans[axis]:
@@ -58,10 +59,10 @@ def _axis_strides(digits: _Digits, rank: int) -> list[int] | None:
 def strides_of(array: core.Array) -> tuple[int, list[int]] | None:
     """The offset and the strides in bytes, with the axes of an element last. None if they cannot describe the array."""
     layout, element = array.layout(), array.element_shape
-    start, digits = layout[0]
-    strides = _axis_strides(digits, len(array.shape))
+    start, levels = layout[0]
+    strides = _axis_strides(levels, len(array.shape))
     step = layout[1][0] - start if len(layout) > 1 else BY_NAME[array.dtype].numpy.itemsize
-    if strides is None or step < 0 or layout != [(start + number * step, digits) for number in range(len(layout))]:
+    if strides is None or step < 0 or layout != [(start + number * step, levels) for number in range(len(layout))]:
         return None
     return start, strides + [step * math.prod(element[axis + 1 :]) for axis in range(len(element))]
 
@@ -73,9 +74,9 @@ def _strided_view(host: _Bytes) -> Any | None:
 
 
 def _component_views(host: _Bytes) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """For each component, the index that picks it from a whole array, and its storage with an axis for each digit."""
-    for position, (offset, digits) in zip(np.ndindex(*host.array.element_shape), host.layout, strict=True):
-        by_axis = sorted(digits, key=lambda digit: digit[0])
+    """For each component, the index that picks it from a whole array, and its storage with an axis for each level."""
+    for position, (offset, levels) in zip(np.ndindex(*host.array.element_shape), host.layout, strict=True):
+        by_axis = sorted(levels, key=lambda level: level[0])
         sizes, strides = tuple(size for _, size, _ in by_axis), [stride for _, _, stride in by_axis]
         yield (..., *position), host.view(offset, sizes, strides)
 

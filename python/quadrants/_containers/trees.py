@@ -14,12 +14,12 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from quadrants import _logging
+from quadrants._base import logging
+from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers.fields import LeafField
 from quadrants._containers.snode import NodeKind, SNode
-from quadrants._errors import QuadrantsRuntimeError
 from quadrants._native import core, replaceable
-from quadrants._session import get_runtime
+from quadrants._session.runtime import get_runtime
 
 # Laying a tree out recurses once for each level, on a stack that may be small.
 _MOST_LEVELS = 64
@@ -159,6 +159,8 @@ def start_tree(under_root: bool) -> Tree:
 class FieldsBuilder(SNode):
     """The root of a tree that is allocated by `finalize`, and can be freed on its own."""
 
+    _tree: Tree
+
     def __init__(self) -> None:
         super().__init__(start_tree(under_root=False), NodeKind.root, None)
         self._tree.root = self
@@ -167,7 +169,7 @@ class FieldsBuilder(SNode):
         """Allocate the fields, and return an object whose `destroy()` frees them."""
         self._tree.require_open()
         if raise_warning and not self._children:
-            _logging.warn("Finalizing an empty FieldsBuilder")
+            logging.warn("Finalizing an empty FieldsBuilder")
         self._tree._materialize()
         return self._tree
 

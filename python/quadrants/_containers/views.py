@@ -8,15 +8,15 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from quadrants import _ops
-from quadrants._annotations import NdarrayType
+from quadrants._base.errors import QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._containers.base import MatrixAccess, unwrapped
 from quadrants._containers.ndarrays import Ndarray
-from quadrants._dtypes import i64
-from quadrants._errors import QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._native import core
-from quadrants._operands import is_runtime
-from quadrants._session import current_cfg
+from quadrants._scalars.dtypes import i64
+from quadrants._session.runtime import current_cfg
+from quadrants._values import ops
+from quadrants._values.annotations import NdarrayType
+from quadrants._values.operands import is_runtime
 
 
 class BufferViewType(NdarrayType):
@@ -121,8 +121,8 @@ def _make(base: Ndarray, offset: int, size: int, is_const: bool) -> BufferView:
     vars(view).update(_base=base, offset=offset, size=size, shape=(size,), layout=None, dtype=base.dtype)
     vars(view).update(element_shape=base.element_shape, _array=base._array.range(offset, size))
     for name in ("grad", "dual"):
-        companion = getattr(base, name)
-        vars(view)[name] = None if companion is None else _make(companion, offset, size, is_const=False)
+        shadow = getattr(base, name)
+        vars(view)[name] = None if shadow is None else _make(shadow, offset, size, is_const=False)
     return view
 
 
@@ -150,7 +150,7 @@ def _view_in_kernel(data: Any, offset: Any, size: Any, failure: str | None) -> A
         raise QuadrantsTypeError(f"A BufferView needs an ndarray, got {data!r}")
     _require_one_axis(array.shape)
     if failure and current_cfg().check_out_of_bound:
-        fits = (_ops.min(offset, size) >= 0) & (_ops.cast(offset, i64) + size <= array.shape[0])
+        fits = (ops.min(offset, size) >= 0) & (ops.cast(offset, i64) + size <= array.shape[0])
         core.intrinsic(
             "check", fits, failure, "offset={offset} and size={size} in {end}", (offset, size, array.shape[0])
         )
@@ -175,10 +175,10 @@ def slice_array(data: Any, keys: list[Any]) -> Any:
     def position(bound: Any, default: Any) -> Any:
         if bound is None:
             return default
-        return _ops.min(_ops.select(bound < 0, _ops.max(bound + length, 0), bound), length)
+        return ops.min(ops.select(bound < 0, ops.max(bound + length, 0), bound), length)
 
     first = position(start, 0)
-    return _view_in_kernel(data, first, _ops.max(position(stop, length) - first, 0), None)
+    return _view_in_kernel(data, first, ops.max(position(stop, length) - first, 0), None)
 
 
 def view_attribute(array: Any, name: str) -> Any:

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.arguments import check_array, check_view, foreign_array
-from quadrants._compiler.bridge import array_attribute
+from quadrants._base.errors import QuadrantsIndexError, QuadrantsRuntimeError, QuadrantsRuntimeTypeError
 from quadrants._containers import BufferView, Field, Ndarray, StructField
 from quadrants._containers.base import unwrapped
 from quadrants._containers.views import slice_array
-from quadrants._dtypes import BY_NAME, scalar_type
-from quadrants._errors import QuadrantsIndexError, QuadrantsRuntimeError, QuadrantsRuntimeTypeError
+from quadrants._frontend.arguments import check_array, check_view, foreign_array
+from quadrants._frontend.bridge import array_attribute
 from quadrants._python_backend.state import failure, state
 from quadrants._python_backend.storage import Array
 from quadrants._python_backend.values import Expr, Record, Value, split_key, store
+from quadrants._scalars.dtypes import BY_NAME, scalar_type
 
 
 class ArrayAccess(Expr):

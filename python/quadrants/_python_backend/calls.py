@@ -9,15 +9,16 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from quadrants._annotations import Template
-from quadrants._compiler.annotations import describe, record_annotations
-from quadrants._compiler.arguments import build_result, check_record, flatten_argument
-from quadrants._compiler.decorators import Function
-from quadrants._errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError
+from quadrants._base import upcalls
+from quadrants._base.errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError
+from quadrants._define.decorators import Function
+from quadrants._frontend.annotations import describe, record_annotations
+from quadrants._frontend.arguments import build_result, check_record, flatten_argument
 from quadrants._python_backend import declared
 from quadrants._python_backend.state import kernel_scope, needs_compiler, state
 from quadrants._python_backend.values import snapshot, to_host
-from quadrants._streams import check_stream
+from quadrants._session.streams import check_stream
+from quadrants._values.annotations import Template
 
 _VALUE_KINDS = ("numbers", "struct", "tuple")
 
@@ -25,9 +26,7 @@ _VALUE_KINDS = ("numbers", "struct", "tuple")
 def _body(function: Function) -> Any:
     """The rewritten form of a function, which is kept on it."""
     if "_python_body" not in vars(function):
-        from quadrants._python_backend.rewrite import rewritten  # its hooks call this module
-
-        vars(function)["_python_body"] = rewritten(function)
+        vars(function)["_python_body"] = upcalls.rewrite_for_python(function)
     return vars(function)["_python_body"]
 
 
@@ -129,8 +128,8 @@ def _host_record(name: str, annotation: type, value: Any) -> Any:
 class Launcher:
     """Runs one kernel. There are no versions to keep: each call takes its types from its own arguments."""
 
-    def __init__(self, names: Sequence[str], templates: Sequence[int], partner: str | None) -> None:
-        if partner is not None:
+    def __init__(self, names: Sequence[str], templates: Sequence[int], shadow: str | None) -> None:
+        if shadow is not None:
             needs_compiler("Automatic differentiation")
 
     def launch(self, kernel: Function, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.annotations import describe
-from quadrants._errors import QuadrantsTypeError
+from quadrants._base.errors import QuadrantsTypeError
+from quadrants._frontend.annotations import describe
 from quadrants._python_backend.arrays import array_argument
 from quadrants._python_backend.values import Record, Value, cast, is_numeric, variables
-from quadrants._struct import Struct
+from quadrants._values.struct import Struct
 
 
 @dataclasses.dataclass

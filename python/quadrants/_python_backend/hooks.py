@@ -11,19 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.bridge import item_hook, takes_a_place
-from quadrants._compiler.decorators import Func
-from quadrants._compiler.substitutes import SUBSTITUTES, Range
-from quadrants._dtypes import DataType, i32, i64
-from quadrants._errors import QuadrantsNameError, QuadrantsSyntaxError, QuadrantsTypeError
-from quadrants._loops import Grouped, NdRange
-from quadrants._matrix import Matrix
+from quadrants._base.errors import QuadrantsNameError, QuadrantsSyntaxError, QuadrantsTypeError
+from quadrants._define.decorators import Func
+from quadrants._frontend.bridge import item_hook, takes_a_place
+from quadrants._frontend.substitutes import SUBSTITUTES, Range
 from quadrants._python_backend import calls, declared, intrinsics, values
 from quadrants._python_backend.arrays import ArrayAccess, StructAccess, indexable
 from quadrants._python_backend.state import failure, state
 from quadrants._python_backend.values import Record, Value, operand, snapshot, store, variables
-from quadrants._session import current_cfg
-from quadrants._struct import Struct
+from quadrants._scalars.dtypes import DataType, i32, i64
+from quadrants._session.runtime import current_cfg
+from quadrants._values.loops import Grouped, NdRange
+from quadrants._values.matrix import Matrix
+from quadrants._values.struct import Struct
 
 # Names and calls
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._dtypes import DataType
-from quadrants._errors import QuadrantsTypeError
-from quadrants._operands import Shape
+from quadrants._base.errors import QuadrantsTypeError
 from quadrants._python_backend import arithmetic, values
 from quadrants._python_backend.arrays import ArrayAccess, as_array
 from quadrants._python_backend.state import failure, generator, needs_compiler, state
 from quadrants._python_backend.values import Record, Value, binary, cast, fitted, store
+from quadrants._scalars.dtypes import DataType
+from quadrants._values.operands import Shape
 
 _HOLE = re.compile(r"\{(\w*)\}")
 

@@ -25,11 +25,11 @@ from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from quadrants._compiler.decorators import Function
-from quadrants._errors import QuadrantsSyntaxError
+from quadrants._base.errors import QuadrantsSyntaxError
+from quadrants._define.decorators import Function
 from quadrants._python_backend import hooks
 from quadrants._python_backend.state import HOOKS
-from quadrants._static import static
+from quadrants._values.static import static
 from quadrants.graph import do_while
 
 _OPERATORS = {

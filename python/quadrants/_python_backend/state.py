@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from quadrants._errors import QuadrantsAssertionError, QuadrantsRuntimeError
+from quadrants._base.errors import QuadrantsAssertionError, QuadrantsRuntimeError
 
 # The free variable through which rewritten code reaches its hooks.
 HOOKS = "__qd__"

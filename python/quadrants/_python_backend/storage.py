@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from quadrants._dtypes import BY_NAME, BY_NUMPY, to_pytorch_type
-from quadrants._errors import OutOfBoundError
-from quadrants._operands import Shape
+from quadrants._base.errors import OutOfBoundError
+from quadrants._scalars.dtypes import BY_NAME, BY_NUMPY, to_pytorch_type
+from quadrants._values.operands import Shape
 
 
 class Array:
@@ -67,10 +67,10 @@ class Array:
         return False  # NumPy fills the memory
 
     def layout(self) -> list[tuple[int, list[tuple[int, int, int]]]]:
-        """For each component, its byte offset in `memory()` and the axis, size and stride of each digit."""
+        """For each component, its byte offset in `memory()` and the axis, size and stride of each level."""
         rank, strides = len(self.shape), self.data.strides
-        digits = sorted(zip(range(rank), self.shape, strides, strict=False), key=lambda digit: -digit[2])
-        return [(sum(map(operator.mul, at, strides[rank:])), digits) for at in np.ndindex(self.element_shape)]
+        levels = sorted(zip(range(rank), self.shape, strides, strict=False), key=lambda level: -level[2])
+        return [(sum(map(operator.mul, at, strides[rank:])), levels) for at in np.ndindex(self.element_shape)]
 
 
 def allocate_ndarray(

@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 
 import torch
 
+from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers import Field, StructField
 from quadrants._containers.base import _MatrixElement
-from quadrants._errors import QuadrantsRuntimeError
-from quadrants._matrix import Matrix
 from quadrants._python_backend.arrays import ArrayAccess
 from quadrants._python_backend.state import state
 from quadrants._python_backend.values import store
+from quadrants._values.matrix import Matrix
 
 
 class _TensorLike:

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.bridge import matrix_method, typed_members
-from quadrants._compiler.objects import is_named_tuple
-from quadrants._compiler.text import encode_text, format_value, render
-from quadrants._dtypes import BY_NUMPY, DataType, defaults, u1
-from quadrants._errors import QuadrantsIndexError, QuadrantsSyntaxError, QuadrantsTypeError
-from quadrants._matrix import Matrix, host_matrix
-from quadrants._operands import Shape
+from quadrants._base.errors import QuadrantsIndexError, QuadrantsSyntaxError, QuadrantsTypeError
+from quadrants._frontend.bridge import matrix_method, typed_members
+from quadrants._frontend.objects import is_named_tuple
+from quadrants._frontend.text import encode_text, format_value, render
 from quadrants._python_backend import arithmetic
-from quadrants._python_backend.arithmetic import Operand
 from quadrants._python_backend.state import failure, state
-from quadrants._struct import Struct
+from quadrants._scalars import operators
+from quadrants._scalars.dtypes import BY_NUMPY, DataType, defaults, promote, u1
+from quadrants._scalars.operators import Operand
+from quadrants._values.matrix import Matrix, host_matrix
+from quadrants._values.operands import Shape
+from quadrants._values.struct import Struct
 
 _SWIZZLE_ALPHABETS = ("xyzw", "rgba", "stpq")
 _NUMBERS = (int, float, np.generic)
@@ -252,15 +253,13 @@ def operand(value: Any) -> Operand:
         return Operand(dtype, np.array(value, object))
     if isinstance(value, Matrix):
         literal = operand(value.to_list())
-        return Operand(arithmetic.promote(literal.dtype, value._dtype or literal.dtype), literal.data)
+        return Operand(promote(literal.dtype, value._dtype or literal.dtype), literal.data)
     if not isinstance(value, (list, tuple)):
         raise QuadrantsTypeError(f"Expected a number, a vector or a matrix, got {type(value).__name__}")
     rows = [operand(row) for row in value]
     if len({row.data.shape for row in rows}) != 1 or rows[0].data.ndim > 1:
         raise QuadrantsTypeError("A vector is a list of numbers, and a matrix a list of vectors of one length")
-    return Operand(
-        arithmetic.promote(*(row.dtype for row in rows)), np.array([row.data.tolist() for row in rows], object)
-    )
+    return Operand(promote(*(row.dtype for row in rows)), np.array([row.data.tolist() for row in rows], object))
 
 
 def cast(value: Any, dtype: DataType | None = None) -> Value:
@@ -271,7 +270,7 @@ def cast(value: Any, dtype: DataType | None = None) -> Value:
 
 def unary(name: str, x: Any) -> Value:
     """The primitive `name` of one operand."""
-    return Value(arithmetic.unary(name, operand(x)))
+    return Value(operators.apply(name, operand(x)))
 
 
 def binary(name: str, left: Any, right: Any) -> Value:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.annotations import describe, record_annotations
-from quadrants._compiler.decorators import Kernel
-from quadrants._matrix import Matrix
-from quadrants._partners import is_torch
-from quadrants._struct import Struct
+from quadrants._containers.shadows import is_torch
+from quadrants._define.decorators import Kernel
+from quadrants._frontend.annotations import describe, record_annotations
+from quadrants._values.matrix import Matrix
+from quadrants._values.struct import Struct
 from quadrants.ad._reach import reach_of
 from quadrants.ad._slots import rewound
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from quadrants import _partners
+from quadrants._containers import shadows
 from quadrants._containers.activity import Activity, active_cells
 from quadrants._containers.base import Container
-from quadrants._dtypes import f64
+from quadrants._scalars.dtypes import f64
 from quadrants.ad._calls import Call
 
 _STEPS = (1e-6, 1e-4, 1e-8, 1e-2)
@@ -19,7 +19,7 @@ class _Snapshot:
     """What every field and ndarray holds, and which of their cells are active."""
 
     def __init__(self) -> None:
-        arrays = _partners.allocated()
+        arrays = shadows.allocated()
         self._contents = [(array, array.to_numpy()) for array in arrays]
         trees = {array.snode._tree for array in arrays if array._array.is_sparse}
         self._activities = [Activity(tree.root) for tree in trees]
@@ -45,7 +45,7 @@ class GradientCheck:
     def __init__(self, loss: Any, arrays: Sequence[Any]) -> None:
         if not isinstance(loss, Container) or loss.dtype is not f64:
             raise TypeError("grad_check needs a loss that is a field or an ndarray of f64")
-        if not all(isinstance(array, Container) and _partners.partner(array, "grad") is not None for array in arrays):
+        if not all(isinstance(array, Container) and shadows.shadow(array, "grad") is not None for array in arrays):
             raise TypeError("grad_check takes a list of fields and ndarrays that were made with needs_grad=True")
         self._loss, self._arrays, self._start = loss, arrays, _Snapshot()
         # The calls that compute the loss.

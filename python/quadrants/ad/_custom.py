@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from quadrants._session import get_runtime
+from quadrants._session.runtime import get_runtime
 
 
 def _enclosed(function: Callable[..., Any], is_constant: bool) -> Any:

@@ -6,27 +6,28 @@ import contextlib
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from quadrants import _partners
-from quadrants._compiler.decorators import Kernel
-from quadrants._containers import Field, Ndarray
+from quadrants._base.enums import AutodiffMode, SNodeGradType
+from quadrants._containers import Field, Ndarray, shadows
 from quadrants._containers.base import Container, unwrapped
-from quadrants._enums import AutodiffMode, SNodeGradType
+from quadrants._define.decorators import Kernel
 from quadrants._native import core
-from quadrants._session import get_runtime
+from quadrants._session.runtime import get_runtime
 from quadrants.ad._calls import Call, ReplacedCall, copied_arguments, launch_of
-from quadrants.ad._check import GradientCheck
 from quadrants.ad._recorder import Invocation, Recorder
+
+if TYPE_CHECKING:
+    from quadrants.ad._check import GradientCheck
 
 
 def clear_all_gradients(gradient_type: SNodeGradType = SNodeGradType.ADJOINT) -> None:
-    """Set the `grad` of every field to zero, or another partner. Ndarrays and torch tensors are left to the program."""
+    """Set the `grad` of every field to zero, or another shadow. Ndarrays and torch tensors are left to the program."""
     if gradient_type.value is None:
         raise ValueError("SNodeGradType.PRIMAL is not a kind of gradient")
-    _partners.clear(gradient_type.value, Field)
+    shadows.clear(gradient_type.value, Field)
 
 
 def tape_bytes() -> int:
@@ -44,13 +45,13 @@ def _check_loss(loss: Any) -> None:
         if math.prod(loss.shape + loss.element_shape) != 1:
             raise RuntimeError("The loss of `Tape` must be an ndarray with only one element")
         option, kind = "needs_grad", "ndarrays"
-    elif _partners.is_torch(loss):
+    elif shadows.is_torch(loss):
         if loss.numel() != 1:
             raise RuntimeError("The loss of `Tape` must be a tensor only contains one element")
         option, kind = "requires_grad", "tensors"
     else:
         raise TypeError(f"The loss must be a field, an ndarray or a torch tensor, got {type(loss).__name__}")
-    if _partners.partner(loss, "grad") is None:
+    if shadows.shadow(loss, "grad") is None:
         raise RuntimeError(
             f"Gradients of loss are not allocated, please set {option}=True for all {kind} "
             "that are required by autodiff."
@@ -93,12 +94,14 @@ class Tape(Recorder):
     def _begin(self) -> None:
         if self.loss is not None:
             _check_loss(self.loss)
-            _partners.fill(self.loss, 0)
+            shadows.fill(self.loss, 0)
         if self._clears:
             clear_all_gradients()
         if self._validates:
-            _partners.clear_marks()
+            shadows.clear_marks()
         if self._checked:
+            from quadrants.ad._check import GradientCheck
+
             self._check = GradientCheck(self.loss, self._checked)
 
     def _end(self, failed: bool) -> None:
@@ -138,7 +141,7 @@ class Tape(Recorder):
         self._is_spent = True
         with self.suspended():
             if self.loss is not None:
-                _partners.fill(_partners.partner(self.loss, "grad"), 1)
+                shadows.fill(shadows.shadow(self.loss, "grad"), 1)
             for call in self.calls:
                 call.end_recording()
             for call in reversed(self.calls):
@@ -168,14 +171,14 @@ class FwdMode(Recorder):
         for array in (*self.loss, self.param):
             if not isinstance(array, Container):
                 raise TypeError(f"FwdMode takes fields and ndarrays of numbers, got {type(array).__name__}")
-            if _partners.partner(array, "dual") is None:
+            if shadows.shadow(array, "dual") is None:
                 raise RuntimeError("The loss and the param of FwdMode need a dual: make them with needs_dual=True")
         shape = self.param.shape + self.param.element_shape
         seed = np.asarray(1 if self.seed is None else self.seed, self.param.dtype.numpy)
         if seed.size != math.prod(shape):
             raise RuntimeError(f"`seed` needs a number for each of the {math.prod(shape)} scalars of `param`")
         if self._clears:
-            _partners.clear("dual", Container)
+            shadows.clear("dual", Container)
         self.param.dual.from_numpy(seed.reshape(shape))
 
     def _end(self, failed: bool) -> None:

@@ -7,7 +7,6 @@ follows only the attributes that are named in the function's code, or in that of
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 import dis
 import functools
@@ -20,12 +19,13 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._compiler.decorators import BoundKernel, Function, Gradient
 from quadrants._containers import Tensor
 from quadrants._containers.base import Container
-from quadrants._matrix import Matrix
-from quadrants._partners import is_torch
-from quadrants._struct import Struct
+from quadrants._containers.shadows import is_torch
+from quadrants._define.decorators import BoundKernel, Function, Gradient
+from quadrants._frontend.objects import is_written_in_python, variables_of
+from quadrants._values.matrix import Matrix
+from quadrants._values.struct import Struct
 from quadrants.ad._slots import ClassMember, Entries, Items, Member, Number, Slot, SlotsMember
 
 _ATOMS = (int, float, str, type(None), Container)
@@ -45,7 +45,6 @@ _LIFE_CYCLE = frozenset(
     copy deepcopy del delattr eq getstate hash init init_subclass new post_init reduce reduce_ex repr setattr setstate
     """.split()  # noqa: SIM905
 )
-_HEAP_TYPE = 1 << 9
 
 
 def _is_in_library(module: str | None) -> bool:
@@ -54,7 +53,7 @@ def _is_in_library(module: str | None) -> bool:
 
 def _is_users(cls: type) -> bool:
     is_marked = dataclasses.is_dataclass(cls) or hasattr(cls, "_data_oriented")
-    return is_marked or (bool(cls.__flags__ & _HEAP_TYPE) and not _is_in_library(cls.__module__))
+    return is_marked or (is_written_in_python(cls) and not _is_in_library(cls.__module__))
 
 
 def _is_number_in_array(value: Any) -> bool:
@@ -74,10 +73,7 @@ def _surroundings(function: FunctionType) -> list[Any]:
     It may call a class among them, so their constructors count too.
     """
     names = {name for code in _nested(function.__code__) for name in code.co_names}
-    found = [function.__globals__[name] for name in names if name in function.__globals__]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):  # not assigned yet
-            found.append(cell.cell_contents)
+    found = list(variables_of(function, names).values())
     classes = [value for value in found if isinstance(value, type)]
     found += [getattr(cls, name, None) for cls in classes for name in ("__init__", "__post_init__")]
     return [*found, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]

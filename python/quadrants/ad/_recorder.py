@@ -6,12 +6,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from quadrants._compiler import kernel
-from quadrants._compiler.decorators import Kernel
 from quadrants._containers import Tensor, ndarray
-from quadrants._loops import grouped
-from quadrants._matrix_type import with_shape
-from quadrants._session import get_runtime
+from quadrants._define import kernel
+from quadrants._define.decorators import Kernel
+from quadrants._session.runtime import get_runtime
+from quadrants._values.loops import grouped
+from quadrants._values.matrix_type import with_shape
 
 _Recorder = TypeVar("_Recorder", bound="Recorder")
 # A function and its arguments.

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from quadrants._partners import is_torch
+from quadrants._containers.shadows import is_torch
 
 
 def _read_only(value: Any) -> Any:

@@ -3,11 +3,11 @@
 import warnings
 from typing import Any
 
-from quadrants._annotations import AnyTemplate
-from quadrants._compiler import func, kernel
 from quadrants._containers import field
-from quadrants._dtypes import i32, u32
-from quadrants._static import static
+from quadrants._define import func, kernel
+from quadrants._scalars.dtypes import i32, u32
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.static import static
 from quadrants.algorithms._sweeps import DEEPEST, Run, scan, scratch_slots
 from quadrants.simt._common import ADD
 
@@ -24,9 +24,9 @@ def _exchange(array: AnyTemplate, first: Any, second: Any) -> None:
 
 
 @kernel
-def _sort_step(keys: AnyTemplate, values: AnyTemplate, key_start: i32, value_start: i32, partner: i32) -> None:  # type: ignore[valid-type]
+def _sort_step(keys: AnyTemplate, values: AnyTemplate, key_start: i32, value_start: i32, xor_mask: i32) -> None:  # type: ignore[valid-type]
     for low in range(keys.shape[0]):
-        high = low ^ partner
+        high = low ^ xor_mask
         if low < high < keys.shape[0] and keys[key_start + high] < keys[key_start + low]:
             _exchange(keys, key_start + low, key_start + high)
             if static(values is not None):
@@ -40,8 +40,8 @@ def parallel_sort(keys: Any, values: Any = None) -> None:
         raise ValueError(f"keys have the shape {keys.shape}, and values {values.shape}")
     starts = _first_index(keys), 0 if values is None else _first_index(values)
     for stage in range(max(keys.shape[0] - 1, 0).bit_length()):
-        for partner in [(2 << stage) - 1, *(1 << step for step in reversed(range(stage)))]:
-            _sort_step(keys, values, *starts, partner)
+        for xor_mask in [(2 << stage) - 1, *(1 << step for step in reversed(range(stage)))]:
+            _sort_step(keys, values, *starts, xor_mask)
 
 
 def _inclusive_sum(run: Run, length: int, scratch: Any) -> None:

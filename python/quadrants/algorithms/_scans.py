@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from quadrants._annotations import AnyTemplate
-from quadrants._compiler import func
-from quadrants._dtypes import i32
-from quadrants._errors import QuadrantsTypeError
+from quadrants._base.errors import QuadrantsTypeError
+from quadrants._define import func
 from quadrants._native import core
-from quadrants._ops import cast, max
+from quadrants._scalars.dtypes import i32
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.ops import cast, max
 from quadrants.algorithms import _sweeps
 from quadrants.algorithms._sweeps import Run, require, scratch_slots, wide_scalar
 from quadrants.simt._common import ADD, MAX, MIN, Monoid, named

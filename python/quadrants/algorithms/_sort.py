@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from quadrants._annotations import AnyTemplate
-from quadrants._compiler import func
-from quadrants._dtypes import BY_NAME, i32, u32
-from quadrants._loops import loop_config
-from quadrants._matrix import Vector
-from quadrants._ops import bit_cast, cast, select
-from quadrants._session import device_limits
-from quadrants._static import static
+from quadrants._define import func
+from quadrants._scalars.dtypes import BY_NAME, i32, u32
+from quadrants._session.runtime import device_limits
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.loops import loop_config
+from quadrants._values.matrix import Vector
+from quadrants._values.ops import bit_cast, cast, select
+from quadrants._values.static import static
 from quadrants.algorithms._sweeps import TILE, Run, require, scan, scratch_slots, tiles, wide_scalar
 from quadrants.simt import block
 from quadrants.simt._common import ADD

@@ -8,17 +8,17 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from quadrants import _ops
-from quadrants._annotations import AnyTemplate
-from quadrants._checks import check
-from quadrants._compiler import func
-from quadrants._dtypes import DataType, i64, scalar_type
-from quadrants._errors import QuadrantsTypeError
-from quadrants._loops import loop_config
+from quadrants._base.errors import QuadrantsTypeError
+from quadrants._define import func
 from quadrants._native import core
-from quadrants._operands import is_runtime
-from quadrants._session import device_limits
-from quadrants._static import static
+from quadrants._scalars.dtypes import DataType, i64, scalar_type
+from quadrants._session.runtime import device_limits
+from quadrants._values import ops
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.checks import check
+from quadrants._values.loops import loop_config
+from quadrants._values.operands import is_runtime
+from quadrants._values.static import static
 from quadrants.simt import block
 from quadrants.simt._common import Monoid
 
@@ -43,7 +43,7 @@ def scratch_slots(n: Any, log256_max_n: int | None = None) -> Any:
     for _ in range(_depth(DEEPEST if log256_max_n is None else log256_max_n) - 1):
         n = tiles(n)
         slots = slots + n
-    return _ops.max(slots, 1)
+    return ops.max(slots, 1)
 
 
 def wide_scalar(dtype: Any) -> DataType:
@@ -58,7 +58,7 @@ def require(n: Any, depth: int, scratch: Any, slots: Any, *arrays: Any) -> None:
     capacity = min(TILE ** _depth(depth), 2**31 - TILE)
     check((n >= 0) & (n <= capacity), "Count out of range", "n is {n}, and log256_max_n allows {end}", n, capacity)
     for array, needed in [(scratch, slots), *((array, n) for array in arrays)]:
-        size = _ops.cast(array.shape[0], i64)
+        size = ops.cast(array.shape[0], i64)
         check(size >= needed, "Array too small", "it has {size} elements, and {needed} are needed", size, needed)
 
 
@@ -71,10 +71,10 @@ class Run:
             raise QuadrantsTypeError(f"Expected a one-dimensional array of {dtype.bits}-bit scalars, for {dtype}")
 
     def read(self, i: Any) -> Any:
-        return _ops.bit_cast(self.array[self.first + i], self.dtype)
+        return ops.bit_cast(self.array[self.first + i], self.dtype)
 
     def write(self, i: Any, value: Any, *unused: Any) -> None:
-        self.array[self.first + i] = _ops.bit_cast(value, self.array.dtype)
+        self.array[self.first + i] = ops.bit_cast(value, self.array.dtype)
 
     def skip(self, count: Any) -> "Run":
         """The elements after the first `count`."""

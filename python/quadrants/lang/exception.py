@@ -1,6 +1,6 @@
 """Aliases for the exceptions."""
 
-from quadrants._errors import (
+from quadrants._base.errors import (
     QuadrantsAssertionError,
     QuadrantsCompilationError,
     QuadrantsIndexError,

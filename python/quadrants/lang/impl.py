@@ -1,12 +1,17 @@
 """Aliases for the runtime and the makers of containers."""
 
+from quadrants._base.errors import (
+    QuadrantsCompilationError,
+    QuadrantsRuntimeError,
+    QuadrantsSyntaxError,
+    QuadrantsTypeError,
+)
 from quadrants._containers import field, ndarray, root
 from quadrants._containers.snode import axes
-from quadrants._errors import QuadrantsCompilationError, QuadrantsRuntimeError, QuadrantsSyntaxError, QuadrantsTypeError
-from quadrants._loops import grouped
-from quadrants._ops import one, zero
-from quadrants._session import PyQuadrants, current_cfg, device_limits, get_runtime, reset
-from quadrants._static import static, static_assert, static_print
+from quadrants._session.runtime import PyQuadrants, current_cfg, device_limits, get_runtime, reset
+from quadrants._values.loops import grouped
+from quadrants._values.ops import one, zero
+from quadrants._values.static import static, static_assert, static_print
 
 __all__ = [
     "PyQuadrants",

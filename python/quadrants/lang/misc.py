@@ -1,6 +1,6 @@
 """Aliases for back ends, initialisation and loop hints."""
 
-from quadrants._arch import (
+from quadrants._session.arch import (
     Extension,
     amdgpu,
     arm64,
@@ -16,8 +16,8 @@ from quadrants._arch import (
     x64,
     x86_64,
 )
-from quadrants._loops import assume_in_range, block_local, cache_read_only, loop_config, loop_unique
-from quadrants._session import init, is_extension_enabled, reset
+from quadrants._session.runtime import init, is_extension_enabled, reset
+from quadrants._values.loops import assume_in_range, block_local, cache_read_only, loop_config, loop_unique
 
 __all__ = [
     "Extension",

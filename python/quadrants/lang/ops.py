@@ -1,6 +1,6 @@
 """Aliases for the operations, including those that are usually written as operators."""
 
-from quadrants._atomics import (
+from quadrants._values.atomics import (
     atomic_add,
     atomic_and,
     atomic_cas,
@@ -13,7 +13,7 @@ from quadrants._atomics import (
     atomic_xor,
     volatile_load,
 )
-from quadrants._ops import (
+from quadrants._values.ops import (
     abs,
     acos,
     add,
@@ -62,7 +62,7 @@ from quadrants._ops import (
     tanh,
     truediv,
 )
-from quadrants._random import random
+from quadrants._values.random import random
 
 __all__ = [
     "abs",

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from quadrants._dtypes import scalar_type, to_numpy_type, to_pytorch_type
+from quadrants._scalars.dtypes import scalar_type, to_numpy_type, to_pytorch_type
 
 cook_dtype = to_quadrants_type = scalar_type
 

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._annotations import Keyed, NdarrayType
-from quadrants._atomics import atomic_add, atomic_min
-from quadrants._checks import check
-from quadrants._compiler import data_oriented, func, kernel
 from quadrants._containers import Ndarray, ndarray
-from quadrants._dtypes import f32, i32, scalar_type
-from quadrants._matrix import Vector
-from quadrants._matrix_type import matrix, vector
-from quadrants._static import static
+from quadrants._define import data_oriented, func, kernel
+from quadrants._scalars.dtypes import f32, i32, scalar_type
+from quadrants._values.annotations import Keyed, NdarrayType
+from quadrants._values.atomics import atomic_add, atomic_min
+from quadrants._values.checks import check
+from quadrants._values.matrix import Vector
+from quadrants._values.matrix_type import matrix, vector
+from quadrants._values.static import static
 
 _Array: Any = NdarrayType
 

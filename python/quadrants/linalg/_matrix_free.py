@@ -6,16 +6,16 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from quadrants._compiler import data_oriented, func, kernel
+from quadrants._base.errors import QuadrantsRuntimeError, QuadrantsTypeError
 from quadrants._containers import Field, Tensor, field, ndarray
 from quadrants._containers.base import Container, unwrapped
-from quadrants._dtypes import DataType, f32, f64
-from quadrants._errors import QuadrantsRuntimeError, QuadrantsTypeError
-from quadrants._loops import grouped
-from quadrants._matrix_type import with_shape
-from quadrants._ops import cast
-from quadrants._session import get_runtime
-from quadrants._static import static
+from quadrants._define import data_oriented, func, kernel
+from quadrants._scalars.dtypes import DataType, f32, f64
+from quadrants._session.runtime import get_runtime
+from quadrants._values.loops import grouped
+from quadrants._values.matrix_type import with_shape
+from quadrants._values.ops import cast
+from quadrants._values.static import static
 
 _Vector: Any = Tensor
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from quadrants._arch import cuda
-from quadrants._dtypes import f32, f64
-from quadrants._errors import QuadrantsRuntimeError
-from quadrants._session import current_cfg
+from quadrants._base.errors import QuadrantsRuntimeError
+from quadrants._scalars.dtypes import f32, f64
+from quadrants._session.arch import cuda
+from quadrants._session.runtime import current_cfg
 from quadrants.linalg._sparse_matrix import SparseMatrix, chosen, host_vector, in_kind, real_type
 
 # What each factorisation needs of a matrix.

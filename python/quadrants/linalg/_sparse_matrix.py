@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers import Field, Ndarray, Tensor, ndarray
 from quadrants._containers.base import unwrapped
-from quadrants._dtypes import DataType, f32, f64, scalar_type
-from quadrants._errors import QuadrantsRuntimeError
+from quadrants._scalars.dtypes import DataType, f32, f64, scalar_type
 from quadrants.linalg._block_coo import BlockCOO
 
 _FORMATS = {"col_major": "csc", "row_major": "csr"}

@@ -2,10 +2,26 @@
 
 from math import e, inf, nan, pi
 
-from quadrants._dtypes import DefaultUnsigned
-from quadrants._linalg import determinant, inverse
-from quadrants._matrix_type import matrix, vector
-from quadrants._ops import acos, asin, atan2, ceil, cos, exp, floor, log, max, min, pow, round, sin, sqrt, tan, tanh
+from quadrants._scalars.dtypes import DefaultUnsigned
+from quadrants._values.matrix_type import matrix, vector
+from quadrants._values.ops import (
+    acos,
+    asin,
+    atan2,
+    ceil,
+    cos,
+    exp,
+    floor,
+    log,
+    max,
+    min,
+    pow,
+    round,
+    sin,
+    sqrt,
+    tan,
+    tanh,
+)
 from quadrants.math._bits import clz, ffs, fns, popcnt
 from quadrants.math._common import (
     clamp,
@@ -29,6 +45,7 @@ from quadrants.math._common import (
     step,
 )
 from quadrants.math._complex import cconj, cdiv, cexp, cinv, clog, cmul, cpow, csqrt
+from quadrants.math._linalg import determinant, inverse
 from quadrants.math._transforms import (
     eye,
     rot_by_axis,

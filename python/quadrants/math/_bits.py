@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from quadrants._compiler import func
-from quadrants._dtypes import i32, u32
+from quadrants._define import func
 from quadrants._native import core
-from quadrants._operands import require_kernel
-from quadrants._ops import cast, select
-from quadrants._static import static
+from quadrants._scalars.dtypes import i32, u32
+from quadrants._values.operands import require_kernel
+from quadrants._values.ops import cast, select
+from quadrants._values.static import static
 
 
 def _count(name: str, x: Any) -> Any:

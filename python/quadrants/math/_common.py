@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-from quadrants import _ops
-from quadrants._compiler import pyfunc
+from quadrants._define import pyfunc
 from quadrants._native import core
+from quadrants._values import ops
 
 
-def _constant(value: float, partner: Any) -> Any:
+def _constant(value: float, operand: Any) -> Any:
     """A constant with the precision of the real value that it is combined with."""
-    return _ops.cast(value, partner.dtype) if isinstance(partner, core.Expr) and partner.dtype.is_real else value
+    return ops.cast(value, operand.dtype) if isinstance(operand, core.Expr) and operand.dtype.is_real else value
 
 
 @pyfunc
@@ -22,31 +22,31 @@ def mix(x: Any, y: Any, a: Any) -> Any:
 @pyfunc
 def clamp(x: Any, xmin: Any, xmax: Any) -> Any:
     """The value in `[xmin, xmax]` that is nearest to `x`."""
-    return _ops.min(_ops.max(x, xmin), xmax)
+    return ops.min(ops.max(x, xmin), xmax)
 
 
 @pyfunc
 def step(edge: Any, x: Any) -> Any:
     """1.0 where `x >= edge`, and 0.0 elsewhere."""
-    return _ops.cast(x >= edge, float)
+    return ops.cast(x >= edge, float)
 
 
 @pyfunc
 def sign(x: Any) -> Any:
     """-1.0, 0.0 or 1.0, as `x` is negative, zero or positive."""
-    return _ops.cast(x > 0, float) - _ops.cast(x < 0, float)
+    return ops.cast(x > 0, float) - ops.cast(x < 0, float)
 
 
 @pyfunc
 def fract(x: Any) -> Any:
     """`x - floor(x)`."""
-    return x - _ops.floor(x)
+    return x - ops.floor(x)
 
 
 @pyfunc
 def mod(x: Any, y: Any) -> Any:
     """`x - y * floor(x / y)`, as a real number."""
-    return x - y * _ops.floor(x / y)
+    return x - y * ops.floor(x / y)
 
 
 @pyfunc
@@ -59,7 +59,7 @@ def smoothstep(edge0: Any, edge1: Any, x: Any) -> Any:
 @pyfunc
 def log2(x: Any) -> Any:
     """The logarithm to base two."""
-    return _ops.log(x) / _constant(math.log(2), x)
+    return ops.log(x) / _constant(math.log(2), x)
 
 
 @pyfunc
@@ -130,5 +130,5 @@ def refract(x: Any, n: Any, eta: Any) -> Any:
     """
     incidence = x.dot(n)
     cosine_squared = 1 - eta * eta * (1 - incidence * incidence)
-    bent = eta * x - (eta * incidence + _ops.sqrt(_ops.max(cosine_squared, 0))) * n
-    return _ops.select(cosine_squared < 0, 0, bent)
+    bent = eta * x - (eta * incidence + ops.sqrt(ops.max(cosine_squared, 0))) * n
+    return ops.select(cosine_squared < 0, 0, bent)

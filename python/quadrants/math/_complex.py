@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from quadrants._compiler import pyfunc
-from quadrants._matrix import Vector
-from quadrants._ops import atan2, cos, exp, log, select, sin, sqrt
+from quadrants._define import pyfunc
+from quadrants._values.matrix import Vector
+from quadrants._values.ops import atan2, cos, exp, log, select, sin, sqrt
 
 
 @pyfunc

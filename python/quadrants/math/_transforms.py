@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from quadrants._compiler import pyfunc
-from quadrants._matrix import Matrix, Vector
-from quadrants._ops import cos, sin
+from quadrants._define import pyfunc
+from quadrants._values.matrix import Matrix, Vector
+from quadrants._values.ops import cos, sin
 
 
 def eye(n: int) -> Any:

@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from quadrants import _ops
-from quadrants._dtypes import DataType
-from quadrants._effects import note_effect
+from quadrants._base.effects import note_effect
 from quadrants._native import core
-from quadrants._operands import require_kernel
+from quadrants._scalars.dtypes import DataType
+from quadrants._values import ops
+from quadrants._values.operands import require_kernel
 
 
 def primitive(name: str, *arguments: Any) -> Any:
@@ -40,13 +40,13 @@ class Monoid(NamedTuple):
 
     def identity(self, dtype: DataType) -> Any:
         """The neutral element, as a value of a kernel."""
-        return _ops.cast(self.neutral(dtype), dtype)
+        return ops.cast(self.neutral(dtype), dtype)
 
 
 ADD = Monoid("add", operator.add, lambda dtype: 0)
 MUL = Monoid("mul", operator.mul, lambda dtype: 1)
-MIN = Monoid("min", _ops.min, lambda dtype: _extremes(dtype)[1])
-MAX = Monoid("max", _ops.max, lambda dtype: _extremes(dtype)[0])
+MIN = Monoid("min", ops.min, lambda dtype: _extremes(dtype)[1])
+MAX = Monoid("max", ops.max, lambda dtype: _extremes(dtype)[0])
 AND = Monoid("and", operator.and_, lambda dtype: dtype.convert(-1))
 OR = Monoid("or", operator.or_, lambda dtype: 0)
 XOR = Monoid("xor", operator.xor, lambda dtype: 0)

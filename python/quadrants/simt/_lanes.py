@@ -3,11 +3,11 @@
 import operator
 from typing import Any
 
-from quadrants._dtypes import i32, u32, u64
-from quadrants._errors import QuadrantsCompilationError, QuadrantsTypeError
-from quadrants._operands import is_runtime
-from quadrants._ops import cast, select
-from quadrants._session import device_limits
+from quadrants._base.errors import QuadrantsCompilationError, QuadrantsTypeError
+from quadrants._scalars.dtypes import i32, u32, u64
+from quadrants._session.runtime import device_limits
+from quadrants._values.operands import is_runtime
+from quadrants._values.ops import cast, select
 from quadrants.simt._common import now, primitive
 
 

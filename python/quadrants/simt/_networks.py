@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from quadrants._checks import check
-from quadrants._dtypes import i32, u64
-from quadrants._operands import is_runtime
-from quadrants._ops import cast, select
+from quadrants._scalars.dtypes import i32, u64
+from quadrants._values.checks import check
+from quadrants._values.operands import is_runtime
+from quadrants._values.ops import cast, select
 from quadrants.math._bits import clz
 from quadrants.simt._common import Monoid, now, primitive
 from quadrants.simt._lanes import (
@@ -78,8 +78,8 @@ def bitonic_sort_kv_tiled(key: Any, value: Any, log2_size: int) -> tuple[Any, An
     for stage in range(log2_size):
         for step in range(stage, -1, -1):
             # Meeting the mirror image first lets every comparison sort upwards.
-            partner = (2 << step) - 1 if step == stage else 1 << step
-            other_key, other_value = shuffle_xor(key, partner), shuffle_xor(value, partner)
+            xor_mask = (2 << step) - 1 if step == stage else 1 << step
+            other_key, other_value = shuffle_xor(key, xor_mask), shuffle_xor(value, xor_mask)
             is_smaller = select(other_key == key, other_value < value, other_key < key)
             is_larger = select(other_key == key, other_value > value, other_key > key)
             takes = select(position >> step & 1, is_larger, is_smaller)

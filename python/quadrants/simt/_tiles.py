@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from quadrants._errors import QuadrantsCompilationError
-from quadrants._ops import cast, max, select, sqrt
-from quadrants._struct import StructType
+from quadrants._base import upcalls
+from quadrants._base.errors import QuadrantsCompilationError
+from quadrants._values.ops import cast, max, select, sqrt
+from quadrants._values.struct import StructType
 from quadrants.simt._common import now, primitive
 from quadrants.simt._lanes import group_size, invocation_id, shuffle
 from quadrants.simt._windows import Column, Window
@@ -109,3 +110,5 @@ class TileType:
 
 
 Tile16x16, Tile32x32 = TileType(16), TileType(32)
+
+upcalls.is_tile_type.register(lambda value: isinstance(value, TileType))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from quadrants import _ops
-from quadrants._annotations import AnyTemplate
-from quadrants._compiler import func
-from quadrants._errors import QuadrantsSyntaxError
+from quadrants._base import upcalls
+from quadrants._base.errors import QuadrantsSyntaxError
+from quadrants._define import func
 from quadrants._native import core
-from quadrants._static import static
+from quadrants._values import ops
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.static import static
 from quadrants.simt._lanes import invocation_id
 
 
@@ -27,7 +28,7 @@ class _ForTiles:
 
 @func
 def _read_if(is_inside: Any, array: AnyTemplate, index: AnyTemplate) -> Any:
-    value = _ops.cast(0, array.dtype)
+    value = ops.cast(0, array.dtype)
     if is_inside:
         value = array[index]
     return value
@@ -42,7 +43,7 @@ def _write_if(is_inside: Any, array: AnyTemplate, index: AnyTemplate, value: Any
 def _bounds(key: slice, extent: Any) -> tuple[Any, Any]:
     if key.start is None or key.stop is None or key.step is not None:
         raise QuadrantsSyntaxError("A slice for a tile needs both start and stop, and no step")
-    return key.start, _ops.min(key.stop, extent)
+    return key.start, ops.min(key.stop, extent)
 
 
 class Column(_ForTiles):
@@ -66,7 +67,7 @@ class Window(_ForTiles):
     def read(self, column: int, otherwise: Any) -> Any:
         """This lane's element of a column, if it has one."""
         is_inside, array, index = self.place(column)
-        return _ops.select(is_inside, _ops.cast(_read_if(is_inside, array, index), otherwise.dtype), otherwise)
+        return ops.select(is_inside, ops.cast(_read_if(is_inside, array, index), otherwise.dtype), otherwise)
 
     def _entries(self, tile: Any) -> list[tuple[int, Any]]:
         if not isinstance(tile, core.Expr) or core.intrinsic("members", tile) is None:
@@ -95,3 +96,6 @@ def slice_for_tile(array: Any, keys: list[Any]) -> Column | Window:
     if isinstance(keys[-1], slice):
         return Window(array, row, row[-1] < end, keys[-1])
     return Column(_read_if(row[-1] < end, array, (*row, keys[-1])))
+
+
+upcalls.slice_for_tile.register(slice_for_tile)

@@ -6,16 +6,16 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from quadrants._annotations import AnyTemplate
-from quadrants._compiler import func
-from quadrants._dtypes import DataType, i32, u32, u64
-from quadrants._errors import QuadrantsCompilationError, QuadrantsTypeError
-from quadrants._matrix_type import MatrixType
-from quadrants._operands import is_runtime
-from quadrants._ops import cast, select
-from quadrants._session import device_limits
-from quadrants._static import static
-from quadrants._struct import element_type
+from quadrants._base.errors import QuadrantsCompilationError, QuadrantsTypeError
+from quadrants._define import func
+from quadrants._scalars.dtypes import DataType, i32, u32, u64
+from quadrants._session.runtime import device_limits
+from quadrants._values.annotations import AnyTemplate
+from quadrants._values.matrix_type import MatrixType
+from quadrants._values.operands import is_runtime
+from quadrants._values.ops import cast, select
+from quadrants._values.static import static
+from quadrants._values.struct import element_type
 from quadrants.math._bits import popcnt
 from quadrants.simt import _lanes, _networks
 from quadrants.simt._common import ADD, MAX, MIN, Monoid, named, now, primitive, renamed

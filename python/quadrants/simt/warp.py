@@ -6,8 +6,8 @@ A `mask` has a bit for each lane that makes the call.
 from collections.abc import Callable
 from typing import Any
 
-from quadrants._dtypes import DataType, f32, i32, u32
-from quadrants._ops import bit_cast, cast, select
+from quadrants._scalars.dtypes import DataType, f32, i32, u32
+from quadrants._values.ops import bit_cast, cast, select
 from quadrants.math._bits import ffs
 from quadrants.simt import _lanes
 from quadrants.simt._common import named, now

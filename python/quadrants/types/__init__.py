@@ -1,8 +1,8 @@
 """Types for values, containers and parameters. The submodules are aliases that existing programs import."""
 
-from quadrants._annotations import NdarrayType, Template, ref
+from quadrants._base.unsupported import quant
 from quadrants._containers import BufferViewType
-from quadrants._dtypes import (
+from quadrants._scalars.dtypes import (
     f16,
     f32,
     f64,
@@ -31,9 +31,9 @@ from quadrants._dtypes import (
     uint32,
     uint64,
 )
-from quadrants._matrix_type import is_tensor, matrix, vector
-from quadrants._struct import struct
-from quadrants._unsupported import quant
+from quadrants._values.annotations import NdarrayType, Template, ref
+from quadrants._values.matrix_type import is_tensor, matrix, vector
+from quadrants._values.struct import struct
 from quadrants.types import annotations, compound_types, enums, ndarray_type, primitive_types, utils
 
 NDArray = ndarray = NdarrayType

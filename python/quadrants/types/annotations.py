@@ -1,6 +1,6 @@
 """Aliases for the template annotation."""
 
-from quadrants._annotations import Template
+from quadrants._values.annotations import Template
 
 template = Template
 

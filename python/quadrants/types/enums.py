@@ -1,6 +1,6 @@
 """Aliases for enumerations."""
 
+from quadrants._base.enums import AutodiffMode, SNodeGradType
 from quadrants._containers import Layout
-from quadrants._enums import AutodiffMode, SNodeGradType
 
 __all__ = ["AutodiffMode", "Layout", "SNodeGradType"]

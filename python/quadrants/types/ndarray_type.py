@@ -1,6 +1,6 @@
 """Aliases for the ndarray annotation."""
 
-from quadrants._annotations import NdarrayType
+from quadrants._values.annotations import NdarrayType
 
 NDArray = ndarray = NdarrayType
 

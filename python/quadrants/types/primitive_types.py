@@ -1,7 +1,6 @@
 """Aliases for the scalar types, and sets of them."""
 
-from quadrants._annotations import RefType, ref
-from quadrants._dtypes import (
+from quadrants._scalars.dtypes import (
     f16,
     f32,
     f64,
@@ -27,6 +26,7 @@ from quadrants._dtypes import (
     uint32,
     uint64,
 )
+from quadrants._values.annotations import RefType, ref
 
 real_types = {f16, f32, f64, float}
 integer_types = {i8, i16, i32, i64, u1, u8, u16, u32, u64, int, bool}

@@ -44,7 +44,7 @@ class Cell:
 
 
 def points(ranges):
-    """What a loop over a box gives its variables."""
+    """What a loop over an iteration space gives its variables."""
     return (tuple(map(I32, point)) if len(point) > 1 else I32(point[0]) for point in itertools.product(*ranges))
 
 

@@ -8,9 +8,9 @@ from .choices import SPECIALS, Choices, Memory, type_name
 
 class Arrays(Choices):
     def add_array(self):
-        name, box = self.name("a"), self.box if self.chance(0.8) else (math.prod(self.box),)
+        name, space = self.name("a"), self.space if self.chance(0.8) else (math.prod(self.space),)
         stride = 1 if self.is_long else self.pick([1, 1, 1, 2, 3])
-        shape = (*box[:-1], box[-1] * stride + self.pick([0, 0, 2, 5]))
+        shape = (*space[:-1], space[-1] * stride + self.pick([0, 0, 2, 5]))
         is_struct = self.members and self.chance(0.6)
         members = self.members if is_struct else [(self.pick(self.dtypes), self.pick(self.elements), "")]
         parts = [Memory(name, *member, shape) for member in members]
@@ -96,7 +96,7 @@ class Arrays(Choices):
     def pass_view(self, array, text, annotation):
         """Passes an array to the kernel, perhaps without its first elements."""
         rank, first = len(array.shape), array.shape[0]
-        start = self.random.randint(0, min(2, first - math.prod(self.box))) if rank == 1 else 0
+        start = self.random.randint(0, min(2, first - math.prod(self.space))) if rank == 1 else 0
         is_cut_inside = start and array.storage == array.name and self.chance(0.3)
         text += f"[{start}:]" * (start > 0 and not is_cut_inside) + f"[{':, ' * (rank - 1)}::-1]" * array.is_mirrored
         name = self.argument(annotation, text)

@@ -1,4 +1,4 @@
-"""What is chosen once for a program: its features, its types and the box that its loops cover."""
+"""What is chosen once for a program: its features, its types and the iteration space that its loops cover."""
 
 import dataclasses
 import itertools
@@ -15,7 +15,7 @@ _FEATURES = {
 }
 _LENGTHS = [3, 8, 13, 16, 31, 33, 37, 40, 47, 64, 67]
 # The CPU shares these between threads, and a GPU between blocks. They are rare, as the model is slow.
-_LONG_BOXES = [(701,), (1024,), (2053,), (5, 259), (37, 33), (300, 3), (7, 11, 13)]
+_LONG_SPACES = [(701,), (1024,), (2053,), (5, 259), (37, 33), (300, 3), (7, 11, 13)]
 SPECIALS = ["np.nan", "np.inf", "-np.inf"]
 
 
@@ -69,15 +69,15 @@ class Choices:
         self.dtypes = self.random.sample(list(TYPES), self.pick([1, 1, 2, 3])) + ["i32"] * self.pick([0, 1, 3])
         self.elements = [(), *self.random.sample([(2,), (3,), (4,), (2, 2)], 1) * 2 * ("tensors" in self.features)]
         rank = self.pick([1] * 10 + [2, 2, 2, 3])
-        self.box = (*self.random.choices([1, 2, 3], k=rank - 1), self.pick(_LENGTHS[: 15 - 4 * rank]))
+        self.space = (*self.random.choices([1, 2, 3], k=rank - 1), self.pick(_LENGTHS[: 15 - 4 * rank]))
         if self.chance(0.1):
-            self.box = self.pick(_LONG_BOXES) if self.chance(0.35) else (1,)
+            self.space = self.pick(_LONG_SPACES) if self.chance(0.35) else (1,)
             self.features.add("reductions")
-        self.is_single, self.is_long = math.prod(self.box) == 1, self.box in _LONG_BOXES
+        self.is_single, self.is_long = math.prod(self.space) == 1, self.space in _LONG_SPACES
         # Lines before the kernel, and those in it that make views.
         self.setup, self.funcs, self.views = [], [], []
         self.parameters, self.arrays = {}, []
-        # What is in scope. `indices` are those of the outermost loop, each from 0 to its extent in `box`.
+        # What is in scope. `indices` are those of the outermost loop, each from 0 to its extent in `space`.
         self.variables, self.indices, self.counters, self.roles = [], [], [], {}
         # The vector that holds `indices`, if there is one.
         self.group = None

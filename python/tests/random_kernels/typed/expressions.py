@@ -35,7 +35,7 @@ class Expressions(Places):
         if depth and self.chance(0.2):
             return f"({self.condition(depth - 1)} {self.pick(['and', 'or'])} {self.condition(depth - 1)})"
         if self.indices and "edges" in self.features and self.chance(0.5):
-            sides = [plus(self.indices[-1], self.random.randint(-2, 2)), self.random.randint(-1, self.box[-1])]
+            sides = [plus(self.indices[-1], self.random.randint(-2, 2)), self.random.randint(-1, self.space[-1])]
             return f" {comparison} ".join(map(str, self.random.sample(sides, 2)))
         left = self.value(dtype, depth)
         if self.chance(0.06):

@@ -13,23 +13,23 @@ class Kernel(Arrays, Statements):
         return self.argument("qd.i32", value) if self.chance(0.4) else str(value)
 
     def head_over_range(self):
-        starts = [self.pick([0, 0, 0, 1, 3]) * (size > 3) for size in self.box]
+        starts = [self.pick([0, 0, 0, 1, 3]) * (size > 3) for size in self.space]
         if len(starts) == 1 and self.chance(0.1):
-            shift = self.pick([-40, -5, 2**31 - 1 - self.box[0]])
-            return [f"for n in range({shift}, {self.bound(shift + self.box[0])}):", f"    i = n - ({shift})"]
-        bounds = [f"{start}, {self.bound(size)}" for start, size in zip(starts, self.box, strict=True)]
+            shift = self.pick([-40, -5, 2**31 - 1 - self.space[0]])
+            return [f"for n in range({shift}, {self.bound(shift + self.space[0])}):", f"    i = n - ({shift})"]
+        bounds = [f"{start}, {self.bound(size)}" for start, size in zip(starts, self.space, strict=True)]
         if len(bounds) == 1 and self.chance(0.65):
             return [f"for i in range({bounds[0]}):"]
         return self.head(f"qd.ndrange({', '.join(f'({pair})' for pair in bounds)})")
 
     def head_over_array(self, array):
-        """Visits the array, or one of its sparse nodes, and skips what is outside the box."""
+        """Visits the array, or one of its sparse nodes, and skips what is outside the iteration space."""
         visited = self.pick([array.name, *(node for node, _ in array.nodes if self.chance(0.3))])
-        beyond = [f"{i} >= {size}" for i, size, own in zip("ijk", self.box, array.shape, strict=False) if own > size]
+        beyond = [f"{i} >= {size}" for i, size, own in zip("ijk", self.space, array.shape, strict=False) if own > size]
         return self.head(visited, array.low) + [f"    if {' or '.join(beyond)}:", "        continue"] * bool(beyond)
 
     def head(self, visited, low=(0, 0, 0)):
-        indices = "ijk"[: len(self.box)]
+        indices = "ijk"[: len(self.space)]
         if not any(low) and self.chance(0.8):
             return [f"for {', '.join(indices)} in {visited}:"]
         self.group = None if any(low) else "point"
@@ -41,11 +41,11 @@ class Kernel(Arrays, Statements):
         # A loop under a run-time branch is serial too.
         guard = is_serial and self.chance(0.4) and self.condition()
         # A field is visited in the order of its memory, which the model does not know.
-        arrays = [array for array in self.arrays if len(array.shape) == len(self.box) and not is_serial]
-        arrays = [x for x in arrays if x.shape == self.box or self.chance(0.9 if x.nodes else 0.2)]
+        arrays = [array for array in self.arrays if len(array.shape) == len(self.space) and not is_serial]
+        arrays = [x for x in arrays if x.shape == self.space or self.chance(0.9 if x.nodes else 0.2)]
         lines = self.head_over_array(self.pick(arrays)) if arrays and self.chance(0.45) else self.head_over_range()
         exits = ["continue", *["break"] * (is_serial and " in range(" in lines[0])]
-        self.indices = list("ijk"[: len(self.box)])
+        self.indices = list("ijk"[: len(self.space)])
         if not guard and (is_serial or self.chance(0.1)):
             lines.insert(0, f"qd.loop_config({'serialize=True' if is_serial else 'block_dim=32'})")
         if not is_serial:

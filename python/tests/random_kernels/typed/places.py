@@ -38,10 +38,10 @@ class Places(Choices):
 
     def position(self, rank):
         """The text and the extent of each coordinate of this iteration, in an array with so many axes."""
-        if rank == len(self.box):
-            return list(zip(self.indices, self.box, strict=True))
-        terms = [f"{i} * {math.prod(self.box[axis + 1 :])}" for axis, i in enumerate(self.indices[:-1])]
-        return [(f"({' + '.join([*terms, self.indices[-1]])})", math.prod(self.box))]
+        if rank == len(self.space):
+            return list(zip(self.indices, self.space, strict=True))
+        terms = [f"{i} * {math.prod(self.space[axis + 1 :])}" for axis, i in enumerate(self.indices[:-1])]
+        return [(f"({' + '.join([*terms, self.indices[-1]])})", math.prod(self.space))]
 
     def own_index(self, array, way, shift):
         *outer, (i, count) = self.position(len(array.shape))

@@ -1,0 +1,1 @@
+from quadrants._core import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""The scalar types, and what each operator means on them."""

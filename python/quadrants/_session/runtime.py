@@ -1,0 +1,277 @@
+"""Starting and stopping the runtime."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from quadrants import _native
+from quadrants._base import logging, upcalls
+from quadrants._base.errors import QuadrantsRuntimeError
+from quadrants._native import core
+from quadrants._scalars import dtypes
+from quadrants._scalars.dtypes import DataType
+from quadrants._session.arch import (
+    Arch,
+    Extension,
+    arch_from_name,
+    cpu,
+    is_arch_supported,
+    is_extension_supported,
+    why_unavailable,
+)
+from quadrants._session.config import Config, make_config
+
+# The release of Quadrants whose interface this package implements.
+VERSION = (1, 3, 3)
+
+
+class Pending(Protocol):
+    """Work on fields that waits until the program has finished declaring them."""
+
+    def _materialize(self) -> None: ...
+
+
+class Program:
+    """The open device."""
+
+    def synchronize(self) -> None:
+        """Wait for every launched kernel."""
+        core.synchronize()
+
+    def get_total_compilation_time(self) -> float:
+        """The seconds since `qd.init` that have gone into compiling kernels, or into finding them in the cache."""
+        return _native.compile_seconds()
+
+
+class _Containers:
+    """A weak set that one thread can go through while another adds to it."""
+
+    def __init__(self) -> None:
+        self._by_id: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+    def add(self, container: Any) -> None:
+        self._by_id[id(container)] = container
+
+    def clear(self) -> None:
+        self._by_id.clear()
+
+    def __iter__(self) -> Iterator[Any]:
+        return (container for reference in self._by_id.valuerefs() if (container := reference()) is not None)
+
+
+class PyQuadrants:
+    """The state of the runtime. There is one instance, which lasts across `qd.init` and `qd.reset`.
+
+    Programs wrap `materialize` and `clear` on the class, so both are always looked up at the time of the call.
+    """
+
+    def __init__(self) -> None:
+        self.config = Config()
+        self.started = False
+        # Counts resets, so that a declaration can tell that it has outlived its run.
+        self.generation = 0
+        self.prog = Program()
+        # Every field and ndarray of this run.
+        self.containers = _Containers()
+        # The `Tape` or `FwdMode` of each thread that is inside one.
+        self._recorders: dict[threading.Thread, Any] = {}
+        # What the profiler has fetched from the extension.
+        self.timings: list[Any] = []
+        self.lock = threading.RLock()
+        # Each piece of deferred work, with the thread that declared it.
+        self._pending: dict[int, tuple[weakref.ref[Pending], int]] = {}
+
+    @property
+    def recorder(self) -> Any:
+        """What this thread's launches go through, if anything."""
+        return self._recorders.get(threading.current_thread()) if self._recorders else None
+
+    @recorder.setter
+    def recorder(self, recorder: Any) -> None:
+        if recorder is None:
+            self._recorders.pop(threading.current_thread(), None)
+            return
+        with self.lock:
+            self._recorders[threading.current_thread()] = recorder
+            _native.allow_direct_launches(False)
+
+    @property
+    def default_fp(self) -> DataType:
+        """The type of `float` and of real literals."""
+        return self.config.default_fp
+
+    @property
+    def default_ip(self) -> DataType:
+        """The type of `int` and of integer literals."""
+        return self.config.default_ip
+
+    def start(self, config: Config) -> None:
+        """Open the device."""
+        if config.arch is Arch.python:
+            _native.use_python()
+        core.start(config.native_options())
+        upcalls.load_frontend()
+        self._configure(config)
+        self.started = True
+
+    def require_started(self, what: str) -> None:
+        """Refuse to make storage that the `qd.init` still to come would throw away."""
+        if not self.started:
+            raise QuadrantsRuntimeError(f"Cannot create {what}: call qd.init() first")
+
+    def defer(self, work: Pending) -> None:
+        """Have the next `materialize` finish `work`, unless the program drops it first."""
+        self._pending[id(work)] = weakref.ref(work), threading.get_ident()
+        _native.allow_direct_launches(False)
+
+    def materialize(self) -> None:
+        """Allocate every field declared so far, opening the device with default options if need be.
+
+        Work that fails is not tried here again, so one bad field does not block the others. The fields of another
+        thread may be half declared, so they are left until they are used.
+        """
+        if not self.started:
+            init()
+        while self._pending:
+            with self.lock:
+                for key in list(self._pending):
+                    reference, thread = self._pending.pop(key, (None, None))
+                    if reference and thread == threading.get_ident() and (work := reference()) is not None:
+                        work._materialize()
+        if not self._recorders and self.config.arch is not Arch.python:
+            with self.lock:  # or a tape that another thread enters just now would miss its launches
+                _native.allow_direct_launches(not self._recorders and not self._pending)
+
+    def clear(self) -> None:
+        """Free all storage and compiled code, and go back to the default options."""
+        self._pending.clear()
+        _native.allow_direct_launches(False)
+        self.containers.clear()
+        self.timings.clear()
+        self.generation += 1
+        if self.started:
+            self.started = False
+            core.stop()
+            _native.use_native()
+        self._configure(Config())
+
+    def _configure(self, config: Config) -> None:
+        self.config = config
+        dtypes.defaults.fp, dtypes.defaults.ip = config.default_fp, config.default_ip
+
+
+_runtime = PyQuadrants()
+
+
+def get_runtime() -> PyQuadrants:
+    """The runtime."""
+    return _runtime
+
+
+def current_cfg() -> Config:
+    """The options in force."""
+    return _runtime.config
+
+
+class Limits(NamedTuple):
+    """What the device offers to the threads of a block."""
+
+    subgroup: int
+    block_dim: int
+    shared_bytes: int
+    # Whether threads are in hardware, so that barriers and subgroup operations are cheap.
+    lockstep: bool
+
+
+def device_limits() -> Limits:
+    """The limits of the device in use."""
+    _runtime.require_started("subgroups or blocks")
+    return Limits(*core.limits())
+
+
+def init(
+    arch: Arch | Sequence[Arch] | None = None,
+    default_fp: Any = None,
+    default_ip: Any = None,
+    _test_mode: bool = False,
+    enable_fallback: bool = True,
+    require_version: str | None = None,
+    print_non_pure: bool | None = None,
+    src_ll_cache: bool | None = None,
+    **options: Any,
+) -> Config | None:
+    """Start the runtime afresh. Earlier fields and ndarrays are freed, unless an argument is refused.
+
+    Args:
+        arch: The back end, or several in order of preference. `QD_ARCH` stands in for it.
+        default_fp: The type of `float` and of real literals, `qd.f32` by default.
+        default_ip: The type of `int` and of integer literals, `qd.i32` by default.
+        _test_mode: Only check the options, and return them.
+        enable_fallback: Use the CPU when no wanted back end is available, rather than raising an error.
+        require_version: The oldest release, such as "1.2", that the program works with.
+        print_non_pure: Accepted, with no effect.
+        src_ll_cache: Accepted, with no effect.
+        **options: `debug`, `check_out_of_bound`, `fast_math`, `vectorize`, `cpu_max_num_threads`, `random_seed`,
+            `log_level` and others. One that is left out is read from its variable, such as `QD_DEBUG`.
+    """
+    if require_version is not None:
+        _check_version(require_version)
+    options.update(print_non_pure=print_non_pure, src_ll_cache=src_ll_cache)
+    wanted = arch or arch_from_name(os.environ.get("QD_ARCH") or "cpu")
+    candidates = list(wanted) if isinstance(wanted, Sequence) else [wanted]
+    if not all(isinstance(candidate, Arch) for candidate in candidates):
+        raise TypeError(f"arch must be a back end such as qd.cpu, or a list of them, got {arch!r}")
+    available = next(filter(is_arch_supported, candidates), None)
+    if available is None and not enable_fallback:
+        raise RuntimeError(_unsupported(candidates))
+    config = make_config(available or cpu, default_fp, default_ip, options)
+    if _test_mode:
+        return config
+
+    reset()
+    logging.set_logging_level(config.log_level)
+    if available is None:
+        logging.warn(f"{_unsupported(candidates)}; using the CPU")
+    _runtime.start(config)
+    return None
+
+
+def _unsupported(candidates: list[Arch]) -> str:
+    reasons = "; ".join(f"{arch.name}: {why_unavailable(arch)}" for arch in candidates)
+    return f"Arch={candidates} is not supported ({reasons})"
+
+
+def _check_version(required: str) -> None:
+    match = re.match(r"(\d+)\.(\d+)(?:\.(\d+))?", required)
+    if match is None:
+        raise ValueError(f"require_version must look like '1.2' or '1.2.3', got {required!r}")
+    wanted = tuple(map(int, match.groups("0")))
+    if wanted[0] != VERSION[0] or wanted > VERSION:
+        raise RuntimeError(f"Quadrants version mismatch: {required} is required, this is {'.'.join(map(str, VERSION))}")
+
+
+def reset() -> None:
+    """Stop the runtime, freeing every field, ndarray and compiled kernel."""
+    _runtime.clear()
+
+
+def sync() -> None:
+    """Wait for every launched kernel."""
+    if _runtime.started:
+        _runtime.prog.synchronize()
+
+
+def is_extension_enabled(ext: Extension) -> bool:
+    """Whether the back end in use has the extension."""
+    return is_extension_supported(_runtime.config.arch, ext)
+
+
+def dump_compile_config() -> None:
+    """Print the options in force, one to a line."""
+    for name, value in sorted(vars(_runtime.config).items()):
+        print(f"{name}={value}")
