@@ -8,13 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import released_kernels
 
 import quadrants as qd
+
+SAMPLES = Path(__file__).parent / "samples"
 
 
 def test_the_stored_sample_of_version_1_opens():
     """Never write this file again: it stands for the pickles that users have kept."""
-    saved = pickle.loads((Path(__file__).parent / "samples" / "arrays_v1.pickle").read_bytes())
+    saved = pickle.loads((SAMPLES / "arrays_v1.pickle").read_bytes())
     array, tensor, vectors, structs = (saved[name] for name in ("ndarray", "tensor", "vectors", "structs"))
     assert array.to_numpy().tolist() == tensor.to_numpy().tolist() == [[0, 1, 2], [3, 4, 5]]
     assert (array.dtype, array.grad[1, 2]) == (qd.f32, 0.5)
@@ -23,6 +26,30 @@ def test_the_stored_sample_of_version_1_opens():
     saved["line"][2], saved["component"][-1] = 9, 8
     assert saved["view"].to_numpy().tolist() == [1, 9, 3] and saved["view"].is_const
     assert vectors.to_numpy().tolist() == [[1, 8], [3, 4]]
+
+
+def test_values_types_and_kernels_from_the_first_release_open():
+    """Never write this file again either. It names modules that have moved since."""
+    saved = pickle.loads((SAMPLES / "values_v1.pickle").read_bytes())
+    assert saved["dtypes"] == [qd.f32, qd.u1]
+    assert (saved["matrix"].to_list(), saved["matrix"].dtype) == ([[1, 2], [3, 4]], qd.i16)
+    assert saved["types"] == [qd.math.vec3, qd.math.uvec2, qd.types.matrix(2, 3, qd.f64)]
+    assert isinstance(saved["error"], qd.QuadrantsTypeError) and saved["error"].args == ("wrong",)
+    assert saved["ball"].to_dict() == {"radius": 1.5, "centre": [3, 4]}
+    assert saved["kernel"] is released_kernels.measure
+
+    balls, out = saved["ball type"].field(1), qd.ndarray(qd.f32, 1)
+    balls[0] = saved["ball"]
+    saved["kernel"](balls, out)
+    assert out[0] == 3
+
+
+@pytest.mark.parametrize("module", ["quadrants._dtypes", "quadrants._compiler.pickling"])
+def test_a_moved_module_can_be_the_first_that_is_imported(module):
+    """Pickle imports the module that it finds named, which may be before the program has imported the package."""
+    script = f"import sys; __import__({module!r}); print(sys.modules[{module!r}].__name__)"
+    found = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert found.strip() == qd.lang._moved.MOVED[module].__name__
 
 
 def test_fields_in_trees_of_their_own():

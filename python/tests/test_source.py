@@ -1,8 +1,10 @@
 """Source text as people write and save it."""
 
+import ast
 import importlib
 import runpy
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -63,3 +65,18 @@ def test_missing_source_is_explained() -> None:
     exec("@qd.kernel\ndef cube(n: int) -> int:\n    return n * n * n\n", scope)
     with pytest.raises(qd.QuadrantsSyntaxError, match="source text of 'cube' is not available"):
         scope["cube"](4)
+
+
+def test_parsing_repeats_no_warning_and_hides_none(run_cell, monkeypatch: pytest.MonkeyPatch) -> None:
+    """A warning that is given during the parse stands for one from another thread."""
+    with pytest.warns((DeprecationWarning, SyntaxWarning), match="invalid escape"):
+        cell = run_cell("@qd.kernel\ndef count() -> qd.i32:\n    return len('\\d')\n")
+
+    def parse_and_warn(*arguments, parse=ast.parse):
+        warnings.warn("from elsewhere", UserWarning, stacklevel=1)
+        return parse(*arguments)
+
+    with monkeypatch.context() as patch, pytest.warns(Warning) as caught:
+        patch.setattr(ast, "parse", parse_and_warn)
+        assert cell["count"]() == 2
+    assert {str(warning.message) for warning in caught} == {"from elsewhere"}

@@ -16,10 +16,11 @@ from quadrants._containers.base import Container, unwrapped
 from quadrants._define.decorators import Kernel
 from quadrants._native import core
 from quadrants._session.runtime import get_runtime
-from quadrants.ad._calls import Call, ReplacedCall, copied_arguments, launch_of
 from quadrants.ad._recorder import Invocation, Recorder
 
+# What a tape records with is imported on first use, as most programs have none.
 if TYPE_CHECKING:
+    from quadrants.ad._calls import Call
     from quadrants.ad._check import GradientCheck
 
 
@@ -110,6 +111,8 @@ class Tape(Recorder):
 
     def launch(self, kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Run a kernel and record it."""
+        from quadrants.ad._calls import launch_of
+
         mode = AutodiffMode.VALIDATION if self._validates else AutodiffMode.NONE
         call = launch_of(kernel, args, kwargs)
         result = kernel.launcher(mode).launch(kernel, args, kwargs)
@@ -124,6 +127,8 @@ class Tape(Recorder):
 
     def enclose(self, call: Invocation, is_constant: bool) -> Any:
         """Call a function, and record its own gradient in place of its launches."""
+        from quadrants.ad._calls import Call, ReplacedCall, copied_arguments
+
         function, args, kwargs = call
         copies = copied_arguments(args, kwargs)
         if self._check is not None:

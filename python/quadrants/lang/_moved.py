@@ -19,7 +19,7 @@ MOVED = {
     "quadrants._matrix": matrix,
     "quadrants._matrix_type": matrix_type,
     "quadrants._struct": struct,
-    # In those of kernels and funcs, and so of structs that have methods.
+    # In those of kernels and funcs.
     "quadrants._annotations": annotations,
     "quadrants._compiler": _define,
     "quadrants._compiler.decorators": decorators,
