@@ -52,7 +52,7 @@ pub struct Options {
     pub cpu_subgroup_size: u32,
     pub random_seed: u64,
     pub unrolling_limit: usize,
-    /// What `_cache.settings` returns.
+    /// What `quadrants._session.cache.settings` returns.
     cache: Option<(std::path::PathBuf, u64, String, String)>,
 }
 

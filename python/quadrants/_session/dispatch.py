@@ -27,17 +27,19 @@ class _Schedule:
     repeat_after_seconds: float
 
 
-class _Contest:
+class _Autotuner:
     """The trials of some implementations on one geometry, and then the calls to the winner."""
 
-    def __init__(self, entrants: tuple[_Function, ...], schedule: _Schedule) -> None:
-        self._entrants, self._schedule = entrants, schedule
+    def __init__(self, candidates: tuple[_Function, ...], schedule: _Schedule) -> None:
+        self._candidates, self._schedule = candidates, schedule
         self._begin(schedule.first_warmup)
 
     def _begin(self, warmup: int) -> None:
         rounds = [False] * warmup + [True] * self._schedule.active
-        self._trials: Iterator[tuple[_Function, bool]] = ((each, timed) for timed in rounds for each in self._entrants)
-        self._seconds = dict.fromkeys(self._entrants, float("inf"))
+        self._trials: Iterator[tuple[_Function, bool]] = (
+            (each, timed) for timed in rounds for each in self._candidates
+        )
+        self._seconds = dict.fromkeys(self._candidates, float("inf"))
         self._winner: _Function | None = None
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -46,11 +48,8 @@ class _Contest:
         if self._winner is None:
             if trial := next(self._trials, None):
                 return self._try(*trial, args, kwargs)
-            self._winner, self._calls, self._since = (
-                min(self._entrants, key=self._seconds.__getitem__),
-                0,
-                time.monotonic(),
-            )
+            self._winner = min(self._candidates, key=self._seconds.__getitem__)
+            self._calls, self._since = 0, time.monotonic()
         self._calls += 1
         return self._winner(*args, **kwargs)
 
@@ -58,13 +57,13 @@ class _Contest:
         calls, seconds = self._schedule.repeat_after_count, self._schedule.repeat_after_seconds
         return 0 < calls <= self._calls or (seconds > 0 and time.monotonic() - self._since >= seconds)
 
-    def _try(self, entrant: _Function, timed: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _try(self, candidate: _Function, timed: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not timed:
-            return entrant(*args, **kwargs)
+            return candidate(*args, **kwargs)
         sync()
-        start, result = time.perf_counter(), entrant(*args, **kwargs)
+        start, result = time.perf_counter(), candidate(*args, **kwargs)
         sync()
-        self._seconds[entrant] = min(self._seconds[entrant], time.perf_counter() - start)
+        self._seconds[candidate] = min(self._seconds[candidate], time.perf_counter() - start)
         return result
 
 
@@ -78,7 +77,7 @@ class Dispatcher:
         self._parameters = list(inspect.signature(prototype).parameters)
         self._geometry, self._schedule = get_geometry_hash, schedule
         self._implementations: list[tuple[_Function, _Function | None]] = []
-        self._contests: dict[tuple[Hashable, tuple[_Function, ...]], _Contest] = {}
+        self._autotuners: dict[tuple[Hashable, tuple[_Function, ...]], _Autotuner] = {}
         requests = os.environ.get("QD_PERFDISPATCH_FORCE")
         self._is_listing = bool(requests)
         choices = (request.strip().partition(":") for request in (requests or "").split(","))
@@ -100,23 +99,23 @@ class Dispatcher:
         return Registered(implementation)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        entrants = tuple(each for each, suits in self._implementations if suits is None or suits(*args, **kwargs))
+        candidates = tuple(each for each, suits in self._implementations if suits is None or suits(*args, **kwargs))
         if self._forced is not None:
-            entrants = self._force(entrants)
-        if len(entrants) == 1:
-            return entrants[0](*args, **kwargs)
-        if not entrants:
+            candidates = self._force(candidates)
+        if len(candidates) == 1:
+            return candidates[0](*args, **kwargs)
+        if not candidates:
             raise QuadrantsRuntimeError(f"No implementation of {self.__name__} is compatible with these arguments")
-        key = self._geometry(*args, **kwargs), entrants
-        if key not in self._contests:
-            self._contests[key] = _Contest(entrants, self._schedule)
-        return self._contests[key](args, kwargs)
+        key = self._geometry(*args, **kwargs), candidates
+        if key not in self._autotuners:
+            self._autotuners[key] = _Autotuner(candidates, self._schedule)
+        return self._autotuners[key](args, kwargs)
 
-    def _force(self, entrants: tuple[_Function, ...]) -> tuple[_Function, ...]:
+    def _force(self, candidates: tuple[_Function, ...]) -> tuple[_Function, ...]:
         if all(each.__name__ != self._forced for each, _ in self._implementations):
             logging.warn(f"QD_PERFDISPATCH_FORCE names {self._forced!r}, which {self.__name__} does not have")
             self._forced = None
-        return tuple(each for each in entrants if each.__name__ == self._forced) or entrants
+        return tuple(each for each in candidates if each.__name__ == self._forced) or candidates
 
 
 class Registered:
