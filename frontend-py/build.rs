@@ -1,4 +1,4 @@
-//! Sends two symbols of the extension through `src/shutdown.rs`, which says why.
+//! Sends two symbols of the extension through `src/sys/wrapped.rs`, which says why.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

@@ -66,7 +66,7 @@ const CLASSES: [&str; 16] = [
 ];
 
 /// The builtins that can take an array or its holder out of an argument.
-const WATCHED_BUILTINS: [&str; 10] =
+const INTERCEPTED_BUILTINS: [&str; 10] =
     ["enumerate", "getattr", "hasattr", "isinstance", "list", "reversed", "super", "tuple", "type", "zip"];
 
 pub struct Bridge {
@@ -75,7 +75,7 @@ pub struct Bridge {
     dtypes: Vec<Py<PyAny>>,
     static_function: Py<PyAny>,
     operator: Py<PyAny>,
-    /// The names in [`WATCHED_BUILTINS`], by the builtin's address.
+    /// The names in [`INTERCEPTED_BUILTINS`], by the builtin's address.
     builtins: FxHashMap<usize, &'static str>,
     /// What a kernel calls in place of a builtin, by the builtin's address.
     substitutes: FxHashMap<usize, Py<PyAny>>,
@@ -92,7 +92,7 @@ impl Bridge {
             let builtin = |name| Ok((py.import("builtins")?.getattr(name)?.as_ptr() as usize, name));
             Ok(Self {
                 operator: module.getattr("OPERATORS")?.unbind(),
-                builtins: WATCHED_BUILTINS.into_iter().map(builtin).collect::<PyResult<_>>()?,
+                builtins: INTERCEPTED_BUILTINS.into_iter().map(builtin).collect::<PyResult<_>>()?,
                 classes: CLASSES.iter().map(class).collect::<PyResult<_>>()?,
                 dtypes: Scalar::ALL.iter().map(dtype).collect::<PyResult<_>>()?,
                 static_function: module.getattr("static")?.unbind(),
@@ -117,8 +117,7 @@ impl Bridge {
 
     /// `isinstance`, without the hooks that make a miss slow.
     pub fn is(&self, object: &Bound<PyAny>, class: Class) -> bool {
-        // SAFETY: both are live type objects.
-        unsafe { pyo3::ffi::PyType_IsSubtype(object.get_type_ptr(), self.classes[class as usize].as_ptr().cast()) != 0 }
+        crate::sys::cpython::is_instance(object, self.class(object.py(), class))
     }
 
     /// Whether it is a field, an ndarray or a `qd.Tensor`.

@@ -10,6 +10,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
 
 use crate::bridge::{Bridge, Class, raise};
+use crate::sys::cpython::compares_by_identity;
 
 /// Keys are also compared and dropped by recursion, which has no check of the stack.
 const DEEPEST_KEY: usize = 100;
@@ -207,11 +208,6 @@ fn builtin(object: &Bound<PyAny>) -> PyResult<Key> {
 
 /// The usual template argument, a field or a data-oriented object, is known to go by identity with no call to Python.
 fn has_only_identity(object: &Bound<PyAny>, bridge: &Bridge) -> bool {
-    // SAFETY: every object has a type.
-    let compares_by_identity = unsafe {
-        let compare = |ty: *const pyo3::ffi::PyTypeObject| (*ty).tp_richcompare.map(|function| function as usize);
-        compare(object.get_type_ptr()) == compare(&raw const pyo3::ffi::PyBaseObject_Type)
-    };
     let has_parts = || bridge.is(object, Class::Struct) || bridge.is(object, Class::Keyed);
-    (compares_by_identity && !has_parts()) || bridge.is(object, Class::Field)
+    (compares_by_identity(object) && !has_parts()) || bridge.is(object, Class::Field)
 }

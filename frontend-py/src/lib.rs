@@ -1,18 +1,25 @@
 //! The Python extension `quadrants._core`. It evaluates kernels into `qd` IR, binds their arguments, and drives
-//! compilation and launch. `python/quadrants/_core.pyi` describes what it exports.
+//! compilation and launch. `python/quadrants/_core.pyi` describes what it exports. `tests/layers.rs` has the order of
+//! the modules.
+
+#![deny(unsafe_code)]
 
 mod annotation;
+mod binding;
 mod bridge;
+mod compile;
 mod eval;
+mod exports;
 mod key;
 mod launch;
 mod numbers;
 mod session;
-mod shutdown;
 mod signature;
 mod stack;
 mod storage;
 mod syntax;
+#[allow(unsafe_code)]
+mod sys;
 
 use pyo3::prelude::*;
 
@@ -26,21 +33,24 @@ pub mod _core {
 
     #[pymodule_export]
     use crate::{
-        eval::{Expr, call_function, compiling, evaluating, intrinsic, note_shape_read, require_host_scope},
-        launch::build::digest,
-        launch::callable::{BoundCallable, Callable, allow_direct_launches},
-        launch::{Launcher, tape::tape_bytes},
-        session::{
-            compile_seconds, device_name, graph_launches, limits, start, stop, synchronize, take_timings,
+        compile::build::digest,
+        eval::{Expr, call_function, compiling, intrinsic, note_shape_read},
+        exports::allocate::{allocate_ndarray, allocate_tree},
+        exports::callable::{BoundCallable, Callable, allow_direct_launches},
+        exports::session::{
+            compile_seconds, device_name, graph_launches, limits, start, stop, synchronize, take_timings, tape_bytes,
             why_unavailable,
         },
-        storage::{Array, Indexed, Lease, Memory, allocate_ndarray, allocate_tree, read_capsule},
+        exports::{indexed::Indexed, launcher::Launcher},
+        session::scope::{evaluating, require_host_scope},
+        storage::{Array, Lease},
         syntax::Definition,
+        sys::{buffer::Memory, dlpack::read_capsule},
     };
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
-        crate::shutdown::install_hooks(module)
+        crate::exports::hooks::install(module)
     }
 
     #[pyfunction]

@@ -1,12 +1,11 @@
-//! The compiler and the runtime together, without Python, so that `make test-memory` can watch them.
+//! The compiler and the runtime together, without Python, so that `make test-memory` can check them.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
 use qd_abi::{Executable, arguments};
 use qd_dialect::Module;
 use qd_passes::{Options, compile, host};
-use qd_runtime::{Allocation, Caller, CpuDevice, Device, Message, Span, Stop};
+use qd_runtime::{Arguments, Caller, Device, Message, Stop};
 
 const THREADS: usize = 3;
 
@@ -21,10 +20,6 @@ impl Caller for Printed {
 
     fn is_interrupted(&self) -> bool {
         false
-    }
-
-    fn spans(&self) -> &[Span] {
-        &[]
     }
 }
 
@@ -48,13 +43,15 @@ fn kernel(attributes: &str, body: &str) -> Executable {
 
 /// Launches it on zeros, and returns the array, the values that it printed and how it ended.
 fn launch(kernel: &Executable, length: usize) -> (Vec<i32>, Vec<u64>, Result<(), Stop>) {
-    let (device, printed) = (CpuDevice::new(THREADS), Printed::default());
-    let array: Arc<dyn Allocation> = device.allocate(4 * length).unwrap();
+    let (device, printed) = (Device::cpu(THREADS), Printed::default());
+    let (queue, program) = (device.default_queue(), device.load(kernel).unwrap());
+    let array = queue.allocate(4 * length).unwrap();
     let mut slots = [vec![0; arguments::FIRST_FREE], vec![array.address(), length as u64]].concat();
     // SAFETY: the slots are the address and the extent of the one parameter, which outlives the call.
-    let outcome = unsafe { device.load(kernel).unwrap().launch(&mut slots, &mut [], &printed) };
+    let arguments = unsafe { Arguments::new(array.device(), &mut slots, &[]) };
+    let outcome = queue.launch(&program, arguments, &mut [], &printed);
     let mut bytes = vec![0; array.bytes()];
-    array.read(0, &mut bytes).unwrap();
+    queue.read(&array, 0, &mut bytes).unwrap();
     (bytes.as_chunks().0.iter().copied().map(i32::from_le_bytes).collect(), printed.0.take(), outcome)
 }
 
@@ -95,6 +92,6 @@ fn damaged_code_is_an_error() {
         panic!("for a GPU")
     };
     artefact.objects[0].truncate(100);
-    let error = CpuDevice::new(1).load(&Executable::Cpu(artefact)).err().expect("an error");
+    let error = Device::cpu(1).load(&Executable::Cpu(artefact)).err().expect("an error");
     assert!(error.to_string().contains("cannot link"), "{error}");
 }

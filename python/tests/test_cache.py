@@ -245,3 +245,34 @@ def test_damaged_entries_are_misses(restart, tmp_path):
         path.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
     restart()
     assert (run(), route(run)) == (5, COMPILED)
+
+
+def test_an_interrupt_is_not_lost_at_any_read_of_a_warm_start(restart):
+    reads_left = [float("inf")]
+
+    @dataclasses.dataclass
+    class State:
+        size: qd.i32
+
+        def __getattribute__(self, name):
+            if name == "size":
+                reads_left[0] -= 1
+                if reads_left[0] == 0:
+                    raise KeyboardInterrupt
+            return object.__getattribute__(self, name)
+
+    @qd.kernel
+    def run(state: State) -> qd.i32:
+        return state.size
+
+    run(State(3))
+    restart()
+    reads_left[0] = 1000
+    assert (run(State(3)), route(run)) == (3, SKIPPED)
+    reads = 1000 - reads_left[0]
+    assert reads > 1
+    for read in range(1, reads + 1):
+        restart()
+        reads_left[0] = read
+        with pytest.raises(KeyboardInterrupt):
+            run(State(3))

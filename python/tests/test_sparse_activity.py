@@ -155,6 +155,30 @@ def test_the_gradient_of_a_store_activates_nothing():
     assert x.grad.to_numpy().tolist() == [6 * (i == 5) for i in range(16)]
 
 
+def test_threads_that_use_two_trees_in_either_order_do_not_deadlock():
+    fields = [qd.field(qd.i32), qd.field(qd.i32)]
+    for field in fields:
+        builder = qd.FieldsBuilder()
+        builder.pointer(qd.i, 4).dense(qd.i, 4).place(field)
+        builder.finalize()
+
+    @qd.kernel
+    def count(first: qd.template(), second: qd.template()):
+        # These are not atomic, so two launches at once would lose a count.
+        first[0] = first[0] + 1
+        second[0] = second[0] + 1
+
+    rounds, pairs = 500 if qd.cfg.arch == qd.cpu else 3, [(0, 1), (1, 0), (0, 0), (1, 1)]
+
+    def work(pair):
+        for _ in range(rounds):
+            count(*(fields[number] for number in pair))
+
+    with ThreadPoolExecutor(len(pairs)) as pool:
+        list(pool.map(work, pairs))
+    assert [field[0] for field in fields] == [4 * rounds] * 2
+
+
 def test_threads_that_share_a_tree_take_turns():
     threads, share = 3, 512
     x = qd.field(qd.i32)

@@ -1,13 +1,14 @@
 //! Steps through the tasks of one launch, on any device, and times them for the profiler.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use qd_abi::schedule::{Origin, Schedule, Step};
 
-use crate::Result;
-use crate::cpu::threads;
+use crate::error::Result;
+use crate::lock::lock;
+use crate::sys::os;
 
 static TIMINGS: Mutex<Vec<Timing>> = Mutex::new(Vec::new());
 static TIMED_LAUNCHES: AtomicU64 = AtomicU64::new(0);
@@ -28,7 +29,7 @@ pub struct Timing {
 
 /// The timings since the last call, in the order that the tasks ended.
 pub fn take_timings() -> Vec<Timing> {
-    std::mem::take(&mut TIMINGS.lock().unwrap_or_else(PoisonError::into_inner))
+    std::mem::take(&mut lock(&TIMINGS))
 }
 
 /// One launch on one device.
@@ -134,8 +135,8 @@ fn time(launch: &mut impl Tasks, task: usize, origin: &Arc<Origin>, number: &mut
     launch.wait()?;
     let length = EPOCH.elapsed() - start;
     let launch = *number.get_or_insert_with(|| TIMED_LAUNCHES.fetch_add(1, Relaxed));
-    let timing = Timing { launch, task, origin: Arc::clone(origin), thread: threads::current(), start, length };
-    TIMINGS.lock().unwrap_or_else(PoisonError::into_inner).push(timing);
+    let timing = Timing { launch, task, origin: Arc::clone(origin), thread: os::thread_id(), start, length };
+    lock(&TIMINGS).push(timing);
     Ok(())
 }
 

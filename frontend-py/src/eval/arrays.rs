@@ -13,8 +13,8 @@ use qd_dialect::{Attr, Builder, MemoryKind, Type, Value};
 use super::Evaluator;
 use super::places::{Address, Cells, Memory, Place};
 use super::value::{Shape, Val};
+use crate::binding::plan::{NodeId, Tree};
 use crate::bridge::{Class, raise};
-use crate::launch::plan::{NodeId, Tree};
 use crate::storage::{Array, FieldLayout, Kind};
 
 pub struct ArrayInfo<'a> {
@@ -118,7 +118,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn use_field(&self, array: &Array, layout: &FieldLayout, component: Option<usize>) -> PyResult<Rc<ArrayInfo<'a>>> {
-        array.storage.address()?;
+        array.storage.address_in(self.session)?;
         let tree = self.tree_of(array);
         let ty = self.ty(array.dtype).memory(MemoryKind::Field, &[&array.shape[..], &layout.element].concat());
         // The components of a field share its symbol, so that passes see that they are the same memory.
@@ -128,7 +128,11 @@ impl<'a> Evaluator<'a> {
         let declared = self.inputs.borrow().fields.iter().find_map(sibling);
         let symbol = declared.unwrap_or_else(|| self.declare_field(array, layout, ty, tree));
         let stride = |axis: &usize| {
-            array.placements[0].digits.iter().rfind(|digit| digit.axis == *axis).map(|digit| digit.stride)
+            array.placements[0]
+                .dimensions
+                .iter()
+                .rfind(|dimension| dimension.axis == *axis)
+                .map(|dimension| dimension.stride)
         };
         let mut order: Vec<_> = (0..array.shape.len()).collect();
         order.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));
@@ -137,7 +141,7 @@ impl<'a> Evaluator<'a> {
             (Some(flat), &[_]) => vec![flat],
             _ => Vec::new(),
         };
-        let arrangement = match array.placements[0].digits.len() > array.shape.len() {
+        let arrangement = match array.placements[0].dimensions.len() > array.shape.len() {
             _ if layout.is_sparse => Arrangement::Sparse,
             true => Arrangement::Blocked,
             false => Arrangement::Strided,

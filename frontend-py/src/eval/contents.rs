@@ -12,8 +12,8 @@ use super::arrays::ArrayRef;
 use super::loops::LoopConfig;
 use super::places::{Address, Cell, Cells, Memory, Place};
 use super::value::{Shape, Val};
+use crate::binding::plan::NodeId;
 use crate::key::{Key, Named};
-use crate::launch::plan::NodeId;
 
 /// One step in the description of a call's arguments.
 #[derive(PartialEq, Eq, Hash)]

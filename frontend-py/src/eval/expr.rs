@@ -14,7 +14,7 @@ use crate::bridge::raise;
 
 type Object = Py<PyAny>;
 
-/// A ticket for a value that the evaluator keeps.
+/// A handle to a value that the evaluator keeps.
 #[pyclass(frozen, module = "quadrants._core")]
 pub struct Expr {
     pub evaluation: u64,
@@ -23,12 +23,12 @@ pub struct Expr {
 
 impl Expr {
     fn unary(&self, op: Unary) -> PyResult<Object> {
-        reenter_for_value(|evaluator| evaluator.unary(op, evaluator.redeem(self)?))
+        reenter_for_value(|evaluator| evaluator.unary(op, evaluator.resolve(self)?))
     }
 
     fn binary(&self, op: Binary, other: Object, reflected: bool) -> PyResult<Object> {
         reenter_for_value(|evaluator| {
-            let (own, other) = (evaluator.redeem(self)?, evaluator.import(other.into_bound(evaluator.py))?);
+            let (own, other) = (evaluator.resolve(self)?, evaluator.import(other.into_bound(evaluator.py))?);
             if !evaluator.is_numeric(&other)? {
                 return Ok(Val::Static(evaluator.py.NotImplemented().into_bound(evaluator.py)));
             }
@@ -113,13 +113,13 @@ methods! {
     }
 
     fn __repr__(&self) -> String {
-        let kind = reenter(|evaluator| Ok(evaluator.redeem(self)?.describe()));
+        let kind = reenter(|evaluator| Ok(evaluator.resolve(self)?.describe()));
         format!("<run-time {}>", kind.as_deref().unwrap_or("value"))
     }
 
     fn get_shape(&self) -> PyResult<Object> {
         reenter_for_value(|evaluator| {
-            let value = evaluator.redeem(self)?;
+            let value = evaluator.resolve(self)?;
             let Some((_, shape)) = value.numeric_type() else {
                 raise!(QuadrantsTypeError, "Expected a number, a vector or a matrix, got {}", value.describe());
             };
@@ -132,30 +132,30 @@ methods! {
             return Err(PyAttributeError::new_err(name.to_string()));
         }
         let name = name.clone().unbind();
-        reenter_for_value(|evaluator| evaluator.attribute(evaluator.redeem(self)?, name.bind(evaluator.py)))
+        reenter_for_value(|evaluator| evaluator.attribute(evaluator.resolve(self)?, name.bind(evaluator.py)))
     }
 
     fn __setattr__(&self, name: Py<PyString>, value: Object) -> PyResult<()> {
         reenter(|evaluator| {
-            let target = evaluator.attribute(evaluator.redeem(self)?, name.bind(evaluator.py))?;
+            let target = evaluator.attribute(evaluator.resolve(self)?, name.bind(evaluator.py))?;
             evaluator.store(&target, evaluator.import(value.into_bound(evaluator.py))?)
         })
     }
 
     fn __getitem__(&self, key: Object) -> PyResult<Object> {
-        reenter_for_value(|evaluator| evaluator.subscript(evaluator.redeem(self)?, vec![evaluator.import(key.into_bound(evaluator.py))?]))
+        reenter_for_value(|evaluator| evaluator.subscript(evaluator.resolve(self)?, vec![evaluator.import(key.into_bound(evaluator.py))?]))
     }
 
     fn __setitem__(&self, key: Object, value: Object) -> PyResult<()> {
         reenter(|evaluator| {
-            let target = evaluator.subscript(evaluator.redeem(self)?, vec![evaluator.import(key.into_bound(evaluator.py))?])?;
+            let target = evaluator.subscript(evaluator.resolve(self)?, vec![evaluator.import(key.into_bound(evaluator.py))?])?;
             evaluator.store(&target, evaluator.import(value.into_bound(evaluator.py))?)
         })
     }
 
     fn __len__(&self) -> PyResult<usize> {
         reenter(|evaluator| {
-            let value = evaluator.redeem(self)?;
+            let value = evaluator.resolve(self)?;
             match (&value, value.numeric_type().and_then(|(_, shape)| shape.first())) {
                 (Val::Struct(whole), _) => Ok(whole.members.len()),
                 (_, Some(&rows)) => Ok(rows),
@@ -167,7 +167,7 @@ methods! {
 
     fn __iter__(&self) -> PyResult<Object> {
         reenter(|evaluator| {
-            let items = evaluator.list(evaluator.unpack(evaluator.redeem(self)?)?)?;
+            let items = evaluator.list(evaluator.unpack(evaluator.resolve(self)?)?)?;
             Ok(evaluator.export(items)?.try_iter()?.into_any().unbind())
         })
     }

@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::Evaluator;
 use super::value::Val;
+use crate::binding::plan::{NodeId, Packed, Plan, Role, Source};
 use crate::bridge::is_sequence;
 use crate::key::{Key, Named};
-use crate::launch::plan::{NodeId, Packed, Plan, Role, Source};
 
 /// Whether it is an attribute rather than an item, and its name or key.
 type Step<'a> = (bool, Bound<'a, PyAny>);
@@ -63,7 +63,7 @@ impl<'a> Evaluator<'a> {
         let has_moved = self.inputs.borrow().has_lost_track
             || self.trace.getattr("changes")?.call_method0("leave_arrays_moved")?.is_truthy()?;
         // An error is the fault of an argument, and the launch reports it.
-        if has_moved || matches!(plan.pack(self.py, arguments, &mut Packed::default()), Ok(false)) {
+        if has_moved || matches!(plan.pack(self.py, self.session, arguments, &mut Packed::default()), Ok(false)) {
             plan.use_once(&self.inputs.borrow().objects);
         }
         Ok(plan)

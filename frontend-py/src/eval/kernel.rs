@@ -9,8 +9,8 @@ use qd_dialect::{Builder, Module};
 use super::Evaluator;
 use super::frame::{Callee, Frame};
 use super::reentry::Lent;
+use crate::binding::plan::Plan;
 use crate::bridge::Bridge;
-use crate::launch::plan::Plan;
 use crate::session::Session;
 
 pub struct Evaluation<'py> {
@@ -34,6 +34,7 @@ pub fn evaluate_kernel<'py>(
     let evaluator = Evaluator {
         py,
         bridge: Bridge::get(py)?,
+        session,
         options: &session.options,
         derivation,
         trace: trace.clone(),

@@ -10,9 +10,9 @@ use super::arrays::{ArrayInfo, ArrayRef, Owner};
 use super::parameters::Input;
 use super::value::Val;
 use crate::annotation::Annotation;
+use crate::binding::plan::{NodeId, Role, Source};
 use crate::bridge::{Class, is_sequence, raise};
 use crate::key::{Key, Named};
-use crate::launch::plan::{NodeId, Role, Source};
 
 impl<'a> Evaluator<'a> {
     /// How the user would write a node.
@@ -234,7 +234,7 @@ impl<'a> Evaluator<'a> {
         let label = self.label(*node) + &step;
         self.as_array(&self.member(*node, step, object, || {
             let (source, found) =
-                (Source::Partner(*node, name.clone().unbind()), self.helper("partner", (object, name))?);
+                (Source::Shadow(*node, name.clone().unbind()), self.helper("partner", (object, name))?);
             if found.is_none() {
                 self.inputs.borrow_mut().add(source, Role::Record(found.get_type().into_any().unbind()), label, &found);
                 return Ok(Input::Object(self.none()));

@@ -33,6 +33,8 @@ mod python;
 mod reentry;
 mod statements;
 mod subscripts;
+#[allow(unsafe_code)]
+mod sys;
 mod text;
 mod threads;
 mod value;
@@ -45,18 +47,19 @@ use qd_abi::Scalar;
 use qd_dialect::{Block, Builder, Context, Op, Type};
 
 use crate::bridge::Bridge;
-use crate::session::Options;
+use crate::session::{Options, Session};
+use crate::syntax::{Binary, Unary};
 pub use derivatives::DERIVATIONS;
 pub use expr::Expr;
 use frame::Frame;
 pub use intrinsics::intrinsic;
 pub use kernel::{Evaluation, evaluate_kernel};
-pub use numeric::{Binary, Unary};
-pub use reentry::{call_function, compiling, evaluating, note_shape_read, require_host_scope, subscript_in_kernel};
+pub use reentry::{call_function, compiling, note_shape_read, subscript_in_kernel};
 
 struct Evaluator<'a> {
     py: Python<'a>,
     bridge: &'static Bridge,
+    session: &'a Session,
     options: &'a Options,
     /// What the kernel will be turned into, unless it is to run as it is.
     derivation: Option<qd_passes::Derivation>,

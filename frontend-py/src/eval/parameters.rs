@@ -14,10 +14,10 @@ use super::arrays::{ArrayInfo, ArrayRef, Owner};
 use super::frame::Callee;
 use super::value::Val;
 use crate::annotation::{Annotation, Kind};
+use crate::binding::plan::{Node, NodeId, Plan, Role, Source};
+use crate::binding::view::View;
 use crate::bridge::{Class, raise, type_name};
 use crate::key::{Key, Named};
-use crate::launch::plan::{Node, NodeId, Plan, Role, Source};
-use crate::launch::view::View;
 use crate::storage::Array;
 
 /// How a node reads in the kernel. Numbers are fetched anew at each use, which may be in another function.

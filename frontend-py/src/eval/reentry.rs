@@ -1,19 +1,17 @@
 //! Lending run-time values to plain Python code, and taking that code's calls back into the evaluator.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::calls::Arguments;
+use super::sys::{set_current, with_current};
 use super::value::Val;
 use super::{Evaluator, Expr};
 use crate::bridge::{Class, raise};
-
-thread_local! {
-    static CURRENT: Cell<*const ()> = const { Cell::new(std::ptr::null()) };
-}
+use crate::session::scope::KernelScope;
 
 /// The function and the span of each call, outermost first.
 pub type Trace<'a> = Vec<(Bound<'a, PyAny>, u32, u32, u32, u32)>;
@@ -37,11 +35,6 @@ impl Lent<'_> {
     }
 }
 
-fn with_current<T>(work: impl for<'a> FnOnce(&Evaluator<'a>) -> T) -> Option<T> {
-    // SAFETY: `activate` clears the pointer before the evaluator goes, and `work` cannot keep what it borrows.
-    unsafe { CURRENT.get().cast::<Evaluator>().as_ref() }.map(work)
-}
-
 /// Runs `work` on the evaluator of this thread, for Python code that it has called.
 pub fn reenter<T>(work: impl for<'a> FnOnce(&Evaluator<'a>) -> PyResult<T>) -> PyResult<T> {
     let attempt = |evaluator: &Evaluator| {
@@ -60,23 +53,6 @@ pub fn reenter_for_value(work: impl for<'a> FnOnce(&Evaluator<'a>) -> PyResult<V
 #[pyfunction]
 pub fn compiling() -> bool {
     with_current(|evaluator| !evaluator.static_mode.get()).unwrap_or(false)
-}
-
-#[pyfunction]
-pub fn evaluating() -> bool {
-    !CURRENT.get().is_null()
-}
-
-/// What the host reads or writes while a kernel is evaluated, it does once, where the user expects it at each launch.
-#[pyfunction]
-pub fn require_host_scope() -> PyResult<()> {
-    if evaluating() {
-        raise!(
-            QuadrantsSyntaxError,
-            "A whole field or ndarray can only be read or copied in Python scope, not inside a kernel, where it would happen once, at compile time. Index it in a loop instead."
-        );
-    }
-    Ok(())
 }
 
 #[pyfunction]
@@ -113,14 +89,8 @@ pub fn call_function(function: Py<PyAny>, arguments: Py<PyTuple>, keywords: Py<P
 impl<'a> Evaluator<'a> {
     /// Makes this the evaluator that Python code reaches during `work`.
     pub fn activate<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Restore(*const ());
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0);
-            }
-        }
-        let _outer = Restore(CURRENT.replace(std::ptr::from_ref(self).cast()));
-        work()
+        let _scope = KernelScope::enter();
+        set_current(self, work)
     }
 
     /// Python code may catch an error and go on, so this unwinds the frames, and sets their trace aside.
@@ -171,12 +141,12 @@ impl<'a> Evaluator<'a> {
     /// The value that a Python object stands for.
     pub fn import(&self, object: Bound<'a, PyAny>) -> PyResult<Val<'a>> {
         match object.cast_exact::<Expr>() {
-            Ok(expr) => self.redeem(expr.get()),
+            Ok(expr) => self.resolve(expr.get()),
             Err(_) => self.note_if_array(&object).map(|()| Val::Static(object)),
         }
     }
 
-    pub fn redeem(&self, expr: &Expr) -> PyResult<Val<'a>> {
+    pub fn resolve(&self, expr: &Expr) -> PyResult<Val<'a>> {
         if expr.evaluation != self.lent.evaluation {
             raise!(
                 QuadrantsSyntaxError,

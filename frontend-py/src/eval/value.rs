@@ -12,8 +12,8 @@ use smallvec::{SmallVec, smallvec};
 use super::Evaluator;
 use super::arrays::ArrayRef;
 use super::places::Place;
+use crate::binding::plan::NodeId;
 use crate::bridge::{Class, is_sequence, type_name};
-use crate::launch::plan::NodeId;
 
 /// Empty for a scalar.
 pub type Shape = SmallVec<[usize; 2]>;

@@ -1,36 +1,45 @@
 //! What a running kernel asks of Python.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use pyo3::exceptions::PyMemoryError;
-use pyo3::ffi;
 use pyo3::prelude::*;
-use qd_runtime::{Caller, Message, Span, Stop};
+use qd_runtime::{Caller, Message, Stop};
 
 use crate::bridge::Bridge;
-use crate::session::device_error;
-use crate::shutdown;
+use crate::session::{device_error, shutdown};
+use crate::sys::cpython::{self, Detached};
 
 /// Runs a launch without the GIL, and raises what it ends in.
-pub fn detached(
-    py: Python,
-    spans: &[Span],
-    launch: impl FnOnce(&dyn Caller) -> Result<(), Stop> + Send,
-) -> PyResult<()> {
-    // SAFETY: the thread is attached.
-    let thread = unsafe { ffi::PyThreadState_Get() }.expose_provenance();
-    let (caller, outcome) = py.detach(|| {
-        let caller = PythonCaller { spans, thread, raised: OnceCell::new() };
+pub fn detached(py: Python, launch: impl FnOnce(&dyn Caller) -> Result<(), Stop> + Send) -> PyResult<()> {
+    let (raised, outcome) = cpython::detach(py, |thread| {
+        let caller = PythonCaller { thread: RefCell::new(thread), raised: OnceCell::new() };
         let outcome = shutdown::launching(|| launch(&caller));
-        (caller, outcome)
+        (caller.raised.into_inner(), outcome)
     });
-    caller.finish(py, outcome)
+    match (raised, outcome) {
+        (Some(error), _) => Err(error),
+        (None, Ok(())) => Ok(()),
+        (None, Err(stop)) => raise_for(py, stop),
+    }
+}
+
+fn raise_for(py: Python, stop: Stop) -> PyResult<()> {
+    let exception = match stop {
+        Stop::Interrupted => return Ok(()),
+        Stop::Failed(message) => Bridge::get(py)?.call(py, "failed_check", (message.text, message.values))?,
+        Stop::StackOverflow => Bridge::get(py)?.call(py, "stack_overflow", ())?,
+        Stop::Device(error) => return Err(device_error(error)),
+        Stop::NoStacks(count, bytes) => {
+            let message = format!("Cannot allocate {count} stacks of {bytes} bytes for the kernel's threads");
+            return Err(PyMemoryError::new_err(message));
+        }
+    };
+    Err(PyErr::from_value(exception))
 }
 
 struct PythonCaller<'l> {
-    spans: &'l [Span],
-    /// The address of the launching thread's state.
-    thread: usize,
+    thread: RefCell<&'l mut Detached>,
     /// The first exception from a signal handler or from printing.
     raised: OnceCell<PyErr>,
 }
@@ -41,35 +50,8 @@ impl PythonCaller<'_> {
         if self.raised.get().is_some() {
             return false;
         }
-        // `Python::attach` would look the state up, which crashes once the interpreter has shut down under this thread.
-        // SAFETY: it is this thread's state, which `detached` has given up. After the first call the thread has the GIL,
-        // so the interpreter is still there.
-        let outcome = unsafe {
-            ffi::PyEval_RestoreThread(std::ptr::with_exposed_provenance_mut(self.thread));
-            let outcome = Python::attach_unchecked(action);
-            ffi::PyEval_SaveThread();
-            outcome
-        };
+        let outcome = self.thread.borrow_mut().attach(action);
         outcome.map_err(|error| self.raised.set(error)).is_ok()
-    }
-
-    /// The exception that a launch ends in, if any.
-    fn finish(self, py: Python, outcome: Result<(), Stop>) -> PyResult<()> {
-        let exception = match (self.raised.into_inner(), outcome) {
-            (Some(error), _) => return Err(error),
-            (None, Ok(()) | Err(Stop::Interrupted)) => return Ok(()),
-            (None, Err(Stop::Failed(message))) => {
-                Bridge::get(py)?.call(py, "failed_check", (message.text, message.values))?
-            }
-            (None, Err(Stop::Device(error))) => return Err(device_error(error)),
-            (None, Err(Stop::NoStacks(count, bytes))) => {
-                return Err(PyMemoryError::new_err(format!(
-                    "Cannot allocate {count} stacks of {bytes} bytes for the kernel's threads"
-                )));
-            }
-            (None, Err(Stop::StackOverflow)) => Bridge::get(py)?.call(py, "stack_overflow", ())?,
-        };
-        Err(PyErr::from_value(exception))
     }
 }
 
@@ -81,9 +63,5 @@ impl Caller for PythonCaller<'_> {
 
     fn is_interrupted(&self) -> bool {
         !self.attempt(|py| py.check_signals())
-    }
-
-    fn spans(&self) -> &[Span] {
-        self.spans
     }
 }

@@ -9,22 +9,25 @@ use qd_abi::Scalar;
 use qd_runtime::Program;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::plan::Plan;
+use crate::binding::plan::Plan;
 use crate::bridge::Bridge;
 use crate::key::Key;
-use crate::session::{Resource, Session, lock};
+use crate::session::{Resource, lock};
+use crate::storage::TreeLocks;
 
 /// One for each template parameter.
 pub type Keys = smallvec::SmallVec<[Key; 4]>;
 
 pub struct Specialisation {
+    /// The number of the session that it was compiled in.
     pub session: u64,
     pub keys: Keys,
     pub plan: Plan,
-    pub program: Box<dyn Program>,
+    pub program: Program,
+    pub tree_locks: TreeLocks,
     pub results: Results,
     /// The objects that keys name by address.
-    pub watched: Vec<Py<PyWeakrefReference>>,
+    pub weak_references: Vec<Py<PyWeakrefReference>>,
 }
 
 pub enum Results {
@@ -40,7 +43,7 @@ impl Specialisation {
     /// A dead object's address may belong to another by now.
     pub fn is_alive(&self, py: Python) -> bool {
         let is_dead = |weak: &Py<PyWeakrefReference>| weak.bind(py).upgrade().is_none();
-        Session::is_current(self.session) && !self.watched.iter().any(is_dead)
+        !self.weak_references.iter().any(is_dead)
     }
 }
 
@@ -64,7 +67,7 @@ impl Table {
     }
 
     /// References that do not keep the objects alive. When one dies, its versions go, and the fields that they hold.
-    pub fn watch(
+    pub fn weak_references(
         self: &Arc<Self>,
         py: Python,
         keys: &[Key],
@@ -76,12 +79,12 @@ impl Table {
                 table.purge(arguments.py(), hash);
             }
         })?;
-        let watch = |object: &Bound<PyAny>| {
+        let refer_to = |object: &Bound<PyAny>| {
             let through_anchor =
                 |_| PyWeakrefReference::new_with(&Bridge::get(py)?.call(py, "anchor_of", (object,))?, &purge);
             PyWeakrefReference::new_with(object, &purge).or_else(through_anchor).map(Bound::unbind)
         };
-        objects.iter().map(watch).collect()
+        objects.iter().map(refer_to).collect()
     }
 
     fn purge(&self, py: Python, hash: u64) {

@@ -7,12 +7,26 @@ use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 use qd_abi::Scalar;
-use qd_abi::layout::{Digit, Placement};
+use qd_abi::layout::{Dimension, Node, Placement};
+use qd_runtime::Digest;
 use smallvec::{SmallVec, smallvec};
 
-use super::{FieldLayout, Lease, Memory, Storage};
+use super::allocation::Storage;
+use super::lease::Lease;
 use crate::bridge::{Bridge, scalar_named, type_name};
 use crate::numbers::Number;
+use crate::session::Session;
+use crate::sys::buffer::{self, Memory};
+
+/// The part of a tree that leads to one field, with the field's axes numbered from zero.
+pub struct FieldLayout {
+    pub root: Node,
+    pub element: Vec<i64>,
+    pub is_sparse: bool,
+    /// Of the whole tree, in which this is the field with that number.
+    pub digest: Digest,
+    pub number: usize,
+}
 
 pub enum Kind {
     /// `order` lists the axes, outermost in memory first.
@@ -46,8 +60,13 @@ pub fn check_extent(origin: i64, size: i64) -> PyResult<()> {
     Ok(())
 }
 
-#[pyfunction]
-pub fn allocate_ndarray(dtype: &str, shape: Vec<i64>, element_shape: Vec<i64>, order: Vec<usize>) -> PyResult<Array> {
+pub fn allocate_ndarray(
+    session: &Arc<Session>,
+    dtype: &str,
+    shape: Vec<i64>,
+    element_shape: Vec<i64>,
+    order: Vec<usize>,
+) -> PyResult<Array> {
     let dtype = scalar_named(dtype)?;
     if order.len() != shape.len() || !(0..shape.len()).all(|axis| order.contains(&axis)) {
         return Err(PyValueError::new_err(format!("{order:?} is not an order of {} axes", shape.len())));
@@ -55,7 +74,8 @@ pub fn allocate_ndarray(dtype: &str, shape: Vec<i64>, element_shape: Vec<i64>, o
     let mut sizes = shape.iter().chain(&element_shape);
     sizes.clone().try_for_each(|&size| check_extent(0, size))?;
     let scalar_bytes = dtype.bytes() as i64;
-    let storage = Storage::allocate(sizes.try_fold(scalar_bytes, |bytes, &size| bytes.checked_mul(size)))?;
+    let bytes = sizes.try_fold(scalar_bytes, |bytes, &size| bytes.checked_mul(size));
+    let storage = Storage::allocate(session, bytes, false)?;
     let components: i64 = element_shape.iter().product();
     let grid: Vec<_> = order.iter().map(|&axis| (axis, shape[axis])).collect();
     let place = |component: i64| {
@@ -100,7 +120,7 @@ impl Array {
     fn read<'py>(&self, py: Python<'py>, index: &[i64]) -> PyResult<Bound<'py, PyAny>> {
         let read = |placement: &Placement| {
             let (offset, mut bits) = (placement.locate(index) as usize, [0; 8]);
-            self.storage.access(|memory| memory.read(offset, &mut bits[..self.dtype.bytes()]))?;
+            self.storage.access(|queue, memory| queue.read(memory, offset, &mut bits[..self.dtype.bytes()]))?;
             Number::from_bits(u64::from_le_bytes(bits), self.dtype).to_python(py)
         };
         if self.element.is_empty() {
@@ -125,9 +145,9 @@ impl Array {
     }
 
     fn write(&self, index: &[i64], values: SmallVec<[u64; 4]>) -> PyResult<()> {
-        self.storage.access(|memory| {
+        self.storage.access(|queue, memory| {
             self.placements.iter().zip(values).try_for_each(|(placement, bits)| {
-                memory.write(placement.locate(index) as usize, &bits.to_le_bytes()[..self.dtype.bytes()])
+                queue.write(memory, placement.locate(index) as usize, &bits.to_le_bytes()[..self.dtype.bytes()])
             })
         })
     }
@@ -230,8 +250,8 @@ impl Array {
             return Err(PyIndexError::new_err(format!("This is not an ndarray with {size} elements from {offset}")));
         }
         let shift = |placement: &Placement| Placement {
-            offset: placement.offset + offset * placement.digits[0].stride,
-            digits: vec![Digit { size, ..placement.digits[0] }],
+            offset: placement.offset + offset * placement.dimensions[0].stride,
+            dimensions: vec![Dimension { size, ..placement.dimensions[0] }],
         };
         Ok(Self {
             storage: Arc::clone(&self.storage),
@@ -245,7 +265,7 @@ impl Array {
     }
 
     fn memory(&self) -> PyResult<Option<Memory>> {
-        self.storage.export()
+        self.storage.allocation().map(Memory::of)
     }
 
     fn lease(&self) -> PyResult<Lease> {
@@ -255,17 +275,13 @@ impl Array {
     #[pyo3(signature = (offset, data, /))]
     fn download(&self, offset: usize, data: PyBuffer<u8>) -> PyResult<()> {
         self.check_transfer(offset, data.len_bytes(), data.is_c_contiguous() && !data.readonly())?;
-        // SAFETY: the buffer is contiguous and writable, and no Python code runs while it is borrowed.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(data.buf_ptr().cast(), data.len_bytes()) };
-        self.storage.access(|memory| memory.read(offset, bytes))
+        self.storage.access(|queue, memory| buffer::download(queue, memory, offset, &data))
     }
 
     #[pyo3(signature = (offset, data, /))]
     fn upload(&self, offset: usize, data: PyBuffer<u8>) -> PyResult<()> {
         self.check_transfer(offset, data.len_bytes(), data.is_c_contiguous())?;
-        // SAFETY: the buffer is contiguous, and no Python code runs while it is borrowed.
-        let bytes = unsafe { std::slice::from_raw_parts(data.buf_ptr().cast(), data.len_bytes()) };
-        self.storage.access(|memory| memory.write(offset, bytes))
+        self.storage.access(|queue, memory| buffer::upload(queue, memory, offset, &data))
     }
 
     #[pyo3(signature = (number, /))]
@@ -273,7 +289,8 @@ impl Array {
         let (bits, bytes) = (self.bits_of(number)?.to_le_bytes(), self.dtype.bytes());
         let word: [u8; 4] = std::array::from_fn(|at| bits[at % bytes]);
         let last = |placement: &Placement| {
-            placement.offset + placement.digits.iter().map(|digit| (digit.size - 1) * digit.stride).sum::<i64>()
+            placement.offset
+                + placement.dimensions.iter().map(|dimension| (dimension.size - 1) * dimension.stride).sum::<i64>()
         };
         let start = self.placements.iter().map(|placement| placement.offset).min().unwrap_or(0) as usize;
         let size = self.shape.iter().chain(&self.element).product::<i64>() as usize * bytes;
@@ -281,14 +298,16 @@ impl Array {
         if self.is_sparse() || !is_packed || !(start | size).is_multiple_of(4) || (bytes == 8 && bits[4..] != word) {
             return Ok(false);
         }
-        self.storage.access(|memory| memory.fill(start / 4, size / 4, u32::from_le_bytes(word))).map(|()| true)
+        self.storage
+            .access(|queue, memory| queue.fill(memory, start / 4, size / 4, u32::from_le_bytes(word)))
+            .map(|()| true)
     }
 
     #[allow(clippy::type_complexity, reason = "the stub names the parts")]
     fn layout(&self) -> Vec<(i64, Vec<(usize, i64, i64)>)> {
-        let digits = |placement: &Placement| {
-            placement.digits.iter().map(|digit| (digit.axis, digit.size, digit.stride)).collect()
+        let dimensions = |placement: &Placement| {
+            placement.dimensions.iter().map(|dimension| (dimension.axis, dimension.size, dimension.stride)).collect()
         };
-        self.placements.iter().map(|placement| (placement.offset, digits(placement))).collect()
+        self.placements.iter().map(|placement| (placement.offset, dimensions(placement))).collect()
     }
 }

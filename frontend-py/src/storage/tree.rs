@@ -1,6 +1,6 @@
 //! Allocating a tree of fields.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pyo3::exceptions::PyValueError;
@@ -10,39 +10,29 @@ use qd_abi::layout::{Node, Placement};
 use qd_abi::sparse::Kind as NodeKind;
 use qd_runtime::Digest;
 
-use super::array::check_extent;
-use super::{Array, Kind, Storage};
+use super::allocation::Storage;
+use super::array::{Array, FieldLayout, Kind, check_extent};
 use crate::bridge::scalar_named;
-use crate::launch::turns::register_sparse_tree;
+use crate::session::Session;
 
-/// The part of a tree that leads to one field, with the field's axes numbered from zero.
-pub struct FieldLayout {
-    pub root: Node,
-    pub element: Vec<i64>,
-    pub is_sparse: bool,
-    /// Of the whole tree, in which this is the field with that number.
-    pub digest: Digest,
-    pub number: usize,
-}
+/// The name of its type, the shape of its elements, and the first index of each axis.
+pub type FieldSpec = (String, Vec<i64>, Vec<i64>);
 
 /// A budget is halved until the memory can be had, but not below this.
 const LEAST_BUDGET: i64 = 16 << 20;
 
-#[pyfunction]
 pub fn allocate_tree(
+    session: &Arc<Session>,
     root: &Bound<PyAny>,
-    fields: Vec<(String, Vec<i64>, Vec<i64>)>,
+    fields: Vec<FieldSpec>,
     budget: i64,
 ) -> PyResult<Vec<Array>> {
     let dtypes = fields.iter().map(|field| scalar_named(&field.0)).collect::<PyResult<Vec<_>>>()?;
     let mut root = read_node(root, &dtypes)?;
-    let storage = allocate(&mut root, budget)?;
-    if root.any(&|node| node.kind != NodeKind::Dense) {
-        register_sparse_tree(&storage);
-    }
+    let storage = allocate(session, &mut root, budget)?;
     let digest = Digest::of(&[format!("{root:?} {fields:?}").as_bytes()]);
     let mut branches = by_field(&root);
-    let make = |(number, (_, element, origin)): (usize, (String, Vec<i64>, Vec<i64>))| {
+    let make = |(number, (_, element, origin)): (usize, FieldSpec)| {
         let root = branches.remove(&number).unwrap_or_default();
         let is_sparse = root.any(&|node| node.kind != NodeKind::Dense && node.any(&|leaf| leaf.place.is_some()));
         let layout = FieldLayout { root, element, is_sparse, digest, number };
@@ -51,10 +41,12 @@ pub fn allocate_tree(
     fields.into_iter().enumerate().map(make).collect()
 }
 
-fn allocate(root: &mut Node, mut budget: i64) -> PyResult<Arc<Storage>> {
+fn allocate(session: &Arc<Session>, root: &mut Node, mut budget: i64) -> PyResult<Arc<Storage>> {
     let fixed = root.arrange().map(|(bytes, _)| bytes);
+    let is_sparse = root.any(&|node| node.kind != NodeKind::Dense);
     loop {
-        let outcome = Storage::allocate(fixed.and_then(|bytes| root.arrange_pools(bytes, budget)));
+        let bytes = fixed.and_then(|bytes| root.arrange_pools(bytes, budget));
+        let outcome = Storage::allocate(session, bytes, is_sparse);
         budget /= 2;
         if outcome.is_ok() || budget < LEAST_BUDGET || !root.any(&Node::has_pool) {
             return outcome;
@@ -104,21 +96,32 @@ fn for_each_axis(node: &mut Node, visit: &mut impl FnMut(&mut usize)) {
     node.children.iter_mut().for_each(|child| for_each_axis(child, visit));
 }
 
-fn field(storage: Arc<Storage>, dtype: Scalar, mut layout: FieldLayout, mut origin: Vec<i64>) -> PyResult<Array> {
-    let mut axes = std::collections::BTreeSet::new();
-    let mut note_axes = |_, _, placement: Placement| axes.extend(placement.digits.iter().map(|digit| digit.axis));
-    layout.root.visit_places(&Placement::default(), &mut note_axes);
-    for_each_axis(&mut layout.root, &mut |axis| *axis = axes.range(..*axis).count());
+/// Numbers the axes that a field spans from zero, and returns how many there are.
+fn renumber_axes(root: &mut Node) -> usize {
+    let mut axes = BTreeSet::new();
+    root.visit_places(&Placement::default(), &mut |_, _, placement| {
+        axes.extend(placement.dimensions.iter().map(|dimension| dimension.axis));
+    });
+    for_each_axis(root, &mut |axis| *axis = axes.range(..*axis).count());
+    axes.len()
+}
 
-    let mut placed = BTreeMap::new();
-    layout
-        .root
-        .visit_places(&Placement::default(), &mut |_, component, placement| _ = placed.insert(component, placement));
-    let shape_of = |placement: &Placement| -> Vec<i64> {
-        let extent =
-            |axis| placement.digits.iter().filter(|digit| digit.axis == axis).map(|digit| digit.size).product();
-        (0..axes.len()).map(extent).collect()
-    };
+fn placements_by_component(root: &Node) -> BTreeMap<usize, Placement> {
+    let mut placements = BTreeMap::new();
+    root.visit_places(&Placement::default(), &mut |_, component, placement| {
+        placements.insert(component, placement);
+    });
+    placements
+}
+
+fn extent(placement: &Placement, axis: usize) -> i64 {
+    placement.dimensions.iter().filter(|dimension| dimension.axis == axis).map(|dimension| dimension.size).product()
+}
+
+fn field(storage: Arc<Storage>, dtype: Scalar, mut layout: FieldLayout, mut origin: Vec<i64>) -> PyResult<Array> {
+    let rank = renumber_axes(&mut layout.root);
+    let placed = placements_by_component(&layout.root);
+    let shape_of = |placement: &Placement| (0..rank).map(|axis| extent(placement, axis)).collect::<Vec<_>>();
     let shape = placed.values().next().map(shape_of).unwrap_or_default();
     let components = layout.element.iter().product::<i64>() as usize;
     if components == 0

@@ -7,9 +7,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use qd_dialect::Compare;
 
-use super::{Arm, Clause, Comparison, Definition, Expr, Expression, Located, MOST_NESTED, Name, Span, Statement, Stmt};
+use super::operators::{Binary, Unary};
+use super::tree::{
+    Arm, Clause, Comparison, Definition, Expr, Expression, Located, MOST_NESTED, Name, Span, Statement, Stmt,
+};
 use crate::bridge::type_name;
-use crate::eval::{Binary, Unary};
 
 type Node<'py> = Bound<'py, PyAny>;
 

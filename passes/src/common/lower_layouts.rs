@@ -152,7 +152,7 @@ fn declare_field<'c>(field: Op<'c>, mut places: Vec<Op<'c>>) -> PassResult<'c, D
 }
 
 fn placement(place: Op) -> Placement {
-    let mut placement = Placement { offset: place.int("offset"), digits: Vec::new() };
+    let mut placement = Placement { offset: place.int("offset"), dimensions: Vec::new() };
     let nodes: Vec<_> = place.ancestors().filter(|op| op.is("qd.dense")).collect();
     for node in nodes.into_iter().rev() {
         let grid: Vec<_> = node.ints("axes").into_iter().map(|axis| axis as usize).zip(node.ints("sizes")).collect();
@@ -194,7 +194,7 @@ impl<'c> Offset<'c> {
         let step = placements.get(1).map_or(0, |second| second.offset - first.offset);
         let numbered = || placements.iter().zip(0..).skip(1);
         if numbered()
-            .all(|(other, number)| other.digits == first.digits && other.offset == first.offset + number * step)
+            .all(|(other, number)| other.dimensions == first.dimensions && other.offset == first.offset + number * step)
         {
             return self.add(start, self.mul(component, self.constant(step / unit)));
         }
@@ -205,7 +205,7 @@ impl<'c> Offset<'c> {
     }
 
     fn in_placement(&self, element: &[Value<'c>], placement: &Placement, unit: i64) -> Value<'c> {
-        let sum = placement.weighted_digits().fold(self.constant(0), |sum, (digit, weight, leading)| {
+        let sum = placement.with_divisors().fold(self.constant(0), |sum, (digit, weight, leading)| {
             let index = self.digit(element[digit.axis], weight, (!leading).then_some(digit.size));
             self.add(sum, self.mul(index, self.constant(digit.stride / unit)))
         });

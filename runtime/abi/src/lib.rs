@@ -1,5 +1,7 @@
 //! Plain data that the compiler and the runtime share.
 
+#![deny(unsafe_code)]
+
 pub mod arguments;
 mod artefact;
 pub mod blocks;

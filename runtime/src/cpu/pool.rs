@@ -3,73 +3,66 @@
 //! The caller always works too, and waits only for workers that joined in time. So a job finishes even if no worker
 //! ever wakes, and a busy machine costs no more than running it alone.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use super::floats::FloatMode;
-use super::threads;
+use crate::sys::scoped::{Job, JobSlot};
+use crate::sys::{FloatMode, os};
 
 /// Long enough to bridge the Python code between two launches of a time step.
 const SPIN: Duration = Duration::from_micros(200);
 const STACK_BYTES: usize = 16 << 20;
 
-/// It gets the number of the thread, which is 0 for the caller.
-type Job<'j> = &'j (dyn Fn(usize) + Sync);
-
 pub struct Pool {
     threads: usize,
     /// Started on first use. Holding the lock is what gives a caller the workers.
-    crew: Mutex<Option<Crew>>,
+    workers: Mutex<Option<Workers>>,
 }
 
-struct Crew {
-    process: u32,
-    board: Arc<Board>,
-    workers: Vec<Thread>,
+struct Workers {
+    /// A forked child has none of these threads.
+    fork_count: u32,
+    shared: Arc<Shared>,
+    threads: Vec<Thread>,
 }
 
+/// What the workers and the caller share.
 #[derive(Default)]
-struct Board {
+struct Shared {
     /// Counts the jobs that have been posted.
     posted: AtomicU64,
-    /// Points to a `Job` while workers may join it.
-    job: AtomicPtr<()>,
-    joined: AtomicUsize,
+    slot: JobSlot,
     closed: AtomicBool,
 }
 
 impl Pool {
     pub fn new(threads: usize) -> Self {
-        Self { threads: threads.max(1), crew: Mutex::new(None) }
+        Self { threads: threads.max(1), workers: Mutex::new(None) }
     }
 
     pub fn threads(&self) -> usize {
         self.threads
     }
 
-    /// Runs `job` here, and on each worker that is free. `idle` is called while waiting for the last of them.
+    /// Runs `job` here, as thread 0, and on each worker that is free. `idle` is called while waiting for the last of them.
     pub fn run(&self, job: Job, idle: impl Fn()) {
-        let Ok(mut crew) = self.crew.try_lock() else { return job(0) };
-        crew.take_if(|crew| crew.process != threads::process());
-        let Crew { board, workers, .. } = crew.get_or_insert_with(|| Crew::start(self.threads));
-        board.job.store((&raw const job).cast_mut().cast(), SeqCst);
-        board.posted.fetch_add(1, SeqCst);
-        workers.iter().for_each(Thread::unpark);
-        let withdrawal = Withdrawal(board);
-        job(0);
-        board.withdraw(idle);
-        std::mem::forget(withdrawal);
-    }
-}
-
-/// Keeps a panic on the calling thread from freeing a job that workers are still in.
-struct Withdrawal<'b>(&'b Board);
-
-impl Drop for Withdrawal<'_> {
-    fn drop(&mut self) {
-        self.0.withdraw(|| {});
+        let Ok(mut workers) = self.workers.try_lock() else { return job(0) };
+        workers.take_if(|workers| workers.fork_count != os::fork_count());
+        let workers = &*workers.get_or_insert_with(|| Workers::start(self.threads));
+        let slot = &workers.shared.slot;
+        let own_part = || {
+            workers.wake();
+            job(0);
+        };
+        let wait = || {
+            if !spin_until(|| slot.is_vacant()) {
+                idle();
+                thread::yield_now();
+            }
+        };
+        slot.offer(job, own_part, wait);
     }
 }
 
@@ -89,36 +82,34 @@ fn spin_until(condition: impl Fn() -> bool) -> bool {
     }
 }
 
-impl Crew {
+impl Workers {
     /// Makes do with fewer workers if the system refuses some.
     fn start(threads: usize) -> Self {
-        let board = Arc::new(Board::default());
+        let shared = Arc::new(Shared::default());
         let spawn = |number: usize| {
-            let (board, builder) = (Arc::clone(&board), thread::Builder::new().name(format!("qd-worker-{number}")));
-            Some(builder.stack_size(STACK_BYTES).spawn(move || board.serve(number)).ok()?.thread().clone())
+            let shared = Arc::clone(&shared);
+            let builder = thread::Builder::new().name(format!("qd-worker-{number}")).stack_size(STACK_BYTES);
+            let handle = builder.spawn(move || shared.serve(number)).ok()?;
+            Some(handle.thread().clone())
         };
-        Self { process: threads::process(), workers: (1..threads).map_while(spawn).collect(), board }
+        Self { fork_count: os::fork_count(), threads: (1..threads).map_while(spawn).collect(), shared }
+    }
+
+    fn wake(&self) {
+        self.shared.posted.fetch_add(1, SeqCst);
+        self.threads.iter().for_each(Thread::unpark);
     }
 }
 
-impl Drop for Crew {
+impl Drop for Workers {
     fn drop(&mut self) {
-        self.board.closed.store(true, SeqCst);
-        self.board.posted.fetch_add(1, SeqCst);
-        self.workers.iter().for_each(Thread::unpark);
+        self.shared.closed.store(true, SeqCst);
+        self.wake();
     }
 }
 
-impl Board {
-    /// Lets no more workers join the job, and waits for those that have.
-    fn withdraw(&self, idle: impl Fn()) {
-        self.job.store(std::ptr::null_mut(), SeqCst);
-        while !spin_until(|| self.joined.load(SeqCst) == 0) {
-            idle();
-            thread::yield_now();
-        }
-    }
-
+impl Shared {
+    /// The life of one worker.
     fn serve(&self, number: usize) {
         let (_mode, mut seen) = (FloatMode::for_kernels(), 0);
         while !self.closed.load(SeqCst) {
@@ -127,18 +118,15 @@ impl Board {
                 continue;
             }
             seen = self.posted.load(SeqCst);
-            self.joined.fetch_add(1, SeqCst);
-            // SAFETY: the caller withdraws a job before it returns or unwinds, so one that is seen here is alive.
-            if let Some(job) = unsafe { self.job.load(SeqCst).cast::<Job>().as_ref() } {
-                job(number);
-            }
-            self.joined.fetch_sub(1, SeqCst);
+            self.slot.join(number);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::AtomicUsize;
+
     use super::*;
 
     #[test]

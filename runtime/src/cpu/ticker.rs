@@ -3,13 +3,15 @@
 //! A signal handler would not do: Python owns those, and a program may replace them at any time.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use super::control::Record;
-use super::threads;
+use crate::lock::lock;
+use crate::sys::os;
+use crate::sys::scoped::AtomicRef;
 
 const PERIOD: Duration = Duration::from_millis(100);
 
@@ -23,10 +25,9 @@ struct Ticker {
 
 impl Ticker {
     fn get() -> &'static Self {
-        static CURRENT: AtomicPtr<Ticker> = AtomicPtr::new(std::ptr::null_mut());
-        let process = threads::process();
-        // SAFETY: a ticker is never freed.
-        if let Some(ticker) = unsafe { CURRENT.load(Acquire).as_ref() }.filter(|ticker| ticker.process == process) {
+        static CURRENT: AtomicRef<Ticker> = AtomicRef::empty();
+        let process = os::fork_count();
+        if let Some(ticker) = CURRENT.get().filter(|ticker| ticker.process == process) {
             return ticker;
         }
         let ticker: &Self = Box::leak(Box::new(Self {
@@ -38,7 +39,7 @@ impl Ticker {
         if let Ok(handle) = thread::Builder::new().name("qd-ticker".into()).spawn(|| ticker.tick()) {
             ticker.thread.get_or_init(|| handle.thread().clone());
         }
-        CURRENT.store(std::ptr::from_ref(ticker).cast_mut(), Release);
+        CURRENT.set(ticker);
         ticker
     }
 
@@ -59,23 +60,28 @@ impl Ticker {
 
     /// Returns whether any kernel is running.
     fn alert(&self) -> bool {
-        let mut records = self.records.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut records = lock(&self.records);
         records.retain(|record| Arc::strong_count(record) > 1);
-        records.iter().filter(|record| record.is_running()).inspect(|record| record.request_attention()).count() > 0
+        let mut is_any_running = false;
+        for record in records.iter().filter(|record| record.is_running()) {
+            record.request_attention();
+            is_any_running = true;
+        }
+        is_any_running
     }
 }
 
 thread_local! {
-    /// Records that this thread is not using, with the ticker that watches each. Launches nest through callbacks.
+    /// Records that this thread is not using, with the ticker that alerts each. Launches nest through callbacks.
     static SPARE: RefCell<Vec<(Arc<Record>, &'static Ticker)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Lends out a record that the ticker watches.
+/// Lends out a record that the ticker alerts.
 pub fn with_record<T>(launch: impl FnOnce(&Record) -> T) -> T {
-    let spare = SPARE.with_borrow_mut(Vec::pop).filter(|(_, ticker)| ticker.process == threads::process());
+    let spare = SPARE.with_borrow_mut(Vec::pop).filter(|(_, ticker)| ticker.process == os::fork_count());
     let (record, ticker) = spare.unwrap_or_else(|| {
         let (record, ticker) = (Arc::new(Record::default()), Ticker::get());
-        ticker.records.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::clone(&record));
+        lock(&ticker.records).push(Arc::clone(&record));
         (record, ticker)
     });
     if let Some(thread) = ticker.thread.get().filter(|_| ticker.asleep.load(Relaxed)) {

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use qd_abi::gpu::Kernel;
 
-use super::{Code, Dispatch, Recording, lock};
-use crate::Result;
+use super::sys::{Batch, Graph};
+use crate::error::Result;
+use crate::lock::lock;
 use crate::schedule::Order;
 
 /// The sets of parameters that a run remembers, such as those for arrays that take turns.
 const REMEMBERED: usize = 4;
-const FIRST_PATIENCE: u64 = 3;
+const FIRST_THRESHOLD: u64 = 3;
 
 static REPLAYS: AtomicU64 = AtomicU64::new(0);
 
@@ -24,16 +25,15 @@ pub fn graph_launches() -> u64 {
 }
 
 struct Version {
-    dispatches: Vec<Dispatch>,
-    sightings: u64,
-    recording: Option<Box<dyn Recording>>,
+    graph: Graph,
+    launches: u64,
 }
 
 struct Versions {
     /// The last one used is first.
     known: Vec<Version>,
-    /// The sightings before a recording. It doubles whenever one is thrown away.
-    patience: u64,
+    /// The launches with the same parameters before a recording. It doubles whenever one is thrown away.
+    threshold: u64,
 }
 
 /// Tasks that follow each other with nothing for the host to do in between.
@@ -60,36 +60,37 @@ impl Run {
     }
 
     fn new(tasks: Vec<usize>) -> Self {
-        Self { tasks, versions: Mutex::new(Versions { known: Vec::new(), patience: FIRST_PATIENCE }) }
+        Self { tasks, versions: Mutex::new(Versions { known: Vec::new(), threshold: FIRST_THRESHOLD }) }
     }
 
     /// Queues the tasks as one command if it can, and says whether it has.
-    ///
-    /// # Safety
-    /// As for [`Code::launch`]. The code must be the same each time, and outlive this.
-    pub unsafe fn replay(&self, code: &dyn Code, dispatches: Vec<Dispatch>) -> Result<bool> {
-        let Versions { known, patience } = &mut *lock(&self.versions);
-        match known.iter().position(|version| version.dispatches == dispatches) {
-            Some(position) => known[..=position].rotate_right(1),
-            None => known.insert(0, Version { dispatches, sightings: 0, recording: None }),
+    pub fn replay(&self, batch: Batch) -> Result<bool> {
+        let versions = &mut *lock(&self.versions);
+        let Some(position) = versions.known.iter().position(|version| version.graph.matches(&batch)) else {
+            versions.remember(batch);
+            return Ok(false);
+        };
+        versions.known[..=position].rotate_right(1);
+        let Version { graph, launches } = &mut versions.known[0];
+        *launches += 1;
+        let is_due = !graph.is_recorded() && *launches >= versions.threshold && batch.size() > 1;
+        if is_due && graph.record(&batch).is_err() {
+            // The tasks can still go one by one, which reports any lasting fault of the device.
+            versions.threshold = u64::MAX;
         }
-        if known.len() > REMEMBERED && known.pop().is_some_and(|oldest| oldest.recording.is_some()) {
-            *patience = patience.saturating_mul(2);
+        let is_replayed = graph.replay(&batch)?;
+        REPLAYS.fetch_add(is_replayed.into(), Relaxed);
+        Ok(is_replayed)
+    }
+}
+
+impl Versions {
+    /// Adds parameters that have not come up before, in place of those that were used longest ago.
+    fn remember(&mut self, batch: Batch) {
+        self.known.insert(0, Version { graph: Graph::unrecorded(batch), launches: 1 });
+        if self.known.len() > REMEMBERED && self.known.pop().is_some_and(|oldest| oldest.graph.is_recorded()) {
+            self.threshold = self.threshold.saturating_mul(2);
         }
-        let version = &mut known[0];
-        version.sightings += 1;
-        if version.recording.is_none() && version.sightings >= *patience && version.dispatches.len() > 1 {
-            // SAFETY: the caller vouches for the parameters and the code.
-            match unsafe { code.record(&version.dispatches) } {
-                Ok(recording) => version.recording = Some(recording),
-                // The tasks can still go one by one, which reports any lasting fault of the device.
-                Err(_) => *patience = u64::MAX,
-            }
-        }
-        let Some(recording) = &version.recording else { return Ok(false) };
-        REPLAYS.fetch_add(1, Relaxed);
-        // SAFETY: it was recorded with the parameters that the caller vouches for now.
-        unsafe { recording.launch() }.map(|()| true)
     }
 }
 

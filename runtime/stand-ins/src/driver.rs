@@ -15,6 +15,7 @@ pub struct Status(pub u32);
 pub const OUT_OF_MEMORY: Status = Status(2);
 pub const NOT_INITIALISED: Status = Status(3);
 pub const NO_DEVICE: Status = Status(100);
+pub const INVALID_DEVICE: Status = Status(101);
 pub const ILLEGAL_ADDRESS: Status = Status(700);
 
 impl std::fmt::Display for Status {
@@ -51,6 +52,11 @@ pub struct Launch {
     pub arguments: Vec<u8>,
 }
 
+/// The host's end of a copy, in either direction.
+pub trait HostCopy: Send + Sync {
+    fn perform(&self, device: &mut [u8]);
+}
+
 #[derive(Clone)]
 pub enum Work {
     Launch(Arc<dyn Code>, Launch),
@@ -62,9 +68,8 @@ pub enum Work {
     /// The host's memory is touched as late as it may be: when the copy runs.
     Copy {
         device: u64,
-        host: usize,
         bytes: usize,
-        to_device: bool,
+        host: Arc<dyn HostCopy>,
     },
     Free {
         address: u64,
@@ -85,7 +90,9 @@ pub struct Function {
     pub shared_limit: u64,
 }
 
+/// One device.
 pub struct Driver {
+    pub ordinal: usize,
     pub chip: String,
     pub has_pools: bool,
     pub process: u32,
@@ -107,16 +114,17 @@ pub struct Driver {
 
 impl Driver {
     /// The chip is this one, unless the settings name another of its family.
-    pub fn new(chip: &str) -> Result<Self> {
+    pub fn new(ordinal: usize, chip: &str) -> Result<Self> {
         let chosen = setting("CHIP").unwrap_or(chip.to_owned());
         ensure!(chosen[..2] == chip[..2] && !chosen.ends_with("none"), NO_DEVICE);
         Ok(Self {
+            ordinal,
             chip: chosen,
             has_pools: setting("POOLS").is_none_or(|value| value != "0"),
             process: std::process::id(),
             fault: None,
-            memory: Memory::new(setting("MEMORY").map_or(Ok(4 << 30), |bytes| bytes.parse())?),
-            handles: 0x1000,
+            memory: Memory::new(ordinal, setting("MEMORY").map_or(Ok(4 << 30), |bytes| bytes.parse())?),
+            handles: 0x1000 + ((ordinal as u64) << 40),
             streams: HashMap::new(),
             captures: HashMap::new(),
             graphs: HashMap::new(),
@@ -253,10 +261,7 @@ impl Driver {
                 ensure!(address.is_multiple_of(4), "{address:#x} is not aligned");
                 self.memory.bytes(address, 4 * words)?;
             }
-            Work::Copy { device, host, bytes, .. } => {
-                ensure!(host != 0 && host >> 62 == 0, "{host:#x} is no host address");
-                self.memory.bytes(device, bytes)?;
-            }
+            Work::Copy { device, bytes, .. } => _ = self.memory.bytes(device, bytes)?,
             _ => {}
         }
         if let Some(Some(captured)) = self.captures.get_mut(&stream) {
@@ -292,12 +297,7 @@ impl Driver {
             Work::Fill { address, words, word } => {
                 self.memory.bytes(address, 4 * words)?.as_chunks_mut().0.fill(word.to_le_bytes());
             }
-            Work::Copy { device, host, bytes, to_device } => {
-                let (device, host) = (self.memory.bytes(device, bytes)?.as_mut_ptr(), host as *mut u8);
-                let (from, to) = if to_device { (host, device) } else { (device, host) };
-                // SAFETY: the caller of the copy must keep its memory until it has waited for the stream.
-                unsafe { to.copy_from_nonoverlapping(from, bytes) };
-            }
+            Work::Copy { device, bytes, host } => host.perform(self.memory.bytes(device, bytes)?),
             Work::Free { address, pool } => {
                 let before = self.memory.free_bytes;
                 self.memory.free(address)?;

@@ -3,19 +3,22 @@
 //! It is as strict as the vendors' documents allow. Queued work runs only when something waits for it, fresh memory holds
 //! garbage, and the host cannot reach device memory. A call that breaks its contract ends the process with a message.
 //!
+//! There are two devices, which are alike. Neither knows the addresses or the handles of the other.
+//!
 //! | Variable | Meaning |
 //! | --- | --- |
-//! | `STAND_IN_CHIP` | The device, such as `sm_70` or `gfx1100`; `sm_none` and `gfxnone` for no device |
-//! | `STAND_IN_MEMORY` | Its memory in bytes |
-//! | `STAND_IN_POOLS` | `0` if it has no memory pools |
+//! | `STAND_IN_CHIP` | The devices' chip, such as `sm_70` or `gfx1100`; `sm_none` and `gfxnone` for no device |
+//! | `STAND_IN_MEMORY` | The memory of each, in bytes |
+//! | `STAND_IN_POOLS` | `0` if they have no memory pools |
 //! | `STAND_IN_PTXAS` | An assembler that must accept each PTX module |
 
-mod api;
-mod cuda;
+#![deny(unsafe_code)]
+
 mod driver;
 mod gcn;
-mod hip;
 mod memory;
 mod numbers;
 mod ptx;
+#[allow(unsafe_code)]
+mod sys;
 mod tools;

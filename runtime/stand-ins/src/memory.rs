@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-const DEVICE: u64 = 1 << 62;
+const FIRST_DEVICE: u64 = 1 << 62;
+const DEVICE_SPACING: u64 = 1 << 61;
 const OFFSET_BITS: u32 = 36;
 
 /// What fresh memory holds, so that code which counts on zeros fails.
@@ -10,19 +11,20 @@ pub const GARBAGE: u8 = 0xa5;
 
 /// The allocations, by the upper bits of their addresses. No address is used twice.
 pub struct Memory {
+    base: u64,
     allocations: Vec<Option<Vec<u8>>>,
     pub free_bytes: usize,
 }
 
 impl Memory {
-    pub const fn new(capacity: usize) -> Self {
-        Self { allocations: Vec::new(), free_bytes: capacity }
+    pub const fn new(ordinal: usize, capacity: usize) -> Self {
+        Self { base: FIRST_DEVICE + ordinal as u64 * DEVICE_SPACING, allocations: Vec::new(), free_bytes: capacity }
     }
 
     pub fn allocate(&mut self, bytes: usize) -> Option<u64> {
         self.free_bytes = self.free_bytes.checked_sub(bytes)?;
         self.allocations.push(Some(vec![GARBAGE; bytes]));
-        Some(DEVICE + ((self.allocations.len() as u64 - 1) << OFFSET_BITS))
+        Some(self.base + ((self.allocations.len() as u64 - 1) << OFFSET_BITS))
     }
 
     pub fn free(&mut self, address: u64) -> Result<()> {
@@ -40,8 +42,11 @@ impl Memory {
     }
 
     fn find(&mut self, address: u64) -> Result<(&mut Option<Vec<u8>>, u64)> {
-        let allocation = self.allocations.get_mut((address.wrapping_sub(DEVICE) >> OFFSET_BITS) as usize);
-        Ok((allocation.with_context(|| format!("{address:#x} is no device address"))?, address % (1 << OFFSET_BITS)))
+        let allocation = self.allocations.get_mut((address.wrapping_sub(self.base) >> OFFSET_BITS) as usize);
+        Ok((
+            allocation.with_context(|| format!("{address:#x} is no address of this device"))?,
+            address % (1 << OFFSET_BITS),
+        ))
     }
 }
 

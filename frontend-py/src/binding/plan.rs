@@ -1,0 +1,174 @@
+//! The nodes of one version of a kernel, and how a launch goes through them.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::{PyAttributeError, PyLookupError, PyTypeError};
+use pyo3::prelude::*;
+use qd_runtime::{Home, Span};
+use smallvec::SmallVec;
+
+use super::frozen::{Contents, Frozen};
+pub use super::node::{Node, NodeId, Packed, Role, Source};
+use super::view::View;
+use crate::bridge::Bridge;
+use crate::session::Session;
+use crate::storage::Storage;
+
+pub struct Tree {
+    pub slot: usize,
+    pub storage: Arc<Storage>,
+    pub written: bool,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// Each comes after the node that it is reached from.
+    pub nodes: Vec<Node>,
+    pub trees: Vec<Tree>,
+    pub slots: usize,
+    pub draws_random: bool,
+    /// Whether the evaluation changed the arguments, so that it has to be repeated for the next launch.
+    pub is_single_use: bool,
+    pub frozen: Vec<Frozen>,
+    /// For each node, the position in `frozen` of what covers it.
+    pub covers: Vec<Option<u16>>,
+}
+
+impl Plan {
+    /// Fills `packed`, or returns false if the arguments need other code.
+    pub fn pack<'py>(
+        &self,
+        py: Python<'py>,
+        session: &Session,
+        arguments: &[Bound<'py, PyAny>],
+        packed: &mut Packed<'py>,
+    ) -> PyResult<bool> {
+        let bridge = Bridge::get(py)?;
+        packed.block.resize(self.slots, 0);
+        let known = self.pack_remembered(arguments, packed);
+        let mut objects: SmallVec<[Option<Bound<PyAny>>; 16]> = SmallVec::with_capacity(self.nodes.len());
+        let mut replaced: SmallVec<[NodeId; 8]> = SmallVec::new();
+        for (number, node) in self.nodes.iter().enumerate() {
+            let is_known = known != 0 && self.covers[number].is_some_and(|position| known >> position & 1 == 1);
+            let has_same_parent = || node.source.parent().is_none_or(|parent| !replaced.contains(&parent));
+            if is_known || (node.role.follows_from_parent() && has_same_parent()) {
+                objects.push(None);
+                continue;
+            }
+            let parent = |parent: NodeId| objects[parent].as_ref().expect("a parent that is read");
+            let object = match node.source.read(py, bridge, arguments, parent) {
+                Ok(object) if node.pack(session, &object, bridge, packed)? => object,
+                Err(error) if !is_missing_member(py, &error) => return Err(error),
+                _ => return Ok(false),
+            };
+            if node.role.is_replaced_by(&object) {
+                replaced.push(number);
+            }
+            objects.push(Some(object));
+        }
+        for (_, frozen) in self.frozen.iter().enumerate().filter(|(position, _)| known >> position & 1 == 0) {
+            let contents = self.contents(session, frozen, &objects, bridge, &packed.block)?;
+            frozen.remember(&arguments[frozen.position], contents)?;
+        }
+        self.pack_trees(session, packed)?;
+        Ok(true)
+    }
+
+    /// Packs the frozen arguments that have been seen before. Returns a bit for each, by its position in `frozen`.
+    #[inline]
+    fn pack_remembered(&self, arguments: &[Bound<PyAny>], packed: &mut Packed) -> u64 {
+        let mut known = 0;
+        for (position, frozen) in self.frozen.iter().enumerate() {
+            if let Some(contents) = frozen.get(&arguments[frozen.position]) {
+                contents.slots.iter().for_each(|&(slot, word)| packed.block[slot] = word);
+                packed.spans.extend(contents.spans.iter().cloned());
+                known |= 1 << position;
+            }
+        }
+        known
+    }
+
+    #[inline]
+    fn pack_trees(&self, session: &Session, packed: &mut Packed) -> PyResult<()> {
+        for Tree { slot, storage, written } in &self.trees {
+            let address = storage.address_in(session)?;
+            packed.block[*slot] = address;
+            if *written {
+                let bytes = address..address + storage.bytes as u64;
+                packed.spans.push(Span { bytes, written: true, home: Home::Own });
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks the holders that lead to something which each launch has to look at.
+    pub fn find_holders_of_arrays(&mut self) {
+        for number in (0..self.nodes.len()).rev() {
+            if let Some(parent) = self.nodes[number].source.parent()
+                && !self.nodes[number].role.follows_from_parent()
+                && let Role::Holder { holds_arrays, .. } = &mut self.nodes[parent].role
+            {
+                *holds_arrays = true;
+            }
+        }
+    }
+
+    /// Makes this a plan for just one launch, on the object that each node was during the evaluation.
+    pub fn use_once(&mut self, objects: &[Bound<PyAny>]) {
+        self.is_single_use = true;
+        for (node, object) in self.nodes.iter_mut().zip(objects) {
+            if !matches!(node.source, Source::Argument(_)) {
+                node.source = Source::Captured(object.clone().unbind());
+            }
+            if !matches!(node.role, Role::Scalar { .. } | Role::Compound { .. } | Role::Array { .. }) {
+                node.role = Role::Path;
+            }
+        }
+    }
+
+    /// Finds the parts of the arguments that need to be packed only once.
+    pub fn find_frozen(&mut self, py: Python) -> PyResult<()> {
+        self.frozen = Frozen::all_in(py, &self.nodes)?;
+        self.frozen.truncate(u64::BITS as usize);
+        self.covers = vec![None; self.nodes.len()];
+        for (frozen, position) in self.frozen.iter().zip(0..) {
+            frozen.nodes.iter().for_each(|&node| self.covers[node] = Some(position));
+        }
+        Ok(())
+    }
+
+    fn contents(
+        &self,
+        session: &Session,
+        frozen: &Frozen,
+        objects: &[Option<Bound<PyAny>>],
+        bridge: &Bridge,
+        block: &[u64],
+    ) -> PyResult<Contents> {
+        let mut contents = Contents { slots: Vec::new(), spans: Vec::new(), _members: Vec::new() };
+        for (node, object) in frozen.nodes.iter().filter_map(|&node| Some((&self.nodes[node], objects[node].as_ref()?)))
+        {
+            if let Role::Array { slot, ty, written } = &node.role
+                && let Some(View::Own(array)) = View::of(object, bridge)?
+            {
+                contents.slots.extend((*slot..slot + ty.slot_count()).map(|slot| (slot, block[slot])));
+                contents._members.push(array.clone().into_any().unbind());
+                if *written {
+                    contents.spans.push(Span {
+                        bytes: View::Own(array).span(session)?,
+                        written: true,
+                        home: Home::Own,
+                    });
+                }
+            }
+        }
+        Ok(contents)
+    }
+}
+
+/// Whether the arguments lack a member that the code was compiled for. If they need it, compiling them will say so.
+fn is_missing_member(py: Python, error: &PyErr) -> bool {
+    error.is_instance_of::<PyAttributeError>(py)
+        || error.is_instance_of::<PyLookupError>(py)
+        || error.is_instance_of::<PyTypeError>(py)
+}

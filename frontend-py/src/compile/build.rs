@@ -1,0 +1,149 @@
+//! Getting the code for a call: from the cache without the front end, from the cache by its IR, or by compiling.
+
+use std::time::Instant;
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use qd_abi::Executable;
+use qd_dialect::Module;
+use qd_passes::Derivation;
+use qd_runtime::Digest;
+use serde::{Deserialize, Serialize};
+
+use super::lowering;
+use crate::binding::plan::{Packed, Plan};
+use crate::binding::stored::StoredPlan;
+use crate::bridge::{Bridge, raise};
+use crate::eval::{Evaluation, evaluate_kernel};
+use crate::session::{Caching, Session};
+
+/// A kernel with one heading keeps this many traces, the newest first.
+const MOST_TRACES: usize = 16;
+
+/// What an earlier evaluation read, and what it made.
+#[derive(Serialize, Deserialize)]
+struct CachedTrace {
+    steps: Vec<u8>,
+    plan: StoredPlan,
+    tape_slot: Option<usize>,
+    code: Digest,
+}
+
+pub struct Built<'py> {
+    pub plan: Plan,
+    /// The objects whose addresses the plan holds.
+    pub fixed_objects: Vec<Bound<'py, PyAny>>,
+    pub tape_slot: Option<usize>,
+    pub executable: Executable,
+    /// Each step that was taken, and its seconds.
+    pub times: Vec<(String, f64)>,
+}
+
+/// One call that needs code.
+pub struct Request<'r, 'py> {
+    pub session: &'r Session,
+    pub kernel: &'r Bound<'py, PyAny>,
+    pub arguments: &'r [Bound<'py, PyAny>],
+    pub derivation: Option<Derivation>,
+}
+
+impl<'py> Request<'_, 'py> {
+    pub fn trace(&self) -> PyResult<Bound<'py, PyAny>> {
+        let py = self.kernel.py();
+        Bridge::get(py)?.call(py, "Trace", (self.kernel, self.arguments))
+    }
+
+    /// The module of the kernel, or of the one that is derived from it.
+    pub fn evaluate(
+        &self,
+        options: &qd_passes::Options,
+        trace: &Bound<'py, PyAny>,
+    ) -> PyResult<(Module, Evaluation<'py>)> {
+        let Self { session, kernel, arguments, derivation } = *self;
+        crate::stack::require_room()?;
+        let mut module = Module::empty();
+        let evaluation = lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace))?;
+        if let Some(derivation) = derivation {
+            module = lowering::derive(kernel, module, derivation, options)?;
+        }
+        Ok((module, evaluation))
+    }
+
+    pub fn build(&self) -> PyResult<Built<'py>> {
+        let (start, trace) = (Instant::now(), self.trace()?);
+        let Some(caching) = &self.session.caching else { return Ok(self.through_front_end(&trace, start)?.0) };
+        let heading = trace.getattr("heading")?.repr()?;
+        let heading = format!("{:?} {}", self.derivation.map(|kind| kind as u8), heading.to_str()?);
+        let key = Digest::of(&[caching.for_traces.as_bytes(), heading.as_bytes()]);
+        let mut entries: Vec<CachedTrace> = caching.cache.get(key).unwrap_or_default();
+        let mut hit = None;
+        for entry in &entries {
+            if let Some(built) = self.replay(entry, &trace, caching, start)? {
+                hit = Some((entry, built));
+                break;
+            }
+        }
+        if !caching.is_checked
+            && let Some((_, built)) = hit
+        {
+            return Ok(built);
+        }
+        let (built, code) = self.through_front_end(&trace, start)?;
+        let (code, plan) = (code.expect("a key when caching"), StoredPlan::of(&built.plan, &trace)?);
+        if let Some((entry, cached)) = hit {
+            if entry.code != code || plan.as_ref() != Some(&entry.plan) {
+                raise!(
+                    QuadrantsRuntimeError,
+                    "The cache would have skipped the front end, which now emits something else"
+                );
+            }
+            return Ok(cached);
+        }
+        if let (Some(steps), Some(plan)) = (trace.call_method0("dump")?.extract::<Option<Vec<u8>>>()?, plan) {
+            entries.retain(|old| old.steps != steps || old.plan != plan);
+            entries.insert(0, CachedTrace { steps, plan, tape_slot: built.tape_slot, code });
+            entries.truncate(MOST_TRACES);
+            caching.cache.put(key, &entries);
+        }
+        Ok(built)
+    }
+
+    fn replay(
+        &self,
+        entry: &CachedTrace,
+        trace: &Bound<'py, PyAny>,
+        caching: &Caching,
+        start: Instant,
+    ) -> PyResult<Option<Built<'py>>> {
+        let py = trace.py();
+        let found = trace.call_method1("replay", (PyBytes::new(py, &entry.steps),))?.extract::<Option<_>>()?;
+        let Some(found) = found else { return Ok(None) };
+        let Some((plan, fixed_objects)) = entry.plan.restore(py, self.arguments, found)? else { return Ok(None) };
+        match plan.pack(py, self.session, self.arguments, &mut Packed::default()) {
+            Ok(true) => {}
+            Err(error) if !error.is_instance_of::<PyException>(py) => return Err(error),
+            // The front end explains what is wrong with an argument.
+            Ok(false) | Err(_) => return Ok(None),
+        }
+        Ok(caching.cache.get(entry.code).map(|executable| {
+            let times = vec![("cache".into(), start.elapsed().as_secs_f64())];
+            Built { plan, fixed_objects, tape_slot: entry.tape_slot, executable, times }
+        }))
+    }
+
+    /// Also returns the key of the code, if there is a cache.
+    fn through_front_end(&self, trace: &Bound<'py, PyAny>, start: Instant) -> PyResult<(Built<'py>, Option<Digest>)> {
+        let (module, Evaluation { plan, fixed_objects }) = self.evaluate(&self.session.compiler, trace)?;
+        let tape_slot = qd_passes::tape_slot(module.top());
+        let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
+        let (executable, code) = lowering::lower(self.kernel.py(), self.session, module, &mut times)?;
+        Ok((Built { plan, fixed_objects, tape_slot, executable, times }, code))
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (data, /))]
+pub fn digest(data: &[u8]) -> String {
+    Digest::of(&[data]).to_string()
+}

@@ -1,0 +1,98 @@
+//! A kernel's launcher, as Python sees it.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use qd_dialect::Module;
+
+use super::session::current;
+use crate::bridge::raise;
+use crate::compile::lowering;
+use crate::eval::DERIVATIONS;
+use crate::launch::Kernel;
+use crate::session::scope::evaluating;
+
+/// The native half of a kernel. It does not hold the Python half, so it is part of no reference cycle.
+#[pyclass(frozen, module = "quadrants._core")]
+pub struct Launcher(Kernel);
+
+impl Launcher {
+    pub fn call<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if evaluating() {
+            raise!(QuadrantsSyntaxError, "Kernels cannot call other kernels; make the callee a @qd.func");
+        }
+        self.0.call(&*current()?, kernel, arguments, keywords)
+    }
+}
+
+#[pymethods]
+impl Launcher {
+    #[new]
+    fn new(names: Vec<String>, templates: Vec<usize>, partner: Option<&str>) -> Self {
+        let derivation = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == partner).map(|known| known.1);
+        Self(Kernel::new(names, templates, derivation))
+    }
+
+    #[pyo3(signature = (kernel, arguments, keywords, /))]
+    fn launch<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.call(kernel, arguments.as_slice(), Some(keywords))
+    }
+
+    #[pyo3(signature = (kernel, arguments, keywords, /))]
+    fn prepare<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<()> {
+        let arguments = self.0.bind(kernel, arguments.as_slice(), Some(keywords))?;
+        self.0.prepare(&*current()?, kernel, &arguments)
+    }
+
+    fn times(&self) -> Vec<(String, f64)> {
+        self.0.times()
+    }
+
+    #[pyo3(signature = (kernel, arguments, keywords, target, /))]
+    fn emit<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+        target: Option<&str>,
+    ) -> PyResult<String> {
+        let arguments = self.0.bind(kernel, arguments.as_slice(), Some(keywords))?;
+        self.0.emit(&*current()?, kernel, &arguments, target)
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (target, /))]
+    fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
+        Ok(qd_passes::stages(&current()?.compiler_for(target)?))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (source, target, stage, locations, /))]
+    fn lower(py: Python, source: String, target: Option<&str>, stage: String, locations: bool) -> PyResult<String> {
+        let options = current()?.compiler_for(target)?;
+        lowering::in_background(py, move || qd_passes::inspect(Module::parse(&source)?, &options, &stage, locations))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (source, target, /))]
+    fn objects(py: Python, source: String, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
+        let options = current()?.compiler_for(target)?;
+        let compile =
+            move || Ok(qd_passes::compile(Module::parse(&source)?, &options, &mut |_, _| {})?.objects().to_vec());
+        lowering::in_background(py, compile)
+    }
+}

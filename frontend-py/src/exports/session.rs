@@ -1,0 +1,90 @@
+//! The current session, and the functions that start, stop and ask about it.
+
+use std::sync::{Arc, Mutex};
+
+use pyo3::prelude::*;
+use qd_abi::Limits;
+use qd_runtime::Timing;
+
+use crate::bridge::raise;
+use crate::session::{Options, Session, device_error, lock, open_gpu};
+
+static CURRENT: Mutex<Option<Arc<Session>>> = Mutex::new(None);
+
+pub fn running() -> Option<Arc<Session>> {
+    lock(&CURRENT).clone()
+}
+
+pub fn current() -> PyResult<Arc<Session>> {
+    match running() {
+        Some(session) => Ok(session),
+        None => raise!(QuadrantsRuntimeError, "The runtime is not running: call qd.init() first"),
+    }
+}
+
+#[pyfunction]
+pub fn device_name(api: &str) -> PyResult<String> {
+    Ok(open_gpu(api, None).map_err(device_error)?.name().to_owned())
+}
+
+#[pyfunction]
+pub fn why_unavailable(api: &str) -> Option<String> {
+    open_gpu(api, None).err().map(|error| error.to_string())
+}
+
+#[pyfunction]
+pub fn start(py: Python, options: Options) -> PyResult<()> {
+    stop();
+    qd_runtime::take_timings();
+    let folders = py.import("sys")?.getattr("path")?.try_iter()?;
+    qd_passes::search_packages_in(folders.filter_map(|folder| folder.ok()?.extract().ok()).collect());
+    let session = Arc::new(Session::start(options)?);
+    *lock(&CURRENT) = Some(session);
+    Ok(())
+}
+
+#[pyfunction]
+pub fn stop() {
+    // Releasing the session may run Python code, so the lock is given up first.
+    let ended = lock(&CURRENT).take();
+    if let Some(session) = ended {
+        session.stop();
+    }
+}
+
+#[pyfunction]
+pub fn synchronize(py: Python) -> PyResult<()> {
+    let session = current()?;
+    py.detach(|| session.queue.synchronize()).map_err(device_error)
+}
+
+#[pyfunction]
+pub fn tape_bytes() -> PyResult<usize> {
+    Ok(lock(&current()?.tape).as_ref().map_or(0, |memory| memory.bytes()))
+}
+
+#[pyfunction]
+#[allow(clippy::type_complexity, reason = "the stub names the parts")]
+pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
+    let plain = |Timing { launch, task, origin, thread, start, length }| {
+        let (kernel, file) = (origin.kernel.clone(), origin.file.clone());
+        (launch, kernel, task, file, origin.line, thread, start.as_secs_f64(), length.as_secs_f64())
+    };
+    qd_runtime::take_timings().into_iter().map(plain).collect()
+}
+
+#[pyfunction]
+pub fn compile_seconds() -> f64 {
+    running().map_or(0.0, |session| *lock(&session.compile_seconds))
+}
+
+#[pyfunction]
+pub fn graph_launches() -> u64 {
+    qd_runtime::graph_launches()
+}
+
+#[pyfunction]
+pub fn limits() -> PyResult<(u32, u32, u32, bool)> {
+    let Limits { subgroup, block_dim, shared_bytes, lockstep } = current()?.limits();
+    Ok((subgroup, block_dim, shared_bytes, lockstep))
+}

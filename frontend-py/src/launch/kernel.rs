@@ -1,0 +1,198 @@
+//! Finds or compiles the version of a kernel that suits a call, and runs it.
+
+use std::sync::{Arc, Mutex};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use qd_passes::Derivation;
+use smallvec::{SmallVec, smallvec};
+
+use super::sys::Call;
+use super::table::{Keys, Results, Specialisation, Table};
+use super::tape;
+use crate::annotation::{Annotation, Kind};
+use crate::bridge::{Bridge, raise};
+use crate::compile::build::{Built, Request};
+use crate::compile::lowering;
+use crate::key::{Key, Named};
+use crate::numbers::Number;
+use crate::session::{Session, lock};
+use crate::signature;
+use crate::storage::TreeLocks;
+
+/// The native half of a kernel. Its methods are given the Python half as `kernel`.
+pub struct Kernel {
+    names: Vec<String>,
+    /// The positions of the template parameters.
+    templates: Vec<usize>,
+    derivation: Option<Derivation>,
+    table: Arc<Table>,
+    /// Of the newest version.
+    times: Mutex<Vec<(String, f64)>>,
+}
+
+impl Kernel {
+    pub fn new(names: Vec<String>, mut templates: Vec<usize>, derivation: Option<Derivation>) -> Self {
+        templates.retain(|&at| at < names.len());
+        Self { names, templates, derivation, table: Arc::default(), times: Mutex::default() }
+    }
+
+    /// Each step of getting the newest version ready, and its seconds.
+    pub fn times(&self) -> Vec<(String, f64)> {
+        lock(&self.times).clone()
+    }
+
+    pub fn call<'py>(
+        &self,
+        session: &Session,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let bound;
+        let arguments = if keywords.is_none_or(|keywords| keywords.is_empty()) && arguments.len() == self.names.len() {
+            arguments
+        } else {
+            bound = self.bind(kernel, arguments, keywords)?;
+            &bound[..]
+        };
+        self.with_version(session, kernel, arguments, |call| run(kernel.py(), session, call))
+    }
+
+    /// Compiles the version that suits the arguments, unless there is one.
+    pub fn prepare<'py>(
+        &self,
+        session: &Session,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+    ) -> PyResult<()> {
+        self.with_version(session, kernel, arguments, |_| Ok(()))
+    }
+
+    /// The front end's IR, for a device that is known by name or else for the session's.
+    pub fn emit<'py>(
+        &self,
+        session: &Session,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        target: Option<&str>,
+    ) -> PyResult<String> {
+        let options = session.compiler_for(target)?;
+        let request = Request { session, kernel, arguments, derivation: self.derivation };
+        let (module, _) = session.as_if_on(target, || request.evaluate(&options, &request.trace()?))?;
+        lowering::with_module(kernel.py(), module, |module| Ok(module.print(true)))
+    }
+
+    /// Finds or compiles the version that suits the arguments, and packs them for it.
+    fn with_version<'py, T>(
+        &self,
+        session: &Session,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        work: impl Fn(&mut Call<'_, 'py>) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (py, keys) = (kernel.py(), self.keys(arguments, &mut Named::new())?);
+        for version in self.table.candidates(&keys).iter().flat_map(|bucket| bucket.iter()) {
+            if version.keys == keys
+                && version.is_alive(py)
+                && let Some(result) = Call::with(py, version, session, arguments, &work)?
+            {
+                return Ok(result);
+            }
+        }
+        let version = self.compile(kernel, arguments, session)?;
+        let Some(result) = Call::with(py, &version, session, arguments, &work)? else {
+            raise!(
+                QuadrantsRuntimeError,
+                "An argument of the kernel gives a different object each time that it is read"
+            );
+        };
+        Ok(result)
+    }
+
+    /// The arguments in the order of the parameters, with the defaults filled in.
+    pub fn bind<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        positional: &[Bound<'py, PyAny>],
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let mut keywords: Vec<(String, _)> = keywords
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| Ok((name.extract()?, value)))
+            .collect::<PyResult<_>>()?;
+        if let Some(position) = keywords.iter().position(|(name, _)| name == "qd_stream" && !self.names.contains(name))
+        {
+            let (py, stream) = (kernel.py(), keywords.remove(position).1);
+            Bridge::get(py)?.call(py, "check_stream", (kernel, stream, self.derivation.is_some()))?;
+        }
+        let default = |name: &str| kernel.getattr("defaults")?.cast_into::<PyDict>()?.get_item(name);
+        signature::bind(&self.names, positional.to_vec(), keywords, default)
+    }
+
+    fn keys<'py>(&self, arguments: &[Bound<'py, PyAny>], named: &mut Named<'py>) -> PyResult<Keys> {
+        self.templates.iter().map(|&position| Key::of(&arguments[position], named)).collect()
+    }
+
+    fn compile<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        session: &Session,
+    ) -> PyResult<Arc<Specialisation>> {
+        // The keys are those of the arguments as they are before the evaluation, which may change them.
+        let mut named = Named::new();
+        let keys = self.keys(arguments, &mut named)?;
+        let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
+        let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } = request.build()?;
+        let program = lowering::load(py, session, executable, &mut times)?;
+        *lock(&self.times) = times;
+        plan.find_frozen(py)?;
+        let tree_locks = TreeLocks::new(plan.trees.iter().filter_map(|tree| tree.storage.tree_lock.clone()));
+        let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
+        let results = match &result.kind {
+            _ if self.derivation == Some(Derivation::Reverse) => tape_slot.map_or(Results::Nothing, Results::TapeWords),
+            Kind::Any => Results::Nothing,
+            Kind::Numbers(Some(dtype), shape) if shape.is_empty() => Results::Scalar(*dtype),
+            _ => Results::Compound(result.object.clone().unbind(), result.scalars()),
+        };
+        fixed_objects.extend(named);
+        let weak_references = self.table.weak_references(py, &keys, &fixed_objects)?;
+        let version = Arc::new(Specialisation {
+            session: session.number,
+            keys,
+            plan,
+            program,
+            tree_locks,
+            results,
+            weak_references,
+        });
+        if version.plan.is_single_use {
+            return Ok(version);
+        }
+        self.table.insert(Arc::clone(&version));
+        session.adopt(Arc::<Table>::downgrade(&self.table));
+        version.plan.trees.iter().for_each(|tree| tree.storage.add_user(Arc::<Table>::downgrade(&self.table)));
+        Ok(version)
+    }
+}
+
+fn run<'py>(py: Python<'py>, session: &Session, call: &mut Call) -> PyResult<Bound<'py, PyAny>> {
+    call.prepare()?;
+    let dtypes = match call.results() {
+        Results::Nothing => &[],
+        Results::Scalar(dtype) => std::slice::from_ref(dtype),
+        Results::Compound(_, dtypes) => &dtypes[..],
+        Results::TapeWords(_) => return tape::launch(session, call).map(|()| py.None().into_bound(py)),
+    };
+    let mut words: SmallVec<[u64; 4]> = smallvec![0; dtypes.len()];
+    call.launch(&mut words)?;
+    let mut numbers = words.iter().zip(dtypes).map(|(&bits, &dtype)| Number::from_bits(bits, dtype).to_python(py));
+    match call.results() {
+        Results::Compound(annotation, _) => {
+            Bridge::get(py)?.call(py, "build_result", (annotation, numbers.collect::<PyResult<Vec<_>>>()?))
+        }
+        _ => numbers.next().unwrap_or_else(|| Ok(py.None().into_bound(py))),
+    }
+}

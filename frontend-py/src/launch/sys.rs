@@ -1,0 +1,83 @@
+//! The one call into generated code.
+
+use pyo3::prelude::*;
+use qd_abi::arguments;
+use qd_runtime::{Allocation, Arguments, require_same_device};
+
+use super::caller;
+use super::table::{Results, Specialisation};
+use crate::binding::plan::Packed;
+use crate::binding::unaligned;
+use crate::session::{Session, device_error};
+
+/// The bytes in a word of tape.
+pub const TAPE_WORD: u64 = 4;
+
+/// A version of a kernel, with an argument block that its own plan has packed. Nothing else can change the block.
+///
+/// Two things are taken on trust. The compiler made the version's plan and its program from one evaluation. And a kernel
+/// that is compiled without bounds checks keeps its indices in range, which is the language's rule for its users.
+pub struct Call<'c, 'py> {
+    py: Python<'py>,
+    version: &'c Specialisation,
+    session: &'c Session,
+    packed: Packed<'py>,
+    /// Keeps the memory that the tape's slot points to.
+    tape: Option<Allocation>,
+}
+
+impl<'c, 'py> Call<'c, 'py> {
+    /// Packs the arguments and hands them to `work`. `None` if they, or the session, need another version.
+    #[inline]
+    pub fn with<T>(
+        py: Python<'py>,
+        version: &'c Specialisation,
+        session: &'c Session,
+        arguments: &[Bound<'py, PyAny>],
+        work: impl FnOnce(&mut Self) -> PyResult<T>,
+    ) -> PyResult<Option<T>> {
+        let mut call = Self { py, version, session, packed: Packed::default(), tape: None };
+        if version.session != session.number || !version.plan.pack(py, session, arguments, &mut call.packed)? {
+            return Ok(None);
+        }
+        work(&mut call).map(Some)
+    }
+
+    pub fn results(&self) -> &'c Results {
+        &self.version.results
+    }
+
+    /// Draws the seed, and makes aligned copies of the arrays that need them.
+    #[inline]
+    pub fn prepare(&mut self) -> PyResult<()> {
+        if self.version.plan.draws_random {
+            self.packed.block[arguments::SEED] = self.session.next_seed();
+        }
+        unaligned::substitute(self.py, &mut self.packed)
+    }
+
+    /// Gives a gradient kernel this memory for its tape, and returns how many words that is.
+    pub fn set_tape(&mut self, memory: Option<Allocation>) -> PyResult<u64> {
+        let Results::TapeWords(slot) = self.version.results else { panic!("a tape for a kernel that has none") };
+        if let Some(memory) = &memory {
+            require_same_device(memory.device(), self.session.device.id()).map_err(device_error)?;
+        }
+        let (address, words) =
+            memory.as_ref().map_or((0, 0), |memory| (memory.address(), memory.bytes() as u64 / TAPE_WORD));
+        (self.packed.block[slot], self.packed.block[slot + 1], self.tape) = (address, words, memory);
+        Ok(words)
+    }
+
+    /// Runs the kernel on the session's queue, without the GIL.
+    #[inline]
+    pub fn launch(&mut self, results: &mut [u64]) -> PyResult<()> {
+        let (version, queue, Packed { block, spans, .. }) = (self.version, &self.session.queue, &mut self.packed);
+        // SAFETY: the version's own plan packed the block, for this session and so for its device. `self` holds the
+        // arrays, and the session their memory.
+        let arguments = unsafe { Arguments::new(self.session.device.id(), block, spans) };
+        let outcome = caller::detached(self.py, |caller| {
+            version.tree_locks.in_turn(caller, || queue.launch(&version.program, arguments, results, caller))
+        });
+        outcome.and(self.packed.write_back())
+    }
+}

@@ -1,0 +1,25 @@
+//! The settings of the disk cache.
+
+use qd_runtime::{Cache, Digest};
+
+/// The disk cache, and what its keys have in common.
+pub struct Caching {
+    pub cache: Cache,
+    /// The build and the compiler's options.
+    pub for_code: String,
+    /// Also the options of `qd.init`, which Python code can read.
+    pub for_traces: String,
+    /// Whether each hit is compiled again and compared.
+    pub is_checked: bool,
+}
+
+impl Caching {
+    pub fn new(
+        (folder, limit, build, options): (std::path::PathBuf, u64, String, String),
+        compiler: &qd_passes::Options,
+    ) -> Self {
+        let for_code = format!("{} {compiler:?}", Digest::of(&[build.as_bytes()]));
+        let is_checked = std::env::var_os("QD_CHECK_CACHE").is_some_and(|value| value == "1");
+        Self { cache: Cache::new(folder, limit), for_traces: format!("{for_code} {options}"), for_code, is_checked }
+    }
+}

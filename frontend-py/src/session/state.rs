@@ -1,0 +1,177 @@
+//! The options, the device and the resources of a session.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::prelude::*;
+use qd_abi::gpu::Gpu;
+use qd_abi::{Limits, Scalar};
+use qd_runtime::{Allocation, Backend, Device, Error, Queue};
+
+use super::caching::Caching;
+use crate::bridge::{errors, scalar_named};
+
+thread_local! {
+    /// The limits of another device than the session's, while a kernel is evaluated for that one.
+    static FOREIGN_LIMITS: Cell<Option<Limits>> = const { Cell::new(None) };
+}
+
+pub fn device_error(error: Error) -> PyErr {
+    match error {
+        Error::OutOfMemory => PyMemoryError::new_err("The device is out of memory"),
+        Error::Driver(reason) => errors::QuadrantsRuntimeError::new_err(format!("The GPU's driver failed: {reason}")),
+        Error::WrongDevice { .. } => errors::QuadrantsRuntimeError::new_err(format!("The device {error}")),
+    }
+}
+
+/// The GPU of a back end such as `vulkan`: that with this ordinal, or else its default.
+pub fn open_gpu(backend: &str, ordinal: Option<u32>) -> Result<Device, Error> {
+    let unknown = || Error::Driver(format!("there is no back end for {backend}"));
+    Device::open_gpu(Backend::named(backend).ok_or_else(unknown)?, ordinal)
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Options {
+    /// The API to run on, such as `vulkan`, in place of the CPU.
+    pub gpu: Option<String>,
+    #[pyo3(from_py_with = scalar)]
+    pub default_fp: Scalar,
+    #[pyo3(from_py_with = scalar)]
+    pub default_ip: Scalar,
+    pub fast_math: bool,
+    pub debug: bool,
+    pub check_out_of_bound: bool,
+    pub kernel_profiler: bool,
+    pub opt_level: i64,
+    pub vectorize: bool,
+    pub cpu_max_num_threads: usize,
+    pub cpu_subgroup_size: u32,
+    pub random_seed: u64,
+    pub unrolling_limit: usize,
+    /// What `_cache.settings` returns.
+    cache: Option<(std::path::PathBuf, u64, String, String)>,
+}
+
+fn scalar(name: &Bound<PyAny>) -> PyResult<Scalar> {
+    scalar_named(&name.extract::<String>()?)
+}
+
+/// Something that holds memory or code for a session, and may outlive it.
+pub trait Resource: Send + Sync {
+    fn release(&self);
+}
+
+/// A launch holds on to its session, so nothing that it uses is released under it.
+pub struct Session {
+    /// No two sessions of a process have the same.
+    pub number: u64,
+    pub options: Options,
+    pub compiler: qd_passes::Options,
+    pub caching: Option<Arc<Caching>>,
+    /// The memory in which gradient kernels record their loops. It is empty while a launch has the memory, so a launch
+    /// on another thread gets its own.
+    pub tape: Mutex<Option<Allocation>>,
+    pub device: Device,
+    /// Where its launches and copies go.
+    pub queue: Queue,
+    /// The time that has gone into getting kernels ready to run.
+    pub compile_seconds: Mutex<f64>,
+    limits: Limits,
+    is_running: AtomicBool,
+    draws: AtomicU64,
+    resources: Mutex<Vec<Weak<dyn Resource>>>,
+}
+
+impl Session {
+    /// Opens the device that the options name.
+    pub fn start(options: Options) -> PyResult<Self> {
+        static STARTED: AtomicU64 = AtomicU64::new(0);
+        let device = match &options.gpu {
+            Some(backend) => open_gpu(backend, None).map_err(device_error)?,
+            None => Device::cpu(options.cpu_max_num_threads),
+        };
+        let compiler = qd_passes::Options {
+            cpu: qd_passes::host(options.cpu_max_num_threads as u32, options.cpu_subgroup_size),
+            gpu: device.gpu().cloned(),
+            optimise: options.opt_level > 0,
+            vectorise: options.vectorize,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            verify: std::env::var_os("QD_VERIFY_IR").is_some_and(|value| value == "1"),
+        };
+        Ok(Self {
+            number: STARTED.fetch_add(1, Relaxed),
+            caching: options.cache.clone().map(|settings| Caching::new(settings, &compiler).into()),
+            limits: device.gpu().map_or(Limits::of_cpu(options.cpu_subgroup_size), |gpu| gpu.limits),
+            queue: device.default_queue(),
+            options,
+            compiler,
+            tape: Mutex::default(),
+            device,
+            compile_seconds: Mutex::default(),
+            is_running: true.into(),
+            draws: 0.into(),
+            resources: Mutex::default(),
+        })
+    }
+
+    /// Its arrays can no longer be used. Their memory goes when the last launch lets go of the session.
+    pub fn stop(&self) {
+        self.is_running.store(false, Relaxed);
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_running.load(Relaxed)
+    }
+
+    /// The limits that a kernel is evaluated against.
+    pub fn limits(&self) -> Limits {
+        FOREIGN_LIMITS.get().unwrap_or(self.limits)
+    }
+
+    /// The compiler's options for a device that is known by name, or else for the session's.
+    pub fn compiler_for(&self, target: Option<&str>) -> PyResult<qd_passes::Options> {
+        let Some(name) = target else { return Ok(self.compiler.clone()) };
+        let unknown = || format!("Unknown target {name:?}; some are 'vulkan', 'metal', 'sm_90' and 'gfx1100'");
+        let gpu = Gpu::named(name).ok_or_else(|| PyValueError::new_err(unknown()))?;
+        Ok(qd_passes::Options { gpu: Some(gpu), ..self.compiler.clone() })
+    }
+
+    /// Runs `evaluate`, which must not unwind, with the limits of a target.
+    pub fn as_if_on<T>(&self, target: Option<&str>, evaluate: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let outer = FOREIGN_LIMITS.replace(self.compiler_for(target)?.gpu.map(|gpu| gpu.limits));
+        let outcome = evaluate();
+        FOREIGN_LIMITS.set(outer);
+        outcome
+    }
+
+    /// Releases a resource when the session ends.
+    pub fn adopt(&self, resource: Weak<dyn Resource>) {
+        let mut resources = lock(&self.resources);
+        if resources.len() == resources.capacity() {
+            resources.retain(|resource| resource.strong_count() > 0);
+            let alive = resources.len();
+            resources.reserve(alive);
+        }
+        resources.push(resource);
+    }
+
+    /// A different seed for each launch that draws random numbers.
+    pub fn next_seed(&self) -> u64 {
+        let scatter = |word: u64| (word ^ word >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+        scatter(scatter(scatter(self.options.random_seed)).wrapping_add(self.draws.fetch_add(1, Relaxed)))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let resources = std::mem::take(&mut *lock(&self.resources));
+        resources.iter().filter_map(Weak::upgrade).for_each(|resource| resource.release());
+    }
+}

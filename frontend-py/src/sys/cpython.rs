@@ -1,0 +1,56 @@
+//! Types, thread states and the end of the process.
+
+use pyo3::exceptions::PyImportError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+
+/// `isinstance`, without the hooks that make a miss slow.
+#[inline]
+pub fn is_instance(object: &Bound<PyAny>, class: &Bound<PyType>) -> bool {
+    // SAFETY: both are live type objects.
+    unsafe { ffi::PyType_IsSubtype(object.get_type_ptr(), class.as_type_ptr()) != 0 }
+}
+
+/// Whether its class has the comparisons of `object`.
+#[inline]
+pub fn compares_by_identity(object: &Bound<PyAny>) -> bool {
+    // SAFETY: both are live type objects.
+    let (own, default) = unsafe { ((*object.get_type_ptr()).tp_richcompare, ffi::PyBaseObject_Type.tp_richcompare) };
+    own.map(|function| function as usize) == default.map(|function| function as usize)
+}
+
+/// Has `function` called once the interpreter has gone.
+pub fn after_finalisation(_attached: Python, function: extern "C" fn()) -> PyResult<()> {
+    // SAFETY: the thread is attached. The function gets no token, so it cannot use Python without attaching, which pyo3
+    // refuses by then.
+    match unsafe { ffi::Py_AtExit(Some(function)) } {
+        0 => Ok(()),
+        _ => Err(PyImportError::new_err("Python has no room for another function to call at exit")),
+    }
+}
+
+/// The state that this thread has given up. It cannot leave the thread.
+pub struct Detached(*mut ffi::PyThreadState);
+
+/// As [`Python::detach`], for work that calls back into Python.
+#[inline]
+pub fn detach<T: Send>(py: Python, work: impl FnOnce(&mut Detached) -> T + Send) -> T {
+    // SAFETY: the thread is attached.
+    let state = unsafe { ffi::PyThreadState_Get() }.expose_provenance();
+    py.detach(|| work(&mut Detached(std::ptr::with_exposed_provenance_mut(state))))
+}
+
+impl Detached {
+    /// [`Python::attach`] would look the state up, which crashes once the interpreter has shut down under this thread.
+    pub fn attach<T>(&mut self, action: impl FnOnce(Python) -> T) -> T {
+        // SAFETY: it is this thread's state, which `detach` has given up. After the first call the thread has the GIL,
+        // so the interpreter is still there.
+        unsafe {
+            ffi::PyEval_RestoreThread(self.0);
+            let outcome = Python::attach_unchecked(action);
+            ffi::PyEval_SaveThread();
+            outcome
+        }
+    }
+}

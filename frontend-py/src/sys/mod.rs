@@ -1,0 +1,7 @@
+//! Safe wrappers of the parts of CPython's C API that pyo3 does not cover, of DLPack, and of the unwinder.
+
+pub mod buffer;
+pub mod cpython;
+pub mod dlpack;
+#[cfg(target_os = "linux")]
+mod wrapped;

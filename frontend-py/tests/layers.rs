@@ -1,0 +1,29 @@
+//! The modules of this crate, lowest first. The files of `eval` are one layer: they are the mutually recursive methods
+//! of one evaluator.
+
+fn source() -> qd_layers::Crate {
+    qd_layers::Crate::read(env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn modules_use_only_lower_layers() {
+    let source = source();
+    source.assert_layers(
+        "crate",
+        "numbers | stack | sys < bridge < annotation | key | signature < syntax < session < storage < binding \
+         < eval < compile < launch < exports < _core",
+    );
+    source.assert_layers("crate::sys", "buffer | cpython | dlpack | wrapped");
+    source.assert_layers("crate::syntax", "operators < tree < convert");
+    source.assert_layers("crate::session", "caching | scope < state < shutdown");
+    source.assert_layers("crate::storage", "lease | turns < allocation < array < tree");
+    source.assert_layers("crate::binding", "view < node < frozen | unaligned < plan < stored");
+    source.assert_layers("crate::compile", "sys < lowering < build");
+    source.assert_layers("crate::launch", "caller | table < sys < tape < kernel");
+    source.assert_layers("crate::exports", "indexed | session < allocate | hooks | launcher < callable");
+}
+
+#[test]
+fn unsafe_code_is_only_in_sys_modules() {
+    source().assert_unsafe_only_in_sys();
+}

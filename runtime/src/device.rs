@@ -1,0 +1,205 @@
+//! Devices, their queues, their memory and their programs, as values. Each knows which device it belongs to, and a
+//! queue refuses what belongs to another.
+
+use std::sync::Arc;
+
+use qd_abi::Executable;
+use qd_abi::gpu::Gpu;
+
+use crate::device_id::{Backend, DeviceId};
+use crate::error::{Error, Result, require_same_device};
+use crate::launch::{Caller, Stop};
+use crate::sys::{Arguments, HostMemory};
+use crate::{cpu, gpu};
+
+/// The two kinds of device. GPUs differ from each other only in their drivers.
+#[derive(Clone)]
+enum Kind<C, G> {
+    Cpu(C),
+    Gpu(G),
+}
+
+#[derive(Clone)]
+pub struct Device(Kind<Arc<cpu::Pool>, gpu::Context>);
+
+impl Device {
+    /// The CPU, which runs a kernel on at most this many threads, the caller's included.
+    pub fn cpu(threads: usize) -> Self {
+        Self(Kind::Cpu(Arc::new(cpu::Pool::new(threads))))
+    }
+
+    /// The GPU at this position in the driver's list, or else the back end's default. It stays open for as long as the
+    /// process lasts, and opening it again gives the same device.
+    pub fn open_gpu(backend: Backend, ordinal: Option<u32>) -> Result<Self> {
+        gpu::open(backend, ordinal).map(|context| Self(Kind::Gpu(context)))
+    }
+
+    pub fn id(&self) -> DeviceId {
+        match &self.0 {
+            Kind::Cpu(_) => DeviceId::CPU,
+            Kind::Gpu(context) => context.id(),
+        }
+    }
+
+    /// What to call it in a report.
+    pub fn name(&self) -> &str {
+        match &self.0 {
+            Kind::Cpu(_) => "CPU",
+            Kind::Gpu(context) => context.name(),
+        }
+    }
+
+    /// What the compiler needs to know of it, if it is a GPU.
+    pub fn gpu(&self) -> Option<&Gpu> {
+        match &self.0 {
+            Kind::Cpu(_) => None,
+            Kind::Gpu(context) => Some(context.gpu()),
+        }
+    }
+
+    /// A queue on the device's default stream, which is the only stream that a device has so far.
+    pub fn default_queue(&self) -> Queue {
+        Queue(match &self.0 {
+            Kind::Cpu(pool) => Kind::Cpu(Arc::clone(pool)),
+            Kind::Gpu(context) => Kind::Gpu(gpu::Queue::on_default_stream(context)),
+        })
+    }
+
+    pub fn load(&self, executable: &Executable) -> anyhow::Result<Program> {
+        Ok(Program(match (&self.0, executable) {
+            (Kind::Cpu(_), Executable::Cpu(artefact)) => Kind::Cpu(cpu::Program::load(artefact)?),
+            (Kind::Gpu(context), Executable::Gpu(kernel)) => Kind::Gpu(gpu::Program::load(context, kernel)?),
+            _ => anyhow::bail!("this kernel is not compiled for {}", self.id()),
+        }))
+    }
+}
+
+/// Memory of one device, which is freed when its last clone has gone and the launches so far have finished.
+#[derive(Clone)]
+pub struct Allocation(Arc<Kind<HostMemory, gpu::Memory>>);
+
+impl Allocation {
+    pub fn device(&self) -> DeviceId {
+        match &*self.0 {
+            Kind::Cpu(_) => DeviceId::CPU,
+            Kind::Gpu(memory) => memory.device(),
+        }
+    }
+
+    /// The address that kernels on its device use.
+    pub fn address(&self) -> u64 {
+        match &*self.0 {
+            Kind::Cpu(memory) => memory.start() as u64,
+            Kind::Gpu(memory) => memory.address(),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match &*self.0 {
+            Kind::Cpu(memory) => memory.bytes(),
+            Kind::Gpu(memory) => memory.bytes(),
+        }
+    }
+
+    /// Where the host can read and write it at any time, if it can.
+    pub fn host_pointer(&self) -> Option<*mut u8> {
+        match &*self.0 {
+            Kind::Cpu(memory) => Some(memory.start()),
+            Kind::Gpu(_) => None,
+        }
+    }
+}
+
+/// A kernel that is ready to run on one device.
+pub struct Program(Kind<cpu::Program, gpu::Program>);
+
+impl Program {
+    pub fn device(&self) -> DeviceId {
+        match &self.0 {
+            Kind::Cpu(_) => DeviceId::CPU,
+            Kind::Gpu(program) => program.device(),
+        }
+    }
+}
+
+/// Runs launches and copies on one device, in order. On the CPU each has finished when it returns.
+///
+/// A range outside an allocation is a panic.
+pub struct Queue(Kind<Arc<cpu::Pool>, gpu::Queue>);
+
+impl Queue {
+    #[inline]
+    pub fn device(&self) -> DeviceId {
+        match &self.0 {
+            Kind::Cpu(_) => DeviceId::CPU,
+            Kind::Gpu(queue) => queue.device(),
+        }
+    }
+
+    /// Zero-filled memory.
+    pub fn allocate(&self, bytes: usize) -> Result<Allocation> {
+        Ok(Allocation(Arc::new(match &self.0 {
+            Kind::Cpu(_) => Kind::Cpu(HostMemory::zeroed(bytes).ok_or(Error::OutOfMemory)?),
+            Kind::Gpu(queue) => Kind::Gpu(queue.allocate_zeroed(bytes)?),
+        })))
+    }
+
+    pub fn read(&self, from: &Allocation, offset: usize, data: &mut [u8]) -> Result<()> {
+        match (&self.0, &*from.0) {
+            (Kind::Cpu(_), Kind::Cpu(memory)) => memory.read(offset, data),
+            (Kind::Gpu(queue), Kind::Gpu(memory)) => queue.read(memory, offset, data)?,
+            _ => return Err(self.refusal(from.device())),
+        }
+        Ok(())
+    }
+
+    pub fn write(&self, to: &Allocation, offset: usize, data: &[u8]) -> Result<()> {
+        match (&self.0, &*to.0) {
+            (Kind::Cpu(_), Kind::Cpu(memory)) => memory.write(offset, data),
+            (Kind::Gpu(queue), Kind::Gpu(memory)) => queue.write(memory, offset, data)?,
+            _ => return Err(self.refusal(to.device())),
+        }
+        Ok(())
+    }
+
+    /// Sets a run of 4-byte words.
+    pub fn fill(&self, to: &Allocation, first: usize, words: usize, word: u32) -> Result<()> {
+        match (&self.0, &*to.0) {
+            (Kind::Cpu(_), Kind::Cpu(memory)) => memory.fill(first, words, word),
+            (Kind::Gpu(queue), Kind::Gpu(memory)) => queue.fill(memory, first, words, word)?,
+            _ => return Err(self.refusal(to.device())),
+        }
+        Ok(())
+    }
+
+    /// Runs a kernel, and fills `results` from the start of its scratch memory.
+    ///
+    /// It may return before the kernel has run, if that has no results, messages or arrays of others.
+    #[inline]
+    pub fn launch(
+        &self,
+        program: &Program,
+        arguments: Arguments,
+        results: &mut [u64],
+        caller: &dyn Caller,
+    ) -> Result<(), Stop> {
+        require_same_device(arguments.device(), self.device()).map_err(Stop::Device)?;
+        match (&self.0, &program.0) {
+            (Kind::Cpu(pool), Kind::Cpu(program)) => program.launch(pool, arguments, results, caller),
+            (Kind::Gpu(queue), Kind::Gpu(program)) => program.launch(queue, arguments, results, caller),
+            _ => Err(Stop::Device(self.refusal(program.device()))),
+        }
+    }
+
+    /// Waits until every launch so far has finished.
+    pub fn synchronize(&self) -> Result<()> {
+        match &self.0 {
+            Kind::Cpu(_) => Ok(()),
+            Kind::Gpu(queue) => queue.synchronize(),
+        }
+    }
+
+    fn refusal(&self, owner: DeviceId) -> Error {
+        Error::WrongDevice { owner, user: self.device() }
+    }
+}

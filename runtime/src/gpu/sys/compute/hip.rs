@@ -1,0 +1,256 @@
+//! The calls of AMD's HIP runtime, which is loaded at run time. hip-sys supplies the types.
+#![allow(unsafe_op_in_unsafe_fn, reason = "each method is the runtime's call, with the conditions that `Api` states")]
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::mem::MaybeUninit;
+use std::path::PathBuf;
+use std::ptr::null_mut;
+
+use hip_sys::hiprt::{self as sys, hipDeviceProp_t, hipError_t, hipFunction_t, hipMemPool_t, hipModule_t, hipStream_t};
+use libloading::Library;
+use qd_abi::gpu::Gpu;
+
+use super::api::{Api, Entry, Handle, handle, outcome, output};
+use crate::error::{Error, Result};
+
+type Pointer = *mut c_void;
+
+/// Declares the functions that are loaded. A status is a plain number, as newer releases have some that hip-sys lacks.
+macro_rules! functions {
+    ($($name:ident($($ty:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub struct Hip {
+            device: c_int,
+            $($name: unsafe extern "C" fn($($ty),*) -> c_uint,)*
+            hipGetErrorString: unsafe extern "C" fn(c_uint) -> *const c_char,
+        }
+
+        // The compiler checks each signature against hip-sys. Nothing is linked.
+        $(const _: unsafe extern "C" fn($($ty),*) -> hipError_t = sys::$name;)*
+
+        impl Hip {
+            unsafe fn bind(library: &Library, device: c_int) -> Result<Self> {
+                Ok(Self {
+                    device,
+                    $($name: find(library, stringify!($name))?,)*
+                    hipGetErrorString: find(library, "hipGetErrorString")?,
+                })
+            }
+        }
+    };
+}
+
+functions! {
+    hipInit(c_uint);
+    hipGetLastError();
+    hipGetDevice(*mut c_int);
+    hipSetDevice(c_int);
+    hipGetDeviceProperties(*mut hipDeviceProp_t, c_int);
+    hipDeviceGetAttribute(*mut c_int, sys::hipDeviceAttribute_t, c_int);
+    hipStreamCreateWithFlags(*mut hipStream_t, c_uint);
+    hipStreamSynchronize(hipStream_t);
+    hipMemPoolCreate(*mut hipMemPool_t, *const sys::hipMemPoolProps);
+    hipMemPoolSetAttribute(hipMemPool_t, sys::hipMemPoolAttr, Pointer);
+    hipMemPoolTrimTo(hipMemPool_t, usize);
+    hipMallocFromPoolAsync(*mut Pointer, usize, hipMemPool_t, hipStream_t);
+    hipFreeAsync(Pointer, hipStream_t);
+    hipMalloc(*mut Pointer, usize);
+    hipFree(Pointer);
+    hipHostMalloc(*mut Pointer, usize, c_uint);
+    hipMemsetD32Async(Pointer, c_int, usize, hipStream_t);
+    hipMemcpyHtoDAsync(Pointer, Pointer, usize, hipStream_t);
+    hipMemcpyDtoHAsync(Pointer, Pointer, usize, hipStream_t);
+    hipStreamBeginCapture(hipStream_t, sys::hipStreamCaptureMode);
+    hipStreamEndCapture(hipStream_t, *mut sys::hipGraph_t);
+    hipGraphInstantiateWithFlags(*mut sys::hipGraphExec_t, sys::hipGraph_t, u64);
+    hipGraphDestroy(sys::hipGraph_t);
+    hipGraphLaunch(sys::hipGraphExec_t, hipStream_t);
+    hipGraphExecDestroy(sys::hipGraphExec_t);
+    hipModuleLoadData(*mut hipModule_t, *const c_void);
+    hipModuleUnload(hipModule_t);
+    hipModuleGetFunction(*mut hipFunction_t, hipModule_t, *const c_char);
+    hipModuleLaunchKernel(hipFunction_t, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, hipStream_t, *mut Pointer, *mut Pointer);
+}
+
+/// From ROCm 6 on, a function whose structures have changed keeps the layouts of hip-sys under the suffix `R0000`.
+unsafe fn find<F: Copy>(library: &Library, name: &str) -> Result<F> {
+    let symbol = library.get::<F>(format!("{name}R0000").as_bytes()).or_else(|_| library.get(name.as_bytes()));
+    symbol.map(|function| *function).map_err(|_| Error::Driver(format!("this ROCm is too old: it has no {name}")))
+}
+
+macro_rules! call {
+    ($hip:ident.$name:ident($($argument:expr),*)) => {
+        $hip.check(stringify!($name), ($hip.$name)($($argument),*))
+    };
+}
+
+impl Hip {
+    pub fn open(ordinal: u32) -> Result<Self> {
+        let rocm = std::env::var_os("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from);
+        let names = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
+        let mut paths =
+            [PathBuf::new(), rocm.join("lib")].into_iter().flat_map(|folder| names.map(|name| folder.join(name)));
+        // SAFETY: the library is never unloaded, and its functions have the signatures that hip-sys declares.
+        unsafe {
+            let library = paths.find_map(|path| Library::new(path.as_os_str()).ok());
+            let library = library.ok_or_else(|| Error::Driver("ROCm's libamdhip64 is not installed".to_owned()))?;
+            let hip = Self::bind(Box::leak(Box::new(library)), ordinal as c_int)?;
+            call!(hip.hipInit(0)).map(|()| hip)
+        }
+    }
+
+    fn check(&self, call: &str, status: c_uint) -> Result<()> {
+        // SAFETY: the text is null, or static and ends in a zero.
+        unsafe {
+            if status != 0 {
+                // The thread remembers the error, and another library would take it for one of its own.
+                (self.hipGetLastError)();
+            }
+            outcome("HIP", call, status, || {
+                let text = (self.hipGetErrorString)(status);
+                (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+            })
+        }
+    }
+}
+
+impl Api for Hip {
+    const END: usize = 3;
+
+    fn with_device<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        // SAFETY: the runtime is initialised, and refuses a device that does not exist.
+        unsafe {
+            let previous = output(0, |device| call!(self.hipGetDevice(device)))?;
+            if previous == self.device {
+                return work();
+            }
+            call!(self.hipSetDevice(self.device))?;
+            let (outcome, restored) = (work(), call!(self.hipSetDevice(previous)));
+            outcome.and_then(|value| restored.map(|()| value))
+        }
+    }
+
+    unsafe fn describe(&self) -> Result<Gpu> {
+        // There is room to spare, in case a release writes a longer structure.
+        let mut room = [MaybeUninit::<hipDeviceProp_t>::zeroed(); 4];
+        call!(self.hipGetDeviceProperties(room.as_mut_ptr().cast(), self.device))?;
+        let properties = room[0].assume_init_ref();
+        // Features follow the name, as in `gfx90a:sramecc+:xnack-`. Our code runs with any setting of them.
+        let name = CStr::from_ptr(properties.gcnArchName.as_ptr()).to_string_lossy();
+        let chip = name.split(':').next().unwrap_or_default();
+        let mut gpu =
+            Gpu::named(chip).ok_or_else(|| Error::Driver(format!("there is no code generator for {chip}")))?;
+        gpu.limits.block_dim = properties.maxThreadsPerBlock as u32;
+        gpu.limits.shared_bytes = properties.sharedMemPerBlock as u32;
+        gpu.max_blocks = properties.maxGridSize[0] as u32;
+        gpu.resident_threads = (properties.multiProcessorCount * properties.maxThreadsPerMultiProcessor) as u32;
+        Ok(gpu)
+    }
+
+    unsafe fn new_stream(&self, flags: u32) -> Result<Handle> {
+        handle(|stream| call!(self.hipStreamCreateWithFlags(stream, flags)))
+    }
+
+    unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
+        call!(self.hipStreamSynchronize(stream.0.cast()))
+    }
+
+    unsafe fn new_pool(&self, mut kept_bytes: u64) -> Result<Option<Handle>> {
+        let supported = sys::hipDeviceAttribute_t::hipDeviceAttributeMemoryPoolsSupported;
+        if output(0, |value| call!(self.hipDeviceGetAttribute(value, supported, self.device))).unwrap_or(0) == 0 {
+            return Ok(None);
+        }
+        let properties = sys::hipMemPoolProps {
+            allocType: sys::hipMemAllocationType::hipMemAllocationTypePinned,
+            location: sys::hipMemLocation { type_: sys::hipMemLocationType::hipMemLocationTypeDevice, id: self.device },
+            ..Default::default()
+        };
+        let pool = handle(|pool| call!(self.hipMemPoolCreate(pool, &properties)))?;
+        let threshold = sys::hipMemPoolAttr::hipMemPoolAttrReleaseThreshold;
+        call!(self.hipMemPoolSetAttribute(pool.0.cast(), threshold, (&raw mut kept_bytes).cast())).map(|()| Some(pool))
+    }
+
+    unsafe fn empty_pool(&self, pool: Handle) -> Result<()> {
+        call!(self.hipMemPoolTrimTo(pool.0.cast(), 0))
+    }
+
+    unsafe fn allocate_in_order(&self, bytes: usize, pool: Handle, stream: Handle) -> Result<u64> {
+        Ok(handle(|address| call!(self.hipMallocFromPoolAsync(address, bytes, pool.0.cast(), stream.0.cast())))?.0
+            as u64)
+    }
+
+    unsafe fn free_in_order(&self, address: u64, stream: Handle) -> Result<()> {
+        call!(self.hipFreeAsync(address as Pointer, stream.0.cast()))
+    }
+
+    unsafe fn allocate(&self, bytes: usize) -> Result<u64> {
+        Ok(handle(|address| call!(self.hipMalloc(address, bytes)))?.0 as u64)
+    }
+
+    unsafe fn free(&self, address: u64) -> Result<()> {
+        call!(self.hipFree(address as Pointer))
+    }
+
+    unsafe fn allocate_pinned(&self, bytes: usize) -> Result<Handle> {
+        handle(|pointer| call!(self.hipHostMalloc(pointer, bytes, 0)))
+    }
+
+    unsafe fn fill(&self, address: u64, words: usize, word: u32, stream: Handle) -> Result<()> {
+        call!(self.hipMemsetD32Async(address as Pointer, word as c_int, words, stream.0.cast()))
+    }
+
+    unsafe fn upload(&self, address: u64, data: &[u8], stream: Handle) -> Result<()> {
+        call!(self.hipMemcpyHtoDAsync(address as Pointer, data.as_ptr() as Pointer, data.len(), stream.0.cast()))
+    }
+
+    unsafe fn download(&self, address: u64, data: &mut [u8], stream: Handle) -> Result<()> {
+        call!(self.hipMemcpyDtoHAsync(data.as_mut_ptr().cast(), address as Pointer, data.len(), stream.0.cast()))
+    }
+
+    unsafe fn load(&self, image: &[u8]) -> Result<Handle> {
+        handle(|module| call!(self.hipModuleLoadData(module, image.as_ptr().cast())))
+    }
+
+    unsafe fn unload(&self, module: Handle) -> Result<()> {
+        call!(self.hipModuleUnload(module.0.cast()))
+    }
+
+    unsafe fn function(&self, module: Handle, name: &CStr, _: u32) -> Result<Handle> {
+        handle(|function| call!(self.hipModuleGetFunction(function, module.0.cast(), name.as_ptr())))
+    }
+
+    unsafe fn launch(&self, entry: &Entry, blocks: u32, extra: *mut Pointer, stream: Handle) -> Result<()> {
+        let (function, threads, shared_bytes) = (entry.function.0.cast(), entry.threads, entry.shared_bytes);
+        call!(self.hipModuleLaunchKernel(
+            function,
+            blocks,
+            1,
+            1,
+            threads,
+            1,
+            1,
+            shared_bytes,
+            stream.0.cast(),
+            null_mut(),
+            extra
+        ))
+    }
+
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
+        call!(self.hipStreamBeginCapture(stream.0.cast(), sys::hipStreamCaptureMode::hipStreamCaptureModeThreadLocal))
+    }
+
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        let graph = handle(|graph| call!(self.hipStreamEndCapture(stream.0.cast(), graph)))?;
+        let ready = handle(|ready| call!(self.hipGraphInstantiateWithFlags(ready, graph.0.cast(), 0)));
+        call!(self.hipGraphDestroy(graph.0.cast())).and(ready)
+    }
+
+    unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
+        call!(self.hipGraphLaunch(graph.0.cast(), stream.0.cast()))
+    }
+
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
+        call!(self.hipGraphExecDestroy(graph.0.cast()))
+    }
+}

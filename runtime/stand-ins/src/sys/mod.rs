@@ -1,0 +1,5 @@
+//! The C interfaces that the library exports.
+
+mod api;
+mod cuda;
+mod hip;

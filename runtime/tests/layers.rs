@@ -1,0 +1,30 @@
+//! The modules of this crate, lowest first.
+
+fn source() -> qd_layers::Crate {
+    qd_layers::Crate::read(env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn modules_use_only_lower_layers() {
+    let source = source();
+    source.assert_layers("crate", "cache | device_id | lock < error < launch < sys < schedule < cpu | gpu < device");
+    source.assert_layers("crate::sys", "arguments | floats | memory | orc | os | scoped");
+    source.assert_layers(
+        "crate::cpu",
+        "builtins | coroutines | perf_map | pool < stack < control < blocks | sys | ticker < program",
+    );
+    source.assert_layers("crate::cpu::coroutines", "request < races < sys");
+    source.assert_layers("crate::gpu", "sys < graph | record < program");
+    source.assert_layers(
+        "crate::gpu::sys",
+        "driver < compute | vulkan < context < memory < queue < staging < invocation",
+    );
+    source.assert_layers("crate::gpu::sys::compute", "api < cuda | hip");
+    source
+        .assert_layers("crate::gpu::sys::vulkan", "instance < adapter < heap | pipelines < queue < state < recording");
+}
+
+#[test]
+fn unsafe_code_is_only_in_sys_modules() {
+    source().assert_unsafe_only_in_sys();
+}
