@@ -7,10 +7,10 @@ use llvm_sys::LLVMCallConv;
 use qd_abi::{Artefact, Frames, Task, control};
 use qd_dialect::Module;
 
-use super::target::machine;
+use super::host::machine;
 use crate::llvm::code::{Frame, Unit};
 use crate::llvm::function::Function;
-use crate::{Options, worker};
+use crate::support::{Options, worker};
 
 /// What is left to do after the MLIR passes. `default<O2>` takes several times as long, for no faster code.
 const SCALAR_PASSES: &str = "sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,jump-threading,\

@@ -1,19 +1,24 @@
 //! Replaces `exp`, `log`, `sin` and `cos` on `f32` by polynomials, which vectorise where a call to libm does not.
 //!
+//! ```mlir
+//! %y = math.exp %x fastmath<afn> : f32    =>    %r = math.fma %count, %minus_ln_2, %x    // reduce the range
+//!                                               %p = math.fma %c4, %r, %c3 ...           // a polynomial
+//!                                               %y = arith.mulf %p, %two_to_count
+//! ```
+//!
 //! It applies to ops that allow approximation (`afn`), on targets with a fused multiply-add. The coefficients are
 //! minimax fits of the relative error on the reduced range. The expansions carry no fast-math flags, as the order of
 //! their operations matters. The power ½ becomes a square root.
 
 use std::f64::consts::{FRAC_1_PI, LOG2_E};
 
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
+use qd_dialect::OpKind::{self, *};
+use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value, keys};
 
-use crate::rounding::{HAS_FMA, may_approximate};
+use crate::support::rounding::may_approximate;
+use crate::support::target;
 
 pub const PASS: Pass = Pass::new("qd-expand-math", "Expand common f32 functions into polynomials", run);
-
-/// Marks an `scf.if` whose first branch almost never runs.
-pub const RARE: &str = "qd.rare";
 
 /// `(exp(r) - 1 - r) / r²` for `|r| ≤ ln(2) / 2`, lowest power first.
 const EXP: [f64; 5] = [0.49999994, 0.166665211, 0.041668389, 0.00836871006, 0.00138146128];
@@ -42,7 +47,7 @@ const FLAT_ANGLE: f64 = 1.0 / 4096.0;
 const LARGEST_ANGLE: f64 = 100_000.0;
 
 fn run(module: Op) -> PassResult {
-    if !module.has(HAS_FMA) {
+    if !target::cpu(module).fma {
         return Ok(());
     }
     for op in module.descendants() {
@@ -50,7 +55,7 @@ fn run(module: Op) -> PassResult {
             op.replace_with(&[half_power(Builder::before(op), op.operand(0))]);
             continue;
         }
-        let expand = match op.name() {
+        let expand = match op.kind() {
             "math.exp" => Math::exp,
             "math.log" => Math::log,
             "math.sin" => Math::sin,
@@ -83,11 +88,11 @@ impl<'c> Math<'c> {
     }
 
     fn bits(self, x: Value<'c>) -> Value<'c> {
-        self.0.convert("arith.bitcast", x, self.0.context().int(32))
+        self.0.bitcast(x, self.0.context().int(32))
     }
 
     fn with_bits(self, bits: Value<'c>) -> Value<'c> {
-        self.0.convert("arith.bitcast", bits, self.0.context().float(32))
+        self.0.bitcast(bits, self.0.context().float(32))
     }
 
     fn polynomial(self, x: Value<'c>, coefficients: &[f64]) -> Value<'c> {
@@ -139,7 +144,7 @@ impl<'c> Math<'c> {
     }
 
     /// `sin(x + phase π)`.
-    fn wave(self, name: &str, x: Value<'c>, phase: f64) -> Value<'c> {
+    fn wave(self, function: OpKind, x: Value<'c>, phase: f64) -> Value<'c> {
         let b = self.0;
         let rounded = b.add(self.fma(x, self.number(FRAC_1_PI), self.number(phase)), self.number(ROUNDER));
         let r = self.reduce(x, b.sub(b.sub(rounded, self.number(ROUNDER)), self.number(phase)), &PI);
@@ -147,8 +152,8 @@ impl<'c> Math<'c> {
         let sine = self.fma(b.mul(self.polynomial(square, &SIN), square), r, r);
         let signed = self.with_bits(b.xor(self.bits(sine), b.apply_int("arith.shli", self.bits(rounded), 31)));
         let is_large = b.compare(Compare::Gt, b.apply("math.absf", &[x]), self.number(LARGEST_ANGLE));
-        let result = b.when(is_large, &[signed], |b| vec![b.apply(name, &[x])])[0];
-        result.definition().expect("an scf.if").set_attr(RARE, b.context().unit());
+        let result = b.when(is_large, &[signed], |b| vec![b.apply(function, &[x])])[0];
+        result.definition().expect("an scf.if").set_flag(keys::UNLIKELY, true);
         result
     }
 }

@@ -1,39 +1,47 @@
 //! Sends math functions to the C library's vector versions, where it has them.
 //!
+//! ```mlir
+//! %y = math.tanh %x fastmath<afn> : vector<8xf32>    =>    %y = func.call @_ZGVdN8v_tanhf(%x)
+//! ```
+//!
 //! glibc documents those as within 4 ulps, so this applies to ops that allow approximation (`afn`). A scalar goes
 //! to the same function, in every lane, as the scalar version rounds differently. No op has flags afterwards.
 
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
+use qd_dialect::OpKind::*;
+use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value, qd};
 use rustc_hash::FxHashSet;
 
-use crate::rounding;
+use crate::support::{rounding, target};
 
 pub const PASS: Pass = Pass::new("qd-call-vector-math", "Call vector versions of math functions", run);
 
-/// An attribute of the module: the letter that the vector function ABI has for the target.
-pub const ISA: &str = "qd.vector_math";
-/// An attribute of the module: the width of those functions' vectors.
-pub const BITS: &str = "qd.vector_math_bits";
-
-fn function(op: Op) -> Option<&'static str> {
-    const NAMES: [&str; 10] = ["sin", "cos", "tan", "asin", "acos", "atan2", "tanh", "exp", "log", "pow"];
-    let name = op.name().strip_prefix("math.")?.trim_end_matches('f');
-    NAMES.into_iter().find(|known| *known == name && op.result(0).ty().bits() >= 32 && rounding::may_approximate(op))
-}
-
-/// Whether a vector of this op will be one call.
-pub fn applies_to(op: Op) -> bool {
-    function(op).is_some() && op.ancestors().last().is_some_and(|module| module.has(ISA) && module.has(BITS))
+/// The name of an op's function in the C library, for `f64`, if a vector of the op will be one call.
+pub fn function_for(op: Op, cpu: &qd::CpuAttr) -> Option<&'static str> {
+    let name = match op.kind() {
+        MathSin => "sin",
+        MathCos => "cos",
+        MathTan => "tan",
+        MathAsin => "asin",
+        MathAcos => "acos",
+        MathAtan2 => "atan2",
+        MathTanh => "tanh",
+        MathExp => "exp",
+        MathLog => "log",
+        MathPowF => "pow",
+        _ => return None,
+    };
+    (!cpu.vector_math.is_empty() && op.result(0).ty().bits() >= 32 && rounding::may_approximate(op)).then_some(name)
 }
 
 fn run<'c>(module: Op<'c>) -> PassResult<'c> {
-    let mut declared = FxHashSet::default();
-    for op in module.descendants().into_iter().filter(|&op| applies_to(op)) {
+    let (cpu, mut declared) = (target::cpu(module), FxHashSet::default());
+    for op in module.descendants() {
+        let Some(name) = function_for(op, &cpu) else { continue };
         let (b, ty, operands) = (Builder::before(op), op.result(0).ty(), op.operands());
-        let width = module.int(BITS) as usize / ty.bits() as usize;
-        let Some(name) = function(op) else { continue };
+        let width = cpu.vector_bits as usize / ty.bits() as usize;
         let (part, suffix) = (ty.element().vector(width), if ty.bits() == 32 { "f" } else { "" });
-        let name = format!("_ZGV{}N{width}{}_{name}{suffix}", module.str(ISA), "v".repeat(operands.len()));
+        // As the vector function ABI mangles it: unmasked, with this many lanes, and a vector for each parameter.
+        let name = format!("_ZGV{}N{width}{}_{name}{suffix}", cpu.vector_math, "v".repeat(operands.len()));
         if declared.insert(name.clone()) {
             b.append_to(module.body(0)).declare_function(&name, &vec![part; operands.len()], &[part]);
         }
@@ -46,9 +54,9 @@ fn run<'c>(module: Op<'c>) -> PassResult<'c> {
                 b.op("vector.extract").operands(&[all]).attr("static_position", b.context().i64s(&[0])).value(ty)
             }
         };
-        if op.is("math.tan") {
+        if op.is(MathTan) {
             // With denormals flushed, the library loses the tangent of the smallest numbers, which is the number itself.
-            let is_tiny = b.compare(Compare::Lt, b.apply("math.absf", &operands), b.float(ty, 1e-30));
+            let is_tiny = b.compare(Compare::Lt, b.apply(MathAbsF, &operands), b.float(ty, 1e-30));
             result = b.select(is_tiny, operands[0], result);
         }
         op.replace_with(&[result]);

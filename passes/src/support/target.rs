@@ -42,6 +42,12 @@ pub fn has_fma(module: Op) -> bool {
     module.has(keys::GPU) || cpu(module).fma
 }
 
+/// Whether loops are to be vectorised for the module's processor.
+pub fn vectorises(module: Op) -> bool {
+    let cpu = cpu(module);
+    cpu.vectorise && cpu.vector_bits > 0
+}
+
 fn cpu_attr(options: &Options) -> qd::CpuAttr {
     let cpu = &options.cpu;
     qd::CpuAttr {

@@ -1,6 +1,11 @@
 //! Finds the masked accesses that can be made as one: the components of neighbouring vectors or matrices.
 
-use qd_dialect::{Block, Op, Value};
+use qd_dialect::{Block, Op, OpKind, TypedOp, Value};
+
+use crate::analysis::affine;
+
+/// How many of the latest groups a load may join, which keeps the search linear in the length of a block.
+const LOOK_BACK: usize = 8;
 
 /// Whether lanes this far apart are best reached by contiguous accesses and shuffles.
 pub fn is_interleaved(stride: i64) -> bool {
@@ -8,14 +13,36 @@ pub fn is_interleaved(stride: i64) -> bool {
 }
 
 /// A value as another plus a constant, which is too small for the sum to have wrapped around to a valid offset.
-pub fn split_constant(mut value: Value) -> (Value, i64) {
-    let mut total = 0;
-    while let Some(sum) = value.defined_by("arith.addi")
-        && let Some(constant) = sum.operand(1).as_int().filter(|constant| (-1 << 24..1 << 24).contains(constant))
-    {
-        (value, total) = (sum.operand(0), total + constant);
+pub fn split_constant(value: Value) -> (Value, i64) {
+    affine::split_constant(value, -1 << 24..1 << 24)
+}
+
+/// A `qd.masked_load` or a `qd.masked_store`, with its operands as they are now.
+#[derive(Clone, Copy)]
+pub struct MaskedAccess<'c> {
+    pub memory: Value<'c>,
+    pub offset: Value<'c>,
+    pub mask: Value<'c>,
+    stride: Option<i64>,
+}
+
+impl<'c> MaskedAccess<'c> {
+    pub fn of(op: Op<'c>) -> Option<Self> {
+        let (memory, offset, mask, stride) = match op.typed() {
+            TypedOp::QdMaskedLoad(load) => (load.memory(), load.offset(), load.mask(), load.stride()),
+            TypedOp::QdMaskedStore(store) => (store.memory(), store.offset(), store.mask(), store.stride()),
+            _ => return None,
+        };
+        Some(Self { memory, offset, mask, stride })
     }
-    (value, total)
+
+    /// What it may have in common with others, and the constant that it adds to their base.
+    fn pattern(self) -> (Pattern<'c>, i64) {
+        let (base, constant) = split_constant(self.offset);
+        let mask = self.mask.as_int().is_none_or(|all| all == 0).then_some(self.mask);
+        let lanes = self.mask.ty().lanes().expect("a mask");
+        (Pattern { memory: self.memory, base, mask, stride: self.stride, lanes }, constant)
+    }
 }
 
 /// What the accesses of a group have in common.
@@ -40,7 +67,7 @@ pub struct Group<'c> {
 
 impl<'c> Group<'c> {
     pub fn is_store(&self) -> bool {
-        self.members[0].0.is("qd.masked_store")
+        self.members[0].0.is(OpKind::QdMaskedStore)
     }
 
     pub fn constants(&self) -> impl Iterator<Item = i64> + Clone {
@@ -61,54 +88,64 @@ impl<'c> Group<'c> {
 
 /// Every masked access of a block is in one group. Stores come in program order.
 pub fn groups(block: Block) -> Vec<Group> {
-    let (mut groups, mut loads, mut store): (Vec<Group>, Vec<usize>, Option<usize>) = Default::default();
+    let mut grouping = Grouping::default();
     for op in block.ops() {
-        let first = match op.name() {
-            "qd.masked_load" => 0,
-            "qd.masked_store" => 1,
-            _ if op.is_pure() => continue,
-            name => {
-                store = None;
-                loads.retain(|_| name == "qd.load");
-                continue;
-            }
-        };
-        let ((base, constant), mask) = (split_constant(op.operand(first + 1)), op.operand(first + 2));
-        let pattern = Pattern {
-            memory: op.operand(first),
-            base,
-            mask: mask.as_int().is_none_or(|all| all == 0).then_some(mask),
-            stride: op.has("stride").then(|| op.int("stride")),
-            lanes: mask.ty().lanes().expect("a mask"),
-        };
-        let joined = if first == 0 {
-            store.take_if(|&mut at| {
-                groups[at].pattern != pattern || groups[at].collides(constant, groups[at].constants())
-            });
-            let suits = |group: &Group<'_>| !group.collides(constant, group.overwritten.iter().copied());
-            loads
-                .iter()
-                .rev()
-                .take(8)
-                .copied()
-                .find(|&at| groups[at].has_room_for(pattern, constant) && suits(&groups[at]))
-        } else {
-            loads.retain(|&at| groups[at].pattern == pattern);
-            loads.iter().for_each(|&at| groups[at].overwritten.push(constant));
-            store.filter(|&at| groups[at].has_room_for(pattern, constant))
-        };
-        match joined {
-            Some(at) => groups[at].members.push((op, constant)),
+        match MaskedAccess::of(op).map(MaskedAccess::pattern) {
+            Some((pattern, constant)) if op.is(OpKind::QdMaskedLoad) => grouping.add_load(op, pattern, constant),
+            Some((pattern, constant)) => grouping.add_store(op, pattern, constant),
+            None if op.is_pure() => {}
+            // No store may sink past an op that reads, and no load may rise past one that writes.
             None => {
-                let overwritten = store.map(|at| groups[at].constants().collect()).unwrap_or_default();
-                if first == 0 {
-                    loads.push(groups.len())
-                } else {
-                    store = Some(groups.len())
-                }
-                groups.push(Group { pattern, members: vec![(op, constant)], overwritten });
+                grouping.open_store = None;
+                grouping.open_loads.retain(|_| op.is(OpKind::QdLoad));
             }
         }
     }
-    groups
+    grouping.groups
+}
+
+/// A load that joins a group moves up to its first member, and a store that joins one moves the others down to itself.
+/// So a group stays open only while nothing in between could tell.
+#[derive(Default)]
+struct Grouping<'c> {
+    groups: Vec<Group<'c>>,
+    /// Positions in `groups`.
+    open_loads: Vec<usize>,
+    open_store: Option<usize>,
+}
+
+impl<'c> Grouping<'c> {
+    fn add_load(&mut self, op: Op<'c>, pattern: Pattern<'c>, constant: i64) {
+        let may_read_from = |stores: &Group<'c>| stores.pattern != pattern || stores.collides(constant, stores.constants());
+        self.open_store.take_if(|&mut at| may_read_from(&self.groups[at]));
+        let can_join = |loads: &Group<'c>| {
+            loads.has_room_for(pattern, constant) && !loads.collides(constant, loads.overwritten.iter().copied())
+        };
+        match self.open_loads.iter().rev().take(LOOK_BACK).find(|&&at| can_join(&self.groups[at])) {
+            Some(&at) => self.groups[at].members.push((op, constant)),
+            None => {
+                self.open_loads.push(self.groups.len());
+                self.start_group(op, pattern, constant);
+            }
+        }
+    }
+
+    fn add_store(&mut self, op: Op<'c>, pattern: Pattern<'c>, constant: i64) {
+        // A store with another pattern could be to any place that the loads read.
+        self.open_loads.retain(|&at| self.groups[at].pattern == pattern);
+        self.open_loads.iter().for_each(|&at| self.groups[at].overwritten.push(constant));
+        match self.open_store.filter(|&at| self.groups[at].has_room_for(pattern, constant)) {
+            Some(at) => self.groups[at].members.push((op, constant)),
+            None => {
+                self.start_group(op, pattern, constant);
+                self.open_store = Some(self.groups.len() - 1);
+            }
+        }
+    }
+
+    fn start_group(&mut self, op: Op<'c>, pattern: Pattern<'c>, constant: i64) {
+        // The stores of an open group may yet sink below this op.
+        let overwritten = self.open_store.map(|at| self.groups[at].constants().collect()).unwrap_or_default();
+        self.groups.push(Group { pattern, members: vec![(op, constant)], overwritten });
+    }
 }

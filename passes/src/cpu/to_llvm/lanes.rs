@@ -2,8 +2,9 @@
 
 use qd_dialect::{Builder, Op, OpBuilder, Type, Value};
 
-use super::groups::{Group, Pattern, groups, is_interleaved};
-use super::{address, argument_block, branch};
+use super::frame::argument_block;
+use super::groups::{Group, MaskedAccess, Pattern, groups, is_interleaved, split_constant};
+use crate::llvm::{address, branch};
 
 /// Lowers the masked accesses of a function. Without `cheap_masks`, it avoids masks where it can.
 pub fn lower(function: Op, cheap_masks: bool) {
@@ -35,13 +36,17 @@ impl<'c> Lanes<'c> {
         self.pattern.memory.ty().element()
     }
 
-    /// The mask as it is now. A load that it came from may have been replaced since the group was found.
+    /// The operands as they are now. A load that they came from may have been replaced since the group was found.
+    fn current(&self) -> MaskedAccess<'c> {
+        MaskedAccess::of(self.op).expect("a member of a group")
+    }
+
     fn mask(&self) -> Value<'c> {
-        self.op.operand(self.op.operand_count() - 1)
+        self.current().mask
     }
 
     fn base(&self) -> Value<'c> {
-        super::groups::split_constant(self.op.operand(self.op.operand_count() - 2)).0
+        split_constant(self.current().offset).0
     }
 
     /// The address at an offset from the base. The constant goes last, so that the components share the rest.
@@ -51,7 +56,7 @@ impl<'c> Lanes<'c> {
     }
 
     fn start(&self) -> Value<'c> {
-        self.at(self.pattern.memory, self.base(), self.first)
+        self.at(self.current().memory, self.base(), self.first)
     }
 
     /// The offset of each lane, without the constant.
@@ -156,14 +161,14 @@ impl<'c> Lanes<'c> {
     fn gather(&self) -> Value<'c> {
         let (b, ty, offsets) = (self.b, self.op.result(0).ty(), self.offsets());
         if self.cheap_masks {
-            let pointers = self.at(self.pattern.memory, offsets, self.first);
+            let pointers = self.at(self.current().memory, offsets, self.first);
             return self.access(b, "llvm.intr.masked.gather", &[pointers, self.mask(), b.int(ty, 0)]).value(ty);
         }
         // An inactive lane reads the start of the array, or of the argument block if the array may be empty.
         let (start, offsets) = match self.pattern.mask {
-            None => (self.pattern.memory, offsets),
+            None => (self.current().memory, offsets),
             Some(_) => {
-                let choices = [self.across_mask("or"), self.pattern.memory, argument_block(self.op)];
+                let choices = [self.across_mask("or"), self.current().memory, argument_block(self.op)];
                 let start = b.op("llvm.select").operands(&choices).value(b.context().pointer());
                 (start, b.select(self.mask(), offsets, b.int(offsets.ty(), -self.first)))
             }
@@ -179,7 +184,7 @@ impl<'c> Lanes<'c> {
     }
 
     fn scatter(&self) {
-        let (values, pointers) = (self.op.operand(0), self.at(self.pattern.memory, self.offsets(), self.first));
+        let (values, pointers) = (self.op.operand(0), self.at(self.current().memory, self.offsets(), self.first));
         self.access(self.b, "llvm.intr.masked.scatter", &[values, pointers, self.mask()]).build();
         self.op.erase();
     }

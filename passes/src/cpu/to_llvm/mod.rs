@@ -1,93 +1,88 @@
 //! Lowers the `qd` ops that remain to the LLVM dialect. It runs after `convert-scf-to-cf`, as some of them branch.
 //!
-//! Every function gains a first parameter, the argument block, and buffers become pointers.
+//! ```mlir
+//! func.func @k.0(%begin: i64, %end: i64) {         func.func @k.0(%arguments: !llvm.ptr, %begin: i64, %end: i64) {
+//!   %a = qd.slot 3 : !qd.buffer<?xf32>       =>      %slot = llvm.getelementptr %arguments[3]
+//!   %x = qd.load %a[%i]                              %a = llvm.load %slot invariant
+//!                                                    %place = llvm.getelementptr %a[%i]
+//!                                                    %x = llvm.load %place
+//! ```
+//!
+//! Every function gains a first parameter, the argument block, and buffers become pointers. The `qd.kernel` goes, as it
+//! is the host's program and not code.
 
+mod frame;
 mod groups;
-mod host;
 mod lanes;
+mod runtime;
 
 use qd_abi::arguments;
-use qd_dialect::{Access, Block, Builder, MemoryKind, Op, Pass, PassResult, Type, Value};
+use qd_dialect::{Access, Block, Builder, Invariant, MemoryKind, Op, OpKind, Pass, PassResult, TypedOp, qd};
 
-use super::lower_simt::OFFSET;
-use crate::common::calls;
-use crate::llvm::{self, access, address, branch};
+use crate::llvm::{self, access, address};
+use crate::support::invariants::first_illegal;
+use crate::support::{calls, schedule, target};
+use frame::{argument_block, prologue, slot};
 pub use groups::is_interleaved;
-use host::Host;
+use runtime::Runtime;
 
-pub const PASS: Pass = Pass::new("qd-to-llvm", "Lower the remaining qd ops to the LLVM dialect", run);
+pub const PASS: Pass =
+    Pass::new("qd-to-llvm", "Lower the remaining qd ops to the LLVM dialect", run).requiring(&[CALLS_IN_FUNCTIONS]);
+
+const CALLS_IN_FUNCTIONS: Invariant = Invariant {
+    statement: "every call is in a function (qd-outline-tasks)",
+    violation: |module| first_illegal(module, |op| op.is(OpKind::FuncCall) && !calls::is_in_function(op)),
+};
 
 fn run(module: Op) -> PassResult {
-    let pointer = module.context().pointer();
-    for kernel in module.children("qd.kernel") {
-        if let Some(op) = kernel.body(0).statements().into_iter().find(|op| !op.is("qd.dispatch")) {
+    let (pointer, cheap_masks) = (module.context().pointer(), target::cpu(module).cheap_masks);
+    for kernel in module.children_of_type::<qd::KernelOp>() {
+        if let Some(op) = schedule::top_level(*kernel).into_iter().find(|op| !op.is(OpKind::QdDispatch)) {
             return Err(op.failure("tasks must be outlined before they are lowered to LLVM"));
         }
         kernel.erase();
     }
     calls::add_parameter(module, pointer, argument_block);
-    let mut host = Host::new(module);
-    for function in crate::common::routines(module) {
+    let mut runtime = Runtime::new(module);
+    for function in calls::definitions(module) {
         if let Some(op) = function.descendants().into_iter().find(|op| op.region_count() > 0) {
             return Err(op.failure("loops and branches must be lowered before qd-to-llvm"));
         }
-        lanes::lower(function, module.has(super::CHEAP_MASKS));
+        lanes::lower(*function, cheap_masks);
         // Backwards, so that an access still sees the type of its buffer, and splitting a block moves few ops.
         for op in function.descendants().into_iter().rev() {
-            lower(op, &mut host)?;
+            lower(op, &mut runtime)?;
         }
         for value in function.blocks().flat_map(Block::arguments).filter(|value| value.ty().memory_kind().is_some()) {
             value.set_type(pointer);
         }
-        function.set_signature(&function.type_attr("function_type").results());
+        function.set_signature(&function.return_types());
     }
     Ok(())
 }
 
-fn lower<'c>(op: Op<'c>, host: &mut Host<'c>) -> PassResult<'c> {
-    let b = Builder::before(op);
-    let results = match op.name() {
-        "qd.slot" => vec![slot(b, op, op.int("slot") as usize, op.result(0).ty())],
-        "qd.scratch" => {
-            let start = slot(b, op, arguments::SCRATCH, b.context().pointer());
-            vec![address(b, start, b.i64(op.int("offset")), b.context().int(8))]
+fn lower<'c>(op: Op<'c>, runtime: &mut Runtime<'c>) -> PassResult<'c> {
+    let (b, context) = (Builder::before(op), op.context());
+    let at_byte = |start, offset| vec![address(b, start, b.i64(offset), context.int(8))];
+    let results = match op.typed() {
+        TypedOp::QdSlot(read) => vec![slot(b, op, read.slot() as usize, read.result().ty())],
+        TypedOp::QdScratch(scratch) => at_byte(slot(b, op, arguments::SCRATCH, context.pointer()), scratch.offset()),
+        TypedOp::QdLocal(_) => vec![llvm::variable(prologue(op), op, 0)],
+        TypedOp::QdShared(shared) if let Some(offset) = shared.offset() => {
+            at_byte(runtime.call(b, qd_abi::blocks::SHARED, &[], &[context.pointer()]).result(0), offset)
         }
-        "qd.local" => vec![llvm::variable(calls::at_start(function_of(op)), op, 0)],
-        "qd.shared" if op.has(OFFSET) => {
-            let start = host.call(b, qd_abi::blocks::SHARED, &[], &[b.context().pointer()]).result(0);
-            vec![address(b, start, b.i64(op.int(OFFSET)), b.context().int(8))]
+        TypedOp::QdFence(_) => b.op("llvm.fence").int("ordering", access::SEQUENTIAL).build().results(),
+        TypedOp::QdPrint(_) | TypedOp::QdAssert(_) | TypedOp::QdPoll(_) => {
+            runtime.build_call_for(op);
+            Vec::new()
         }
-        "qd.fence" => b.op("llvm.fence").int("ordering", access::SEQUENTIAL).build().results(),
-        "qd.print" | "qd.assert" | "qd.poll" => {
-            host.lower(op);
-            return Ok(());
-        }
-        name => match Access::of(op) {
+        _ => match Access::of(op) {
             Some(access) if access.memory().ty().memory_kind() == Some(MemoryKind::Buffer) => access::lower(access),
             Some(_) => return Err(op.failure("layouts must be lowered before accesses are lowered to LLVM")),
-            None if name.starts_with("qd.") => return Err(op.failure(format!("{name} must be lowered earlier"))),
+            None if op.kind().dialect() == "qd" => return Err(op.failure(format!("{} must be lowered earlier", op.name()))),
             None => return Ok(()),
         },
     };
     op.replace_with(&results);
     Ok(())
-}
-
-fn function_of(op: Op) -> Op {
-    calls::enclosing_function(op).expect("an op outside any function")
-}
-
-fn argument_block(op: Op) -> Value {
-    function_of(op).body(0).argument(0)
-}
-
-fn slot<'c>(b: Builder<'c>, user: Op<'c>, slot: usize, ty: Type<'c>) -> Value<'c> {
-    let place = address(b, argument_block(user), b.i32(slot as i64), b.context().int(64));
-    let ty = if ty.memory_kind().is_some() { b.context().pointer() } else { ty };
-    b.op("llvm.load").operands(&[place]).flag("invariant", true).value(ty)
-}
-
-/// Room on the stack, reserved once when the function starts.
-fn allocate<'c>(user: Op<'c>, element: Type<'c>, count: i64) -> Value<'c> {
-    llvm::allocate(calls::at_start(function_of(user)), element, count, 0)
 }

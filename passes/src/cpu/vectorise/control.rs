@@ -1,6 +1,6 @@
 //! Branches and inner loops. Those that lanes agree on keep their form; the others run under masks.
 
-use qd_dialect::{Access, Block, Builder, Compare, Op, Value};
+use qd_dialect::{Access, Block, Builder, Compare, Op, Value, scf};
 
 use super::widen::{Mask, Widener};
 use crate::cpu::cost;
@@ -16,20 +16,20 @@ impl<'c> Widener<'_, 'c> {
         self.conform(&yielded[yielded.len() - targets.len()..], targets)
     }
 
-    pub fn branch(&mut self, b: Builder<'c>, op: Op<'c>, mask: Mask<'c>) {
+    pub fn branch(&mut self, b: Builder<'c>, op: scf::IfOp<'c>, mask: Mask<'c>) {
         let targets = op.results();
-        if !self.shapes.diverges(op) {
-            let copy = b.open_if(self.scalars.get(op.operand(0)), &self.types(&targets));
-            for region in 0..2 {
-                let b = b.append_to(copy.body(region));
-                let values = op.region(region).entry().map(|block| self.yielding(b, block, mask, &targets));
-                b.emit("scf.yield", &values.unwrap_or_default());
+        if !self.shapes.diverges(*op) {
+            let copy = b.open_if(self.scalars.get(op.condition()), &self.types(&targets));
+            for (side, new_side) in [Some(op.then_block()), op.else_block()].into_iter().zip(copy.blocks()) {
+                let b = b.append_to(new_side);
+                let values = side.map(|block| self.yielding(b, block, mask, &targets));
+                scf::YieldOp::create(b, &values.unwrap_or_default());
             }
             return self.bind(&targets, &copy.results());
         }
-        let condition = self.vector(op.operand(0));
-        let then = self.side(b, op.body(0), self.narrow(b, mask, condition), &targets);
-        if let Some(block) = op.region(1).entry() {
+        let condition = self.vector(op.condition());
+        let then = self.side(b, op.then_block(), self.narrow(b, mask, condition), &targets);
+        if let Some(block) = op.else_block() {
             let otherwise = self.side(b, block, self.narrow(b, mask, b.invert(condition)), &targets);
             let blended: Vec<_> = then.into_iter().zip(otherwise).map(|(x, y)| b.select(condition, x, y)).collect();
             self.bind(&targets, &blended);
@@ -49,15 +49,12 @@ impl<'c> Widener<'_, 'c> {
         b.when(self.any(b, mask), &unused, |b| self.yielding(b, block, Some(mask), targets))
     }
 
-    pub fn for_loop(&mut self, b: Builder<'c>, op: Op<'c>, mask: Mask<'c>) {
-        let (body, operands) = (op.body(0), op.operands());
-        let arguments = body.arguments();
-        let initial = self.conform(&operands[3..], &arguments[1..]);
-        let results = if self.shapes.diverges(op) {
-            let [lower, step] = self.conform(&[operands[0], operands[2]], &[arguments[0]; 2])[..] else {
-                unreachable!()
-            };
-            let upper = self.vector(operands[1]);
+    pub fn for_loop(&mut self, b: Builder<'c>, op: scf::ForOp<'c>, mask: Mask<'c>) {
+        let (body, arguments) = (op.body(), op.body().arguments());
+        let initial = self.conform(&op.init_args(), &op.iter_args());
+        let results = if self.shapes.diverges(*op) {
+            let [lower, step] = [op.lower_bound(), op.step()].map(|value| self.conform(&[value], &[op.index()])[0]);
+            let upper = self.vector(op.upper_bound());
             let test = |this: &mut Self, b: Builder<'c>, state: &[Value<'c>], _| {
                 (b.compare(Compare::Lt, this.broadcast(b, state[0]), upper), state.to_vec())
             };
@@ -67,7 +64,7 @@ impl<'c> Widener<'_, 'c> {
             };
             self.divergent_loop(b, &[&[lower], &initial[..]].concat(), &arguments, mask, test, iteration).split_off(1)
         } else {
-            let range = [0, 1, 2].map(|position| self.scalars.get(operands[position]));
+            let range = [op.lower_bound(), op.upper_bound(), op.step()].map(|value| self.scalars.get(value));
             b.for_loop(range, &initial, |b, index, carried| {
                 self.bind(&arguments, &[&[index], carried].concat());
                 self.yielding(b, body, mask, &arguments[1..])
@@ -76,11 +73,11 @@ impl<'c> Widener<'_, 'c> {
         self.bind(&op.results(), &results);
     }
 
-    pub fn while_loop(&mut self, b: Builder<'c>, op: Op<'c>, mask: Mask<'c>) {
-        let (before, after) = (op.body(0), op.body(1));
+    pub fn while_loop(&mut self, b: Builder<'c>, op: scf::WhileOp<'c>, mask: Mask<'c>) {
+        let (before, after) = (op.before(), op.after());
         let (carried, passed) = (before.arguments(), after.arguments());
-        let initial = self.conform(&op.operands(), &carried);
-        let condition = [before.terminator().operand(0)];
+        let initial = self.conform(&op.inits(), &carried);
+        let condition = [op.condition_op().condition()];
         let test = |this: &mut Self, b: Builder<'c>, state: &[Value<'c>], mask| {
             this.bind(&carried, state);
             let values = this.yielding(b, before, mask, &passed);
@@ -90,7 +87,7 @@ impl<'c> Widener<'_, 'c> {
             this.bind(&passed, state);
             this.yielding(b, after, mask, &carried)
         };
-        let results = if self.shapes.diverges(op) {
+        let results = if self.shapes.diverges(*op) {
             self.divergent_loop(b, &initial, &passed, mask, test, iteration)
         } else {
             let types = self.types(&passed);

@@ -1,16 +1,16 @@
 //! Variables, loads, stores and atomics, for several lanes at once.
 
-use qd_dialect::{Access, Builder, MemoryKind, Op, Type, Value};
+use qd_dialect::{Access, Builder, MemoryKind, Op, OpKind, Type, Value, qd};
 
 use super::shapes::Shape;
 use super::widen::{Mask, Widener};
 
 impl<'c> Widener<'_, 'c> {
     /// Gives each lane a copy of a variable. The copies of one element are side by side.
-    pub fn variable(&mut self, b: Builder<'c>, op: Op<'c>) {
-        let ty = op.result(0).ty();
-        let size = ty.shape().iter().product::<i64>() * self.lanes as i64;
-        self.bind_scalar(op.result(0), b.local(ty.element().memory(MemoryKind::Buffer, &[size])));
+    pub fn variable(&mut self, b: Builder<'c>, op: qd::LocalOp<'c>) {
+        let ty = op.result().ty();
+        let size = ty.element_count() * self.lanes as i64;
+        self.bind_scalar(op.result(), b.local(ty.element().memory(MemoryKind::Buffer, &[size])));
     }
 
     /// Whether one scalar load or store does the work of all lanes.
@@ -29,14 +29,11 @@ impl<'c> Widener<'_, 'c> {
         let results = if access.is_atomic() {
             let offsets = stride.map_or(offset, |stride| self.ramp(b, offset, stride));
             self.lane_by_lane(b, op, &[&values[..], &[memory, offsets]].concat(), mask)
+        } else if let [value] = values[..] {
+            qd::MaskedStoreOp::create(b, value, memory, offset, self.explicit(b, mask)).set_stride(stride).results()
         } else {
-            b.op(if access.writes() { "qd.masked_store" } else { "qd.masked_load" })
-                .operands(&values)
-                .operands(&[memory, offset, self.explicit(b, mask)])
-                .int("stride", stride)
-                .results(&self.types(&op.results()))
-                .build()
-                .results()
+            let ty = op.result(0).ty().vector(self.lanes);
+            qd::MaskedLoadOp::create(b, ty, memory, offset, self.explicit(b, mask)).set_stride(stride).results()
         };
         self.bind(&op.results(), &results);
     }
@@ -48,18 +45,18 @@ impl<'c> Widener<'_, 'c> {
         if self.shapes.is_uniform(access.memory()) {
             return (offset, shape.stride());
         }
-        let first = b.apply_int("arith.muli", offset, self.lanes as i64);
+        let first = b.apply_int(OpKind::ArithMulI, offset, self.lanes as i64);
         if shape == Shape::Varying { (self.ramp(b, first, 1), None) } else { (first, Some(1)) }
     }
 
     /// Runs a scalar op for each active lane in turn, as lanes may collide.
     fn lane_by_lane(&self, b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>], mask: Mask<'c>) -> Vec<Value<'c>> {
-        let index = b.context().parse_type("index");
+        let index = b.context().index();
         let range = [0, self.lanes, 1].map(|bound| b.i32(bound as i64));
         let dynamic = b.context().i64s(&[Type::DYNAMIC]);
         let initial: Vec<_> = self.types(&op.results()).into_iter().map(|ty| b.int(ty, 0)).collect();
         b.for_loop(range, &initial, |b, lane, results| {
-            let lane = b.convert("arith.index_cast", lane, index);
+            let lane = b.convert(OpKind::ArithIndexCast, lane, index);
             let pick = |b: Builder<'c>, value: Value<'c>| match value.ty().lanes() {
                 None => value,
                 Some(_) => b

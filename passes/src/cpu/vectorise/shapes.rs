@@ -1,7 +1,10 @@
 //! How each value in a loop differs between neighbouring iterations.
 
-use qd_dialect::{Access, Block, Op, Value};
+use qd_dialect::OpKind::{ArithExtSI, ArithTruncI, QdAtomic, QdCompareSwap, QdLocal};
+use qd_dialect::{Access, Block, Op, TypedOp, Value, qd, scf};
 use rustc_hash::FxHashMap;
+
+use crate::analysis::affine::Affine;
 
 /// A shape describes the active lanes only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,11 +47,11 @@ pub struct Shapes<'c> {
 
 impl<'c> Shapes<'c> {
     /// Values carried by inner loops start as uniform, and sweeps demote them until nothing changes.
-    pub fn of(parallel: Op<'c>) -> Self {
-        let index = parallel.body(0).argument(0);
+    pub fn of(parallel: qd::ParallelOp<'c>) -> Self {
+        let index = parallel.indices()[0];
         let mut shapes = Self { shapes: FxHashMap::from_iter([(index, Linear(1))]), index, changed: true };
         while std::mem::take(&mut shapes.changed) {
-            shapes.visit(parallel.body(0));
+            shapes.visit(parallel.body());
         }
         shapes
     }
@@ -63,10 +66,11 @@ impl<'c> Shapes<'c> {
 
     /// Whether lanes may take different paths through an `scf.if`, `scf.for` or `scf.while`.
     pub fn diverges(&self, op: Op<'c>) -> bool {
-        let deciding = match op.name() {
-            "scf.if" => op.operands(),
-            "scf.for" => op.operands()[..3].to_vec(),
-            _ => vec![op.body(0).terminator().operand(0)],
+        let deciding = match op.typed() {
+            TypedOp::ScfIf(branch) => vec![branch.condition()],
+            TypedOp::ScfFor(counted) => vec![counted.lower_bound(), counted.upper_bound(), counted.step()],
+            TypedOp::ScfWhile(conditional) => vec![conditional.condition_op().condition()],
+            _ => Vec::new(),
         };
         !deciding.into_iter().all(|value| self.is_uniform(value))
     }
@@ -97,10 +101,10 @@ impl<'c> Shapes<'c> {
 
     fn visit(&mut self, block: Block<'c>) {
         for op in block.statements() {
-            match op.name() {
-                "scf.if" => self.visit_if(op),
-                "scf.for" => self.visit_for(op),
-                "scf.while" => self.visit_while(op),
+            match op.typed() {
+                TypedOp::ScfIf(_) => self.visit_if(op),
+                TypedOp::ScfFor(counted) => self.visit_for(counted),
+                TypedOp::ScfWhile(conditional) => self.visit_while(conditional),
                 _ => {
                     let shape = self.infer(op);
                     op.results().into_iter().for_each(|result| self.set(result, shape));
@@ -116,29 +120,28 @@ impl<'c> Shapes<'c> {
         }
     }
 
-    fn visit_for(&mut self, op: Op<'c>) {
-        let (body, operands) = (op.body(0), op.operands());
-        let arguments = body.arguments();
-        self.flow(&[operands[0], operands[2]], &[arguments[0]; 2], false);
-        self.flow(&operands[3..], &arguments[1..], false);
-        self.visit(body);
-        self.flow(&body.terminator().operands(), &arguments[1..], false);
-        self.flow(&arguments[1..], &op.results(), self.diverges(op));
+    fn visit_for(&mut self, op: scf::ForOp<'c>) {
+        let carried = op.iter_args();
+        self.flow(&[op.lower_bound(), op.step()], &[op.index(); 2], false);
+        self.flow(&op.init_args(), &carried, false);
+        self.visit(op.body());
+        self.flow(&op.body().terminator().operands(), &carried, false);
+        // Lanes that leave at different times see different values, even of what is uniform among those still inside.
+        self.flow(&carried, &op.results(), self.diverges(*op));
     }
 
-    fn visit_while(&mut self, op: Op<'c>) {
-        let (before, after) = (op.body(0), op.body(1));
-        let passed = before.terminator().operands().split_off(1);
-        self.flow(&op.operands(), &before.arguments(), false);
+    fn visit_while(&mut self, op: scf::WhileOp<'c>) {
+        let (before, after, passed) = (op.before(), op.after(), op.condition_op().args());
+        self.flow(&op.inits(), &before.arguments(), false);
         self.visit(before);
         self.flow(&passed, &after.arguments(), false);
         self.visit(after);
         self.flow(&after.terminator().operands(), &before.arguments(), false);
-        self.flow(&passed, &op.results(), self.diverges(op));
+        self.flow(&passed, &op.results(), self.diverges(*op));
     }
 
     fn infer(&self, op: Op<'c>) -> Shape {
-        if matches!(op.name(), "qd.local" | "qd.atomic" | "qd.compare_swap") {
+        if matches!(op.kind(), QdLocal | QdAtomic | QdCompareSwap) {
             return Varying;
         }
         if op.operands().into_iter().all(|operand| self.is_uniform(operand)) {
@@ -148,19 +151,13 @@ impl<'c> Shapes<'c> {
         if op.result_count() != 1 || !is_offset(op.result(0)) {
             return Varying;
         }
-        let stride = |position| self.get(op.operand(position)).stride();
-        let scaled = |position, factor: Option<i64>| stride(position)?.checked_mul(factor?);
-        Shape::with_stride(match op.name() {
-            "arith.addi" => stride(0).zip(stride(1)).map(|(left, right)| left + right),
-            "arith.subi" => stride(0).zip(stride(1)).map(|(left, right)| left - right),
-            "arith.muli" => scaled(0, op.operand(1).as_int()).or_else(|| scaled(1, op.operand(0).as_int())),
-            "arith.shli" => {
-                scaled(0, op.operand(1).as_int().filter(|bits| (0..16).contains(bits)).map(|bits| 1 << bits))
-            }
-            "arith.trunci" => stride(0),
+        let stride_of = |value| self.get(value).stride();
+        Shape::with_stride(match op.kind() {
+            ArithTruncI => stride_of(op.operand(0)),
             // Anything but the index itself might wrap around between two lanes.
-            "arith.extsi" if op.operand(0) == self.index => stride(0),
-            _ => None,
+            ArithExtSI if op.operand(0) == self.index => stride_of(self.index),
+            // A stride holds modulo the width of its integer, as an affine function does.
+            _ => Affine::of_op(op).and_then(|affine| affine.step(stride_of)),
         })
     }
 }

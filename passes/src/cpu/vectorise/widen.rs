@@ -3,7 +3,7 @@
 //! A varying value becomes a vector. A uniform or linear one stays a scalar, that of lane 0, and gets a vector only
 //! where one is needed. Code runs only when at least one lane is active, so a uniform op needs no mask.
 
-use qd_dialect::{Access, Block, Builder, Mapping, Op, Type, Update, Value};
+use qd_dialect::{Access, Block, Builder, Mapping, Compare, FastMath, Op, Type, TypedOp, Update, Value};
 use rustc_hash::FxHashMap;
 
 use super::shapes::{Shape, Shapes};
@@ -102,7 +102,7 @@ impl<'s, 'c> Widener<'s, 'c> {
     /// A mask of the first `count` lanes.
     pub fn first_lanes(&self, b: Builder<'c>, count: Value<'c>) -> Value<'c> {
         let count = self.broadcast(b, b.resize(count, 32, false));
-        b.compare(qd_dialect::Compare::Lt, b.constant(count.ty(), count.ty().lanes_attr(|lane| lane)), count)
+        b.compare(Compare::Lt, b.constant(count.ty(), count.ty().lanes_attr(|lane| lane)), count)
     }
 
     pub fn explicit(&self, b: Builder<'c>, mask: Mask<'c>) -> Value<'c> {
@@ -115,18 +115,18 @@ impl<'s, 'c> Widener<'s, 'c> {
     }
 
     pub fn any(&self, b: Builder<'c>, mask: Value<'c>) -> Value<'c> {
-        super::across_lanes(b, Update::Or, mask)
+        across_lanes(b, Update::Or, mask)
     }
 
     /// Rebuilds the statements of a block.
     pub fn block(&mut self, b: Builder<'c>, block: Block<'c>, mask: Mask<'c>) {
         for op in block.statements() {
             let b = b.located(op.location());
-            match op.name() {
-                "scf.if" => self.branch(b, op, mask),
-                "scf.for" => self.for_loop(b, op, mask),
-                "scf.while" => self.while_loop(b, op, mask),
-                "qd.local" => self.variable(b, op),
+            match op.typed() {
+                TypedOp::ScfIf(branch) => self.branch(b, branch, mask),
+                TypedOp::ScfFor(counted) => self.for_loop(b, counted, mask),
+                TypedOp::ScfWhile(conditional) => self.while_loop(b, conditional, mask),
+                TypedOp::QdLocal(local) => self.variable(b, local),
                 _ => match Access::of(op) {
                     Some(access) => self.access(b, access, mask),
                     None => self.arithmetic(b, op, mask),
@@ -141,10 +141,36 @@ impl<'s, 'c> Widener<'s, 'c> {
             return;
         }
         let mut operands = self.vectors(&op.operands());
+        // An inactive lane may hold a divisor that traps.
         if let Some(mask) = mask.filter(|_| cost::divides_integers(op)) {
             operands[1] = b.select(mask, operands[1], b.int(operands[1].ty(), 1));
         }
         let results = b.copy(op, &operands, &self.types(&op.results())).results();
         self.bind(&op.results(), &results);
     }
+}
+
+/// Combines the lanes of a vector.
+pub fn across_lanes<'c>(b: Builder<'c>, update: Update, vector: Value<'c>) -> Value<'c> {
+    let is_float = vector.ty().is_float();
+    let kind = match update {
+        Update::Add => "add",
+        Update::Mul => "mul",
+        Update::Min if is_float => "minnumf",
+        Update::Max if is_float => "maxnumf",
+        Update::Min => "minsi",
+        Update::Max => "maxsi",
+        Update::UnsignedMin => "minui",
+        Update::UnsignedMax => "maxui",
+        Update::And => "and",
+        Update::Or => "or",
+        Update::Xor => "xor",
+        Update::Exchange => unreachable!("the verifier refuses it"),
+    };
+    let context = b.context();
+    b.op("vector.reduction")
+        .operands(&[vector])
+        .attr("kind", context.parse_attr(&format!("#vector.kind<{kind}>")))
+        .attr("fastmath", is_float.then(|| context.fast_math_attr(FastMath::REASSOC)))
+        .value(vector.ty().element())
 }

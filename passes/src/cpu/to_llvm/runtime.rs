@@ -1,21 +1,23 @@
 //! Calls into the runtime: printing, failed checks and polls.
 
 use qd_abi::{arguments, control};
-use qd_dialect::{Block, Builder, Compare, Op, Type, Value};
+use qd_dialect::{Block, Builder, Compare, Op, Type, TypedOp, Value, func, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{address, allocate, branch, function_of, slot};
+use super::frame::{function_of, prologue, slot};
+use crate::llvm::{address, allocate, branch};
+use crate::support::checks::{report, site_of};
 
-pub struct Host<'c> {
+pub struct Runtime<'c> {
     module: Op<'c>,
     declared: FxHashSet<&'static str>,
     texts: usize,
     /// For each function, a block that returns at once, and room for the values of one message.
-    exits: FxHashMap<Op<'c>, Block<'c>>,
-    rooms: FxHashMap<(Op<'c>, usize), Value<'c>>,
+    exits: FxHashMap<func::FuncOp<'c>, Block<'c>>,
+    rooms: FxHashMap<(func::FuncOp<'c>, usize), Value<'c>>,
 }
 
-impl<'c> Host<'c> {
+impl<'c> Runtime<'c> {
     pub fn new(module: Op<'c>) -> Self {
         Self {
             module,
@@ -26,27 +28,27 @@ impl<'c> Host<'c> {
         }
     }
 
-    /// Replaces a `qd.print`, `qd.assert` or `qd.poll`.
-    pub fn lower(&mut self, op: Op<'c>) {
-        match op.name() {
-            "qd.print" => self.send(Builder::before(op), op, control::PRINT, op.str("message"), &op.operands()),
-            "qd.assert" => self.check(op),
-            _ => self.poll(op),
+    /// Builds what takes the place of a `qd.print`, `qd.assert` or `qd.poll`.
+    pub fn build_call_for(&mut self, op: Op<'c>) {
+        match op.typed() {
+            TypedOp::QdPrint(print) => self.send(Builder::before(op), op, control::PRINT, print.message(), &print.values()),
+            TypedOp::QdAssert(check) => self.check(check),
+            TypedOp::QdPoll(poll) => self.poll(op, poll.stack()),
+            _ => unreachable!("{} needs no runtime", op.name()),
         }
-        op.erase();
     }
 
-    fn check(&mut self, op: Op<'c>) {
-        let report = crate::common::report_of(op);
-        let (b, _) = rarely(op, Builder::before(op).invert(op.operand(0)));
-        self.send(b, op, control::FAIL, &report, &op.operands()[1..]);
-        b.op("cf.br").successors(&[self.exit(op)]).build();
+    fn check(&mut self, check: qd::AssertOp<'c>) {
+        let report = report(check.message(), site_of(check.location()));
+        let (b, _) = rarely(*check, Builder::before(check).invert(check.condition()));
+        self.send(b, *check, control::FAIL, &report, &check.values());
+        b.op("cf.br").successors(&[self.exit(*check)]).build();
     }
 
-    fn poll(&mut self, op: Op<'c>) {
+    fn poll(&mut self, op: Op<'c>, checks_stack: bool) {
         let b = Builder::before(op);
         let (word, record) = (b.context().int(32), slot(b, op, arguments::CONTROL, b.context().pointer()));
-        let (function, wanted) = match op.has("stack") {
+        let (function, wanted) = match checks_stack {
             true => (control::POLL_STACK, b.bool(true)),
             false => {
                 let attention = b.op("llvm.load").operands(&[record]).flag("volatile_", true).value(word);
@@ -62,8 +64,7 @@ impl<'c> Host<'c> {
         let function = function_of(user);
         *self.exits.entry(function).or_insert_with(|| {
             let b = Builder::at_end(function.region(0).add_block(&[]), function.location());
-            let results = function.type_attr("function_type").results();
-            b.emit("func.return", &results.into_iter().map(|ty| b.int(ty, 0)).collect::<Vec<_>>());
+            func::ReturnOp::create(b, &function.return_types().into_iter().map(|ty| b.int(ty, 0)).collect::<Vec<_>>());
             b.block()
         })
     }
@@ -74,7 +75,7 @@ impl<'c> Host<'c> {
         name: &'static str,
         arguments: &[Value<'c>],
         results: &[Type<'c>],
-    ) -> Op<'c> {
+    ) -> func::CallOp<'c> {
         if self.declared.insert(name) {
             let inputs: Vec<_> = arguments.iter().map(|value| value.ty()).collect();
             b.append_to(self.module.body(0)).declare_function(name, &inputs, results);
@@ -85,9 +86,9 @@ impl<'c> Host<'c> {
     fn send(&mut self, b: Builder<'c>, user: Op<'c>, function: &'static str, text: &str, values: &[Value<'c>]) {
         let context = b.context();
         let (word, count) = (context.int(64), values.len());
-        let room = *self.rooms.entry((function_of(user), count)).or_insert_with(|| allocate(user, word, count as i64));
+        let room = *self.rooms.entry((function_of(user), count)).or_insert_with(|| allocate(prologue(user), word, count as i64, 0));
         for (position, &value) in values.iter().enumerate() {
-            let bits = b.resize(b.convert("arith.bitcast", value, context.int(value.ty().bits())), 64, false);
+            let bits = b.resize(b.bitcast(value, context.int(value.ty().bits())), 64, false);
             b.emit("llvm.store", &[bits, address(b, room, b.i32(position as i64), word)]);
         }
         let record = slot(b, user, arguments::CONTROL, context.pointer());

@@ -1,0 +1,46 @@
+//! Every number of the cost model.
+//!
+//! A cost is in *simple instructions*: the time that one addition, load or store takes when several run at once. The
+//! model only has to rank alternatives that differ by half or more, so the numbers are round.
+
+// Scalar ops.
+
+/// A load, an operation and a store, by count.
+pub const PLAIN_UPDATE: u64 = 3;
+/// An atomic update of a line that no other core wants. It drains the pipeline.
+pub const ATOMIC: u64 = 60;
+/// A quotient or a square root of floats.
+pub const FLOAT_DIVISION: u64 = 4;
+/// A quotient or a remainder of integers, by a value that is not constant.
+pub const INTEGER_DIVISION: u64 = 10;
+/// A call of a function such as `sinf` in the C library.
+pub const LIBRARY_CALL: u64 = 30;
+/// The test and the jump of a branch or of one iteration of a loop, by count.
+pub const CONTROL: f64 = 2.0;
+
+// Vector ops, for each lane.
+
+/// A load from an address of the lane's own.
+pub const GATHER: f64 = 1.5;
+/// A store to an address of the lane's own.
+pub const SCATTER: f64 = 2.0;
+/// On top of an op that runs lane by lane: extracting its operand and inserting its result, by count.
+pub const EXTRACT_AND_INSERT: f64 = 2.0;
+/// On top of an atomic: extracting its mask bit, its value and its offset, and branching, by count.
+pub const ATOMIC_LANE: f64 = 4.0;
+
+// Vector ops, for each register.
+
+/// An interleaved access costs its stride in loads and shuffles. Neighbouring components share those, hence a cap.
+pub const DEAREST_INTERLEAVED_ACCESS: i64 = 8;
+
+// Assumptions about what is not known until run time. These are guesses, which no measurement could settle.
+
+/// The share of a branch's two sides that one scalar iteration runs: a little over half.
+pub const SHARE_OF_BRANCH: f64 = 0.6;
+/// The iterations of an inner loop whose count is unknown.
+pub const USUAL_TRIPS: u64 = 16;
+/// The factor by which a loop takes more iterations when its lanes wait for the slowest.
+pub const DIVERGENCE: f64 = 1.5;
+/// The factor by which an inner loop that LLVM vectorises falls short of using all lanes, as it has to sum them up.
+pub const INNER_VECTOR_LOSS: f64 = 2.0;
