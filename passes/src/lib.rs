@@ -18,7 +18,6 @@ mod autodiff;
 mod cpu;
 mod gpu;
 mod layout;
-#[allow(unsafe_code)]
 mod llvm;
 mod pipeline;
 mod support;

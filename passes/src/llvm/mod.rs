@@ -1,32 +1,28 @@
 //! What the targets that go through LLVM have in common: the CPU, CUDA and AMD.
 
 pub mod access;
-pub mod code;
-pub mod function;
-mod masks;
+#[allow(unsafe_code)]
+mod sys;
 
 use qd_dialect::{Block, Builder, Op, Type, Value};
+pub use sys::{Family, Frame, Function, Machine, Unit, host_cpu_features, host_cpu_name, load_vector_math_with};
 
 /// Room on the stack, in an address space, reserved where the builder is.
 pub fn allocate<'c>(b: Builder<'c>, element: Type<'c>, count: i64, space: u32) -> Value<'c> {
     let room = b.op("llvm.alloca").operands(&[b.i64(count)]).attr("elem_type", element.attr());
-    generic(b, room.value(pointer_to(b, space)))
+    generic(b, room.value(b.context().pointer_in(space)))
 }
 
 /// The memory of a `qd.local`: reserved where `start` is, and zeroed where the op is.
 pub fn variable<'c>(start: Builder<'c>, op: Op<'c>, space: u32) -> Value<'c> {
     let (b, ty) = (Builder::before(op), op.result(0).ty());
-    let count = ty.shape().iter().product();
+    let count = ty.element_count();
     let room = allocate(start, ty.element(), count, space);
     b.op("llvm.intr.memset")
         .operands(&[room, b.int(b.context().int(8), 0), b.i64(count * ty.bytes())])
         .attr("isVolatile", b.context().int(1).int_attr(0))
         .build();
     room
-}
-
-pub fn pointer_to(b: Builder, space: u32) -> Type {
-    if space == 0 { b.context().pointer() } else { b.context().parse_type(&format!("!llvm.ptr<{space}>")) }
 }
 
 /// A pointer without its address space. LLVM finds that again for each access.

@@ -7,15 +7,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMLinkage};
 
-/// Walks one of LLVM's linked lists.
-///
-/// # Safety
-/// `first` must be null or an item that `next` takes, and no item may be deleted during the walk.
-pub unsafe fn chain<T>(first: *mut T, next: unsafe extern "C" fn(*mut T) -> *mut T) -> impl Iterator<Item = *mut T> {
-    let present = |item: *mut T| (!item.is_null()).then_some(item);
-    // SAFETY: the item is not null, and the caller vouches for the rest.
-    std::iter::successors(present(first), move |&item| present(unsafe { next(item) }))
-}
+use super::chain;
 
 #[derive(Clone, Copy)]
 pub struct Function<'u>(LLVMValueRef, PhantomData<&'u ()>);

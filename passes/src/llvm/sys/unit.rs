@@ -1,7 +1,7 @@
 //! An LLVM module and its way to machine code, through LLVM's C API.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
 use anyhow::{Result, bail, ensure};
@@ -15,18 +15,9 @@ use llvm_sys::{LLVMDiagnosticSeverity, LLVMLinkage, LLVMModuleFlagBehavior, LLVM
 use llvm_sys::{bit_reader, bit_writer, linker};
 use qd_dialect::Module;
 
-use super::function::{Function, chain};
-
-/// # Safety
-/// `message` must be a string that LLVM made for `LLVMDisposeMessage`. This frees it.
-pub unsafe fn take_message(message: *mut c_char) -> String {
-    // SAFETY: such a string ends in a zero, and is copied before it is freed.
-    unsafe {
-        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
-        LLVMDisposeMessage(message);
-        text
-    }
-}
+use super::function::Function;
+use super::targets::Machine;
+use super::{chain, take_message};
 
 /// # Safety
 /// The caller must own `buffer`. This frees it.
@@ -37,13 +28,6 @@ unsafe fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
         LLVMDisposeMemoryBuffer(buffer);
         bytes
     }
-}
-
-/// A processor, as LLVM spells it. Its target must be initialised.
-pub struct Machine<'a> {
-    pub triple: &'a str,
-    pub name: &'a str,
-    pub features: &'a str,
 }
 
 /// An LLVM module in a context of its own, and the machine that it is for.
@@ -89,8 +73,9 @@ extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, collected: *mut c_void)
 impl Unit {
     fn empty(machine: &Machine) -> Result<Self> {
         let (triple, name, features) =
-            (CString::new(machine.triple)?, CString::new(machine.name)?, CString::new(machine.features)?);
+            (CString::new(machine.family.triple())?, CString::new(machine.name)?, CString::new(machine.features)?);
         let (mut target, mut message) = (null_mut(), null_mut());
+        machine.family.register();
         // SAFETY: the strings end in a zero. A failed look-up sets the message, and any other the target. The box keeps
         // its address, and is dropped after the context.
         unsafe {
@@ -119,7 +104,10 @@ impl Unit {
         module.top().set_attr("llvm.data_layout", module.top().context().string(unit.layout().to_str()?));
         // SAFETY: the context is live, and the new module is in it.
         unsafe {
-            unit.module = module.translate(unit.context.cast())?.cast();
+            unit.module = module.raw().translate(unit.context.cast()).cast();
+            if unit.module.is_null() {
+                return Err(module.failure());
+            }
             unit.claim(unit.module);
         }
         Ok(unit)
@@ -316,9 +304,12 @@ impl Drop for Unit {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::llvm::Family;
+
+    const HOST: Machine = Machine { family: Family::Host, name: "", features: "" };
 
     fn unit(text: &str) -> Unit {
-        Unit::translate(&Module::parse(text).unwrap(), &crate::cpu::target::machine(&crate::host(1, 32))).unwrap()
+        Unit::translate(&Module::parse(text).unwrap(), &HOST).unwrap()
     }
 
     const CALLER: &str = "llvm.func @wanted()  llvm.func @caller() { llvm.call @wanted() : () -> ()  llvm.return }";
@@ -352,6 +343,6 @@ mod tests {
         assert!(unit.link(b"this is not bitcode!").unwrap_err().to_string().contains("bitcode"));
         assert!(unit.optimise("no-such-pass").unwrap_err().to_string().contains("no-such-pass"));
         assert_eq!(unit.define_constant("real", 1).unwrap_err().to_string(), "real is not an integer");
-        assert!(Unit::parse(b"", &Machine { triple: "nothing", name: "", features: "" }).is_err());
+        assert!(Unit::parse(b"", &HOST).is_err());
     }
 }

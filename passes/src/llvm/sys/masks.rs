@@ -17,7 +17,7 @@ use llvm_sys::prelude::*;
 use llvm_sys::{LLVMIntPredicate, LLVMTypeKind};
 use rustc_hash::FxHashMap;
 
-use super::function::chain;
+use super::chain;
 
 /// LLVM already keeps a shorter mask in lanes of 32 bits or more.
 const FEWEST_LANES: u32 = 8;

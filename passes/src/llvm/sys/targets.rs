@@ -1,0 +1,93 @@
+//! LLVM's code generators, and what the host has.
+
+use std::ffi::CStr;
+use std::sync::Once;
+
+use llvm_sys::target::*;
+use llvm_sys::target_machine::{LLVMGetDefaultTargetTriple, LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
+
+use super::take_message;
+
+/// A processor, as LLVM spells it.
+pub struct Machine<'a> {
+    pub family: Family,
+    pub name: &'a str,
+    pub features: &'a str,
+}
+
+/// The processors that one of LLVM's code generators serves.
+#[derive(Clone, Copy)]
+pub enum Family {
+    Host,
+    Nvptx,
+    Amdgpu,
+}
+
+/// The functions that register a code generator.
+type Registration = [unsafe extern "C" fn(); 4];
+
+#[cfg(target_arch = "x86_64")]
+const HOST: Registration =
+    [LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter];
+#[cfg(target_arch = "aarch64")]
+const HOST: Registration = [
+    LLVMInitializeAArch64TargetInfo,
+    LLVMInitializeAArch64Target,
+    LLVMInitializeAArch64TargetMC,
+    LLVMInitializeAArch64AsmPrinter,
+];
+const NVPTX: Registration = [
+    LLVMInitializeNVPTXTargetInfo,
+    LLVMInitializeNVPTXTarget,
+    LLVMInitializeNVPTXTargetMC,
+    LLVMInitializeNVPTXAsmPrinter,
+];
+const AMDGPU: Registration = [
+    LLVMInitializeAMDGPUTargetInfo,
+    LLVMInitializeAMDGPUTarget,
+    LLVMInitializeAMDGPUTargetMC,
+    LLVMInitializeAMDGPUAsmPrinter,
+];
+
+impl Family {
+    pub(super) fn triple(self) -> String {
+        match self {
+            // SAFETY: the string is new.
+            Self::Host => unsafe { take_message(LLVMGetDefaultTargetTriple()) },
+            Self::Nvptx => "nvptx64-nvidia-cuda".to_owned(),
+            Self::Amdgpu => "amdgcn-amd-amdhsa".to_owned(),
+        }
+    }
+
+    /// Registers the code generator, unless that is done.
+    pub(super) fn register(self) {
+        static DONE: [Once; 3] = [const { Once::new() }; 3];
+        let steps = match self {
+            Self::Host => HOST,
+            Self::Nvptx => NVPTX,
+            Self::Amdgpu => AMDGPU,
+        };
+        // SAFETY: they have no preconditions.
+        DONE[self as usize].call_once(|| steps.into_iter().for_each(|step| unsafe { step() }));
+    }
+}
+
+pub fn host_cpu_name() -> String {
+    // SAFETY: the string is new.
+    unsafe { take_message(LLVMGetHostCPUName()) }
+}
+
+/// Such as `+avx2,-avx512f`.
+pub fn host_cpu_features() -> String {
+    // SAFETY: the string is new.
+    unsafe { take_message(LLVMGetHostCPUFeatures()) }
+}
+
+/// Whether the C library's vector functions include `symbol`. They stay loaded, for kernels to link against.
+pub fn load_vector_math_with(symbol: &CStr) -> bool {
+    // SAFETY: both names end in a zero, and the library is part of the C library, so loading it is harmless.
+    unsafe {
+        let library = libc::dlopen(qd_abi::VECTOR_MATH_LIBRARY.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL);
+        !library.is_null() && !libc::dlsym(library, symbol.as_ptr()).is_null()
+    }
+}
