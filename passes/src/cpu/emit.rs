@@ -8,8 +8,7 @@ use qd_abi::{Artefact, Frames, Task, control};
 use qd_dialect::Module;
 
 use super::host::machine;
-use crate::llvm::code::{Frame, Unit};
-use crate::llvm::function::Function;
+use crate::llvm::{Frame, Function, Unit};
 use crate::support::{Options, worker};
 
 /// What is left to do after the MLIR passes. `default<O2>` takes several times as long, for no faster code.
