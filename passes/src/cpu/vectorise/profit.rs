@@ -84,10 +84,10 @@ fn is_polynomial_step(op: Op) -> bool {
 }
 
 /// Whether LLVM will vectorise a loop by itself: it has no branches, and reads along its arrays.
-fn llvm_will_vectorise(counted: scf::ForOp) -> bool {
-    let step_of = |value: Value| if value == counted.index() { Some(1) } else { (!value.is_inside(*counted)).then_some(0) };
+fn llvm_will_vectorise<'c>(counted: scf::ForOp<'c>) -> bool {
+    let step_of = |value: Value<'c>| if value == counted.index() { Some(1) } else { (!value.is_inside(*counted)).then_some(0) };
     let walks = |offset| step_of(offset).is_some() || Affine::of_value(offset).and_then(|sum| sum.step(step_of)) == Some(1);
-    let is_simple = |inner: Op| match Access::of(inner) {
+    let is_simple = |inner: Op<'c>| match Access::of(inner) {
         Some(access) => !access.writes() && walks(access.indices()[0]),
         None => inner.region_count() == 0 && !cost::calls_libm(inner),
     };
