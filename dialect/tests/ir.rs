@@ -2,8 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use qd_dialect::OpKind::{self, *};
 use qd_dialect::{
-    Builder, Frame, Mapping, MemoryKind, Module, Op, Pass, PassResult, Type, panic_message, register_pass,
+    Builder, Frame, Mapping, MemoryKind, Module, Op, Pass, PassResult, Type, func, panic_message,
 };
 
 const SUM: &str = "
@@ -22,13 +23,14 @@ fn sum() -> Module {
     Module::parse(SUM).unwrap()
 }
 
-fn only<'c>(module: &'c Module, name: &str) -> Op<'c> {
-    let [op] = module.top().find(name)[..] else { panic!("not one {name} in {}", module.top()) };
+fn only(module: &Module, kind: OpKind) -> Op<'_> {
+    let found: Vec<_> = module.top().descendants().into_iter().filter(|op| op.is(kind)).collect();
+    let [op] = found[..] else { panic!("not one {kind:?} in {}", module.top()) };
     op
 }
 
-fn names(ops: Vec<Op<'_>>) -> Vec<&str> {
-    ops.into_iter().map(Op::name).collect()
+fn kinds(ops: Vec<Op>) -> Vec<OpKind> {
+    ops.into_iter().map(Op::kind).collect()
 }
 
 #[track_caller]
@@ -42,11 +44,11 @@ fn built_ir_is_what_the_parser_makes() {
     let module = Module::empty();
     let (top, int) = (module.top(), module.top().context().int(32));
     let b = Builder::at_end(top.body(0), top.location());
-    let body = b.function("sum", &[int], &[int], true).body(0);
+    let body = b.function("sum", &[int], &[int], true).entry();
     let (b, n) = (b.append_to(body), body.argument(0));
     let (zero, one) = (b.i32(0), b.i32(1));
     let total = b.for_loop([zero, n, one], &[zero], |b, _, so_far| vec![b.add(so_far[0], b.mul(n, n))]);
-    b.emit("func.return", &total);
+    func::ReturnOp::create(b, &total);
     module.verify().unwrap();
     assert_eq!(module.print(false), sum().print(false));
 }
@@ -85,7 +87,7 @@ fn types_and_attributes_are_read_only_as_what_they_are() {
 #[test]
 fn a_clone_uses_mapped_values_and_outlives_its_original() {
     let module = sum();
-    let (original, context) = (only(&module, "scf.for"), module.top().context());
+    let (original, context) = (only(&module, ScfFor), module.top().context());
     let frames = ["caller", "callee"].map(|function| Frame { function, file: "sim.py", line: 3, column: 4 });
     original.set_location(context.location(frames[1]));
     let b = Builder::before(original);
@@ -94,62 +96,62 @@ fn a_clone_uses_mapped_values_and_outlives_its_original() {
     let clone = mapping.clone_op(b, original);
     original.replace_with(&mapping.get_all(&original.results()));
     module.verify().unwrap();
-    assert_eq!(only(&module, "scf.for"), clone);
-    assert_eq!(only(&module, "arith.muli").operands(), [seven, seven]);
+    assert_eq!(only(&module, ScfFor), clone);
+    assert_eq!(only(&module, ArithMulI).operands(), [seven, seven]);
     assert_eq!(clone.location().frames(), frames);
 }
 
 #[test]
 fn a_moved_op_keeps_its_users() {
     let module = sum();
-    let (repeat, square) = (only(&module, "scf.for"), only(&module, "arith.muli"));
+    let (repeat, square) = (only(&module, ScfFor), only(&module, ArithMulI));
     Builder::before(repeat).take(square);
     module.verify().unwrap();
     assert_eq!((square.next(), square.is_inside(repeat)), (Some(repeat), false));
-    assert_eq!(square.result(0).uses(), [(only(&module, "arith.addi"), 1)]);
+    assert_eq!(square.result(0).uses(), [(only(&module, ArithAddI), 1)]);
 }
 
 #[test]
 fn an_extended_op_takes_over_its_body() {
     let module = sum();
-    let (old, sum) = (only(&module, "scf.for"), only(&module, "arith.addi"));
+    let (old, sum) = (only(&module, ScfFor), only(&module, ArithAddI));
     let start = Builder::before(old).i64(5);
     let new = old.extend(&[start], &[start.ty()]);
     new.body(0).terminator().add_operands(&[new.body(0).add_argument(start.ty())]);
     module.verify().unwrap();
     assert_eq!((sum.parent(), old.blocks().count()), (Some(new), 0));
-    assert_eq!(only(&module, "func.return").operands(), [new.result(0)]);
+    assert_eq!(only(&module, FuncReturn).operands(), [new.result(0)]);
 }
 
 #[test]
 fn a_split_block_ends_where_the_new_one_starts() {
     let module = sum();
-    let first = only(&module, "func.func").body(0);
-    let rest = only(&module, "scf.for").split_block();
-    Builder::at_end(first, module.top().location()).op("func.return").operands(&[first.argument(0)]).build();
-    assert_eq!(names(first.ops()), ["arith.constant", "arith.constant", "func.return"]);
-    assert_eq!(names(rest.ops()), ["scf.for", "func.return"]);
+    let first = only(&module, FuncFunc).body(0);
+    let rest = only(&module, ScfFor).split_block();
+    func::ReturnOp::create(Builder::at_end(first, module.top().location()), &[first.argument(0)]);
+    assert_eq!(kinds(first.ops()), [ArithConstant, ArithConstant, FuncReturn]);
+    assert_eq!(kinds(rest.ops()), [ScfFor, FuncReturn]);
     assert!(first.region().blocks().eq([first, rest]));
 }
 
 #[test]
 fn handles_into_an_erased_op_stay_valid() {
     let mut module = sum();
-    let (repeat, square) = (only(&module, "scf.for"), only(&module, "arith.muli"));
+    let (repeat, square) = (only(&module, ScfFor), only(&module, ArithMulI));
     let n = repeat.operand(1);
     repeat.replace_with(&[n]);
-    assert_eq!((repeat.name(), repeat.parent(), square.parent()), ("scf.for", None, Some(repeat)));
-    assert_eq!(n.uses(), [(only(&module, "func.return"), 0)]);
+    assert_eq!((repeat.kind(), repeat.parent(), square.parent()), (ScfFor, None, Some(repeat)));
+    assert_eq!(n.uses(), [(only(&module, FuncReturn), 0)]);
     square.erase();
     module.run("cse", true).unwrap();
-    assert_eq!(names(module.top().descendants()), ["func.func", "func.return"]);
+    assert_eq!(kinds(module.top().descendants()), [FuncFunc, FuncReturn]);
 }
 
 #[test]
 fn a_module_that_still_uses_an_erased_op_fails_to_verify_and_can_be_dropped() {
     let mut module = sum();
-    let (repeat, end) = (only(&module, "scf.for"), only(&module, "func.return"));
-    end.set_operand(0, only(&module, "arith.muli").result(0));
+    let (repeat, end) = (only(&module, ScfFor), only(&module, FuncReturn));
+    end.set_operand(0, only(&module, ArithMulI).result(0));
     repeat.erase();
     module.run("", false).unwrap();
     assert!(module.verify().unwrap_err().to_string().contains("null operand"));
@@ -158,17 +160,17 @@ fn a_module_that_still_uses_an_erased_op_fails_to_verify_and_can_be_dropped() {
 #[test]
 fn modules_free_only_their_own_erased_ops() {
     let (kept, dropped) = (sum(), sum());
-    let erased = only(&kept, "func.func");
+    let erased = only(&kept, FuncFunc);
     erased.erase();
-    only(&dropped, "func.func").erase();
+    only(&dropped, FuncFunc).erase();
     drop(dropped);
-    assert_eq!((erased.str("sym_name"), erased.descendants().len()), ("sum", 7));
+    assert_eq!((erased.dyn_cast().map(func::FuncOp::sym_name), erased.descendants().len()), (Some("sum"), 7));
 }
 
 #[test]
 fn misuse_panics_and_leaves_the_module_whole() {
     let module = sum();
-    let (repeat, square) = (only(&module, "scf.for"), only(&module, "arith.muli"));
+    let (repeat, square) = (only(&module, ScfFor), only(&module, ArithMulI));
     let (b, int) = (Builder::before(repeat), square.result(0).ty());
     assert_panics("no item 2 among 2", || square.operand(2));
     assert_panics("erasing a used", || square.erase());
@@ -194,7 +196,7 @@ fn a_pass_that_panics_after_erasing_is_an_error() {
         module.body(0).terminator().erase();
         panic!("on purpose")
     }
-    register_pass(Pass { name: "give-up", summary: "", run });
+    Pass::new("give-up", "", run).register();
     let mut module = sum();
     assert!(module.run("give-up", true).unwrap_err().to_string().contains("internal error in give-up: on purpose"));
     assert!(module.top().descendants().is_empty());

@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{expects parent op 'qd.kernel'}}
+// expected-error @below {{expects parent op to be one of 'qd.kernel, qd.repeat, qd.concurrent'}}
 qd.task {
 }
 

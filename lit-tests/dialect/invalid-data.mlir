@@ -103,3 +103,11 @@ func.func @f() {
   %0 = qd.local : !qd.buffer<?xf32>
   return
 }
+
+// -----
+
+func.func @f(%grid: !qd.ndarray<?x?xf32>, %n: i32) {
+  // expected-error @+1 {{needs an array with one axis}}
+  %view = qd.view %grid from %n size %n : !qd.ndarray<?x?xf32>
+  return
+}

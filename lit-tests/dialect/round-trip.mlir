@@ -21,9 +21,9 @@ qd.tree slot 10 bytes 128 {
 
 // CHECK-LABEL: @data
 func.func @data() {
-  // CHECK: %0 = qd.get @grid : !qd.ndarray<?x?x3xf16>
+  // CHECK: %grid = qd.get @grid : !qd.ndarray<?x?x3xf16>
   %0 = qd.get @grid : !qd.ndarray<?x?x3xf16>
-  // CHECK: qd.extent %0[1] : !qd.ndarray<?x?x3xf16>
+  // CHECK: qd.extent %grid[1] : !qd.ndarray<?x?x3xf16>
   %1 = qd.extent %0[1] : !qd.ndarray<?x?x3xf16>
   // CHECK: qd.local : !qd.local<i1>
   %2 = qd.local : !qd.local<i1>
@@ -31,6 +31,45 @@ func.func @data() {
   %3 = qd.scratch 16 : !qd.local<2x3xi8>
   // CHECK: qd.slot 4 : !qd.buffer<?xf16>
   %4 = qd.slot 4 : !qd.buffer<?xf16>
+  // CHECK: %speed = qd.local "speed" : !qd.local<f32>
+  %5 = qd.local "speed" : !qd.local<f32>
+  return
+}
+
+// CHECK-LABEL: @ranges
+func.func @ranges(%arg0: !qd.ndarray<?x3xf32>, %arg1: i32, %arg2: i64) {
+  // CHECK: qd.view %arg0 from %arg1 size %arg1 : !qd.ndarray<?x3xf32>
+  %0 = qd.view %arg0 from %arg1 size %arg1 : !qd.ndarray<?x3xf32>
+  // CHECK: qd.at_address %arg2 : !qd.buffer<?xi8>
+  %1 = qd.at_address %arg2 : !qd.buffer<?xi8>
+  return
+}
+
+// CHECK-LABEL: @derivatives
+func.func @derivatives(%arg0: !qd.field<4xf32>, %arg1: f32) {
+  // CHECK: qd.detach %arg1 : f32
+  %0 = qd.detach %arg1 : f32
+  // CHECK: qd.stop_grad %arg0 : !qd.field<4xf32>
+  qd.stop_grad %arg0 : !qd.field<4xf32>
+  return
+}
+
+// CHECK-LABEL: @threads
+func.func @threads(%arg0: i1) {
+  // CHECK-NEXT: %0 = qd.thread_index subgroup
+  // CHECK-NEXT: qd.shared at 64 : !qd.local<8xf32>
+  // CHECK-NEXT: qd.barrier block
+  // CHECK-NEXT: qd.fence device
+  // CHECK-NEXT: qd.shuffle %0 from %0
+  // CHECK-NEXT: qd.ballot %arg0
+  // CHECK-NEXT: qd.exit
+  %0 = qd.thread_index subgroup
+  %1 = qd.shared at 64 : !qd.local<8xf32>
+  qd.barrier block
+  qd.fence device
+  %2 = qd.shuffle %0 from %0
+  %3 = qd.ballot %arg0
+  qd.exit
   return
 }
 
@@ -97,13 +136,4 @@ func.func @loops(%arg0: i32, %arg1: i64, %arg2: i1, %arg3: f32) {
     qd.yield %arg3, %j : f32, i64
   }
   return
-}
-
-// CHECK: qd.kernel @k scratch 24 {
-// CHECK-NEXT: qd.task disjoint {
-// CHECK: qd.dispatch @host count @data cost 7 disjoint
-qd.kernel @k scratch 24 {
-  qd.task disjoint {
-  }
-  qd.dispatch @host count @data cost 7 disjoint
 }

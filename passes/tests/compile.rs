@@ -2,10 +2,10 @@
 
 use qd_abi::Executable;
 use qd_dialect::Module;
-use qd_passes::{Options, compile, host, inspect, stages};
+use qd_passes::{FRONTEND, Options, compile, host, inspect, stages};
 
 fn kernel() -> Module {
-    Module::parse(include_str!("../../lit-tests/pipeline/every-op.mlir")).unwrap()
+    qd_passes::parse(include_str!("../../lit-tests/pipeline/every-op.mlir")).unwrap()
 }
 
 fn options(threads: usize) -> Options {
@@ -15,7 +15,7 @@ fn options(threads: usize) -> Options {
 #[test]
 fn an_artefact_lists_its_tasks_and_holds_their_code() {
     for threads in [1, 4] {
-        let Executable::Cpu(artefact) = compile(kernel(), &options(threads), &mut |_, _| {}).unwrap() else {
+        let Executable::Cpu(artefact) = compile(kernel(), FRONTEND, &options(threads), &mut |_, _| {}).unwrap() else {
             panic!("for a GPU")
         };
         let tasks: Vec<_> = artefact.tasks.iter().map(|task| (task.run.as_str(), task.count.is_some())).collect();

@@ -8,5 +8,5 @@ mod verify_stage;
 
 pub use driver::{compile, derive, inspect, parse, reports_locations, stages};
 pub use opt::opt_main;
-pub use registry::all_passes;
+pub use registry::{all_passes, pipeline_flags};
 pub use verify_stage::FRONTEND;

@@ -49,7 +49,7 @@ fn help() -> String {
     lines.push("\nSTAGES, each with its passes in order".to_owned());
     let mut described = Vec::new();
     for stage in all_stages() {
-        lines.push(row(2, &format!("--qd-stage-{}", stage.name), stage.summary));
+        lines.push(row(2, &format!("--{}", stage.flag()), stage.summary));
         for step in stage.steps() {
             lines.extend(describe_step(step, described.contains(&step.name)));
             described.push(step.name);

@@ -24,6 +24,11 @@ pub fn all_passes() -> Vec<&'static Pass> {
     passes
 }
 
+/// The name of each stage and each pipeline in `qd-opt`.
+pub fn pipeline_flags() -> Vec<String> {
+    all_stages().into_iter().map(Stage::flag).chain(all_pipelines().map(|pipeline| pipeline.flag())).collect()
+}
+
 /// A stage as `--pass-pipeline` takes it.
 pub fn text_of(stage: &Stage, optimise: bool, verify: bool) -> String {
     let steps = stage.steps().filter(|step| optimise || !step.is_optional).map(|step| step.text());
@@ -35,7 +40,7 @@ pub fn register() {
     ONCE.call_once(|| {
         all_passes().into_iter().for_each(|pass| pass.register());
         for stage in all_stages() {
-            register_pipeline(&format!("qd-stage-{}", stage.name), stage.summary, &text_of(stage, true, true));
+            register_pipeline(&stage.flag(), stage.summary, &text_of(stage, true, true));
         }
         for pipeline in all_pipelines() {
             let passes = pipeline.stages.map(|stage| text_of(stage, true, true)).join(",");

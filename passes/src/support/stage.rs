@@ -13,6 +13,10 @@ pub struct Stage {
 }
 
 impl Stage {
+    pub fn flag(&self) -> String {
+        format!("qd-stage-{}", self.name)
+    }
+
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         self.steps.iter().flat_map(|group| group.iter().copied())
     }

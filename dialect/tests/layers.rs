@@ -1,0 +1,15 @@
+//! The modules of this crate, lowest first.
+
+fn source() -> qd_layers::Crate {
+    qd_layers::Crate::read(env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn modules_use_only_lower_layers() {
+    source().assert_layers("crate", "sys < builtin < builder < mapping | ods < build | pass < module | ops");
+}
+
+#[test]
+fn unsafe_code_is_only_in_sys_modules() {
+    source().assert_unsafe_only_in_sys();
+}

@@ -1,0 +1,22 @@
+//! The modules of this crate, lowest first.
+
+fn source() -> qd_layers::Crate {
+    qd_layers::Crate::read(env!("CARGO_MANIFEST_DIR"))
+}
+
+#[test]
+fn modules_use_only_lower_layers() {
+    let source = source();
+    source.assert_layers("crate", "support < analysis < transforms | layout | autodiff < llvm < cpu | gpu < pipeline");
+    source.assert_layers(
+        "crate::cpu",
+        "cost | host | interface | lower_simt | expand_math | vector_math | to_llvm \
+         < emit | insert_polls | outline_tasks | reassociate_sums | serialise | split_ranges | vectorise < stages",
+    );
+    source.assert_layers("crate::pipeline", "stages < verify_stage < registry < driver | opt");
+}
+
+#[test]
+fn unsafe_code_is_only_in_sys_modules() {
+    source().assert_unsafe_only_in_sys();
+}
