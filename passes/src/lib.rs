@@ -24,10 +24,9 @@ mod pipeline;
 mod support;
 mod transforms;
 
-pub use autodiff::{Derivation, PARTNER, TAPE_SLOT, tape_slot};
+pub use autodiff::{Derivation, tape_slot};
 pub use cpu::host;
 pub use gpu::search_packages_in;
-pub use layout::{CELLS, VISITS};
 pub use pipeline::{FRONTEND, all_passes, compile, derive, inspect, opt_main, parse, reports_locations, stages};
 pub use support::checks::{check, check_indices};
 pub use support::{Options, worker};

@@ -1,12 +1,14 @@
 //! Computing values of the original kernel again, with only the ops that they depend on.
 //!
-//! A replay writes tables and variables, but no array. It reads arrays as they are now.
+//! A replay writes tables and variables, but no array. It reads arrays as they are now, which is right only if
+//! nothing has overwritten what the original read. So it notes those reads, for [`hazards`](super::hazards) to check.
 
-use qd_dialect::{Access, Block, Builder, Mapping, Op, PassResult, Value};
+use qd_dialect::OpKind::*;
+use qd_dialect::{Access, Block, Builder, Mapping, Op, PassResult, TypedOp, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::is_local;
-use crate::common::links::links;
+use super::variables::is_local;
+use crate::support::region_edges::region_edges;
 
 pub struct Replay<'c> {
     original: Op<'c>,
@@ -27,19 +29,38 @@ pub struct Slice<'c> {
 
 /// The values that decide whether, and how often, an op runs its regions; or all that a plain op uses.
 fn inputs(op: Op) -> Vec<Value> {
-    match op.name() {
-        "scf.for" => op.operands()[..3].to_vec(),
-        "scf.while" => vec![op.body(0).terminator().operand(0)],
+    match op.typed() {
+        TypedOp::ScfFor(counted) => vec![counted.lower_bound(), counted.upper_bound(), counted.step()],
+        TypedOp::ScfWhile(conditional) => vec![conditional.condition_op().condition()],
         _ => op.operands(),
     }
 }
 
+/// What the copy of an op with regions keeps, as positions among its operands and its results.
+struct Kept {
+    operands: Vec<usize>,
+    results: Vec<usize>,
+    /// For each block, the positions among its arguments and among the operands of its terminator.
+    blocks: Vec<(Vec<usize>, Vec<usize>)>,
+}
+
+/// The first `fixed` positions, and then the `kept` ones of those that follow.
+fn after_fixed(fixed: usize, kept: &[usize]) -> Vec<usize> {
+    (0..fixed).chain(kept.iter().map(|position| position + fixed)).collect()
+}
+
+fn pick<'c>(values: Vec<Value<'c>>, positions: &[usize]) -> Vec<Value<'c>> {
+    positions.iter().map(|&position| values[position]).collect()
+}
+
 impl<'c> Slice<'c> {
+    /// Whether an op is in the part of the kernel that the slice is taken from.
     fn covers(&self, op: Op<'c>) -> bool {
-        let mut outwards = op.self_and_ancestors().take_while(|op| !op.is("qd.kernel"));
+        let mut outwards = op.self_and_ancestors().take_while(|op| !op.is(QdKernel));
         outwards.find(|op| op.block() == self.block).is_some_and(|top| self.only.is_none_or(|only| only == top))
     }
 
+    /// Adds an op and those around it, and queues the values that they need.
     fn keep(&mut self, op: Op<'c>, pending: &mut Vec<Value<'c>>) {
         let mut next = Some(op);
         while let Some(op) = next.filter(|&op| self.ops.insert(op)) {
@@ -52,13 +73,40 @@ impl<'c> Slice<'c> {
     fn positions(&self, first: &[Value<'c>], second: &[Value<'c>]) -> Vec<usize> {
         (0..first.len()).filter(|&at| self.values.contains(&first[at]) || self.values.contains(&second[at])).collect()
     }
+
+    /// What matters of an `scf` op or a parallel loop.
+    fn kept_of(&self, op: Op<'c>) -> Kept {
+        let results = op.results();
+        match op.typed() {
+            TypedOp::ScfIf(_) => {
+                let kept = self.positions(&results, &results);
+                Kept { operands: vec![0], blocks: vec![(vec![], kept.clone()); 2], results: kept }
+            }
+            TypedOp::ScfFor(counted) => {
+                let kept = self.positions(&results, &counted.iter_args());
+                let body = (after_fixed(1, &kept), kept.clone());
+                Kept { operands: after_fixed(3, &kept), results: kept, blocks: vec![body] }
+            }
+            TypedOp::ScfWhile(conditional) => {
+                let arguments = conditional.before().arguments();
+                let state = self.positions(&arguments, &arguments);
+                let passed = self.positions(&results, &conditional.after().arguments());
+                let blocks = vec![(state.clone(), after_fixed(1, &passed)), (passed.clone(), state.clone())];
+                Kept { operands: state, results: passed, blocks }
+            }
+            _ => {
+                let body = (after_fixed(op.body(0).argument_count(), &[]), vec![]);
+                Kept { operands: after_fixed(op.operand_count(), &[]), results: vec![], blocks: vec![body] }
+            }
+        }
+    }
 }
 
 impl<'c> Replay<'c> {
     pub fn of(original: Op<'c>) -> Self {
         let mut sources: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-        for link in original.descendants().into_iter().flat_map(links) {
-            sources.entry(link.target).or_default().push(link.source);
+        for edge in original.descendants().into_iter().flat_map(region_edges) {
+            sources.entry(edge.target).or_default().push(edge.source);
         }
         Self { original, sources, reread: FxHashSet::default() }
     }
@@ -68,6 +116,7 @@ impl<'c> Replay<'c> {
         value.uses().into_iter().filter(|(user, _)| !user.is_inside(self.original)).collect()
     }
 
+    /// Makes the [wanted](Self::wanted) uses of an original value use a replayed one.
     pub fn supply(&self, value: Value<'c>, replayed: Value<'c>) {
         self.wanted(value).into_iter().for_each(|(user, position)| user.set_operand(position, replayed));
     }
@@ -92,9 +141,12 @@ impl<'c> Replay<'c> {
             if !slice.values.insert(value) {
                 continue;
             }
-            for (user, _) in if is_local(value) { value.uses() } else { Vec::new() } {
-                if Access::of(user).is_some_and(Access::writes) && slice.covers(user) {
-                    slice.keep(user, &mut pending);
+            // What a table holds may depend on any write to it.
+            if is_local(value) {
+                for (user, _) in value.uses() {
+                    if Access::of(user).is_some_and(Access::writes) && slice.covers(user) {
+                        slice.keep(user, &mut pending);
+                    }
                 }
             }
             if let Some(owner) = value.definition().or_else(|| value.block().parent()).filter(|&op| slice.covers(op)) {
@@ -130,16 +182,17 @@ impl<'c> Replay<'c> {
         Ok(())
     }
 
+    /// Refuses an op whose result is needed, and would be another if the op ran again.
     fn require_repeatable(&mut self, op: Op<'c>, slice: &Slice<'c>) -> PassResult<'c> {
-        let what = match op.name() {
-            "qd.load" if !is_local(op.operand(0)) => {
+        let what = match op.kind() {
+            QdLoad if !is_local(op.operand(0)) => {
                 self.reread.insert(op);
                 return Ok(());
             }
-            "qd.load" | "qd.local" | "qd.is_active" | "qd.length" => return Ok(()),
+            QdLoad | QdLocal | QdIsActive | QdLength => return Ok(()),
             _ if op.is_pure() || !op.results().iter().any(|result| slice.values.contains(result)) => return Ok(()),
-            "qd.random" => "random number",
-            "qd.atomic" | "qd.compare_swap" => "result of an atomic update",
+            QdRandom => "random number",
+            QdAtomic | QdCompareSwap => "result of an atomic update",
             _ => "value",
         };
         Err(op.failure(format!(
@@ -155,32 +208,11 @@ impl<'c> Replay<'c> {
         slice: &Slice<'c>,
         mapping: &mut Mapping<'c>,
     ) -> PassResult<'c> {
-        let after =
-            |fixed: usize, kept: &[usize]| (0..fixed).chain(kept.iter().map(|at| at + fixed)).collect::<Vec<_>>();
-        let (results, arguments) = (op.results(), op.body(0).arguments());
-        // The positions to keep among the operands, the results, and each block's arguments and terminator.
-        let (operands, kept, blocks) = match op.name() {
-            "scf.if" => {
-                let kept = slice.positions(&results, &results);
-                (vec![0], kept.clone(), vec![(vec![], kept); 2])
-            }
-            "scf.for" => {
-                let kept = slice.positions(&results, &arguments[1..]);
-                (after(3, &kept), kept.clone(), vec![(after(1, &kept), kept)])
-            }
-            "scf.while" => {
-                let (state, kept) =
-                    (slice.positions(&arguments, &arguments), slice.positions(&results, &op.body(1).arguments()));
-                (state.clone(), kept.clone(), vec![(state.clone(), after(1, &kept)), (kept, state)])
-            }
-            _ => (after(op.operand_count(), &[]), vec![], vec![(after(arguments.len(), &[]), vec![])]),
-        };
-        let pick =
-            |values: Vec<Value<'c>>, positions: &[usize]| positions.iter().map(|&at| values[at]).collect::<Vec<_>>();
-        let results = pick(results, &kept);
+        let kept = slice.kept_of(op);
+        let results = pick(op.results(), &kept.results);
         let types: Vec<_> = results.iter().map(|result| result.ty()).collect();
-        let copy = b.copy(op, &mapping.get_all(&pick(op.operands(), &operands)), &types);
-        for (region, (block, (arguments, yielded))) in op.blocks().zip(blocks).enumerate() {
+        let copy = b.copy(op, &mapping.get_all(&pick(op.operands(), &kept.operands)), &types);
+        for (region, (block, (arguments, yielded))) in op.blocks().zip(kept.blocks).enumerate() {
             let b = b.append_to(copy.region(region).add_block(&[]));
             for argument in pick(block.arguments(), &arguments) {
                 mapping.insert(argument, b.block().add_argument(argument.ty()));

@@ -1,20 +1,21 @@
 //! The derivative of each scalar op. Multiplying by a partial derivative is the same in both modes.
 
+use qd_dialect::OpKind::*;
 use qd_dialect::{Builder, Compare, Op, PassResult, Type, Value};
 
-use super::flow::Activity;
+use super::activity::Activity;
 
 /// Whether the derivative is zero wherever there is one.
 pub fn is_flat(op: Op) -> bool {
-    matches!(op.name(), "math.floor" | "math.ceil" | "math.round" | "math.roundeven" | "math.trunc" | "qd.detach")
+    matches!(op.kind(), MathFloor | MathCeil | MathRound | MathRoundEven | MathTrunc | QdDetach)
 }
 
 /// Whether finite operands can give a result, or a derivative, that is not finite.
 pub fn has_pole(op: Op) -> bool {
-    match op.name() {
-        "arith.divf" | "arith.remf" => op.operand(1).as_float().is_none(),
-        "math.sqrt" | "math.rsqrt" | "math.log" | "math.exp" | "math.powf" => true,
-        "math.asin" | "math.acos" | "math.atan2" => true,
+    match op.kind() {
+        ArithDivF | ArithRemF => op.operand(1).as_float().is_none(),
+        MathSqrt | MathRsqrt | MathLog | MathExp | MathPowF => true,
+        MathAsin | MathAcos | MathAtan2 => true,
         _ => false,
     }
 }
@@ -30,27 +31,27 @@ pub fn chain<'c>(
     wanted: Type<'c>,
 ) -> PassResult<'c, Value<'c>> {
     let zero = b.int(factor.ty(), 0);
-    let only_if = |flag| b.select(flag, factor, zero);
-    let unless = |flag| b.select(flag, zero, factor);
-    let negated = || b.apply("arith.negf", &[factor]);
+    let zero_unless = |flag| b.select(flag, factor, zero);
+    let zero_if = |flag| b.select(flag, zero, factor);
+    let negated = || b.apply(ArithNegF, &[factor]);
     let (x, result) = (op.operand(position), op.result(0));
-    Ok(match (op.name(), position) {
-        ("arith.addf", _) | ("arith.subf" | "arith.remf", 0) | ("math.fma", 2) => factor,
-        ("arith.subf" | "arith.negf", _) => negated(),
-        ("arith.extf" | "arith.truncf", _) => {
-            b.convert(if wanted.bits() > factor.ty().bits() { "arith.extf" } else { "arith.truncf" }, factor, wanted)
+    Ok(match (op.kind(), position) {
+        (ArithAddF, _) | (ArithSubF | ArithRemF, 0) | (MathFma, 2) => factor,
+        (ArithSubF | ArithNegF, _) => negated(),
+        (ArithExtF | ArithTruncF, _) => {
+            b.convert(if wanted.bits() > factor.ty().bits() { ArithExtF } else { ArithTruncF }, factor, wanted)
         }
-        ("arith.select", 1) => only_if(op.operand(0)),
-        ("arith.select", _) => unless(op.operand(0)),
+        (ArithSelect, 1) => zero_unless(op.operand(0)),
+        (ArithSelect, _) => zero_if(op.operand(0)),
         // A tie goes to the second operand.
-        ("arith.minnumf" | "arith.maxnumf", 0) => unless(b.compare(Compare::Eq, result, op.operand(1))),
-        ("arith.minnumf" | "arith.maxnumf", _) => only_if(b.compare(Compare::Eq, result, x)),
-        ("math.absf", _) => {
-            b.select(b.compare(Compare::Lt, x, zero), negated(), only_if(b.compare(Compare::Gt, x, zero)))
+        (ArithMinNumF | ArithMaxNumF, 0) => zero_if(b.compare(Compare::Eq, result, op.operand(1))),
+        (ArithMinNumF | ArithMaxNumF, _) => zero_unless(b.compare(Compare::Eq, result, x)),
+        (MathAbsF, _) => {
+            b.select(b.compare(Compare::Lt, x, zero), negated(), zero_unless(b.compare(Compare::Gt, x, zero)))
         }
-        (name, _) => {
+        _ => {
             let product = times_partial(b, op, position, factor)
-                .ok_or_else(|| op.failure(format!("{name} has no rule for its derivative")))?;
+                .ok_or_else(|| op.failure(format!("{} has no rule for its derivative", op.name())))?;
             match activity.singular.contains(&result) {
                 true => b.select(b.compare(Compare::Eq, factor, zero), zero, product),
                 false => product,
@@ -59,37 +60,38 @@ pub fn chain<'c>(
     })
 }
 
+/// `factor` times a partial derivative of a smooth op, in terms of its result where that saves work.
 fn times_partial<'c>(b: Builder<'c>, op: Op<'c>, position: usize, factor: Value<'c>) -> Option<Value<'c>> {
     let (x, result) = (op.operand(position), op.result(0));
     let number = |value: f64| b.float(result.ty(), value);
-    let of = |name, value| b.apply(name, &[value]);
-    let divide = |left, right| b.apply("arith.divf", &[left, right]);
+    let of = |kind, value| b.apply(kind, &[value]);
+    let divide = |left, right| b.apply(ArithDivF, &[left, right]);
     let square = |value| b.mul(value, value);
     let zero_where_zero = |test, value| b.select(b.compare_int(Compare::Eq, test, 0), number(0.0), value);
-    let partial = match (op.name(), position) {
-        ("arith.mulf" | "math.fma", _) => op.operand(1 - position),
-        ("arith.divf", 0) => return Some(divide(factor, op.operand(1))),
-        ("arith.divf", _) => return Some(b.mul(divide(factor, x), of("arith.negf", result))),
-        ("arith.remf", _) => divide(b.sub(result, op.operand(0)), x),
-        ("math.sqrt", _) => return Some(divide(factor, b.add(result, result))),
-        ("math.rsqrt", _) => divide(b.mul(result, number(-0.5)), x),
-        ("math.exp", _) => result,
-        ("math.log", _) => return Some(divide(factor, x)),
-        ("math.sin", _) => of("math.cos", x),
-        ("math.cos", _) => of("arith.negf", of("math.sin", x)),
-        ("math.tan", _) => b.add(number(1.0), square(result)),
-        ("math.tanh", _) => b.sub(number(1.0), square(result)),
-        ("math.asin", _) => of("math.rsqrt", b.sub(number(1.0), square(x))),
-        ("math.acos", _) => of("arith.negf", of("math.rsqrt", b.sub(number(1.0), square(x)))),
-        ("math.atan2", _) => {
+    let partial = match (op.kind(), position) {
+        (ArithMulF | MathFma, _) => op.operand(1 - position),
+        (ArithDivF, 0) => return Some(divide(factor, op.operand(1))),
+        (ArithDivF, _) => return Some(b.mul(divide(factor, x), of(ArithNegF, result))),
+        (ArithRemF, _) => divide(b.sub(result, op.operand(0)), x),
+        (MathSqrt, _) => return Some(divide(factor, b.add(result, result))),
+        (MathRsqrt, _) => divide(b.mul(result, number(-0.5)), x),
+        (MathExp, _) => result,
+        (MathLog, _) => return Some(divide(factor, x)),
+        (MathSin, _) => of(MathCos, x),
+        (MathCos, _) => of(ArithNegF, of(MathSin, x)),
+        (MathTan, _) => b.add(number(1.0), square(result)),
+        (MathTanh, _) => b.sub(number(1.0), square(result)),
+        (MathAsin, _) => of(MathRsqrt, b.sub(number(1.0), square(x))),
+        (MathAcos, _) => of(ArithNegF, of(MathRsqrt, b.sub(number(1.0), square(x)))),
+        (MathAtan2, _) => {
             let other = op.operand(1 - position);
-            divide(if position == 0 { other } else { of("arith.negf", other) }, b.add(square(x), square(other)))
+            divide(if position == 0 { other } else { of(ArithNegF, other) }, b.add(square(x), square(other)))
         }
-        ("math.powf", 0) => {
+        (MathPowF, 0) => {
             let exponent = op.operand(1);
-            zero_where_zero(exponent, b.mul(exponent, b.apply("math.powf", &[x, b.sub(exponent, number(1.0))])))
+            zero_where_zero(exponent, b.mul(exponent, b.apply(MathPowF, &[x, b.sub(exponent, number(1.0))])))
         }
-        ("math.powf", _) => zero_where_zero(result, b.mul(result, of("math.log", op.operand(0)))),
+        (MathPowF, _) => zero_where_zero(result, b.mul(result, of(MathLog, op.operand(0)))),
         _ => return None,
     };
     Some(b.mul(factor, partial))

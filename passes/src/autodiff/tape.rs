@@ -1,6 +1,16 @@
 //! The tape: one array of 4-byte words, of which each iteration of a parallel loop gets a stack.
 
-use qd_dialect::{Builder, Compare, MemoryKind, Op, Type, Value};
+use qd_dialect::OpKind::{ArithAddI, ArithMulI, ArithShLI, ArithShRUI, QdLocal};
+use qd_dialect::{Builder, Compare, MemoryKind, Op, Type, Value, keys, qd};
+
+/// The slot for the address of a gradient kernel's tape, if it uses one. The next slot has its capacity in words.
+///
+/// Such a kernel yields the words that it needs, and does nothing else unless they fit.
+pub fn tape_slot(module: Op) -> Option<usize> {
+    let yields = |kernel: qd::KernelOp| kernel.body().terminator().operand_count() > 0;
+    let slot = module.get(keys::TAPE_SLOT)?;
+    module.children_of_type().into_iter().any(yields).then_some(slot as usize)
+}
 
 /// A count of words that no device has. Counts stop here, so that their sums do not wrap.
 pub const TOO_MANY: i64 = 1 << 40;
@@ -17,19 +27,28 @@ fn words(scalar: Type) -> i64 {
 }
 
 fn size(value: Value) -> i64 {
-    words(value.ty()) * value.ty().shape().iter().product::<i64>()
+    words(value.ty()) * value.ty().element_count()
 }
 
 /// Runs `visit` with the indices of each entry of a table, and its row-major position as an `i64`.
 pub fn for_each_entry<'c>(b: Builder<'c>, table: Value<'c>, visit: impl FnOnce(Builder<'c>, &[Value<'c>], Value<'c>)) {
-    let (mut b, mut indices, mut position) = (b, Vec::new(), b.i64(0));
-    for extent in table.ty().shape() {
-        let body = b.nest("scf.for", &[b.i32(0), b.i32(extent), b.i32(1)], &[&[b.context().int(32)]], &[]).body(0);
-        b = Builder::before(b.append_to(body).emit("scf.yield", &[]));
-        indices.push(body.argument(0));
-        position = b.add(b.apply_int("arith.muli", position, extent), b.resize(body.argument(0), 64, true));
-    }
-    visit(b, &indices, position);
+    nest_entries(b, &table.ty().shape(), &[], b.i64(0), visit);
+}
+
+/// Builds a loop for each dimension that has no index yet.
+fn nest_entries<'c>(
+    b: Builder<'c>,
+    shape: &[i64],
+    indices: &[Value<'c>],
+    position: Value<'c>,
+    visit: impl FnOnce(Builder<'c>, &[Value<'c>], Value<'c>),
+) {
+    let Some(&extent) = shape.get(indices.len()) else { return visit(b, indices, position) };
+    b.for_loop([0, extent, 1].map(|bound| b.i32(bound)), &[], |b, index, _| {
+        let position = b.add(b.apply_int(ArithMulI, position, extent), b.resize(index, 64, true));
+        nest_entries(b, shape, &[indices, &[index]].concat(), position, visit);
+        vec![]
+    });
 }
 
 impl<'c> Record<'c> {
@@ -41,7 +60,7 @@ impl<'c> Record<'c> {
     fn layout(&self, b: Builder<'c>, start: Value<'c>) -> Vec<(Value<'c>, Value<'c>)> {
         let place = |offset: &mut i64, &value: &Value<'c>| {
             let first = std::mem::replace(offset, *offset + size(value));
-            Some((value, b.apply_int("arith.addi", start, first)))
+            Some((value, b.apply_int(ArithAddI, start, first)))
         };
         self.values.iter().chain(&self.tables).scan(0, place).collect()
     }
@@ -53,7 +72,7 @@ impl<'c> Record<'c> {
         values.iter().for_each(|&(value, at)| self.store(b, current(value), at));
         for &(table, at) in tables {
             for_each_entry(b, table, |b, indices, position| {
-                let at = b.add(at, b.apply_int("arith.muli", position, words(table.ty())));
+                let at = b.add(at, b.apply_int(ArithMulI, position, words(table.ty())));
                 self.store(b, b.load(table, indices), at);
             });
         }
@@ -65,7 +84,7 @@ impl<'c> Record<'c> {
         let (values, tables) = layout.split_at(self.values.len());
         for &(table, at) in tables {
             for_each_entry(b, table, |b, indices, position| {
-                let at = b.add(at, b.apply_int("arith.muli", position, words(table.ty())));
+                let at = b.add(at, b.apply_int(ArithMulI, position, words(table.ty())));
                 b.store(self.load(b, table.ty().element(), at), table, indices);
             });
         }
@@ -78,11 +97,11 @@ impl<'c> Record<'c> {
 
     fn store(&self, b: Builder<'c>, value: Value<'c>, at: Value<'c>) {
         let ty = value.ty();
-        let bits = if ty.is_float() { b.convert("arith.bitcast", value, b.context().int(ty.bits())) } else { value };
+        let bits = if ty.is_float() { b.bitcast(value, b.context().int(ty.bits())) } else { value };
         b.store(b.resize(bits, 32, false), self.memory(b), &[at]);
         if words(ty) > 1 {
-            let high = b.resize(b.apply_int("arith.shrui", bits, 32), 32, false);
-            b.store(high, self.memory(b), &[b.apply_int("arith.addi", at, 1)]);
+            let high = b.resize(b.apply_int(ArithShRUI, bits, 32), 32, false);
+            b.store(high, self.memory(b), &[b.apply_int(ArithAddI, at, 1)]);
         }
     }
 
@@ -90,9 +109,9 @@ impl<'c> Record<'c> {
         let word = |at| b.resize(b.load(self.memory(b), &[at]), ty.bits(), false);
         let mut bits = word(at);
         if words(ty) > 1 {
-            bits = b.or(bits, b.apply_int("arith.shli", word(b.apply_int("arith.addi", at, 1)), 32));
+            bits = b.or(bits, b.apply_int(ArithShLI, word(b.apply_int(ArithAddI, at, 1)), 32));
         }
-        if ty.is_float() { b.convert("arith.bitcast", bits, ty) } else { bits }
+        if ty.is_float() { b.bitcast(bits, ty) } else { bits }
     }
 }
 
@@ -108,9 +127,10 @@ pub fn only_if_it_fits<'c>(b: Builder<'c>, slot: usize, needed: Value<'c>) {
         })
     };
     for op in ops {
-        if op.is("qd.parallel") {
-            guard(Builder::before(op.body(0).terminator()), op.body(0).statements(), Vec::new());
-        } else if !op.is_pure() && !op.is("qd.local") {
+        if let Some(parallel) = op.dyn_cast::<qd::ParallelOp>() {
+            // The loop has to stay at the top level, so the test goes inside.
+            guard(Builder::before(parallel.body().terminator()), parallel.body().statements(), Vec::new());
+        } else if !op.is_pure() && !op.is(QdLocal) {
             let users: Vec<_> = op.results().into_iter().map(Value::uses).collect();
             for (result, users) in guard(Builder::after(op), vec![op], op.results()).into_iter().zip(users) {
                 users.into_iter().for_each(|(user, position)| user.set_operand(position, result));

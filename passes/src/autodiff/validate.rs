@@ -1,30 +1,42 @@
 //! Checks, while a kernel runs, the rule that reverse mode rests on: an element that has been read is not written again.
 //!
-//! The partner of an array holds a mark for each element. Whoever records the launches clears the marks first.
+//! ```mlir
+//! qd.param @x ... shadow @marks
+//! %a = qd.load %x[%i]                  qd.store 1, %marks[%i]
+//!                                =>    %a = qd.load %x[%i]
+//! qd.store %b, %x[%j]                  qd.assert %marks[%j] == 0
+//!                                      qd.store %b, %x[%j]
+//! ```
+//!
+//! The shadow of an array holds a mark for each element. Whoever records the launches clears the marks first.
 
-use qd_dialect::{Access, Builder, Compare, Op, Pass, PassResult};
+use qd_dialect::{Access, Builder, Compare, Op, Pass, PassResult, Value};
 
-use super::prepare;
-use crate::common::check;
+use super::prepare::{self, PRECONDITIONS};
+use crate::support::checks::check;
 
-pub const PASS: Pass = Pass::new("qd-validate-accesses", "Fail when what was read is overwritten", run);
+pub const PASS: Pass = Pass::new("qd-validate-accesses", "Add checks that no element is written after it is read", run)
+    .requiring(PRECONDITIONS);
 
 fn run(module: Op) -> PassResult {
-    prepare::each_kernel(module, |kernel, partners| {
+    prepare::each_kernel(module, |kernel, shadows| {
         for access in Access::all_in(kernel) {
-            let (b, indices) = (Builder::before(access.op), access.indices());
-            let Some(marks) = partners.get(b, access.memory()) else { continue };
-            if !access.writes() {
-                b.store(b.int(marks.ty().element(), 1), marks, &indices);
-                continue;
+            let b = Builder::before(access.op);
+            match shadows.get(b, access.memory()) {
+                Some(marks) if access.writes() => require_unread(b, marks, &access.indices()),
+                Some(marks) => b.store(b.int(marks.ty().element(), 1), marks, &access.indices()),
+                None => {}
             }
-            let detail = format!(
-                "this writes to [{}], which has been read since the tape began, so the gradient would use the wrong value",
-                vec!["{index}"; indices.len()].join(", ")
-            );
-            let is_unread = b.compare_int(Compare::Eq, b.load(marks, &indices), 0);
-            check(b, is_unread, "Breaks the global data access rule", &detail, &indices);
         }
         Ok(())
     })
+}
+
+fn require_unread<'c>(b: Builder<'c>, marks: Value<'c>, indices: &[Value<'c>]) {
+    let detail = format!(
+        "this writes to [{}], which has been read since the tape began, so the gradient would use the wrong value",
+        vec!["{index}"; indices.len()].join(", ")
+    );
+    let is_unread = b.compare_int(Compare::Eq, b.load(marks, indices), 0);
+    check(b, is_unread, "Breaks the global data access rule", &detail, indices);
 }

@@ -10,42 +10,41 @@
 use qd_abi::control::{NO_THREAD, check_message};
 use qd_abi::layout::Node;
 use qd_abi::sparse::{List, WORD};
-use qd_dialect::{Builder, Compare, Update, Value};
+use qd_dialect::OpKind::ArithSubI;
+use qd_dialect::{Builder, Compare, Update, Value, qd};
 
-use super::memory::{Position, Tree, Word, only_if, repeat};
+use super::memory::{Position, Word, for_range};
+use crate::analysis::tree::Tree;
 
+/// What a table entry holds while a thread is finding a block for it. An empty entry holds zero.
 const CLAIMED: i64 = -1;
+
 /// How often a thread looks at a claimed entry before it takes a block of its own.
+///
+/// It is an estimate. Any number is right: too few waste blocks until the next collection, and too many waste time.
 const PATIENCE: i64 = 1 << 12;
 
 /// Ends the launch unless a condition holds.
 pub fn require<'c>(b: Builder<'c>, holds: Value<'c>, title: &str, detail: &str) {
-    let operands = [holds, b.i64(NO_THREAD)];
-    b.op("qd.assert").string("message", &check_message(title, detail, [])).operands(&operands).build();
+    qd::AssertOp::create(b, holds, &check_message(title, detail, []), &[b.i64(NO_THREAD)]);
 }
 
 impl Tree {
+    /// The word with the length of a list.
     pub fn counter<'c>(self, b: Builder<'c>, node: &Node, list: List) -> Word<'c> {
         self.word(b, &Position::at(node.pool.counter(list)))
     }
 
+    /// The word at a position of the free or the retired list.
     pub fn listed<'c>(self, b: Builder<'c>, node: &Node, list: List, position: Value<'c>) -> Word<'c> {
         self.word(b, &Position::at(node.pool.list(list)).step(position, WORD))
     }
 
     /// The block that a table entry names, which is given one if it has none.
     pub fn ensure<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) -> Value<'c> {
-        let (seen, capacity) = (entry.watch(b), node.pool.capacity);
+        let seen = entry.volatile_load(b);
         let fill = |b: Builder<'c>| {
-            let zero = b.i32(0);
-            let attempt = |b: Builder<'c>, state: &[Value<'c>]| {
-                let (seen, patience) = (entry.compare_swap(b, zero, b.i32(CLAIMED)), state[0]);
-                let is_overdue = b.and(b.compare(Compare::Lt, seen, zero), b.compare(Compare::Le, patience, zero));
-                let is_due = b.or(b.compare(Compare::Eq, seen, zero), is_overdue);
-                let block = b.when(is_due, &[seen], |b| vec![self.install(b, node, entry)])[0];
-                (b.compare(Compare::Le, block, zero), vec![b.apply_int("arith.subi", patience, 1), block])
-            };
-            let block = b.while_loop(&[b.i32(PATIENCE)], &[zero.ty(); 2], attempt, |_, state| vec![state[0]])[1];
+            let (block, capacity) = (self.claim_or_await(b, node, entry), node.pool.capacity);
             let detail = format!(
                 "all {capacity} blocks of {} bytes are in use; deactivate some, or raise device_memory_GB in qd.init",
                 node.block_bytes()
@@ -56,6 +55,19 @@ impl Tree {
         b.when(b.compare_int(Compare::Le, seen, 0), &[seen], fill)[0]
     }
 
+    /// Loops until this thread or another has filled an entry in. Returns what [`Self::install`] does.
+    fn claim_or_await<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) -> Value<'c> {
+        let zero = b.i32(0);
+        let attempt = |b: Builder<'c>, carried: &[Value<'c>]| {
+            let (seen, patience) = (entry.compare_swap(b, zero, b.i32(CLAIMED)), carried[0]);
+            let is_overdue = b.and(b.compare(Compare::Lt, seen, zero), b.compare(Compare::Le, patience, zero));
+            let is_our_turn = b.or(b.compare(Compare::Eq, seen, zero), is_overdue);
+            let block = b.when(is_our_turn, &[seen], |b| vec![self.install(b, node, entry)])[0];
+            (b.compare(Compare::Le, block, zero), vec![b.apply_int(ArithSubI, patience, 1), block])
+        };
+        b.while_loop(&[b.i32(PATIENCE)], &[zero.ty(); 2], attempt, |_, carried| vec![carried[0]])[1]
+    }
+
     /// Puts a new block in a claimed entry, and returns what the entry holds afterwards.
     /// If the pool has none, it drops the claim and returns a number beyond the capacity.
     fn install<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) -> Value<'c> {
@@ -63,10 +75,12 @@ impl Tree {
         let exists = b.compare_int(Compare::Le, block, node.pool.capacity);
         let old = entry.compare_swap(b, claimed, b.select(exists, block, b.i32(0)));
         let is_late = b.compare(Compare::Ne, old, claimed);
-        only_if(b, b.and(is_late, exists), |b| self.push_retired(b, node, block));
+        b.if_then(b.and(is_late, exists), |b| self.push_retired(b, node, block));
         b.select(is_late, old, block)
     }
 
+    /// A block from the free list, or else one that has never been used.
+    ///
     /// The free list only shrinks during a task, so one counter pops it. It may go below zero.
     fn take<'c>(self, b: Builder<'c>, node: &Node) -> Value<'c> {
         let one = b.i32(1);
@@ -86,15 +100,15 @@ impl Tree {
 
     /// Empties a table entry. Its block is cleared and freed when the task is over.
     pub fn retire<'c>(self, b: Builder<'c>, node: &Node, entry: Word<'c>) {
-        only_if(b, b.compare_int(Compare::Gt, entry.watch(b), 0), |b| {
+        b.if_then(b.compare_int(Compare::Gt, entry.volatile_load(b), 0), |b| {
             let block = entry.update(b, Update::Exchange, b.i32(0));
-            only_if(b, b.compare_int(Compare::Gt, block, 0), |b| self.push_retired(b, node, block));
+            b.if_then(b.compare_int(Compare::Gt, block, 0), |b| self.push_retired(b, node, block));
         });
     }
 
     /// Retires the blocks of the first `count` entries in the table of a node that starts at `start`.
     pub fn retire_table<'c>(self, b: Builder<'c>, node: &Node, start: &Position<'c>, count: Value<'c>) {
-        repeat(b, b.i32(0), count, |b, entry| {
+        for_range(b, b.i32(0), count, |b, entry| {
             self.retire(b, node, self.word(b, &start.plus(node.table().0).step(entry, WORD)));
         });
     }
@@ -102,7 +116,7 @@ impl Tree {
     /// Retires the blocks that `count` cells of a node lead to directly.
     pub fn retire_inside<'c>(self, b: Builder<'c>, node: &Node, first: &Position<'c>, count: i64) {
         for child in node.children.iter().filter(|child| child.any(&Node::has_pool)) {
-            repeat(b, b.i32(0), b.i64(count), |b, cell| {
+            for_range(b, b.i32(0), b.i64(count), |b, cell| {
                 let start = first.step(cell, node.cell).plus(child.offset);
                 if child.has_pool() {
                     self.retire_table(b, child, &start, b.i32(child.table().1));

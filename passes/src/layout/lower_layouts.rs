@@ -1,214 +1,199 @@
 //! Turns every access into one offset into a flat buffer, and every parameter into slots of the argument block.
 //!
+//! ```mlir
+//! qd.param @a slot 3 : !qd.ndarray<?x?xf32>
+//! %a = qd.get @a                                %a = qd.slot 3 : !qd.buffer<?xf32>
+//! %x = qd.load %a[%i, %j]                 =>    %columns = qd.slot 5 : i32
+//!                                               %x = qd.load %a[%i * %columns + %j]
+//! ```
+//!
 //! Offsets have 32 bits where they are known to fit, as gathers then take twice the lanes. A flag is stored as a byte.
+//! The declarations of parameters, fields and trees are erased.
 
 use qd_abi::arguments::{ArraySlots, NARROW_ELEMENTS};
 use qd_abi::layout::Placement;
-use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Update, Value};
+use qd_dialect::OpKind::{QdField, QdLocal, QdParam, QdScratch, QdShared, QdTree};
+use qd_dialect::{Access, Builder, Compare, MemoryKind, Op, Pass, PassResult, Type, Value, qd};
 use rustc_hash::FxHashMap;
 
-use super::{Offset, calls};
+use super::flags::{buffer_of, store_flags_as_bytes};
+use super::lower_sparse::SPARSE_LOWERED;
+use super::offsets::{Offsets, even_spacing};
+use crate::analysis::tree::{Field, Fields, Path};
+use crate::support::calls;
+use crate::support::invariants::{AUTODIFF_OPS_STRIPPED, CELL_LOOPS_LOWERED, VIEWS_LOWERED};
 
-pub const PASS: Pass =
-    Pass::new("qd-lower-layouts", "Lower fields, arrays and trees to flat buffers", run);
-
-/// How the indices of some memory become an offset.
-enum Layout {
-    RowMajor(Vec<i64>),
-    Ndarray { slots: ArraySlots, components: Vec<i64>, order: Vec<i64>, strided: bool },
-    Field { origin: Vec<i64>, components: Vec<i64>, placements: Vec<Placement>, scalar_bytes: i64 },
-}
+pub const PASS: Pass = Pass::new("qd-lower-layouts", "Lower arrays, dense fields and variables to flat buffers", run)
+    .requiring(&[VIEWS_LOWERED, AUTODIFF_OPS_STRIPPED, CELL_LOOPS_LOWERED, SPARSE_LOWERED]);
 
 /// A parameter or a field.
-struct Declaration {
+struct Declaration<'f, 'c> {
     slot: usize,
-    layout: Layout,
+    layout: Layout<'f, 'c>,
+    /// Whether offsets into it need 64 bits.
     wide: bool,
 }
 
+/// How indices become an offset.
+enum Layout<'f, 'c> {
+    /// An array with no gaps. `order` has its axes, outermost first.
+    Packed { slots: ArraySlots, order: Vec<i64>, element_shape: Vec<i64> },
+    /// An array whose strides the caller gives.
+    Strided(ArraySlots),
+    /// A dense field, with the placement of each component.
+    Dense(&'f Field<'c>, Vec<Placement>),
+    /// A field whose accesses `qd-lower-sparse` has taken.
+    Sparse,
+}
+
+type Declarations<'f, 'c> = FxHashMap<&'c str, Declaration<'f, 'c>>;
+
 fn run(module: Op) -> PassResult {
-    let declarations = declarations(module)?;
-    let declaration_of = |memory: Value| memory.symbol().map(|symbol| &declarations[symbol]);
+    let fields = Fields::read(module)?;
+    let params = module.children_of_type::<qd::ParamOp>().into_iter();
+    let mut declarations: Declarations = params.map(|param| (param.sym_name(), declare_param(param))).collect();
+    declarations.extend(fields.iter().map(|field| (field.declaration.sym_name(), declare_field(field))));
+
+    // Users first, while each memory still has its symbol and its shape.
     let ops = module.descendants();
     for &op in &ops {
-        let access = Access::of(op).filter(|access| access.memory().ty().memory_kind() != Some(MemoryKind::Buffer));
-        let Some(memory) = access.map(Access::memory).or_else(|| op.is("qd.extent").then(|| op.operand(0))) else {
-            continue;
-        };
-        let b = Builder::before(op);
-        let offset = match (declaration_of(memory), access) {
-            (Some(Declaration { layout: Layout::Ndarray { slots, .. }, .. }), None) => {
-                op.replace_with(&[b.slot(slots.extent(op.int("axis") as usize), op.result(0).ty())]);
-                continue;
-            }
-            (Some(declared), Some(access)) => Offset::new(b, declared.wide).of(&declared.layout, &access.indices()),
-            (None, Some(access)) if memory.ty().memory_kind() == Some(MemoryKind::Local) => {
-                Offset::new(b, false).of(&Layout::RowMajor(memory.ty().shape()), &access.indices())
-            }
-            _ => return Err(op.failure("an array or a field must come straight from a qd.get")),
-        };
-        if let Some(access) = access {
-            access.redirect(memory, &[offset]);
-            store_flags_as_bytes(access);
+        if let Some(access) = Access::of(op) {
+            lower_access(access, &declarations)?;
+        } else if let Some(extent) = op.dyn_cast() {
+            lower_extent(extent, &declarations)?;
         }
     }
     for op in ops {
-        match op.name() {
-            "qd.get" => {
-                let (b, ty) = (Builder::before(op), op.result(0).ty());
-                let ty = if ty.memory_kind().is_some() { buffer(ty, Type::DYNAMIC) } else { ty };
-                op.replace_with(&[b.slot(declarations[op.str("symbol")].slot, ty)]);
-            }
-            "qd.local" | "qd.scratch" | "qd.shared" => flatten(op.result(0)),
-            _ => {}
+        if let Some(get) = op.dyn_cast::<qd::GetOp>() {
+            read_from_slot(get, declarations[get.symbol()].slot);
+        } else if matches!(op.kind(), QdLocal | QdScratch | QdShared) {
+            flatten_variable(op.result(0));
         }
     }
-    for function in calls::functions(module).into_values() {
-        function.body(0).arguments().into_iter().for_each(flatten);
-        function.set_signature(&function.type_attr("function_type").results());
+    for function in calls::definitions(module) {
+        function.entry().arguments().into_iter().for_each(flatten_variable);
+        function.set_signature(&function.return_types());
     }
-    for name in ["qd.param", "qd.field", "qd.tree"] {
-        module.children(name).into_iter().for_each(Op::erase);
-    }
+    let is_declaration = |op: &Op| matches!(op.kind(), QdParam | QdField | QdTree);
+    module.body(0).ops().into_iter().filter(is_declaration).for_each(Op::erase);
     Ok(())
 }
 
-fn buffer(memory: Type, size: i64) -> Type {
-    let element = if memory.bits() == 1 { memory.context().int(8) } else { memory.element() };
-    element.memory(MemoryKind::Buffer, &[size])
+fn declare_param<'f, 'c>(param: qd::ParamOp<'c>) -> Declaration<'f, 'c> {
+    let (slot, shape) = (param.slot() as usize, param.r#type().shape());
+    let axes = shape.iter().filter(|&&size| size == Type::DYNAMIC).count();
+    let slots = ArraySlots { address: slot, axes };
+    let layout = if param.strided() {
+        Layout::Strided(slots)
+    } else {
+        let order = param.order().unwrap_or_else(|| (0..axes as i64).collect());
+        Layout::Packed { slots, order, element_shape: shape[axes..].to_vec() }
+    };
+    Declaration { slot, layout, wide: param.wide() }
 }
 
-fn flatten(value: Value) {
+fn declare_field<'f, 'c>(field: &'f Field<'c>) -> Declaration<'f, 'c> {
+    let placements: Option<Vec<_>> = field.components.iter().map(Path::placement).collect();
+    let layout = placements.map_or(Layout::Sparse, |placements| Layout::Dense(field, placements));
+    let scalars = field.tree().bytes / field.declaration.r#type().bytes();
+    Declaration { slot: field.tree().slot, layout, wide: scalars as u64 > NARROW_ELEMENTS }
+}
+
+fn declaration_of<'d, 'f, 'c>(
+    memory: Value<'c>,
+    user: Op<'c>,
+    declarations: &'d Declarations<'f, 'c>,
+) -> PassResult<'c, &'d Declaration<'f, 'c>> {
+    let declaration = memory.symbol().map(|symbol| &declarations[symbol]);
+    declaration.ok_or_else(|| user.failure("an array or a field must come straight from a qd.get"))
+}
+
+fn lower_access<'c>(access: Access<'c>, declarations: &Declarations<'_, 'c>) -> PassResult<'c> {
+    let (b, memory) = (Builder::before(access.op), access.memory());
+    let converted = |offsets: Offsets<'c>| -> Vec<_> {
+        access.indices().into_iter().map(|index| offsets.convert(index)).collect()
+    };
+    let offset = match memory.ty().memory_kind() {
+        Some(MemoryKind::Buffer) => return Ok(()),
+        Some(MemoryKind::Local) => {
+            let offsets = Offsets::narrow(b);
+            let indices = converted(offsets);
+            offsets.linearise(offsets.constant(0), &indices, &memory.ty().shape())
+        }
+        _ => {
+            let declaration = declaration_of(memory, access.op, declarations)?;
+            let offsets = Offsets::new(b, declaration.wide);
+            offsets.in_layout(&declaration.layout, &converted(offsets))
+        }
+    };
+    access.redirect(memory, &[offset]);
+    store_flags_as_bytes(access);
+    Ok(())
+}
+
+fn lower_extent<'c>(extent: qd::ExtentOp<'c>, declarations: &Declarations<'_, 'c>) -> PassResult<'c> {
+    let layout = &declaration_of(extent.array(), *extent, declarations)?.layout;
+    let (Layout::Packed { slots, .. } | Layout::Strided(slots)) = layout else { unreachable!("a field has no extent") };
+    extent.replace_with(&[Builder::before(extent).slot(slots.extent(extent.axis() as usize), extent.result().ty())]);
+    Ok(())
+}
+
+fn read_from_slot(get: qd::GetOp, slot: usize) {
+    let ty = get.result().ty();
+    let ty = if ty.memory_kind().is_some() { buffer_of(ty.element(), Type::DYNAMIC) } else { ty };
+    get.replace_with(&[Builder::before(get).slot(slot, ty)]);
+}
+
+fn flatten_variable(value: Value) {
     if value.ty().memory_kind() == Some(MemoryKind::Local) {
-        value.set_type(buffer(value.ty(), value.ty().shape().iter().product()));
+        value.set_type(buffer_of(value.ty().element(), value.ty().element_count()));
     }
 }
 
-/// Makes an access to flags work on bytes. Its memory must still have its old type.
-pub fn store_flags_as_bytes(access: Access) {
-    let (op, b) = (access.op, Builder::before(access.op));
-    if access.memory().ty().bits() != 1 {
-        return;
-    }
-    // On one bit a sum wraps, and a set bit is the signed number -1.
-    let on_bytes = match access.update() {
-        Some(Update::Add) => Some(Update::Xor),
-        Some(Update::Min) => Some(Update::Or),
-        Some(Update::Max) => Some(Update::And),
-        _ => None,
-    };
-    if let Some(update) = on_bytes {
-        op.set_attr("update", b.context().int(32).int_attr(update as i64));
-    }
-    for (position, flag) in access.values().into_iter().enumerate() {
-        op.set_operand(position, b.resize(flag, 8, false));
-    }
-    if let Some(&byte) = op.results().first() {
-        let users = byte.uses();
-        byte.set_type(b.context().int(8));
-        let flag = Builder::after(op).compare_int(Compare::Ne, byte, 0);
-        users.into_iter().for_each(|(user, position)| user.set_operand(position, flag));
-    }
-}
-
-fn declarations<'c>(module: Op<'c>) -> PassResult<'c, FxHashMap<&'c str, Declaration>> {
-    let mut found = FxHashMap::default();
-    for param in module.children("qd.param") {
-        let (slot, shape) = (param.int("slot") as usize, param.type_attr("type").shape());
-        let axes = shape.iter().filter(|&&size| size == Type::DYNAMIC).count();
-        let layout = Layout::Ndarray {
-            slots: ArraySlots { address: slot, axes },
-            components: shape[axes..].to_vec(),
-            order: if param.has("order") { param.ints("order") } else { (0..axes as i64).collect() },
-            strided: param.has("strided"),
-        };
-        found.insert(param.str("sym_name"), Declaration { slot, layout, wide: param.has("wide") });
-    }
-    let mut places: FxHashMap<&str, Vec<Op>> = FxHashMap::default();
-    for place in module.children("qd.tree").into_iter().flat_map(|tree| tree.find("qd.place")) {
-        places.entry(place.str("field")).or_default().push(place);
-    }
-    for field in module.children("qd.field") {
-        let name = field.str("sym_name");
-        found.insert(name, declare_field(field, places.remove(name).unwrap_or_default())?);
-    }
-    Ok(found)
-}
-
-fn declare_field<'c>(field: Op<'c>, mut places: Vec<Op<'c>>) -> PassResult<'c, Declaration> {
-    let (ty, origin) = (field.type_attr("type"), field.ints("origin"));
-    let components = ty.shape().split_off(origin.len());
-    places.sort_by_key(|place| place.int("component"));
-    let tree_of = |place: &Op<'c>| place.ancestors().find(|op| op.is("qd.tree"));
-    let is_complete = places.iter().map(|place| place.int("component")).eq(0..components.iter().product());
-    let tree = places.first().and_then(tree_of).filter(|&tree| places.iter().all(|place| tree_of(place) == Some(tree)));
-    let Some(tree) = tree.filter(|_| is_complete) else {
-        return Err(field.failure("each component of a field must be placed once, and all in one tree"));
-    };
-    let placements = places.into_iter().map(placement).collect();
-    let layout = Layout::Field { origin, components, placements, scalar_bytes: ty.bytes() };
-    let wide = (tree.int("bytes") / ty.bytes()) as u64 > NARROW_ELEMENTS;
-    Ok(Declaration { slot: tree.int("slot") as usize, layout, wide })
-}
-
-fn placement(place: Op) -> Placement {
-    let mut placement = Placement { offset: place.int("offset"), dimensions: Vec::new() };
-    let nodes: Vec<_> = place.ancestors().filter(|op| op.is("qd.dense")).collect();
-    for node in nodes.into_iter().rev() {
-        let grid: Vec<_> = node.ints("axes").into_iter().map(|axis| axis as usize).zip(node.ints("sizes")).collect();
-        placement.enter(&grid, node.int("offset"), node.int("cell"));
-    }
-    placement
-}
-
-impl<'c> Offset<'c> {
-    fn of(&self, layout: &Layout, indices: &[Value<'c>]) -> Value<'c> {
-        let (indices, zero) = (indices.iter().map(|&index| self.convert(index)).collect::<Vec<_>>(), self.constant(0));
+impl<'c> Offsets<'c> {
+    fn in_layout(self, layout: &Layout, indices: &[Value<'c>]) -> Value<'c> {
+        let slot = |slot| self.b.slot(slot, self.ty);
         match layout {
-            Layout::RowMajor(shape) => self.row_major(zero, &indices, shape),
-            Layout::Ndarray { slots, strided: true, .. } => indices
-                .iter()
-                .zip(0..)
-                .fold(zero, |sum, (&index, at)| self.add(sum, self.mul(index, self.b.slot(slots.stride(at), self.ty)))),
-            Layout::Ndarray { slots, components, order, .. } => {
-                let element = order.iter().map(|&axis| axis as usize).fold(zero, |outer, axis| {
-                    self.add(self.mul(outer, self.b.slot(slots.extent(axis), self.ty)), indices[axis])
-                });
-                self.row_major(element, &indices[slots.axes..], components)
+            Layout::Packed { slots, order, element_shape } => {
+                let append = |outer, axis: usize| self.add(self.mul(outer, slot(slots.extent(axis))), indices[axis]);
+                let element = order.iter().map(|&axis| axis as usize).fold(self.constant(0), append);
+                self.linearise(element, &indices[slots.axes..], element_shape)
             }
-            Layout::Field { origin, components, placements, scalar_bytes } => {
-                let element: Vec<_> =
-                    indices.iter().zip(origin).map(|(&index, &first)| self.add(index, self.constant(-first))).collect();
-                let component = self.row_major(zero, &indices[origin.len()..], components);
-                self.in_field(&element, component, placements, *scalar_bytes)
+            Layout::Strided(slots) => {
+                let add_term = |sum, (at, &index)| self.add(sum, self.mul(index, slot(slots.stride(at))));
+                indices.iter().enumerate().fold(self.constant(0), add_term)
             }
+            Layout::Dense(field, placements) => {
+                let (element, component) = self.split_indices(field, indices);
+                self.in_field(&element, component, placements, field.declaration.r#type().bytes())
+            }
+            Layout::Sparse => unreachable!("qd-lower-sparse leaves no access to a sparse field"),
         }
     }
 
-    fn in_field(&self, element: &[Value<'c>], component: Value<'c>, placements: &[Placement], unit: i64) -> Value<'c> {
+    /// Placements count bytes, and the offset counts scalars of `unit` bytes.
+    fn in_field(self, element: &[Value<'c>], component: Value<'c>, placements: &[Placement], unit: i64) -> Value<'c> {
         if let Some(placement) = component.as_int().and_then(|number| placements.get(number as usize)) {
             return self.in_placement(element, placement, unit);
         }
-        let first = &placements[0];
-        let start = self.in_placement(element, first, unit);
-        let step = placements.get(1).map_or(0, |second| second.offset - first.offset);
-        let numbered = || placements.iter().zip(0..).skip(1);
-        if numbered()
-            .all(|(other, number)| other.dimensions == first.dimensions && other.offset == first.offset + number * step)
+        let first = self.in_placement(element, &placements[0], unit);
+        if placements.iter().all(|other| other.dimensions == placements[0].dimensions)
+            && let Some(spacing) = even_spacing(placements.iter().map(|placement| placement.offset))
         {
-            return self.add(start, self.mul(component, self.constant(step / unit)));
+            return self.add(first, self.mul(component, self.constant(spacing / unit)));
         }
-        numbered().fold(start, |otherwise, (other, number)| {
-            let chosen = self.b.compare_int(Compare::Eq, component, number);
-            self.b.select(chosen, self.in_placement(element, other, unit), otherwise)
+        placements.iter().zip(0..).skip(1).fold(first, |otherwise, (placement, number)| {
+            let is_chosen = self.b.compare_int(Compare::Eq, component, number);
+            self.b.select(is_chosen, self.in_placement(element, placement, unit), otherwise)
         })
     }
 
-    fn in_placement(&self, element: &[Value<'c>], placement: &Placement, unit: i64) -> Value<'c> {
-        let sum = placement.with_divisors().fold(self.constant(0), |sum, (digit, weight, leading)| {
-            let index = self.digit(element[digit.axis], weight, (!leading).then_some(digit.size));
-            self.add(sum, self.mul(index, self.constant(digit.stride / unit)))
-        });
+    fn in_placement(self, element: &[Value<'c>], placement: &Placement, unit: i64) -> Value<'c> {
+        let mut sum = self.constant(0);
+        for (dimension, divisor, is_outermost) in placement.with_divisors() {
+            let index = self.delinearise(element[dimension.axis], divisor, (!is_outermost).then_some(dimension.size));
+            sum = self.add(sum, self.mul(index, self.constant(dimension.stride / unit)));
+        }
         self.add(sum, self.constant(placement.offset / unit))
     }
 }

@@ -1,240 +1,251 @@
 //! Turns the accesses to sparse fields, and the ops on cells, into walks through tables and masks in flat buffers.
+//!
+//! ```mlir
+//! // @x is in blocks of 8, under a qd.pointer
+//! %v = qd.load %x[%i]         =>    %block = max(qd.load %table[%i / 8], 0)
+//!                                   %v = qd.load %pool[%block * 8 + %i % 8]
+//!
+//! qd.store %v, %x[%i]         =>    %block = qd.volatile_load %table[%i / 8]
+//!                                   scf.if %block <= 0 { take a block from the pool, and enter it in the table }
+//!                                   qd.store %v, %pool[%block * 8 + %i % 8]
+//! ```
+//!
+//! A read needs no branch: an empty entry leads to block 0, which holds zeros and is never written.
+//! [`modes`] decides which walks activate, and which must use volatile loads.
 
 use qd_abi::sparse::Kind;
-use qd_dialect::{Access, Block, Builder, Compare, Op, Pass, PassResult, Update, Value};
-use rustc_hash::{FxHashMap, FxHashSet};
+use qd_dialect::OpKind::{ArithMinSI, QdActivate, QdAddress, QdAppend, QdDeactivate, QdIsActive, QdLength};
+use qd_dialect::{Access, Block, Builder, Compare, Invariant, Op, Pass, PassResult, Type, Update, Value, qd};
 
 use super::allocator::require;
-use super::memory::{Position, only_if};
-use super::paths::{self, Field, Mode, Path};
-use super::snapshot::WAS_ACTIVE;
-use crate::common::{Offset, store_flags_as_bytes};
+use super::flags::store_flags_as_bytes;
+use super::memory::Position;
+use super::modes::{self, Use};
+use super::offsets::{Offsets, even_spacing};
+use super::reference::{Reference, is_cell_op};
+use super::walk::{Cursor, Mode};
+use crate::analysis::tree::{Field, Fields, Path, sparse_fields};
+use crate::support::invariants::{CELL_LOOPS_LOWERED, first_illegal};
 
-pub const PASS: Pass = Pass::new("qd-lower-sparse", "Lower sparse nodes to loads and atomics", run);
+pub const PASS: Pass = Pass::new("qd-lower-sparse", "Lower sparse fields and the ops on cells to flat buffers", run)
+    .requiring(&[CELL_LOOPS_LOWERED]);
 
-const CELL_OPS: [&str; 6] = ["qd.is_active", "qd.activate", "qd.deactivate", "qd.length", "qd.append", "qd.address"];
-
-/// An access or an op on a cell.
-struct Use<'f, 'c> {
-    op: Op<'c>,
-    field: &'f Field,
-    indices: Vec<Value<'c>>,
-    mode: Mode,
-}
+pub const SPARSE_LOWERED: Invariant = Invariant {
+    statement: "sparse fields and the ops on cells are lowered (qd-lower-sparse)",
+    violation: |module| {
+        let sparse = sparse_fields(module);
+        let is_sparse = |access: Access| access.memory().symbol().is_some_and(|symbol| sparse.contains(symbol));
+        first_illegal(module, |op| is_cell_op(op) || Access::of(op).is_some_and(is_sparse))
+    },
+};
 
 fn run(module: Op) -> PassResult {
-    let (sparse, ops) = (paths::sparse_fields(module), module.descendants());
-    if sparse.is_empty() && !ops.iter().any(|op| CELL_OPS.contains(&op.name())) {
+    let ops = module.descendants();
+    if sparse_fields(module).is_empty() && !ops.iter().copied().any(is_cell_op) {
         return Ok(());
     }
-    let (fields, mut uses) = (paths::fields(module), Vec::new());
-    for op in ops {
-        let (memory, indices) = match Access::of(op) {
-            Some(access) => (access.memory(), access.indices()),
-            None if CELL_OPS.contains(&op.name()) => (op.operand(0), op.operands().split_off(1)),
-            None => continue,
+    let fields = Fields::read(module)?;
+    let mut uses = Vec::new();
+    for reference in ops.into_iter().filter_map(Reference::of) {
+        let field = match reference {
+            Reference::Access(access) => fields.of_value(access.memory()).filter(|field| field.is_sparse()),
+            Reference::Cell(_) => Some(reference.field(&fields)?),
         };
-        match memory.symbol().and_then(|symbol| fields.get_key_value(symbol)) {
-            Some((name, field)) if sparse.contains(name) || Access::of(op).is_none() => {
-                uses.push(Use { op, field, indices, mode: Mode::Read });
-            }
-            None if Access::of(op).is_none() => return Err(op.failure("a field must come straight from a qd.get")),
-            _ => {}
-        }
+        uses.extend(field.map(|field| Use { reference, field }));
     }
-    choose_modes(&mut uses);
     let mut last = None;
-    uses.iter().try_for_each(|each| each.lower(&mut last))
-}
-
-fn choose_modes<'c>(uses: &mut [Use<'_, 'c>]) {
-    let scope = |each: &Use<'_, 'c>| {
-        let task = each.op.ancestors().find(|outer| outer.is("qd.task"));
-        (task.filter(|task| task.find("func.call").is_empty()), each.field.components[0].tree.slot)
-    };
-    let mut known_scopes = FxHashMap::default();
-    let mut scope_of = |each: &Use<'_, 'c>| {
-        *known_scopes.entry((each.op.block(), each.field.components[0].tree.slot)).or_insert_with(|| scope(each))
-    };
-    let scopes: Vec<_> = uses.iter().map(&mut scope_of).collect();
-    let scopes_where = |uses: &[Use<'_, 'c>], test: &dyn Fn(&Use) -> bool| -> FxHashSet<_> {
-        uses.iter().zip(&scopes).filter(|(each, _)| test(each)).map(|(_, scope)| *scope).collect()
-    };
-    let shrinking = scopes_where(uses, &|each| each.op.is("qd.deactivate"));
-    let tests: FxHashMap<_, _> = uses
-        .iter()
-        .filter(|each| each.op.is("qd.is_active"))
-        .map(|each| (each.op, (each.field, each.indices.clone())))
-        .collect();
-    for (each, scope) in uses.iter_mut().zip(&scopes) {
-        let is_guarded = || {
-            let blocks = std::iter::once(each.op)
-                .chain(each.op.ancestors().take_while(|outer| outer.parent().is_some()))
-                .map(Op::block);
-            let conditions =
-                blocks.filter_map(|block| block.parent().filter(|outer| outer.is("scf.if") && outer.body(0) == block));
-            let mut guards = conditions.filter_map(|branch| tests.get(&branch.operand(0).definition()?));
-            !shrinking.contains(scope)
-                && guards.any(|(field, indices)| each.field.is_active_with(&each.indices, field, indices))
+    for (&Use { reference, field }, mode) in uses.iter().zip(modes::choose(&uses)) {
+        let target = Target::new(reference, field, mode);
+        last = match reference {
+            Reference::Access(access) => target.lower_access(access, last),
+            Reference::Cell(op) => {
+                op.replace_with(target.lower_cell_op(op)?.as_slice());
+                None
+            }
         };
-        let writes =
-            Access::of(each.op).is_some_and(Access::writes) || matches!(each.op.name(), "qd.activate" | "qd.append");
-        if writes && (each.op.is("qd.append") || !is_guarded()) {
-            each.mode = Mode::Activate;
-        }
     }
-    let growing = scopes_where(uses, &|each| each.mode == Mode::Activate);
-    for (each, scope) in uses.iter_mut().zip(&scopes) {
-        if each.mode == Mode::Read && (growing.contains(scope) || shrinking.contains(scope)) {
-            each.mode = Mode::Watch;
-        }
-    }
+    Ok(())
 }
 
-/// The cell that the last access found. The components of an element share one walk.
-struct Found<'f, 'c> {
+/// The scalar that one op names.
+struct Target<'f, 'c> {
+    b: Builder<'c>,
+    field: &'f Field<'c>,
+    mode: Mode,
+    /// The indices of the element, from zero.
+    element: Vec<Value<'c>>,
+    component: Value<'c>,
+}
+
+/// The walk of the last access. The next can reuse it, so that the components of an element share one.
+///
+/// That is sound as the two are in one block, with no op between them that this pass lowers. A call between them, like
+/// another iteration, could deactivate the cell, but its block is not handed out again until the task ends.
+struct Walk<'f, 'c> {
     key: (Block<'c>, Mode, Vec<Value<'c>>),
-    field: &'f Field,
+    field: &'f Field<'c>,
     path: &'f Path,
     cell: Position<'c>,
 }
 
-fn are_siblings(first: &Path, second: &Path) -> bool {
-    first.nodes.len() == second.nodes.len() && first.shares(second, first.nodes.len())
-}
-
-impl<'f, 'c> Use<'f, 'c> {
-    fn rank(&self) -> usize {
-        self.field.origin.len()
+impl<'f, 'c> Target<'f, 'c> {
+    fn new(reference: Reference<'c>, field: &'f Field<'c>, mode: Mode) -> Self {
+        let b = Builder::before(reference.op());
+        let offsets = Offsets::narrow(b);
+        let indices: Vec<_> = reference.indices().into_iter().map(|index| offsets.convert(index)).collect();
+        let (element, component) = offsets.split_indices(field, &indices);
+        Self { b, field, mode, element, component }
     }
 
-    /// The indices of the element, from zero, and the number of the component.
-    fn coordinates(&self, b: Builder<'c>) -> (Vec<Value<'c>>, Value<'c>) {
-        // An earlier op may have been replaced, with its result among these.
-        let operands = self.op.operands();
-        let offset = Offset::new(b, false);
-        let indices: Vec<_> =
-            operands[operands.len() - self.indices.len()..].iter().map(|&index| offset.convert(index)).collect();
-        let element =
-            indices.iter().zip(&self.field.origin).map(|(&index, &first)| offset.add(index, offset.constant(-first)));
-        (
-            element.collect(),
-            offset.row_major(offset.constant(0), &indices[self.rank()..], &self.field.shape[self.rank()..]),
-        )
+    /// The path to the component, if that is a constant in range.
+    fn constant_path(&self) -> Option<&'f Path> {
+        self.field.components.get(self.component.as_int()? as usize)
     }
 
-    fn lower(&self, last: &mut Option<Found<'f, 'c>>) -> PassResult<'c> {
-        let (op, b) = (self.op, Builder::before(self.op));
-        let (element, component) = self.coordinates(b);
-        let fixed = component.as_int().and_then(|number| self.field.components.get(number as usize));
-        let Some(access) = Access::of(op) else {
-            *last = None;
-            if fixed.is_none() && op.is("qd.is_active") {
-                let choose = |otherwise, (path, number): (&Path, i64)| {
-                    b.select(
-                        b.compare_int(Compare::Eq, component, number),
-                        path.is_active(b, &element, self.mode),
-                        otherwise,
-                    )
-                };
-                op.replace_with(&[self.field.components.iter().zip(0..).fold(b.bool(false), choose)]);
-                return Ok(());
-            }
-            let path = fixed.ok_or_else(|| op.failure("the component must be a constant in range"))?;
-            op.replace_with(&self.on_cell(b, path, &element)?);
-            return Ok(());
-        };
-        let (ty, tree) = (access.memory().ty().element(), self.field.components[0].tree);
-        let (buffer, offset) = if let Some(path) = fixed {
-            let key = (op.block(), self.mode, access.indices()[..self.rank()].to_vec());
-            let known = last.take().filter(|found| {
-                found.key == key && found.field.origin == self.field.origin && are_siblings(found.path, path)
-            });
-            let cell = known.map_or_else(|| path.cell(b, &element, self.mode), |found| found.cell);
-            let place = tree.locate(b, &cell.plus(path.offset), ty);
-            *last = Some(Found { key, field: self.field, path, cell });
-            place
-        } else {
-            *last = None;
-            let (buffer, nowhere) = tree.locate(b, &Position::default(), ty);
-            let choose = |otherwise, (path, number): (&Path, i64)| {
-                // A number that is out of range must still lead to a cell of this field.
-                let how = if number == 0 {
-                    Compare::Le
-                } else if number + 1 == self.field.components.len() as i64 {
-                    Compare::Ge
-                } else {
-                    Compare::Eq
-                };
-                let find = |b| vec![tree.locate(b, &path.cell(b, &element, self.mode).plus(path.offset), ty).1];
-                b.when(b.compare_int(how, component, number), &[otherwise], find)[0]
-            };
-            let (paths, first) = (&self.field.components, &self.field.components[0]);
-            let step = paths.get(1).map_or(0, |second| second.offset - first.offset);
-            if paths
-                .iter()
-                .zip(0..)
-                .all(|(path, number)| are_siblings(path, first) && path.offset == first.offset + number * step)
-            {
-                tree.locate(b, &first.cell(b, &element, self.mode).plus(first.offset).step(component, step), ty)
-            } else {
-                (buffer, paths.iter().zip(0..).fold(nowhere, choose))
-            }
+    fn scalar_position(&self, b: Builder<'c>, path: &Path) -> Position<'c> {
+        path.cell(b, &self.element, self.mode).plus(path.offset)
+    }
+
+    /// Returns its walk, if another access can reuse that.
+    fn lower_access(&self, access: Access<'c>, last: Option<Walk<'f, 'c>>) -> Option<Walk<'f, 'c>> {
+        let ty = access.memory().ty().element();
+        let walk = self.constant_path().map(|path| self.walk_to_cell(access, path, last));
+        let (buffer, offset) = match &walk {
+            Some(walk) => self.field.tree().locate(self.b, &walk.cell.plus(walk.path.offset), ty),
+            None => self.locate_any_component(ty),
         };
         store_flags_as_bytes(access);
         access.redirect(buffer, &[offset]);
-        Ok(())
+        walk
     }
 
-    fn on_cell(&self, b: Builder<'c>, path: &Path, element: &[Value<'c>]) -> PassResult<'c, Vec<Value<'c>>> {
-        let (op, tree) = (self.op, path.tree);
-        match op.name() {
-            "qd.is_active" if op.has(WAS_ACTIVE) => {
-                return Ok(vec![b.and(path.is_active(b, element, self.mode), path.was_active(b, element, self.mode))]);
+    fn walk_to_cell(&self, access: Access<'c>, path: &'f Path, last: Option<Walk<'f, 'c>>) -> Walk<'f, 'c> {
+        let key = (access.op.block(), self.mode, access.indices()[..self.field.rank()].to_vec());
+        let cell = match last {
+            Some(last) if last.key == key && last.field.origin == self.field.origin && last.path.is_sibling_of(path) => {
+                last.cell
             }
-            "qd.is_active" => return Ok(vec![path.is_active(b, element, self.mode)]),
-            "qd.activate" => {
-                path.cell(b, element, self.mode);
-                return Ok(vec![]);
-            }
-            "qd.address" => {
-                let (_, offset) =
-                    tree.locate(b, &path.cell(b, element, self.mode).plus(path.offset), b.context().int(8));
-                let address = b.add(b.slot(tree.slot, b.context().int(64)), b.resize(offset, 64, true));
-                return Ok(vec![b.select(path.is_active(b, element, self.mode), address, b.i64(0))]);
-            }
-            _ => {}
+            _ => path.cell(self.b, &self.element, self.mode),
+        };
+        Walk { key, field: self.field, path, cell }
+    }
+
+    /// The buffer and the offset of a component whose number is not known until run time.
+    fn locate_any_component(&self, ty: Type<'c>) -> (Value<'c>, Value<'c>) {
+        let (b, tree, paths) = (self.b, self.field.tree(), &self.field.components);
+        let (buffer, mut offset) = tree.locate(b, &Position::default(), ty);
+        if paths.iter().all(|path| path.is_sibling_of(&paths[0]))
+            && let Some(spacing) = even_spacing(paths.iter().map(|path| path.offset))
+        {
+            return tree.locate(b, &self.scalar_position(b, &paths[0]).step(self.component, spacing), ty);
         }
-        let depth = path.last_sparse().filter(|last| last + 1 == path.nodes.len());
-        let site = path.reach(b, element, depth.ok_or_else(|| op.failure("this needs a sparse node"))?, self.mode);
-        let (node, size) = (site.node, site.node.cells());
-        match (op.name(), node.kind) {
-            ("qd.length", Kind::Dynamic { .. }) => {
-                return Ok(vec![b.apply_int("arith.minsi", site.read(site.length()), size)]);
-            }
-            ("qd.append", Kind::Dynamic { .. }) => {
-                let length = site.length();
-                let old = length.update(b, Update::Add, b.i32(1));
-                let fits = b.compare_unsigned(Compare::Lt, old, b.i32(size));
-                only_if(b, b.invert(fits), |b| _ = length.update(b, Update::UnsignedMin, b.i32(size)));
-                require(b, fits, "Append past the end", &format!("the list already has all its {size} elements"));
-                return Ok(vec![old]);
-            }
-            ("qd.deactivate", Kind::Dynamic { .. }) => {
-                let old = site.length().update(b, Update::Exchange, b.i32(0));
-                tree.retire_table(b, node, &site.start, site.blocks_of(b, old));
-            }
-            ("qd.deactivate", Kind::Pointer) => tree.retire(b, node, site.entry()),
-            ("qd.deactivate", _) => {
-                let ((word, bit), cell) = (site.bit(), site.cell());
-                let was_set = b.compare_int(Compare::Ne, b.and(word.update(b, Update::And, b.invert(bit)), bit), 0);
-                only_if(b, was_set, |b| {
-                    tree.retire_inside(b, node, &cell, 1);
-                    tree.clear(b, &cell, node.cell);
-                });
-            }
-            _ => return Err(op.failure("this needs a dynamic node")),
+        // Each walk is under a branch, as it may activate.
+        for (number, path) in paths.iter().enumerate() {
+            // A number that is out of range must still lead to a cell of this field, and not to the top of the tree.
+            let how = match number {
+                0 => Compare::Le,
+                _ if number + 1 == paths.len() => Compare::Ge,
+                _ => Compare::Eq,
+            };
+            let walk = |b| vec![tree.locate(b, &self.scalar_position(b, path), ty).1];
+            offset = b.when(b.compare_int(how, self.component, number as i64), &[offset], walk)[0];
         }
-        Ok(vec![])
+        (buffer, offset)
+    }
+
+    /// Returns the op's result, if it has one.
+    fn lower_cell_op(&self, op: Op<'c>) -> PassResult<'c, Option<Value<'c>>> {
+        let Some(path) = self.constant_path() else {
+            return match op.kind() {
+                QdIsActive => Ok(Some(self.is_any_component_active())),
+                _ => Err(op.failure("the component must be a constant in range")),
+            };
+        };
+        Ok(match op.kind() {
+            QdIsActive => Some(self.is_active(path, op.dyn_cast().is_some_and(qd::IsActiveOp::was_active))),
+            QdAddress => Some(self.address(path)),
+            QdLength => Some(length(self.b, &self.in_list(op, path)?)),
+            QdAppend => Some(append(self.b, &self.in_list(op, path)?)),
+            QdActivate => {
+                path.cell(self.b, &self.element, self.mode);
+                None
+            }
+            QdDeactivate => {
+                deactivate(self.b, &self.in_sparse_node(op, path)?);
+                None
+            }
+            _ => unreachable!("{} is no op on a cell", op.name()),
+        })
+    }
+
+    fn is_active(&self, path: &Path, also_in_snapshot: bool) -> Value<'c> {
+        let now = path.is_active(self.b, &self.element, self.mode);
+        if also_in_snapshot { self.b.and(now, path.was_active(self.b, &self.element, self.mode)) } else { now }
+    }
+
+    /// Whether a component whose number is not known until run time is active.
+    fn is_any_component_active(&self) -> Value<'c> {
+        let b = self.b;
+        self.field.components.iter().zip(0..).fold(b.bool(false), |otherwise, (path, number)| {
+            b.select(b.compare_int(Compare::Eq, self.component, number), self.is_active(path, false), otherwise)
+        })
+    }
+
+    fn address(&self, path: &Path) -> Value<'c> {
+        let b = self.b;
+        let (_, bytes) = path.tree.locate(b, &self.scalar_position(b, path), b.context().int(8));
+        let address = b.add(b.slot(path.tree.slot, b.context().int(64)), b.resize(bytes, 64, true));
+        b.select(self.is_active(path, false), address, b.i64(0))
+    }
+
+    /// The cell of the node that the field is placed in.
+    fn in_sparse_node(&self, op: Op<'c>, path: &'f Path) -> PassResult<'c, Cursor<'f, 'c>> {
+        let depth = path.last_sparse().filter(|depth| depth + 1 == path.nodes.len());
+        let depth = depth.ok_or_else(|| op.failure("this needs a sparse node"))?;
+        Ok(path.reach(self.b, &self.element, depth, self.mode))
+    }
+
+    fn in_list(&self, op: Op<'c>, path: &'f Path) -> PassResult<'c, Cursor<'f, 'c>> {
+        let cursor = self.in_sparse_node(op, path)?;
+        match cursor.node.kind {
+            Kind::Dynamic { .. } => Ok(cursor),
+            _ => Err(op.failure("this needs a dynamic node")),
+        }
+    }
+}
+
+/// An append that does not fit leaves the stored length too large for a moment, so it is clamped.
+fn length<'c>(b: Builder<'c>, list: &Cursor<'_, 'c>) -> Value<'c> {
+    b.apply_int(ArithMinSI, list.read(list.length()), list.node.cells())
+}
+
+/// This takes no block. The write to the new cell does.
+fn append<'c>(b: Builder<'c>, list: &Cursor<'_, 'c>) -> Value<'c> {
+    let (length, size) = (list.length(), list.node.cells());
+    let old = length.update(b, Update::Add, b.i32(1));
+    let fits = b.compare_unsigned(Compare::Lt, old, b.i32(size));
+    b.if_then(b.invert(fits), |b| _ = length.update(b, Update::UnsignedMin, b.i32(size)));
+    require(b, fits, "Append past the end", &format!("the list already has all its {size} elements"));
+    old
+}
+
+/// An atomic decides which of the iterations that deactivate one cell does the work, so each block is retired once.
+fn deactivate<'c>(b: Builder<'c>, cursor: &Cursor<'_, 'c>) {
+    let (tree, node) = (cursor.tree, cursor.node);
+    match node.kind {
+        Kind::Dynamic { .. } => {
+            let old_length = cursor.length().update(b, Update::Exchange, b.i32(0));
+            tree.retire_table(b, node, &cursor.start, cursor.blocks_of(b, old_length));
+        }
+        Kind::Pointer => tree.retire(b, node, cursor.entry()),
+        Kind::Bitmasked => {
+            let ((word, bit), cell) = (cursor.bit(), cursor.cell());
+            let old_word = word.update(b, Update::And, b.invert(bit));
+            b.if_then(b.compare_int(Compare::Ne, b.and(old_word, bit), 0), |b| {
+                tree.retire_inside(b, node, &cell, 1);
+                tree.clear(b, &cell, node.cell);
+            });
+        }
+        Kind::Dense => unreachable!("the cells of a dense node cannot be deactivated"),
     }
 }

@@ -4,43 +4,37 @@
 //! tests that as well. A block that is handed out later has only zeros there.
 
 use qd_abi::sparse::Kind;
-use qd_dialect::{Access, Builder, Op, Value};
-use rustc_hash::FxHashMap;
+use qd_dialect::OpKind::{FuncCall, QdAppend};
+use qd_dialect::{Builder, Op, Value, qd};
 
-use super::paths::{Field, Mode, Path};
+use super::offsets::Offsets;
+use super::reference::Reference;
 use super::sweep::Sweep;
-use crate::common::Offset;
-
-/// An attribute of a `qd.is_active`: the cell must be in its node's snapshot too.
-pub const WAS_ACTIVE: &str = "qd.was_active";
+use super::walk::Mode;
+use crate::analysis::tree::{Field, Fields, Path};
 
 /// Whether a loop may activate a cell of the field's last sparse node, other than the one at `own` that it is visiting.
-pub fn may_grow<'c>(op: Op<'c>, field: &Field, own: &[Value<'c>], fields: &FxHashMap<&'c str, Field>) -> bool {
+pub fn may_grow<'c>(visit: Op<'c>, field: &Field<'c>, own: &[Value<'c>], fields: &Fields<'c>) -> bool {
     let visited = &field.components[0];
     let Some(depth) = visited.last_sparse() else { return false };
-    op.descendants().into_iter().any(|inner| {
-        let (memory, indices) = match Access::of(inner).filter(|access| access.writes()) {
-            Some(access) => (access.memory(), access.indices()),
-            None if matches!(inner.name(), "qd.activate" | "qd.append") => {
-                (inner.operand(0), inner.operands().split_off(1))
-            }
-            None => return inner.is("func.call"),
-        };
-        memory.symbol().and_then(|symbol| fields.get(symbol)).is_some_and(|written| {
-            let is_own_cell = !inner.is("qd.append") && written.is_active_with(&indices, field, own);
-            !is_own_cell && written.components.iter().any(|path| path.shares(visited, depth + 1))
-        })
-    })
+    let activates_another_cell = |reference: Reference<'c>| {
+        let Some(written) = fields.of_value(reference.memory()).filter(|_| reference.activates()) else { return false };
+        let is_own_cell = !reference.op().is(QdAppend) && written.is_active_with(&reference.indices(), field, own);
+        !is_own_cell && written.components.iter().any(|path| path.shares(visited, depth + 1))
+    };
+    // A callee's writes are out of sight.
+    visit.descendants().into_iter().any(|op| op.is(FuncCall) || Reference::of(op).is_some_and(activates_another_cell))
 }
 
 /// A parallel loop that takes the snapshot of each copy of the node at `depth`. `copies` sweeps the cells above it.
-pub fn take<'c>(b: Builder<'c>, path: &Path, depth: usize, copies: &Sweep) -> Op<'c> {
+pub fn take<'c>(b: Builder<'c>, path: &Path, depth: usize, copies: &Sweep) -> qd::ParallelOp<'c> {
     let (node, word_axis) = (&path.nodes[depth], copies.rank);
     let mut words = Sweep { rank: word_axis + 1, ..copies.clone() };
-    words.digits.push((word_axis, node.snapshot().1));
-    words.run(b, |b, mut point| {
+    words.dimensions.push((word_axis, node.snapshot().1));
+    words.build(b, |b, mut point| {
+        // Any cell of a copy leads to its snapshot, so take the first.
         for &(axis, size) in &node.grid {
-            point[axis] = Offset::new(b, false).mul(point[axis], b.i32(size));
+            point[axis] = Offsets::narrow(b).mul(point[axis], b.i32(size));
         }
         path.until(depth).reach(b, &point, depth, Mode::Read).take_snapshot(point[word_axis]);
     })

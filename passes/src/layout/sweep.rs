@@ -2,23 +2,24 @@
 
 use qd_abi::layout::Node;
 use qd_abi::sparse::{List, WORD};
-use qd_dialect::{Builder, Op, Value};
+use qd_dialect::{Builder, Value, qd};
 
-use super::BY_BLOCK;
-use super::memory::{Position, Tree, Word, in_parallel};
-use crate::common::Offset;
+use super::memory::{Position, Word, in_parallel};
+use super::offsets::Offsets;
+use crate::analysis::tree::Tree;
 
+/// The most cells in a block that a CPU's worker takes whole. It is an estimate: larger blocks may be too few to share.
 const LARGEST_WHOLE_BLOCK: i64 = 4096;
 
-/// The cells between one list and the next.
+/// The cells between one list of active blocks and the next.
 #[derive(Clone)]
-pub struct Sweep<'p> {
+pub struct Sweep<'f> {
     pub tree: Tree,
     pub rank: usize,
     /// The node whose list it starts from, and the axes that the list has coordinates on.
-    pub list: Option<(&'p Node, Vec<usize>)>,
-    /// `(axis, size)`, outermost first.
-    pub digits: Vec<(usize, i64)>,
+    pub list: Option<(&'f Node, Vec<usize>)>,
+    /// The `(axis, size)` of each dimension below the list, outermost first.
+    pub dimensions: Vec<(usize, i64)>,
 }
 
 /// Where a row of a node's list of active blocks has one of its coordinates.
@@ -27,29 +28,33 @@ pub fn coordinate<'c>(b: Builder<'c>, tree: Tree, node: &Node, row: Value<'c>, c
 }
 
 impl Sweep<'_> {
-    /// A parallel loop, whose body gets the coordinate on each axis.
-    pub fn run<'c>(&self, b: Builder<'c>, body: impl FnOnce(Builder<'c>, Vec<Value<'c>>)) -> Op<'c> {
+    /// Builds the loop. `body` gets the coordinate on each axis.
+    pub fn build<'c>(&self, b: Builder<'c>, body: impl FnOnce(Builder<'c>, Vec<Value<'c>>)) -> qd::ParallelOp<'c> {
         let rows = self.list.as_ref().map(|(node, _)| self.tree.counter(b, node, List::Active).load(b));
-        let digits: Vec<_> = self.digits.iter().filter(|digit| digit.1 > 1).collect();
-        let mut ends: Vec<_> = rows.into_iter().chain(digits.iter().map(|digit| b.i32(digit.1))).collect();
+        let dimensions: Vec<_> = self.dimensions.iter().copied().filter(|&(_, size)| size > 1).collect();
+        let mut ends: Vec<_> = rows.into_iter().chain(dimensions.iter().map(|&(_, size)| b.i32(size))).collect();
         if ends.is_empty() {
             ends.push(b.i32(1));
         }
-        let sweep = in_parallel(b, &ends, |b, indices| {
-            let (offset, mut point) = (Offset::new(b, false), vec![b.i32(0); self.rank]);
-            if let Some((node, axes)) = &self.list {
-                for (column, &axis) in axes.iter().enumerate() {
-                    point[axis] = coordinate(b, self.tree, node, indices[0], column).load(b);
-                }
-            }
-            for (&&(axis, size), &index) in digits.iter().zip(&indices[usize::from(rows.is_some())..]) {
-                point[axis] = offset.row_major(point[axis], &[index], &[size]);
+        let parallel = in_parallel(b, &ends, |b, indices| {
+            let mut point = self.listed_point(b, indices[0]);
+            for (&(axis, size), &index) in dimensions.iter().zip(&indices[usize::from(rows.is_some())..]) {
+                point[axis] = Offsets::narrow(b).linearise(point[axis], &[index], &[size]);
             }
             body(b, point);
         });
-        if rows.is_some() && digits.iter().map(|digit| digit.1).fold(1, i64::saturating_mul) <= LARGEST_WHOLE_BLOCK {
-            sweep.set_attr(BY_BLOCK, b.context().unit());
+        let cells_in_block = dimensions.iter().map(|&(_, size)| size).fold(1, i64::saturating_mul);
+        parallel.set_by_block(rows.is_some() && cells_in_block <= LARGEST_WHOLE_BLOCK)
+    }
+
+    /// The coordinates in a row of the list, and zero on the axes that it lacks.
+    fn listed_point<'c>(&self, b: Builder<'c>, row: Value<'c>) -> Vec<Value<'c>> {
+        let mut point = vec![b.i32(0); self.rank];
+        if let Some((node, axes)) = &self.list {
+            for (column, &axis) in axes.iter().enumerate() {
+                point[axis] = coordinate(b, self.tree, node, row, column).load(b);
+            }
         }
-        sweep
+        point
     }
 }

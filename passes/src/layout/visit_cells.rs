@@ -1,55 +1,143 @@
 //! Makes a loop over a field visit its active cells, in the order of the tree.
 //!
+//! ```mlir
+//! // @x is in 16 blocks of 8, under a qd.pointer
+//! qd.parallel (%i) = (0) to (128)              qd.parallel (%entry) = (0) to (16) { if it has a block, list it }
+//!     attributes {cells = @x} {          =>    qd.parallel (%row, %cell) = (0, 0) to (%listed, 8) {
+//!   body                                         %i = list[%row] * 8 + %cell
+//! }                                              scf.if (qd.is_active %x[%i]) { body }
+//!                                              }
+//! ```
+//!
 //! Each node with a pool on the way gets a loop that lists its active blocks, from the list above it. So blocks that
-//! the body activates are not visited. The body then runs over the last list, with a dimension for each digit below it.
+//! the body activates are not visited. The body then runs over the last list, with each dimension of the nodes below.
 //!
 //! A serial loop tests every index already. A loop of either kind that activates cells gets a [`snapshot`] before it.
 
+use std::collections::BTreeSet;
+
 use qd_abi::sparse::List;
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Update, Value};
+use qd_dialect::{Builder, Compare, Invariant, Op, Pass, PassResult, Update, Value, qd};
 use rustc_hash::FxHashMap;
 
-use super::memory::only_if;
-use super::paths::{self, Field, Mode, Path};
-use super::snapshot::{self, WAS_ACTIVE};
+use super::offsets::Offsets;
+use super::snapshot;
 use super::sweep::{Sweep, coordinate};
-use super::{CELLS, GUARD, VISITS};
-use crate::common::{Offset, is_loop};
-use crate::cpu::serialise::serialise;
+use super::walk::Mode;
+use crate::analysis::tree::{Field, Fields, Path};
+use crate::support::invariants::first_illegal;
+use crate::support::parallel_loops::serialise;
 
-pub const PASS: Pass = Pass::new("qd-visit-cells", "Make loops over fields visit active cells only", run);
+pub const PASS: Pass = Pass::new("qd-visit-cells", "Make loops over sparse fields visit only the active cells", run)
+    .requiring(&[CELL_LOOPS_NOT_IN_TASKS]);
+
+const CELL_LOOPS_NOT_IN_TASKS: Invariant = Invariant {
+    statement: "kernels that loop over cells are not yet split into tasks",
+    violation: |module| {
+        let is_over_cells = |op: Op| op.dyn_cast().and_then(qd::ParallelOp::cells).is_some();
+        first_illegal(module, |op| is_over_cells(op) && op.parent_of_type::<qd::TaskOp>().is_some())
+    },
+};
 
 /// The loops that have a snapshot, each with the path to its node.
-type Holders<'f, 'c> = FxHashMap<Op<'c>, &'f Path>;
+type SnapshotHolders<'f, 'c> = FxHashMap<Op<'c>, &'f Path>;
 
 fn run(module: Op) -> PassResult {
-    let loops: Vec<_> = module.find("qd.parallel").into_iter().filter(|op| op.has(CELLS)).collect();
-    let guards: Vec<_> = module.find("qd.is_active").into_iter().filter(|op| op.has(VISITS)).collect();
-    let fields = if loops.is_empty() && guards.is_empty() { return Ok(()) } else { paths::fields(module) };
-    let mut holders = Holders::default();
+    let (mut loops, mut guards) = (module.find_all::<qd::ParallelOp>(), module.find_all::<qd::IsActiveOp>());
+    loops.retain(|parallel| parallel.cells().is_some());
+    guards.retain(|guard| guard.visits());
+    if loops.is_empty() && guards.is_empty() {
+        return Ok(());
+    }
+    let fields = Fields::read(module)?;
+    let mut holders = SnapshotHolders::default();
     for parallel in loops {
-        let indices = parallel.body(0).arguments();
-        let field = fields.get(parallel.str(CELLS)).filter(|field| field.origin.len() == indices.len());
-        let field = field.filter(|_| parallel.result_count() == 0);
-        let field = field.ok_or_else(|| parallel.failure("the loop must be over the axes of a placed field"))?;
+        let field = visited_field(parallel, &fields)?;
         let path = &field.components[0];
-        let needs_snapshot = !snapshot::is_listed(path) && snapshot::may_grow(parallel, field, &indices, &fields);
-        let visit = rewrite(parallel, field, needs_snapshot);
-        holders.extend(needs_snapshot.then_some((visit, path)));
+        let needs_snapshot =
+            !snapshot::is_listed(path) && snapshot::may_grow(*parallel, field, &parallel.indices(), &fields);
+        let cells = list_blocks(Builder::before(parallel), field, needs_snapshot);
+        let visit = move_body(parallel, field, &cells, needs_snapshot);
+        holders.extend(needs_snapshot.then_some((*visit, path)));
     }
     for guard in guards {
-        guard_serial_loop(guard, &fields, &mut holders);
+        snapshot_serial_loop(guard, &fields, &mut holders);
     }
     Ok(())
 }
 
-fn guard_serial_loop<'f, 'c>(guard: Op<'c>, fields: &'f FxHashMap<&'c str, Field>, holders: &mut Holders<'f, 'c>) {
-    let indices = guard.operands().split_off(1);
-    let gives_index = |outer: &Op<'c>| {
-        indices.iter().any(|index| index.definition().is_none() && index.block().parent() == Some(*outer))
-    };
-    let Some(nest) = guard.ancestors().filter(|&outer| is_loop(outer)).filter(gives_index).last() else { return };
-    let Some(field) = guard.operand(0).symbol().and_then(|symbol| fields.get(symbol)) else { return };
+fn visited_field<'f, 'c>(parallel: qd::ParallelOp<'c>, fields: &'f Fields<'c>) -> PassResult<'c, &'f Field<'c>> {
+    let field = parallel.cells().and_then(|symbol| fields.get(symbol));
+    let field = field.filter(|field| field.rank() == parallel.indices().len() && parallel.result_count() == 0);
+    field.ok_or_else(|| parallel.failure("the loop must be over the axes of a placed field"))
+}
+
+/// Builds the loops that list the active blocks of each level, and returns the sweep over the cells in the last list.
+fn list_blocks<'f>(b: Builder, field: &'f Field, needs_snapshot: bool) -> Sweep<'f> {
+    let (path, mut axes_so_far) = (&field.components[0], BTreeSet::new());
+    let mut sweep = Sweep { tree: path.tree, rank: field.rank(), list: None, dimensions: Vec::new() };
+    for (depth, node) in path.nodes.iter().enumerate() {
+        if needs_snapshot && path.last_sparse() == Some(depth) {
+            snapshot::take(b, path, depth, &sweep);
+        }
+        axes_so_far.extend(node.grid.iter().map(|&(axis, _)| axis));
+        // A list's table has an entry for each chunk. Any other node has a chunk of one cell.
+        sweep.dimensions.extend(node.grid.iter().map(|&(axis, size)| (axis, (size - 1) / node.chunk() + 1)));
+        if node.has_pool() {
+            let axes: Vec<_> = axes_so_far.iter().copied().collect();
+            list_level(b, &path.until(depth), &sweep, &axes);
+            sweep.list = Some((node, axes));
+            sweep.dimensions = vec![(node.grid[0].0, node.chunk())];
+        }
+    }
+    sweep
+}
+
+/// Lists the coordinates on `axes` of those `entries` that have a block, in the table of the path's last node.
+fn list_level(b: Builder, path: &Path, entries: &Sweep, axes: &[usize]) {
+    let depth = path.nodes.len() - 1;
+    let node = &path.nodes[depth];
+    let (count, chunked_axis) = (path.tree.counter(b, node, List::Active), node.grid[0].0);
+    count.store(b, b.i32(0));
+    entries.build(b, |b, point| {
+        let mut first_cell = point.clone();
+        first_cell[chunked_axis] = Offsets::narrow(b).mul(point[chunked_axis], b.i32(node.chunk()));
+        let block = path.reach(b, &first_cell, depth, Mode::Read).entry().load(b);
+        b.if_then(b.compare_int(Compare::Gt, block, 0), |b| {
+            let row = count.update(b, Update::Add, b.i32(1));
+            for (column, &axis) in axes.iter().enumerate() {
+                coordinate(b, path.tree, node, row, column).store(b, point[axis]);
+            }
+        });
+    });
+}
+
+/// Replaces a loop by one over `cells`, and returns that.
+///
+/// The body stays under a test, as a listed block may hold inactive cells, and an iteration may deactivate another's.
+fn move_body<'c>(old: qd::ParallelOp<'c>, field: &Field<'c>, cells: &Sweep, has_snapshot: bool) -> qd::ParallelOp<'c> {
+    let visit = cells.build(Builder::before(old), |b, point| {
+        let from_origin = |(index, &first)| Offsets::narrow(b).add(index, b.i32(first));
+        let mut indices: Vec<_> = point.into_iter().zip(&field.origin).map(from_origin).collect();
+        old.indices().into_iter().zip(&indices).for_each(|(index, &new)| index.replace_uses(new));
+        indices.resize(field.shape.len(), b.i32(0));
+        let memory = qd::GetOp::create(b, field.declaration.r#type(), field.declaration.sym_name()).result();
+        let guard = qd::IsActiveOp::create(b, memory, &indices);
+        guard.set_guard_rank(Some(field.rank() as i64)).set_was_active(has_snapshot);
+        b.if_then(guard.result(), |b| _ = b.splice(old.body()));
+    });
+    visit.set_block_dim(old.block_dim());
+    old.erase();
+    visit
+}
+
+fn snapshot_serial_loop<'f, 'c>(
+    guard: qd::IsActiveOp<'c>,
+    fields: &'f Fields<'c>,
+    holders: &mut SnapshotHolders<'f, 'c>,
+) {
+    let indices = guard.indices();
+    let Some((nest, field)) = outermost_loop_of(&indices, *guard).zip(fields.of_value(guard.memory())) else { return };
     let path = &field.components[0];
     let Some(depth) = path.last_sparse() else { return };
     // A node has room for one snapshot, which the outer loop keeps.
@@ -58,64 +146,16 @@ fn guard_serial_loop<'f, 'c>(guard: Op<'c>, fields: &'f FxHashMap<&'c str, Field
     if is_taken || !snapshot::may_grow(nest, field, &indices, fields) {
         return;
     }
-    let digits = path.nodes[..depth].iter().flat_map(|node| node.grid.iter().copied()).collect();
-    let copies = Sweep { tree: path.tree, rank: field.origin.len(), list: None, digits };
+    let dimensions = path.nodes[..depth].iter().flat_map(|node| node.grid.iter().copied()).collect();
+    let copies = Sweep { tree: path.tree, rank: field.rank(), list: None, dimensions };
     serialise(snapshot::take(Builder::before(nest), path, depth, &copies));
-    guard.set_attr(WAS_ACTIVE, guard.context().unit());
+    guard.set_was_active(true);
     holders.insert(nest, path);
 }
 
-/// Returns the loop that takes its place.
-fn rewrite<'c>(parallel: Op<'c>, field: &Field, needs_snapshot: bool) -> Op<'c> {
-    let (b, path) = (Builder::before(parallel), &field.components[0]);
-    let (tree, mut axes) = (path.tree, std::collections::BTreeSet::new());
-    let mut sweep = Sweep { tree, rank: field.origin.len(), list: None, digits: Vec::new() };
-    for (depth, node) in path.nodes.iter().enumerate() {
-        if needs_snapshot && path.last_sparse() == Some(depth) {
-            snapshot::take(b, path, depth, &sweep);
-        }
-        axes.extend(node.grid.iter().map(|span| span.0));
-        sweep.digits.extend(node.grid.iter().map(|&(axis, size)| (axis, (size - 1) / node.chunk() + 1)));
-        if !node.has_pool() {
-            continue;
-        }
-        let (count, list_axis) = (tree.counter(b, node, List::Active), node.grid[0].0);
-        count.store(b, b.i32(0));
-        sweep.run(b, |b, point| {
-            let mut first_cell = point.clone();
-            first_cell[list_axis] = Offset::new(b, false).mul(point[list_axis], b.i32(node.chunk()));
-            let block = path.until(depth).reach(b, &first_cell, depth, Mode::Read).entry().load(b);
-            only_if(b, b.compare_int(Compare::Gt, block, 0), |b| {
-                let row = count.update(b, Update::Add, b.i32(1));
-                for (column, &axis) in axes.iter().enumerate() {
-                    coordinate(b, tree, node, row, column).store(b, point[axis]);
-                }
-            });
-        });
-        sweep.list = Some((node, axes.iter().copied().collect()));
-        sweep.digits = vec![(list_axis, node.chunk())];
-    }
-    let visit = sweep.run(b, |b, point| {
-        let shift = |(index, &first)| Offset::new(b, false).add(index, b.i32(first));
-        let mut indices: Vec<_> = point.into_iter().zip(&field.origin).map(shift).collect();
-        parallel.body(0).arguments().into_iter().zip(&indices).for_each(|(old, &new)| old.replace_uses(new));
-        indices.resize(field.shape.len(), b.i32(0));
-        let guard =
-            b.op("qd.is_active").operands(&[handle(b, parallel)]).operands(&indices).int(GUARD, sweep.rank as i64);
-        only_if(b, guard.flag(WAS_ACTIVE, needs_snapshot).value(b.context().int(1)), |b| {
-            _ = b.splice(parallel.body(0))
-        });
-    });
-    if let Some(threads) = parallel.attr("block_dim") {
-        visit.set_attr("block_dim", threads);
-    }
-    parallel.erase();
-    visit
-}
-
-/// The field that a loop is over.
-fn handle<'c>(b: Builder<'c>, parallel: Op<'c>) -> Value<'c> {
-    let module = parallel.ancestors().last().expect("a module");
-    let field = module.children("qd.field").into_iter().find(|field| field.str("sym_name") == parallel.str(CELLS));
-    b.get(b.context().symbol(parallel.str(CELLS)), field.expect("a placed field").type_attr("type"))
+/// The outermost loop around an op that has one of these indices as the argument of a block.
+fn outermost_loop_of<'c>(indices: &[Value<'c>], op: Op<'c>) -> Option<Op<'c>> {
+    let arguments = indices.iter().filter(|index| index.definition().is_none());
+    let owners: Vec<_> = arguments.filter_map(|argument| argument.block().parent()).collect();
+    op.enclosing_loops().filter(|outer| owners.contains(outer)).last()
 }

@@ -2,29 +2,32 @@
 //!
 //! Every change to an adjoint in memory is atomic, and later passes make plain those that need not be.
 
-use qd_dialect::{Access, Builder, Compare, PassResult, Update, Value};
+use qd_dialect::{Access, Builder, Compare, PassResult, Update, Value, qd};
 
 use super::Reverse;
-use crate::autodiff::{enclosing_parallel, is_local};
+use crate::autodiff::variables::{enclosing_parallel, is_local};
 
 impl<'c> Reverse<'c> {
     pub(super) fn access(&mut self, b: Builder<'c>, access: Access<'c>) -> PassResult<'c> {
-        let (op, memory, indices) = (access.op, access.memory(), access.indices());
-        let adjoints = self.partners.get(b, memory).unwrap_or_else(|| self.variable(b, memory));
-        let Some(&value) = access.values().first() else {
-            // An inactive cell reads as a constant. If the adjoints have a tree of their own, this may activate there.
-            let adjoint = self.adjoint(b, op.result(0));
-            if_active(b, self.is_sparse(memory).then_some(memory), &indices, |b| {
-                b.atomic(Update::Add, adjoint, adjoints, &indices)
-            });
-            return Ok(());
-        };
+        let adjoints = self.shadows.get(b, access.memory()).unwrap_or_else(|| self.variable(b, access.memory()));
+        if access.writes() {
+            return self.write(b, access, adjoints);
+        }
+        // An inactive cell reads as a constant. If the adjoints have a tree of their own, this may activate there.
+        let (adjoint, indices) = (self.adjoint(b, access.op.result(0)), access.indices());
+        if_active(b, self.sparse_field(access.memory()), &indices, |b| b.atomic(Update::Add, adjoint, adjoints, &indices));
+        Ok(())
+    }
+
+    /// Gives the written value its share of the element's adjoint, and leaves there the share of the old value.
+    fn write(&mut self, b: Builder<'c>, access: Access<'c>, adjoints: Value<'c>) -> PassResult<'c> {
+        let (op, value, indices) = (access.op, access.values()[0], access.indices());
         if op.results().into_iter().any(|old| self.is_active(old)) {
             return Err(op.failure("the result of an atomic update cannot be differentiated; read the element instead"));
         }
         // What a store replaces has no effect, so its adjoint is zero.
         let zero = b.int(value.ty(), 0);
-        let sparse_adjoints = self.is_sparse(adjoints).then_some(adjoints);
+        let sparse_adjoints = self.sparse_field(adjoints);
         let scale =
             |b, update, by| if_active(b, sparse_adjoints, &indices, |b| b.atomic(update, by, adjoints, &indices));
         let take = |b| scale(b, Update::Exchange, zero);
@@ -47,8 +50,9 @@ impl<'c> Reverse<'c> {
         Ok(())
     }
 
-    fn is_sparse(&self, memory: Value<'c>) -> bool {
-        memory.symbol().is_some_and(|symbol| self.sparse.contains(symbol))
+    /// The memory, if it is a sparse field.
+    fn sparse_field(&self, memory: Value<'c>) -> Option<Value<'c>> {
+        memory.symbol().is_some_and(|symbol| self.sparse.contains(symbol)).then_some(memory)
     }
 
     /// What an atomic `min` or `max` leaves in the end. The update that has this value gets the gradient.
@@ -78,6 +82,6 @@ fn if_active<'c>(
     update: impl FnOnce(Builder<'c>) -> Value<'c>,
 ) -> Value<'c> {
     let Some(field) = field else { return update(b) };
-    let is_active = b.op("qd.is_active").operands(&[field]).operands(indices).value(b.context().int(1));
+    let is_active = qd::IsActiveOp::create(b, field, indices).result();
     b.when(is_active, &[b.int(field.ty().element(), 0)], |b| vec![update(b)])[0]
 }

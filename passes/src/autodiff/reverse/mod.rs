@@ -1,55 +1,81 @@
 //! Reverse mode: replaces a kernel by one that moves gradients from what it writes to what it reads.
 //!
+//! ```mlir
+//! qd.param @x ... shadow @dx
+//! qd.param @y ... shadow @dy
+//! %a = qd.load %x[%i]              %a = qd.load %x[%i]                     // the replay
+//! %b = math.sin %a           =>    %db = qd.atomic exchange 0, %dy[%i]     // the adjoints, last first
+//! qd.store %b, %y[%i]              %da = %db * math.cos %a
+//!                                  qd.atomic add %da, %dx[%i]
+//! ```
+//!
 //! The reverse of a block is a replay of the values that it needs, and then the adjoint of each op, last first. The
 //! adjoints are built first, and use the original's values; [`Reverse::close`] then replays exactly those. So nothing is
 //! stored, except what a serial loop carries from one iteration to the next: see [`loops`].
+//!
+//! A replay gives the original's values if the elements that it reads still hold what they did. [`hazards`] refuses the
+//! kernels that evidently break that rule, and `qd-validate-accesses` finds the rest at run time.
 
 mod accesses;
 mod loops;
 
-use qd_dialect::{Access, Block, Builder, Op, Pass, PassResult, Update, Value};
+use loops::Stack;
+use qd_dialect::OpKind::QdLocal;
+use qd_dialect::{Access, Block, Builder, Op, Pass, PassResult, TypedOp, Update, Value, keys, qd, scf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flow::Activity;
+use super::activity::Activity;
+use super::prepare::{self, PRECONDITIONS};
 use super::replay::Replay;
-use super::{Partners, TAPE_SLOT, enclosing_parallel, hazards, is_local, prepare, rules, tape};
-use crate::rounding::FAST_MATH;
-use crate::sparse::sparse_fields;
-use loops::Stack;
+use super::shadows::{Shadows, has_shadows};
+use super::variables::{enclosing_parallel, is_local};
+use super::{hazards, rules, strip, tape};
+use crate::analysis::tree::sparse_fields;
 
-pub const PASS: Pass = Pass::new("qd-reverse-mode", "Replace each kernel by its gradient kernel", run);
+pub const PASS: Pass =
+    Pass::new("qd-reverse-mode", "Replace each kernel by its gradient kernel", run).requiring(PRECONDITIONS);
 
 fn run(module: Op) -> PassResult {
-    for original in module.children("qd.kernel") {
-        if !prepare::has_partners(module) {
-            original.body(0).terminator().set_operands(&[]);
-            original.body(0).statements().into_iter().rev().for_each(Op::erase);
-            continue;
+    for kernel in module.children_of_type::<qd::KernelOp>() {
+        if has_shadows(module) {
+            replace_by_gradient(kernel)?;
+        } else {
+            kernel.body().terminator().set_operands(&[]);
+            kernel.body().statements().into_iter().rev().for_each(Op::erase);
         }
-        prepare::prepare(original)?;
-        original.find("scf.while").into_iter().for_each(prepare::count_iterations);
-        let is_private = |access: &Access| {
-            is_local(access.memory()) && enclosing_parallel(access.op).is_none_or(|op| access.memory().is_inside(op))
-        };
-        Access::all_in(original)
-            .into_iter()
-            .filter(|access| access.is_atomic())
-            .filter(is_private)
-            .for_each(Access::make_plain);
-
-        let kernel = Builder::before(original).copy(original, &[], &[]);
-        let b = Builder::at_end(kernel.region(0).add_block(&[]), kernel.location());
-        Reverse::new(module, original)?.kernel(b.fast(module.has(FAST_MATH)), original)?;
-        original.erase();
     }
-    prepare::reattach(module)
+    strip::run(module)
+}
+
+fn replace_by_gradient(original: qd::KernelOp) -> PassResult {
+    // Its rounds would have to be recorded on the tape, and undone by the host.
+    if let Some(repeat) = original.find_all::<qd::RepeatOp>().first() {
+        return Err(repeat.failure("a loop that holds parallel loops has no gradient kernel"));
+    }
+    prepare::prepare(original)?;
+    original.find_all().into_iter().for_each(prepare::count_iterations);
+    Access::all_in(original).into_iter().filter(|&access| is_private_update(access)).for_each(Access::make_plain);
+
+    let gradient = Builder::before(original).copy(*original, &[], &[]);
+    let b = Builder::at_end(gradient.region(0).add_block(&[]), gradient.location());
+    Reverse::new(original)?.kernel(b.fast(original.module().has(keys::FAST_MATH)), original)?;
+    original.erase();
+    Ok(())
+}
+
+/// Whether an access is an atomic on a variable that no other thread can see.
+fn is_private_update(access: Access) -> bool {
+    let memory = access.memory();
+    let is_shared = || enclosing_parallel(access.op).is_some_and(|parallel| !memory.is_inside(*parallel));
+    access.is_atomic() && is_local(memory) && !is_shared()
 }
 
 struct Reverse<'c> {
-    partners: Partners<'c>,
+    shadows: Shadows<'c>,
     activity: Activity<'c>,
     replay: Replay<'c>,
     tape_slot: Option<usize>,
+    /// Whether the original has any `qd.local`. If not, no time is spent on looking for their accesses.
     has_tables: bool,
     /// The symbols of the fields that have inactive cells.
     sparse: FxHashSet<&'c str>,
@@ -66,14 +92,14 @@ struct Reverse<'c> {
 }
 
 impl<'c> Reverse<'c> {
-    fn new(module: Op<'c>, original: Op<'c>) -> PassResult<'c, Self> {
-        let partners = Partners::of(module, original)?;
+    fn new(original: qd::KernelOp<'c>) -> PassResult<'c, Self> {
+        let (module, shadows) = (original.module(), Shadows::of(original)?);
         let mut this = Self {
-            activity: Activity::of(original, &partners),
-            partners,
-            replay: Replay::of(original),
-            tape_slot: module.has(TAPE_SLOT).then(|| module.int(TAPE_SLOT) as usize),
-            has_tables: !original.find("qd.local").is_empty(),
+            activity: Activity::of(original, &shadows),
+            shadows,
+            replay: Replay::of(*original),
+            tape_slot: module.get(keys::TAPE_SLOT).map(|slot| slot as usize),
+            has_tables: original.contains(QdLocal),
             sparse: sparse_fields(module),
             busy: FxHashSet::default(),
             mirrors: FxHashMap::default(),
@@ -81,30 +107,34 @@ impl<'c> Reverse<'c> {
             variables: FxHashMap::default(),
             stacks: Vec::new(),
         };
+        // Backwards, so that an op comes after all that it holds.
         for op in original.descendants().into_iter().rev() {
-            // A sum with an inactive term leaves every adjoint as it was.
-            let changes = |access: Access<'c>| {
-                access.writes()
-                    && this.is_active(access.memory())
-                    && (access.update() != Some(Update::Add) || this.is_active(access.values()[0]))
-            };
-            let has_adjoint = |result: &Value<'c>| this.is_active(*result) && result.ty().memory_kind().is_none();
-            if this.busy.contains(&op) || Access::of(op).is_some_and(changes) || op.results().iter().any(has_adjoint) {
+            if this.busy.contains(&op) || this.has_adjoint(op) {
                 this.busy.extend(op.parent().into_iter().chain([op]));
             }
         }
         Ok(this)
     }
 
-    fn kernel(mut self, b: Builder<'c>, original: Op<'c>) -> PassResult<'c> {
-        let body = original.body(0);
+    fn has_adjoint(&self, op: Op<'c>) -> bool {
+        let changes_adjoints = |access: Access<'c>| {
+            // A sum with an inactive term leaves every adjoint as it was.
+            let adds_constant = || access.update() == Some(Update::Add) && !self.is_active(access.values()[0]);
+            access.writes() && self.is_active(access.memory()) && !adds_constant()
+        };
+        let is_active_scalar = |result: Value<'c>| self.is_active(result) && result.ty().memory_kind().is_none();
+        Access::of(op).is_some_and(changes_adjoints) || op.results().into_iter().any(is_active_scalar)
+    }
+
+    fn kernel(mut self, b: Builder<'c>, original: qd::KernelOp<'c>) -> PassResult<'c> {
+        let body = original.body();
         self.stacks.push(Stack::new(b.i64(0), body.first().unwrap_or_else(|| body.terminator())));
         self.sweep(b, body, &[])?;
         let needed = self.stacks[0].words(Builder::before(body.terminator()));
         if let Some((needed, slot)) = needed.zip(self.tape_slot) {
             tape::only_if_it_fits(b, slot, needed);
         }
-        b.emit("qd.yield", needed.as_slice());
+        qd::YieldOp::create(b, needed.as_slice());
         self.close(b, body)?;
         let reread = &self.replay.reread;
         hazards::refuse_exchanges(original, |load| reread.contains(&load) || self.is_active(load.result(0)))?;
@@ -127,6 +157,7 @@ impl<'c> Reverse<'c> {
         }
     }
 
+    /// The variable for a value's adjoint, which is made at the start of the reverse of the value's block.
     fn variable(&mut self, b: Builder<'c>, value: Value<'c>) -> Value<'c> {
         let start = b.prepend_to(self.mirrors[&value.block()]);
         let make = || if is_local(value) { start.local(value.ty()) } else { start.variable(value.ty()) };
@@ -161,34 +192,36 @@ impl<'c> Reverse<'c> {
     }
 
     fn reverse(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c> {
-        match (op.name(), Access::of(op)) {
-            (_, Some(access)) => self.access(b, access),
-            ("scf.if", _) => self.branch(b, op),
-            ("scf.for" | "scf.while", _) => self.serial_loop(b, op),
-            ("qd.parallel", _) => self.parallel_loop(b, op),
-            _ => {
-                let adjoint = self.adjoint(b, op.result(0));
-                for (position, operand) in op.operands().into_iter().enumerate() {
-                    if self.is_active(operand) {
-                        self.give(b, operand, rules::chain(b, &self.activity, (op, position), adjoint, operand.ty())?);
-                    }
-                }
-                Ok(())
-            }
+        match op.typed() {
+            _ if let Some(access) = Access::of(op) => self.access(b, access),
+            TypedOp::ScfIf(branch) => self.branch(b, branch),
+            TypedOp::ScfFor(_) | TypedOp::ScfWhile(_) => self.serial_loop(b, op),
+            TypedOp::QdParallel(parallel) => self.parallel_loop(b, parallel),
+            _ => self.scalar_op(b, op),
         }
     }
 
-    fn branch(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c> {
+    fn scalar_op(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c> {
+        let adjoint = self.adjoint(b, op.result(0));
+        for (position, operand) in op.operands().into_iter().enumerate() {
+            if self.is_active(operand) {
+                self.give(b, operand, rules::chain(b, &self.activity, (op, position), adjoint, operand.ty())?);
+            }
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, b: Builder<'c>, op: scf::IfOp<'c>) -> PassResult<'c> {
         let active: Vec<_> = (0..op.result_count()).filter(|&position| self.is_active(op.result(position))).collect();
         let yielded: Vec<_> = active.into_iter().map(|at| (at, self.adjoint(b, op.result(at)))).collect();
-        let mirror = b.open_if(op.operand(0), &[]);
+        let mirror = b.open_if(op.condition(), &[]);
         for side in 0..2 {
             let b = b.append_to(mirror.body(side));
             if let Some(block) = op.region(side).entry() {
                 self.sweep(b, block, &yielded)?;
                 self.close(b, block)?;
             }
-            b.emit("scf.yield", &[]);
+            scf::YieldOp::create(b, &[]);
         }
         Ok(())
     }

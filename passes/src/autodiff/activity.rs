@@ -1,10 +1,15 @@
-//! Which values carry a derivative.
+//! Activity analysis: which values carry a derivative.
+//!
+//! It is reachability in the graph of what flows into what, whatever the order of the ops. So it may count a value as
+//! active that is not, which only costs time, but never the reverse.
 
-use qd_dialect::{Access, Op, Value};
+use qd_dialect::{Access, Value, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Partners, is_local, rules};
-use crate::common::links::links;
+use super::rules;
+use super::shadows::Shadows;
+use super::variables::is_local;
+use crate::support::region_edges::region_edges;
 
 /// Sets of real values. A memory counts as one value.
 pub struct Activity<'c> {
@@ -17,17 +22,36 @@ pub struct Activity<'c> {
 }
 
 impl<'c> Activity<'c> {
-    pub fn of(kernel: Op<'c>, partners: &Partners<'c>) -> Self {
+    pub fn of(kernel: qd::KernelOp<'c>, shadows: &Shadows<'c>) -> Self {
+        let Flow { edges, poles } = Flow::of(kernel, shadows);
+        let varied = reach(edges.iter().copied(), shadows.arrays());
+        let mut active = reach(edges.iter().map(|&(from, to)| (to, from)), shadows.arrays());
+        active.retain(|value| varied.contains(value));
+        // What is loaded from an array counts as an input, even if the kernel has stored it.
+        let singular = reach(edges.into_iter().filter(|&(_, to)| !shadows.takes_part(to)), poles);
+        Self { varied, active, singular }
+    }
+}
+
+struct Flow<'c> {
+    /// From each real value to those whose derivative depends on its own.
+    edges: Vec<(Value<'c>, Value<'c>)>,
+    /// The results of the ops that have a pole.
+    poles: Vec<Value<'c>>,
+}
+
+impl<'c> Flow<'c> {
+    fn of(kernel: qd::KernelOp<'c>, shadows: &Shadows<'c>) -> Self {
         let (mut edges, mut poles) = (Vec::new(), Vec::new());
         for op in kernel.descendants() {
             if let Some(access) = Access::of(op) {
                 let memory = access.memory();
-                if is_local(memory) || partners.0.contains_key(&memory) {
+                if is_local(memory) || shadows.takes_part(memory) {
                     edges.extend(access.values().into_iter().map(|value| (value, memory)));
                     edges.extend(op.results().into_iter().map(|result| (memory, result)));
                 }
             } else if op.region_count() > 0 {
-                edges.extend(links(op).into_iter().map(|link| (link.source, link.target)));
+                edges.extend(region_edges(op).into_iter().map(|edge| (edge.source, edge.target)));
             } else if !rules::is_flat(op) {
                 for result in op.results() {
                     edges.extend(op.operands().into_iter().map(|operand| (operand, result)));
@@ -36,15 +60,11 @@ impl<'c> Activity<'c> {
             }
         }
         edges.retain(|(from, to)| from.ty().is_float() && to.ty().is_float());
-        let arrays: Vec<_> = partners.0.keys().copied().collect();
-        let varied = reach(edges.iter().copied(), arrays.clone());
-        let mut active = reach(edges.iter().map(|&(from, to)| (to, from)), arrays);
-        active.retain(|value| varied.contains(value));
-        let singular = reach(edges.into_iter().filter(|(_, to)| !partners.0.contains_key(to)), poles);
-        Self { varied, active, singular }
+        Self { edges, poles }
     }
 }
 
+/// The `pending` values, and all to which edges lead from them.
 fn reach<'c>(edges: impl Iterator<Item = (Value<'c>, Value<'c>)>, mut pending: Vec<Value<'c>>) -> FxHashSet<Value<'c>> {
     let mut successors: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     edges.for_each(|(from, to)| successors.entry(from).or_default().push(to));
