@@ -1,19 +1,24 @@
 //! Replaces `exp`, `log`, `sin` and `cos` on `f32` by polynomials, which vectorise where a call to libm does not.
 //!
+//! ```mlir
+//! %y = math.exp %x fastmath<afn> : f32    =>    %r = math.fma %count, %minus_ln_2, %x    // reduce the range
+//!                                               %p = math.fma %c4, %r, %c3 ...           // a polynomial
+//!                                               %y = arith.mulf %p, %two_to_count
+//! ```
+//!
 //! It applies to ops that allow approximation (`afn`), on targets with a fused multiply-add. The coefficients are
 //! minimax fits of the relative error on the reduced range. The expansions carry no fast-math flags, as the order of
 //! their operations matters. The power ½ becomes a square root.
 
 use std::f64::consts::{FRAC_1_PI, LOG2_E};
 
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
+use qd_dialect::OpKind::{self, *};
+use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value, keys};
 
-use crate::rounding::{HAS_FMA, may_approximate};
+use crate::support::rounding::may_approximate;
+use crate::support::target;
 
 pub const PASS: Pass = Pass::new("qd-expand-math", "Expand common f32 functions into polynomials", run);
-
-/// Marks an `scf.if` whose first branch almost never runs.
-pub const RARE: &str = "qd.rare";
 
 /// `(exp(r) - 1 - r) / r²` for `|r| ≤ ln(2) / 2`, lowest power first.
 const EXP: [f64; 5] = [0.49999994, 0.166665211, 0.041668389, 0.00836871006, 0.00138146128];
@@ -42,19 +47,19 @@ const FLAT_ANGLE: f64 = 1.0 / 4096.0;
 const LARGEST_ANGLE: f64 = 100_000.0;
 
 fn run(module: Op) -> PassResult {
-    if !module.has(HAS_FMA) {
+    if !target::cpu(module).fma {
         return Ok(());
     }
     for op in module.descendants() {
-        if op.is("math.powf") && op.operand(1).as_float() == Some(0.5) && may_approximate(op) {
+        if op.is(MathPowF) && op.operand(1).as_float() == Some(0.5) && may_approximate(op) {
             op.replace_with(&[half_power(Builder::before(op), op.operand(0))]);
             continue;
         }
-        let expand = match op.name() {
-            "math.exp" => Math::exp,
-            "math.log" => Math::log,
-            "math.sin" => Math::sin,
-            "math.cos" => Math::cos,
+        let expand = match op.kind() {
+            MathExp => Math::exp,
+            MathLog => Math::log,
+            MathSin => Math::sin,
+            MathCos => Math::cos,
             _ => continue,
         };
         if op.result(0).ty() == op.context().float(32) && may_approximate(op) {
@@ -67,7 +72,7 @@ fn run(module: Op) -> PassResult {
 /// The square root, except that as a power it is positive for -0 and for -∞.
 fn half_power<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
     let is_lowest = b.compare(Compare::Eq, x, b.float(x.ty(), f64::NEG_INFINITY));
-    b.apply("math.absf", &[b.select(is_lowest, x, b.apply("math.sqrt", &[x]))])
+    b.apply(MathAbsF, &[b.select(is_lowest, x, b.apply(MathSqrt, &[x]))])
 }
 
 #[derive(Clone, Copy)]
@@ -79,15 +84,15 @@ impl<'c> Math<'c> {
     }
 
     fn fma(self, x: Value<'c>, y: Value<'c>, z: Value<'c>) -> Value<'c> {
-        self.0.apply("math.fma", &[x, y, z])
+        self.0.apply(MathFma, &[x, y, z])
     }
 
     fn bits(self, x: Value<'c>) -> Value<'c> {
-        self.0.convert("arith.bitcast", x, self.0.context().int(32))
+        self.0.bitcast(x, self.0.context().int(32))
     }
 
     fn with_bits(self, bits: Value<'c>) -> Value<'c> {
-        self.0.convert("arith.bitcast", bits, self.0.context().float(32))
+        self.0.bitcast(bits, self.0.context().float(32))
     }
 
     fn polynomial(self, x: Value<'c>, coefficients: &[f64]) -> Value<'c> {
@@ -109,17 +114,17 @@ impl<'c> Math<'c> {
         let near_one = b.add(self.fma(self.polynomial(r, &EXP), b.mul(r, r), r), self.number(1.0));
         // The power of two can be out of range when the result is not, so it is applied in two halves.
         let power = b.sub(self.bits(rounded), self.bits(self.number(ROUNDER)));
-        let half = b.apply_int("arith.shrsi", power, 1);
-        let two_to = |power| self.with_bits(b.apply_int("arith.shli", b.apply_int("arith.addi", power, 127), 23));
+        let half = b.apply_int(ArithShRSI, power, 1);
+        let two_to = |power| self.with_bits(b.apply_int(ArithShLI, b.apply_int(ArithAddI, power, 127), 23));
         b.mul(b.mul(near_one, two_to(half)), two_to(b.sub(power, half)))
     }
 
     fn log(self, x: Value<'c>) -> Value<'c> {
         let b = self.0;
         let root_half = std::f32::consts::FRAC_1_SQRT_2.to_bits().into();
-        let power = b.apply_int("arith.shrsi", b.apply_int("arith.subi", self.bits(x), root_half), 23);
-        let f = b.sub(self.with_bits(b.sub(self.bits(x), b.apply_int("arith.shli", power, 23))), self.number(1.0));
-        let power = b.convert("arith.sitofp", power, x.ty());
+        let power = b.apply_int(ArithShRSI, b.apply_int(ArithSubI, self.bits(x), root_half), 23);
+        let f = b.sub(self.with_bits(b.sub(self.bits(x), b.apply_int(ArithShLI, power, 23))), self.number(1.0));
+        let power = b.convert(ArithSIToFP, power, x.ty());
         let near_one = self.fma(self.polynomial(f, &LOG), b.mul(f, f), f);
         let finite = LN_2.iter().rev().fold(near_one, |sum, &term| self.fma(power, self.number(term), sum));
         let is = |how, limit| b.compare(how, x, self.number(limit));
@@ -129,26 +134,26 @@ impl<'c> Math<'c> {
     }
 
     fn sin(self, x: Value<'c>) -> Value<'c> {
-        self.wave("math.sin", x, 0.0)
+        self.wave(MathSin, x, 0.0)
     }
 
     fn cos(self, x: Value<'c>) -> Value<'c> {
         // The polynomial is one step short of its peak, and programs rely on `cos(0)` being one.
-        let is_peak = self.0.compare(Compare::Lt, self.0.apply("math.absf", &[x]), self.number(FLAT_ANGLE));
-        self.0.select(is_peak, self.number(1.0), self.wave("math.cos", x, 0.5))
+        let is_peak = self.0.compare(Compare::Lt, self.0.apply(MathAbsF, &[x]), self.number(FLAT_ANGLE));
+        self.0.select(is_peak, self.number(1.0), self.wave(MathCos, x, 0.5))
     }
 
     /// `sin(x + phase π)`.
-    fn wave(self, name: &str, x: Value<'c>, phase: f64) -> Value<'c> {
+    fn wave(self, function: OpKind, x: Value<'c>, phase: f64) -> Value<'c> {
         let b = self.0;
         let rounded = b.add(self.fma(x, self.number(FRAC_1_PI), self.number(phase)), self.number(ROUNDER));
         let r = self.reduce(x, b.sub(b.sub(rounded, self.number(ROUNDER)), self.number(phase)), &PI);
         let square = b.mul(r, r);
         let sine = self.fma(b.mul(self.polynomial(square, &SIN), square), r, r);
-        let signed = self.with_bits(b.xor(self.bits(sine), b.apply_int("arith.shli", self.bits(rounded), 31)));
-        let is_large = b.compare(Compare::Gt, b.apply("math.absf", &[x]), self.number(LARGEST_ANGLE));
-        let result = b.when(is_large, &[signed], |b| vec![b.apply(name, &[x])])[0];
-        result.definition().expect("an scf.if").set_attr(RARE, b.context().unit());
+        let signed = self.with_bits(b.xor(self.bits(sine), b.apply_int(ArithShLI, self.bits(rounded), 31)));
+        let is_large = b.compare(Compare::Gt, b.apply(MathAbsF, &[x]), self.number(LARGEST_ANGLE));
+        let result = b.when(is_large, &[signed], |b| vec![b.apply(function, &[x])])[0];
+        result.definition().expect("an scf.if").set_flag(keys::UNLIKELY, true);
         result
     }
 }
