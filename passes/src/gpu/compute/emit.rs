@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use qd_dialect::Module;
 
-use crate::llvm::code::{Machine, Unit};
-use crate::llvm::function::Function;
+use crate::llvm::{Function, Machine, Unit};
 
 pub struct Library<'a> {
     /// Its bitcode, which only a kernel that calls it needs.

@@ -1,22 +1,35 @@
 //! Under fast math, builds `f32` quotients and square roots from the device's estimates and one correction.
 //!
+//! ```mlir
+//!                                                   %r = llvm.nvvm.rcp.approx.ftz.f(%y)
+//! %q = arith.divf %x, %y fastmath<afn>      =>      %guess = %x * %r
+//!                                                   %q = fma(fma(-%guess, %y, %x), %r, %guess)
+//! ```
+//!
 //! The exact instructions branch for rare operands, which keeps the assembler from overlapping the rounds of a loop. These
 //! forms have no branch, and a result that `f32` can hold still comes out exactly.
 
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
+use qd_dialect::OpKind::ArithNegF;
+use qd_dialect::{Builder, Compare, Op, Pass, PassResult, TypedOp, Value};
 
-use super::lower::intrinsic;
+use super::memory::intrinsic;
+use crate::gpu::invariants::TARGET_TAKES_PTX;
 use crate::support::rounding::may_approximate;
 
-pub const PASS: Pass = Pass::new("qd-estimates-to-nvvm", "Divide and take roots without branches", run);
+pub const PASS: Pass = Pass::new("qd-estimates-to-nvvm", "Divide and take roots of f32 without branches, under fast math", run)
+    .requiring(&[TARGET_TAKES_PTX])
+    .creating("nvvm");
 
 fn run(module: Op) -> PassResult {
-    let applies = |op: &Op| op.result(0).ty().bits() == 32 && may_approximate(*op);
-    for op in module.find("arith.divf").into_iter().filter(applies) {
-        op.replace_with(&[quotient(Builder::before(op), op.operand(0), op.operand(1))]);
-    }
-    for op in module.find("math.sqrt").into_iter().filter(applies) {
-        op.replace_with(&[root(Builder::before(op), op.operand(0))]);
+    let single = module.context().float(32);
+    for op in module.descendants() {
+        let applies = || op.result(0).ty() == single && may_approximate(op);
+        let replacement = match op.typed() {
+            TypedOp::ArithDivF(division) if applies() => quotient(Builder::before(op), division.lhs(), division.rhs()),
+            TypedOp::MathSqrt(_) if applies() => root(Builder::before(op), op.operand(0)),
+            _ => continue,
+        };
+        op.replace_with(&[replacement]);
     }
     Ok(())
 }
@@ -28,7 +41,7 @@ fn estimate<'c>(b: Builder<'c>, function: &str, x: Value<'c>) -> Value<'c> {
 /// `guess + (x - guess * factor) * slope`, with the difference taken exactly.
 fn corrected<'c>(b: Builder<'c>, x: Value<'c>, guess: Value<'c>, factor: Value<'c>, slope: Value<'c>) -> Value<'c> {
     let fused = |operands: [Value<'c>; 3]| intrinsic(b, "llvm.fma", &operands, &[x.ty()]).result(0);
-    fused([fused([b.apply("arith.negf", &[guess]), factor, x]), slope, guess])
+    fused([fused([b.apply(ArithNegF, &[guess]), factor, x]), slope, guess])
 }
 
 fn quotient<'c>(b: Builder<'c>, x: Value<'c>, y: Value<'c>) -> Value<'c> {

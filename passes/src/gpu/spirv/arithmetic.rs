@@ -1,13 +1,8 @@
 //! The SPIR-V instruction for each op of `arith` and `math`.
 
-use qd_dialect::{Builder, Op, Value};
-
-/// By the numbers of their predicates.
-const INT_COMPARISONS: &str = "IEqual INotEqual SLessThan SLessThanEqual SGreaterThan SGreaterThanEqual \
-    ULessThan ULessThanEqual UGreaterThan UGreaterThanEqual";
-const FLOAT_COMPARISONS: &str = "- FOrdEqual FOrdGreaterThan FOrdGreaterThanEqual FOrdLessThan FOrdLessThanEqual \
-    FOrdNotEqual - FUnordEqual FUnordGreaterThan FUnordGreaterThanEqual FUnordLessThan FUnordLessThanEqual \
-    FUnordNotEqual";
+use qd_dialect::OpKind::{self, *};
+use qd_dialect::arith::{CmpFPredicate, CmpIPredicate};
+use qd_dialect::{Builder, Op, Type, TypedOp, Value};
 
 pub fn constant<'c>(b: Builder<'c>, value: i64, bits: u32) -> Value<'c> {
     let ty = b.context().int(bits);
@@ -19,73 +14,122 @@ pub fn apply<'c>(b: Builder<'c>, name: &str, operands: &[Value<'c>]) -> Value<'c
     b.op(name).operands(operands).value(operands[0].ty())
 }
 
-/// `None` if there is none.
+/// A conversion, such as `spirv.SConvert`, unless the value already has the type.
+pub fn convert<'c>(b: Builder<'c>, name: &str, value: Value<'c>, ty: Type<'c>) -> Value<'c> {
+    if value.ty() == ty { value } else { b.op(name).operands(&[value]).value(ty) }
+}
+
+/// `None` if there is no instruction for it.
 pub fn translate<'c>(b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>]) -> Option<Value<'c>> {
     let ty = *op.result_types().first()?;
-    let comparison =
-        |names: &'static str| names.split(' ').nth(op.int("predicate") as usize).filter(|&name| name != "-");
-    let name = match op.name() {
-        "arith.constant" => return Some(b.op("spirv.Constant").attr("value", op.attr("value")).value(ty)),
-        "arith.index_castui" => return Some(operands[0]),
-        "math.ctlz" => {
+    let name = match op.typed() {
+        TypedOp::ArithConstant(constant) => return Some(b.op("spirv.Constant").attr("value", constant.value()).value(ty)),
+        // The only indices are coordinates, which are already `i32` here.
+        TypedOp::ArithIndexCastUI(_) => return Some(operands[0]),
+        // Both instructions give -1 for a zero, which these turn into 32.
+        TypedOp::MathCountLeadingZeros(_) => {
             return Some(apply(b, "spirv.ISub", &[constant(b, 31, 32), apply(b, "spirv.GL.FindUMsb", operands)]));
         }
-        "math.cttz" => {
+        TypedOp::MathCountTrailingZeros(_) => {
             return Some(apply(b, "spirv.GL.UMin", &[constant(b, 32, 32), apply(b, "spirv.GL.FindILsb", operands)]));
         }
-        "arith.cmpf" if operands[0] == operands[1] && comparison(FLOAT_COMPARISONS) == Some("FUnordNotEqual") => {
+        TypedOp::ArithCmpF(test) if operands[0] == operands[1] && test.predicate() == CmpFPredicate::Une => {
             return Some(b.op("spirv.IsNan").operands(&operands[..1]).value(ty));
         }
-        "arith.cmpf" => comparison(FLOAT_COMPARISONS)?,
-        "arith.cmpi" => comparison(INT_COMPARISONS)?,
-        "arith.andi" if ty.bits() == 1 => "LogicalAnd",
-        "arith.ori" if ty.bits() == 1 => "LogicalOr",
-        "arith.xori" if ty.bits() == 1 => "LogicalNotEqual",
-        "arith.andi" => "BitwiseAnd",
-        "arith.ori" => "BitwiseOr",
-        "arith.xori" => "BitwiseXor",
-        "arith.addi" => "IAdd",
-        "arith.subi" => "ISub",
-        "arith.muli" => "IMul",
-        "arith.divsi" => "SDiv",
-        "arith.divui" => "UDiv",
-        "arith.remui" => "UMod",
-        "arith.shli" => "ShiftLeftLogical",
-        "arith.shrui" => "ShiftRightLogical",
-        "arith.shrsi" => "ShiftRightArithmetic",
-        "arith.minsi" => "GL.SMin",
-        "arith.maxsi" => "GL.SMax",
-        "arith.minui" => "GL.UMin",
-        "arith.maxui" => "GL.UMax",
-        "arith.addf" => "FAdd",
-        "arith.subf" => "FSub",
-        "arith.mulf" => "FMul",
-        "arith.divf" => "FDiv",
-        "arith.negf" => "FNegate",
-        "arith.select" => "Select",
-        "arith.bitcast" => "Bitcast",
-        "arith.extsi" => "SConvert",
-        "arith.extui" | "arith.trunci" => "UConvert",
-        "arith.extf" | "arith.truncf" => "FConvert",
-        "arith.sitofp" => "ConvertSToF",
-        "arith.uitofp" => "ConvertUToF",
-        "arith.fptosi" => "ConvertFToS",
-        "arith.fptoui" => "ConvertFToU",
-        "math.ctpop" => "BitCount",
-        "math.absi" => "GL.SAbs",
-        "math.absf" => "GL.FAbs",
-        "math.floor" => "GL.Floor",
-        "math.ceil" => "GL.Ceil",
-        "math.fma" => "GL.Fma",
-        "math.sqrt" => "GL.Sqrt",
-        "math.rsqrt" => "GL.InverseSqrt",
-        "math.sin" => "GL.Sin",
-        "math.cos" => "GL.Cos",
-        "math.tan" => "GL.Tan",
-        "math.exp" => "GL.Exp",
-        "math.log" => "GL.Log",
-        _ => return None,
+        TypedOp::ArithCmpF(test) => float_comparison(test.predicate())?,
+        TypedOp::ArithCmpI(test) => int_comparison(test.predicate()),
+        _ => instruction(op.kind(), ty)?,
     };
-    let is_exact = matches!(name, "FAdd" | "FSub" | "FMul" | "FDiv" | "GL.Fma");
+    // Rounding is already decided, so the driver may not fuse or reassociate.
+    let is_exact = matches!(op.kind(), ArithAddF | ArithSubF | ArithMulF | ArithDivF | MathFma);
     Some(b.op(&format!("spirv.{name}")).operands(operands).flag("no_contraction", is_exact).value(ty))
+}
+
+fn int_comparison(predicate: CmpIPredicate) -> &'static str {
+    use CmpIPredicate::*;
+    match predicate {
+        Eq => "IEqual",
+        Ne => "INotEqual",
+        Slt => "SLessThan",
+        Sle => "SLessThanEqual",
+        Sgt => "SGreaterThan",
+        Sge => "SGreaterThanEqual",
+        Ult => "ULessThan",
+        Ule => "ULessThanEqual",
+        Ugt => "UGreaterThan",
+        Uge => "UGreaterThanEqual",
+    }
+}
+
+fn float_comparison(predicate: CmpFPredicate) -> Option<&'static str> {
+    use CmpFPredicate::*;
+    Some(match predicate {
+        Oeq => "FOrdEqual",
+        Ogt => "FOrdGreaterThan",
+        Oge => "FOrdGreaterThanEqual",
+        Olt => "FOrdLessThan",
+        Ole => "FOrdLessThanEqual",
+        One => "FOrdNotEqual",
+        Ueq => "FUnordEqual",
+        Ugt => "FUnordGreaterThan",
+        Uge => "FUnordGreaterThanEqual",
+        Ult => "FUnordLessThan",
+        Ule => "FUnordLessThanEqual",
+        Une => "FUnordNotEqual",
+        AlwaysFalse | Ord | Uno | AlwaysTrue => return None,
+    })
+}
+
+/// The instruction that takes the same operands as an op of this kind, whose result has the type `ty`.
+fn instruction(kind: OpKind, ty: Type) -> Option<&'static str> {
+    let is_flag = ty.is_int() && ty.bits() == 1;
+    Some(match kind {
+        ArithAndI if is_flag => "LogicalAnd",
+        ArithOrI if is_flag => "LogicalOr",
+        ArithXOrI if is_flag => "LogicalNotEqual",
+        ArithAndI => "BitwiseAnd",
+        ArithOrI => "BitwiseOr",
+        ArithXOrI => "BitwiseXor",
+        ArithAddI => "IAdd",
+        ArithSubI => "ISub",
+        ArithMulI => "IMul",
+        ArithDivSI => "SDiv",
+        ArithDivUI => "UDiv",
+        ArithRemUI => "UMod",
+        ArithShLI => "ShiftLeftLogical",
+        ArithShRUI => "ShiftRightLogical",
+        ArithShRSI => "ShiftRightArithmetic",
+        ArithMinSI => "GL.SMin",
+        ArithMaxSI => "GL.SMax",
+        ArithMinUI => "GL.UMin",
+        ArithMaxUI => "GL.UMax",
+        ArithAddF => "FAdd",
+        ArithSubF => "FSub",
+        ArithMulF => "FMul",
+        ArithDivF => "FDiv",
+        ArithNegF => "FNegate",
+        ArithSelect => "Select",
+        ArithBitcast => "Bitcast",
+        ArithExtSI => "SConvert",
+        ArithExtUI | ArithTruncI => "UConvert",
+        ArithExtF | ArithTruncF => "FConvert",
+        ArithSIToFP => "ConvertSToF",
+        ArithUIToFP => "ConvertUToF",
+        ArithFPToSI => "ConvertFToS",
+        ArithFPToUI => "ConvertFToU",
+        MathCtPop => "BitCount",
+        MathAbsI => "GL.SAbs",
+        MathAbsF => "GL.FAbs",
+        MathFloor => "GL.Floor",
+        MathCeil => "GL.Ceil",
+        MathFma => "GL.Fma",
+        MathSqrt => "GL.Sqrt",
+        MathRsqrt => "GL.InverseSqrt",
+        MathSin => "GL.Sin",
+        MathCos => "GL.Cos",
+        MathTan => "GL.Tan",
+        MathExp => "GL.Exp",
+        MathLog => "GL.Log",
+        _ => return None,
+    })
 }

@@ -3,7 +3,8 @@
 //! A loop is entered under a test, and tests again at its end. Lavapipe runs whatever follows a loop's test once more,
 //! with no lane active, and then still loads from an address that is the same for all lanes.
 
-use qd_dialect::{Block, Builder, Op, PassResult, Type, Value};
+use qd_dialect::OpKind::QdExit;
+use qd_dialect::{Block, Builder, PassResult, Type, TypedOp, Value, scf};
 
 use super::arithmetic::{apply, constant};
 use super::translate::{Translator, keyword};
@@ -90,14 +91,14 @@ impl<'c> Translator<'c> {
     fn block(&mut self, b: Builder<'c>, block: Block<'c>) -> PassResult<'c, Option<Vec<Value<'c>>>> {
         for op in block.statements() {
             let b = b.located(op.location());
-            let results = match op.name() {
-                "qd.exit" => {
+            let results = match op.typed() {
+                TypedOp::QdExit(_) => {
                     b.emit("spirv.Return", &[]);
                     return Ok(None);
                 }
-                "scf.if" => self.selection(b, op)?,
-                "scf.for" => self.counted_loop(b, op)?,
-                "scf.while" => self.conditional_loop(b, op)?,
+                TypedOp::ScfIf(op) => self.selection(b, op)?,
+                TypedOp::ScfFor(op) => self.counted_loop(b, op)?,
+                TypedOp::ScfWhile(op) => self.conditional_loop(b, op)?,
                 _ => {
                     self.plain(b, op)?;
                     continue;
@@ -108,10 +109,10 @@ impl<'c> Translator<'c> {
         Ok(Some(self.values.get_all(&block.terminator().operands())))
     }
 
-    fn selection(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c, Vec<Value<'c>>> {
+    fn selection(&mut self, b: Builder<'c>, op: scf::IfOp<'c>) -> PassResult<'c, Vec<Value<'c>>> {
         let outcome = self.variables(b, &op.results());
         let [header, then, otherwise, merge] = construct(b, "selection");
-        branch(b.append_to(header), self.values.get(op.operand(0)), [then, otherwise]);
+        branch(b.append_to(header), self.values.get(op.condition()), [then, otherwise]);
         for (region, b) in [then, otherwise].map(|arm| b.append_to(arm)).into_iter().enumerate() {
             let arm = op.region(region).entry();
             if let Some(yielded) = arm.map_or(Ok(Some(Vec::new())), |arm| self.block(b, arm))? {
@@ -133,38 +134,40 @@ impl<'c> Translator<'c> {
         self.block(b, block)
     }
 
-    fn counted_loop(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c, Vec<Value<'c>>> {
-        let (operands, carried) = (self.values.get_all(&op.operands()), self.variables(b, &op.body(0).arguments()));
-        let test = |b: Builder<'c>, index, others: &[Value<'c>]| {
+    fn counted_loop(&mut self, b: Builder<'c>, op: scf::ForOp<'c>) -> PassResult<'c, Vec<Value<'c>>> {
+        let [lower, upper, step] = [op.lower_bound(), op.upper_bound(), op.step()].map(|bound| self.values.get(bound));
+        let (initial, carried) = (self.values.get_all(&op.init_args()), self.variables(b, &op.body().arguments()));
+        let store_and_test = |b: Builder<'c>, index, others: &[Value<'c>]| {
             carried.store(b, &[&[index], others].concat());
-            b.op("spirv.SLessThan").operands(&[index, operands[1]]).value(b.context().int(1))
+            b.op("spirv.SLessThan").operands(&[index, upper]).value(b.context().int(1))
         };
-        repeat_if(b, test(b, operands[0], &operands[3..]), |b| {
+        repeat_if(b, store_and_test(b, lower, &initial), |b| {
             let arguments = carried.load(b);
-            let next = apply(b, "spirv.IAdd", &[arguments[0], operands[2]]);
-            Ok(self.enter(b, op.body(0), &arguments)?.map(|yielded| test(b, next, &yielded)))
+            let next = apply(b, "spirv.IAdd", &[arguments[0], step]);
+            Ok(self.enter(b, op.body(), &arguments)?.map(|yielded| store_and_test(b, next, &yielded)))
         })?;
         Ok(carried.load(b).split_off(1))
     }
 
-    fn conditional_loop(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c, Vec<Value<'c>>> {
+    fn conditional_loop(&mut self, b: Builder<'c>, op: scf::WhileOp<'c>) -> PassResult<'c, Vec<Value<'c>>> {
         let (initial, passed) = (self.values.get_all(&op.operands()), self.variables(b, &op.results()));
         let test = |this: &mut Self, b: Builder<'c>, arguments: &[Value<'c>]| {
-            let tested = this.enter(b, op.body(0), arguments)?;
+            let tested = this.enter(b, op.before(), arguments)?;
             Ok(tested.inspect(|tested| passed.store(b, &tested[1..])).map(|tested| tested[0]))
         };
-        if op.body(1).statements().is_empty() || op.body(0).ops().into_iter().any(|inner| inner.is("qd.exit")) {
+        // A do-while already tests at its end. Any other loop gets two copies of its test, unless that always exits.
+        if op.after().statements().is_empty() || op.before().ops().into_iter().any(|inner| inner.is(QdExit)) {
             let carried = self.variables(b, &initial);
             carried.store(b, &initial);
             repeat(b, |b| {
                 let Some(again) = test(self, b, &carried.load(b))? else { return Ok(None) };
-                carried.store(b, &self.enter(b, op.body(1), &passed.load(b))?.unwrap_or_default());
+                carried.store(b, &self.enter(b, op.after(), &passed.load(b))?.unwrap_or_default());
                 Ok(Some(again))
             })?;
         } else {
             let entered = test(self, b, &initial)?.expect("a test that does not always exit");
             repeat_if(b, entered, |b| {
-                self.enter(b, op.body(1), &passed.load(b))?.map_or(Ok(None), |yielded| test(self, b, &yielded))
+                self.enter(b, op.after(), &passed.load(b))?.map_or(Ok(None), |yielded| test(self, b, &yielded))
             })?;
         }
         Ok(passed.load(b))

@@ -5,9 +5,11 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
 
-use qd_dialect::{Builder, Compare, Type, Value};
+use qd_dialect::OpKind::{self, *};
+use qd_dialect::{Builder, Compare, Op, Type, Value};
 
-use crate::gpu::{from_bits, to_bits};
+use crate::gpu::build::{from_bits, to_bits};
+use crate::support::rounding::has_quicker_form;
 
 /// Constants with what an `f64` drops of them.
 const LONG_LN_2: [f64; 2] = [LN_2, 2.319_046_813_846_299_6e-17];
@@ -33,38 +35,38 @@ impl<'c> Reals<'c> {
         Self { b, ty, rough: relaxed && ty.bits() == 32 }
     }
 
-    pub fn expands(name: &str) -> bool {
-        let known = ["acos", "asin", "atan2", "cos", "exp", "log", "powf", "round", "sin", "sqrt", "tan", "tanh"];
-        matches!(name, "arith.divf" | "arith.remf")
-            || name.strip_prefix("math.").is_some_and(|name| known.contains(&name))
+    pub fn expands(op: Op) -> bool {
+        has_quicker_form(op) || matches!(op.kind(), ArithRemF | MathRound)
     }
 
-    pub fn apply(self, name: &str, operands: &[Value<'c>]) -> Value<'c> {
+    /// For the kind of an op that it [expands](Self::expands).
+    pub fn apply(self, kind: OpKind, operands: &[Value<'c>]) -> Value<'c> {
         let (b, x, one) = (self.b, operands[0], || self.number(1.0));
-        let cathetus = || b.apply("math.sqrt", &[b.mul(b.sub(one(), x), b.add(one(), x))]);
-        match name {
-            "math.sin" | "math.cos" | "math.tan" if self.rough => b.apply(name, operands),
-            "arith.divf" | "math.sqrt" if self.ty.bits() == 64 => b.apply(name, operands),
-            "arith.divf" => self.quotient(x, operands[1]),
-            "math.sqrt" => {
-                let guess = b.apply(name, operands);
+        let cathetus = || b.apply(MathSqrt, &[b.mul(b.sub(one(), x), b.add(one(), x))]);
+        match kind {
+            MathSin | MathCos | MathTan if self.rough => b.apply(kind, operands),
+            ArithDivF | MathSqrt if self.ty.bits() == 64 => b.apply(kind, operands),
+            ArithDivF => self.quotient(x, operands[1]),
+            MathSqrt => {
+                let guess = b.apply(kind, operands);
                 self.corrected(x, guess, guess, b.add(guess, guess))
             }
-            "math.sin" => self.sine_and_cosine(x).0,
-            "math.cos" => self.sine_and_cosine(x).1,
-            "math.tan" => {
+            MathSin => self.sine_and_cosine(x).0,
+            MathCos => self.sine_and_cosine(x).1,
+            MathTan => {
                 let (sine, cosine) = self.sine_and_cosine(x);
                 self.div(sine, cosine)
             }
-            "math.exp" => self.exp(x),
-            "math.log" => self.log(x),
-            "math.powf" => self.pow(x, operands[1]),
-            "math.atan2" => self.atan2(x, operands[1]),
-            "math.asin" => self.atan2(x, cathetus()),
-            "math.acos" => self.atan2(cathetus(), x),
-            "math.tanh" => self.tanh(x),
-            "arith.remf" => self.remainder(x, operands[1]),
-            _ => self.round(x),
+            MathExp => self.exp(x),
+            MathLog => self.log(x),
+            MathPowF => self.pow(x, operands[1]),
+            MathAtan2 => self.atan2(x, operands[1]),
+            MathAsin => self.atan2(x, cathetus()),
+            MathAcos => self.atan2(cathetus(), x),
+            MathTanh => self.tanh(x),
+            ArithRemF => self.remainder(x, operands[1]),
+            MathRound => self.round(x),
+            _ => unreachable!("{kind:?} is not expanded"),
         }
     }
 
@@ -86,7 +88,7 @@ impl<'c> Reals<'c> {
     }
 
     fn div(self, x: Value<'c>, y: Value<'c>) -> Value<'c> {
-        self.b.apply("arith.divf", &[x, y])
+        self.b.apply(ArithDivF, &[x, y])
     }
 
     /// Two numbers with the same ratio. Vulkan promises nothing for a divisor above 2^126.
@@ -106,7 +108,7 @@ impl<'c> Reals<'c> {
     fn corrected(self, x: Value<'c>, guess: Value<'c>, factor: Value<'c>, slope: Value<'c>) -> Value<'c> {
         let b = self.b;
         let halves = |value| {
-            let high = from_bits(b, b.apply_int("arith.andi", self.bits(value), -1 << 12), self.ty);
+            let high = from_bits(b, b.apply_int(ArithAndI, self.bits(value), -1 << 12), self.ty);
             [high, b.sub(value, high)]
         };
         let (left, right) = (halves(guess), halves(factor));
@@ -123,11 +125,11 @@ impl<'c> Reals<'c> {
     }
 
     fn abs(self, x: Value<'c>) -> Value<'c> {
-        self.b.apply("math.absf", &[x])
+        self.b.apply(MathAbsF, &[x])
     }
 
     fn floor(self, x: Value<'c>) -> Value<'c> {
-        self.b.apply("math.floor", &[x])
+        self.b.apply(MathFloor, &[x])
     }
 
     fn bits(self, x: Value<'c>) -> Value<'c> {
@@ -139,7 +141,7 @@ impl<'c> Reals<'c> {
     }
 
     fn negated_if(self, condition: Value<'c>, x: Value<'c>) -> Value<'c> {
-        self.b.select(condition, self.b.apply("arith.negf", &[x]), x)
+        self.b.select(condition, self.b.apply(ArithNegF, &[x]), x)
     }
 
     /// A NaN stays.
@@ -184,11 +186,11 @@ impl<'c> Reals<'c> {
         let is_defined =
             b.and(self.is(dividend, Compare::Lt, f64::INFINITY), self.is(divisor, Compare::Ge, self.smallest()));
         let fraction = (1 << self.by_width(23, 52)) - 1;
-        let digits = b.apply_int("arith.andi", self.bits(divisor), fraction);
+        let digits = b.apply_int(ArithAndI, self.bits(divisor), fraction);
         let step = |b: Builder<'c>, rest: &[Value<'c>]| {
             let inner = Self { b, ..self };
             let aligned =
-                from_bits(b, b.or(b.apply_int("arith.andi", inner.bits(rest[0]), !fraction), digits), self.ty);
+                from_bits(b, b.or(b.apply_int(ArithAndI, inner.bits(rest[0]), !fraction), digits), self.ty);
             let is_over = b.compare(Compare::Gt, aligned, rest[0]);
             vec![b.sub(rest[0], b.select(is_over, b.mul(aligned, inner.number(0.5)), aligned))]
         };
@@ -205,17 +207,17 @@ impl<'c> Reals<'c> {
     fn exp(self, x: Value<'c>) -> Value<'c> {
         let b = self.b;
         if self.rough {
-            return b.apply("math.exp", &[x]);
+            return b.apply(MathExp, &[x]);
         }
         let x = self.clamp(x, self.by_width(110.0, 750.0));
         let count = self.count(x, LOG2_E);
         let near_one = b.add(self.small_growth(self.reduce(x, count, LONG_LN_2, 2)), self.number(1.0));
         // The power of two can be out of range when the result is not, so it is applied in two halves.
-        let power = b.convert("arith.fptosi", count, b.context().int(32));
-        let half = b.apply_int("arith.shrsi", power, 1);
+        let power = b.convert(ArithFPToSI, count, b.context().int(32));
+        let half = b.apply_int(ArithShRSI, power, 1);
         let two_to = |power| {
-            let biased = b.resize(b.apply_int("arith.addi", power, self.by_width(127, 1023)), self.ty.bits(), true);
-            from_bits(b, b.apply_int("arith.shli", biased, self.by_width(23, 52)), self.ty)
+            let biased = b.resize(b.apply_int(ArithAddI, power, self.by_width(127, 1023)), self.ty.bits(), true);
+            from_bits(b, b.apply_int(ArithShLI, biased, self.by_width(23, 52)), self.ty)
         };
         b.mul(b.mul(near_one, two_to(half)), two_to(b.sub(power, half)))
     }
@@ -223,15 +225,15 @@ impl<'c> Reals<'c> {
     fn log(self, x: Value<'c>) -> Value<'c> {
         let (b, point) = (self.b, self.by_width(23, 52));
         let finite = if self.rough {
-            b.apply("math.log", &[x])
+            b.apply(MathLog, &[x])
         } else {
-            let power = b.apply_int("arith.shrsi", b.sub(self.bits(x), self.bits(self.number(FRAC_1_SQRT_2))), point);
-            let near_one = from_bits(b, b.sub(self.bits(x), b.apply_int("arith.shli", power, point)), self.ty);
+            let power = b.apply_int(ArithShRSI, b.sub(self.bits(x), self.bits(self.number(FRAC_1_SQRT_2))), point);
+            let near_one = from_bits(b, b.sub(self.bits(x), b.apply_int(ArithShLI, power, point)), self.ty);
             // log((1 + s) / (1 - s)) = 2s (1 + s²/3 + s⁴/5 + ...)
             let s = self.div(b.sub(near_one, self.number(1.0)), b.add(near_one, self.number(1.0)));
             let rest = self.series(b.mul(s, s), self.by_width(4, 10), |n| 1.0 / f64::from(2 * n + 1));
-            let (twice, power) = (b.add(s, s), b.convert("arith.sitofp", b.resize(power, 32, true), self.ty));
-            self.reduce(b.add(twice, b.mul(twice, rest)), b.apply("arith.negf", &[power]), LONG_LN_2, 2)
+            let (twice, power) = (b.add(s, s), b.convert(ArithSIToFP, b.resize(power, 32, true), self.ty));
+            self.reduce(b.add(twice, b.mul(twice, rest)), b.apply(ArithNegF, &[power]), LONG_LN_2, 2)
         };
         let smallest = self.smallest();
         let positive = b.select(self.is(x, Compare::Lt, f64::INFINITY), finite, x);
@@ -249,12 +251,12 @@ impl<'c> Reals<'c> {
         };
         let (sine, cosine) = (b.add(r, b.mul(r, alternating(1))), b.add(self.number(1.0), alternating(0)));
         let turns = b.mul(self.floor(b.mul(count, self.number(0.25))), self.number(4.0));
-        let quadrant = b.convert("arith.fptosi", b.sub(count, turns), b.context().int(32));
+        let quadrant = b.convert(ArithFPToSI, b.sub(count, turns), b.context().int(32));
         let wave = |quadrant| {
-            let has = |bit| b.compare_int(Compare::Ne, b.apply_int("arith.andi", quadrant, bit), 0);
+            let has = |bit| b.compare_int(Compare::Ne, b.apply_int(ArithAndI, quadrant, bit), 0);
             self.negated_if(has(2), b.select(has(1), cosine, sine))
         };
-        (wave(quadrant), wave(b.apply_int("arith.addi", quadrant, 1)))
+        (wave(quadrant), wave(b.apply_int(ArithAddI, quadrant, 1)))
     }
 
     fn atan2(self, y: Value<'c>, x: Value<'c>) -> Value<'c> {
@@ -287,7 +289,7 @@ impl<'c> Reals<'c> {
             let is_trivial = b.or(self.is(exponent, Compare::Eq, 0.0), self.is(base, Compare::Eq, 1.0));
             b.select(is_trivial, one, self.exp(b.mul(exponent, self.log(base))))
         };
-        let is_integer = y.definition().is_some_and(|op| matches!(op.name(), "arith.sitofp" | "arith.uitofp"));
+        let is_integer = y.comes_from(ArithSIToFP) || y.comes_from(ArithUIToFP);
         let magnitude = if self.rough && !is_integer {
             by_logarithm(y)
         } else {
@@ -304,11 +306,11 @@ impl<'c> Reals<'c> {
     }
 
     fn whole_power(self, base: Value<'c>, exponent: Value<'c>) -> Value<'c> {
-        let state = [self.number(1.0), base, self.b.convert("arith.fptosi", exponent, self.b.context().int(32))];
+        let state = [self.number(1.0), base, self.b.convert(ArithFPToSI, exponent, self.b.context().int(32))];
         let square = |b: Builder<'c>, state: &[Value<'c>]| {
-            let is_odd = b.compare_int(Compare::Ne, b.apply_int("arith.andi", state[2], 1), 0);
+            let is_odd = b.compare_int(Compare::Ne, b.apply_int(ArithAndI, state[2], 1), 0);
             let product = b.select(is_odd, b.mul(state[0], state[1]), state[0]);
-            vec![product, b.mul(state[1], state[1]), b.apply_int("arith.shrui", state[2], 1)]
+            vec![product, b.mul(state[1], state[1]), b.apply_int(ArithShRUI, state[2], 1)]
         };
         let test = |b: Builder<'c>, state: &[Value<'c>]| (b.compare_int(Compare::Ne, state[2], 0), state.to_vec());
         self.b.while_loop(&state, &state.map(Value::ty), test, square)[0]

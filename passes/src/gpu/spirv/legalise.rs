@@ -1,19 +1,41 @@
 //! Rewrites what SPIR-V has no instruction for, or none with the meaning that kernels rely on.
+//!
+//! ```mlir
+//! %t = qd.local : !qd.buffer<2xf32>            the same, and a store of zero to each element
+//! %r = arith.remsi %x, %y                =>    %r = %x - (%x / %y) * %y
+//! %n = arith.extui %flag : i1 to i32           %n = arith.select %flag, 1, 0
+//! %e = math.exp %x : f64                       a reduction of the range, and a polynomial
+//! ```
 
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
+use qd_dialect::OpKind::{self, *};
+use qd_dialect::arith::CmpIPredicate;
+use qd_dialect::{Builder, Compare, Op, Options, Pass, PassOption, PassResult, Value, arith, qd};
 
 use super::functions::Reals;
+use crate::gpu::invariants::TARGET_TAKES_SPIRV;
+use crate::support::invariants::{LAYOUTS_LOWERED, STRUCTURED};
 use crate::support::rounding::may_approximate;
 
-pub const PASS: Pass = Pass::new("qd-legalise-for-spirv", "Expand the ops that SPIR-V lacks", run);
+/// Stores at constant indices let the driver keep a table in registers. The default is an estimate.
+const MAX_UNROLLED_CLEAR: PassOption = PassOption {
+    name: "max-unrolled-clear",
+    default: "32",
+    summary: "The most elements of a variable that are zeroed without a loop",
+};
 
-/// A table of more entries than this is cleared by a loop.
-const LONGEST_UNROLLED: i64 = 32;
+pub const PASS: Pass = Pass::with_options(
+    "qd-legalise-for-spirv",
+    "Zero variables, and expand the arithmetic that SPIR-V lacks or leaves imprecise",
+    &[MAX_UNROLLED_CLEAR],
+    run,
+)
+.requiring(&[TARGET_TAKES_SPIRV, STRUCTURED, LAYOUTS_LOWERED]);
 
-fn run(module: Op) -> PassResult {
+fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
+    let max_unrolled = options.get(&MAX_UNROLLED_CLEAR)?;
     for op in module.descendants() {
-        if op.is("qd.local") {
-            clear(op.result(0));
+        if let Some(local) = op.dyn_cast() {
+            clear(local, max_unrolled);
         } else if let Some(value) = expand(op) {
             op.replace_with(&[value]);
         }
@@ -21,10 +43,11 @@ fn run(module: Op) -> PassResult {
     Ok(())
 }
 
-fn clear(table: Value) {
-    let b = Builder::after(table.definition().expect("a qd.local"));
-    let (zero, size) = (b.int(table.ty().element(), 0), table.ty().shape()[0]);
-    if size <= LONGEST_UNROLLED {
+/// A `qd.local` holds zeros each time that it runs, and a variable of SPIR-V is made once, with anything in it.
+fn clear(local: qd::LocalOp, max_unrolled: i64) {
+    let (b, table) = (Builder::after(local), local.result());
+    let (zero, size) = (b.int(table.ty().element(), 0), table.ty().element_count());
+    if size <= max_unrolled {
         return (0..size).for_each(|index| b.store(zero, table, &[b.i32(index)]));
     }
     b.for_loop([b.i32(0), b.i32(size), b.i32(1)], &[], |b, index, _| {
@@ -33,31 +56,41 @@ fn clear(table: Value) {
     });
 }
 
+/// Whether it is arithmetic from scalar numbers to one. The translation deals with any other op, or refuses it.
+fn is_scalar_arithmetic(op: Op) -> bool {
+    let is_scalar = |value: Value| value.ty().lanes().is_none() && (value.ty().is_int() || value.ty().is_float());
+    op.kind().is_arithmetic()
+        && op.operand_count() > 0
+        && op.result_count() == 1
+        && is_scalar(op.operand(0))
+        && is_scalar(op.result(0))
+}
+
 fn expand(op: Op) -> Option<Value> {
-    if !(op.name().starts_with("arith.") || op.name().starts_with("math.")) || op.operand_count() == 0 {
+    if !is_scalar_arithmetic(op) {
         return None;
     }
     let (b, operands, ty) = (Builder::before(op), op.operands(), op.result(0).ty());
-    let x = operands[0];
-    Some(match op.name() {
-        "arith.select" | "arith.andi" | "arith.ori" | "arith.xori" => return None,
-        "arith.bitcast" if x.ty() == ty => x,
-        "arith.trunci" if ty.bits() == 1 => b.compare_int(Compare::Ne, b.apply_int("arith.andi", x, 1), 0),
-        "arith.extui" | "arith.uitofp" if x.ty().bits() == 1 => b.select(x, b.int(ty, 1), b.int(ty, 0)),
-        "arith.extsi" | "arith.sitofp" if x.ty().bits() == 1 => b.select(x, b.int(ty, -1), b.int(ty, 0)),
-        "math.ctpop" | "math.ctlz" | "math.cttz" if ty.bits() != 32 => count_bits(b, op.name(), x),
-        "arith.index_castui" => return None,
+    let (kind, x) = (op.kind(), operands[0]);
+    Some(match kind {
+        ArithSelect | ArithAndI | ArithOrI | ArithXOrI => return None,
+        ArithBitcast if x.ty() == ty => x,
+        ArithTruncI if ty.bits() == 1 => b.compare_int(Compare::Ne, b.apply_int(ArithAndI, x, 1), 0),
+        ArithExtUI | ArithUIToFP if x.ty().bits() == 1 => b.select(x, b.int(ty, 1), b.int(ty, 0)),
+        ArithExtSI | ArithSIToFP if x.ty().bits() == 1 => b.select(x, b.int(ty, -1), b.int(ty, 0)),
+        MathCtPop | MathCountLeadingZeros | MathCountTrailingZeros if ty.bits() != 32 => count_bits(b, kind, x),
         _ if x.ty().bits() == 1 => on_flags(op),
         // Vulkan leaves the remainder of negative numbers undefined.
-        "arith.remsi" => b.sub(x, b.mul(b.apply("arith.divsi", &operands), operands[1])),
-        "arith.minnumf" => extreme(b, Compare::Lt, x, operands[1]),
-        "arith.maxnumf" => extreme(b, Compare::Gt, x, operands[1]),
-        name if ty.is_float() && ty.bits() == 16 && Reals::expands(name) => {
+        ArithRemSI => b.sub(x, b.mul(b.apply(ArithDivSI, &operands), operands[1])),
+        ArithMinNumF => extreme(b, Compare::Lt, x, operands[1]),
+        ArithMaxNumF => extreme(b, Compare::Gt, x, operands[1]),
+        // `f16` has so few digits that the quicker form for `f32` will do.
+        _ if ty.bits() == 16 && Reals::expands(op) => {
             let single = b.context().float(32);
-            let wide: Vec<_> = operands.iter().map(|&half| b.convert("arith.extf", half, single)).collect();
-            b.convert("arith.truncf", Reals::new(b, single, true).apply(name, &wide), ty)
+            let wide: Vec<_> = operands.iter().map(|&half| b.convert(ArithExtF, half, single)).collect();
+            b.convert(ArithTruncF, Reals::new(b, single, true).apply(kind, &wide), ty)
         }
-        name if Reals::expands(name) => Reals::new(b, ty, may_approximate(op)).apply(name, &operands),
+        _ if Reals::expands(op) => Reals::new(b, ty, may_approximate(op)).apply(kind, &operands),
         _ => return None,
     })
 }
@@ -72,30 +105,40 @@ fn extreme<'c>(b: Builder<'c>, beyond: Compare, x: Value<'c>, y: Value<'c>) -> V
 /// SPIR-V's flags are not numbers, so arithmetic on them is done on words.
 fn on_flags(op: Op) -> Value {
     let (b, word) = (Builder::before(op), op.context().int(32));
-    let is_comparison = op.is("arith.cmpi");
-    let is_signed = op.name().ends_with("si") || is_comparison && (2..6).contains(&op.int("predicate"));
-    let widen = |flag| b.select(flag, b.i32(if is_signed { -1 } else { 1 }), b.i32(0));
+    let is_comparison = op.is(ArithCmpI);
+    let widen = |flag| b.select(flag, b.i32(if is_signed(op) { -1 } else { 1 }), b.i32(0));
     let operands: Vec<_> = op.operands().into_iter().map(widen).collect();
     let result = b.copy(op, &operands, &[if is_comparison { op.result(0).ty() } else { word }]).result(0);
-    if is_comparison { result } else { b.compare_int(Compare::Ne, b.apply_int("arith.andi", result, 1), 0) }
+    if is_comparison { result } else { b.compare_int(Compare::Ne, b.apply_int(ArithAndI, result, 1), 0) }
+}
+
+fn is_signed(op: Op) -> bool {
+    use CmpIPredicate::{Sge, Sgt, Sle, Slt};
+    match op.dyn_cast::<arith::CmpIOp>() {
+        Some(test) => matches!(test.predicate(), Slt | Sle | Sgt | Sge),
+        None => matches!(
+            op.kind(),
+            ArithDivSI | ArithCeilDivSI | ArithFloorDivSI | ArithRemSI | ArithMinSI | ArithMaxSI | ArithShRSI | MathAbsI
+        ),
+    }
 }
 
 /// Vulkan counts the bits of 32-bit words only.
-fn count_bits<'c>(b: Builder<'c>, name: &str, value: Value<'c>) -> Value<'c> {
-    let (bits, count) = (value.ty().bits(), |word| b.apply(name, &[word]));
+fn count_bits<'c>(b: Builder<'c>, kind: OpKind, value: Value<'c>) -> Value<'c> {
+    let (bits, count) = (value.ty().bits(), |word| b.apply(kind, &[word]));
     if bits == 1 {
-        return if name == "math.ctpop" { value } else { b.invert(value) };
+        return if kind == MathCtPop { value } else { b.invert(value) };
     }
     let low = count(b.resize(value, 32, false));
     let total = if bits == 64 {
-        let high = count(b.resize(b.apply_int("arith.shrui", value, 32), 32, false));
-        let leading = if name == "math.ctlz" { high } else { low };
+        let high = count(b.resize(b.apply_int(ArithShRUI, value, 32), 32, false));
+        let leading = if kind == MathCountLeadingZeros { high } else { low };
         let both = b.add(low, high);
-        if name == "math.ctpop" { both } else { b.select(b.compare_int(Compare::Eq, leading, 32), both, leading) }
-    } else if name == "math.ctlz" {
-        b.apply_int("arith.subi", low, (32 - bits).into())
+        if kind == MathCtPop { both } else { b.select(b.compare_int(Compare::Eq, leading, 32), both, leading) }
+    } else if kind == MathCountLeadingZeros {
+        b.apply_int(ArithSubI, low, (32 - bits).into())
     } else {
-        b.apply_int("arith.minui", low, bits.into())
+        b.apply_int(ArithMinUI, low, bits.into())
     };
     b.resize(total, bits, false)
 }

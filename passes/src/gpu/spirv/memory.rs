@@ -1,30 +1,36 @@
 //! Tables, and accesses to them and to device addresses.
 
-use qd_dialect::{Access, Builder, Op, Update, Value};
+use qd_dialect::OpKind::{QdLocal, QdShared, QdVolatileLoad};
+use qd_dialect::{Access, Builder, Op, Type, Update, Value, qd};
 
-use super::arithmetic::{apply, constant};
+use super::arithmetic::{apply, constant, convert};
 use super::translate::{Translator, keyword, pointer_to};
-use crate::gpu::OFFSET;
 
 const DEVICE: &str = "PhysicalStorageBuffer";
 
+/// SPIR-V's storage class for some memory.
 fn class_of(memory: Value) -> &'static str {
-    match memory.definition().map(Op::name) {
-        Some("qd.local") => "Function",
-        Some("qd.shared") => "Workgroup",
+    match memory.definition().map(Op::kind) {
+        Some(QdLocal) => "Function",
+        Some(QdShared) => "Workgroup",
         _ => DEVICE,
     }
 }
 
+/// SPIR-V has no empty arrays.
+fn array_of(table: Type) -> String {
+    format!("!spirv.array<{} x {}>", table.element_count().max(1), table.element())
+}
+
 impl<'c> Translator<'c> {
-    /// A pointer to the array of a `qd.local` or a `qd.shared`.
-    pub fn table(&mut self, b: Builder<'c>, op: Op<'c>) -> Value<'c> {
-        let ty = op.result(0).ty();
-        let array = format!("!spirv.array<{} x {}>", ty.shape()[0].max(1), ty.element());
-        if op.is("qd.local") {
-            return self.variable(b, array);
-        }
-        self.global(b, &format!("shared{}", op.int(OFFSET)), pointer_to(b, array, "Workgroup"), false)
+    pub fn local_table(&self, b: Builder<'c>, local: qd::LocalOp<'c>) -> Value<'c> {
+        self.variable(b, array_of(local.result().ty()))
+    }
+
+    /// Each shared array is a global variable of its own, so its offset only gives it a name.
+    pub fn shared_table(&mut self, b: Builder<'c>, shared: qd::SharedOp<'c>) -> Value<'c> {
+        let name = format!("shared{}", shared.offset().expect("a precondition"));
+        self.global(b, &name, pointer_to(b, array_of(shared.result().ty()), "Workgroup"), false)
     }
 
     fn place(&mut self, b: Builder<'c>, access: Access<'c>, class: &str) -> Value<'c> {
@@ -32,7 +38,7 @@ impl<'c> Translator<'c> {
         let ty = access.memory().ty().element();
         let pointer = pointer_to(b, ty, class);
         if let Some(zero) = self.disguise.filter(|_| access.indices()[0].as_int().is_none() || class == DEVICE) {
-            let zero = if zero.ty() == index.ty() { zero } else { b.convert("spirv.SConvert", zero, index.ty()) };
+            let zero = convert(b, "spirv.SConvert", zero, index.ty());
             index = apply(b, "spirv.IAdd", &[index, zero]);
         }
         if class != DEVICE {
@@ -41,7 +47,7 @@ impl<'c> Translator<'c> {
         if ty.bits() < 32 {
             self.capabilities.insert(format!("StorageBuffer{}BitAccess", ty.bits()));
         }
-        let index = if index.ty() == start.ty() { index } else { b.convert("spirv.SConvert", index, start.ty()) };
+        let index = convert(b, "spirv.SConvert", index, start.ty());
         let offset = apply(b, "spirv.IMul", &[index, constant(b, ty.bytes(), 64)]);
         let address = apply(b, "spirv.IAdd", &[start, offset]);
         let typed = |pointer| b.op("spirv.ConvertUToPtr").operands(&[address]).value(pointer);
@@ -54,7 +60,7 @@ impl<'c> Translator<'c> {
     }
 
     fn is_volatile(&self, access: Access, class: &str) -> bool {
-        access.op.is("qd.volatile_load") || self.is_coherent && class == DEVICE
+        access.op.is(QdVolatileLoad) || self.is_coherent && class == DEVICE
     }
 
     pub fn access(&mut self, b: Builder<'c>, access: Access<'c>) -> Option<Value<'c>> {
@@ -105,7 +111,7 @@ impl<'c> Translator<'c> {
             Some(Update::Or) => "spirv.AtomicOr",
             Some(Update::Xor) => "spirv.AtomicXor",
             Some(Update::Exchange) => "spirv.AtomicExchange",
-            Some(Update::Mul) => panic!("qd-expand-atomics must run first"),
+            Some(Update::Mul) => unreachable!("the pass requires that atomics are expanded"),
         };
         let scope = keyword(b, "scope", if class == DEVICE { "Device" } else { "Workgroup" });
         let op = b.op(name).operands(&[place]).attr("memory_scope", scope);

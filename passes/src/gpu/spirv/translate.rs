@@ -1,22 +1,45 @@
 //! Rebuilds each `gpu.func` as a `spirv.module`.
 //!
+//! ```mlir
+//! gpu.module @tasks {                          spirv.module PhysicalStorageBuffer64 GLSL450 requires ... {
+//!   gpu.func @k_0(%slot: i64) { ... }    =>      spirv.GlobalVariable @parameters : !spirv.ptr<..., PushConstant>
+//! }                                              spirv.func @k_0() { ... }
+//! qd.kernel @k { qd.launch "k_0" ... }           spirv.EntryPoint "GLCompute" @k_0
+//!                                              }
+//! ```
+//!
 //! Upstream's conversions are not used. They know no device addresses, atomics or early returns, and they miscompile a
 //! loop that runs no times. The parameters become push constants.
 
 use std::collections::BTreeSet;
 
 use qd_abi::gpu::Features;
-use qd_dialect::{Access, Attr, Block, Builder, Mapping, Op, Pass, PassResult, Scope, Type, Value};
+use qd_dialect::OpKind::{QdExit, QdLoad, ScfIf};
+use qd_dialect::{Access, Attr, Block, Builder, Mapping, Op, Pass, PassResult, Scope, Type, TypedOp, Value, qd};
 
-use super::arithmetic::{self, apply, constant};
-use crate::gpu::task_of;
+use super::arithmetic::{self, apply, constant, convert};
+use super::atomics::ATOMICS_EXPANDED;
+use crate::gpu::interface::erase_host_program;
+use crate::gpu::invariants::{SHARED_MEMORY_PLACED, TARGET_TAKES_SPIRV};
+use crate::support::invariants::{LAYOUTS_LOWERED, STRUCTURED, TASKS_OUTLINED, TASKS_SPLIT};
 
-pub const PASS: Pass = Pass::new("qd-to-spirv", "Translate each task to a module of SPIR-V", run);
+pub const PASS: Pass = Pass::new("qd-to-spirv", "Translate each gpu.func to a spirv.module, and erase the qd.kernel", run)
+    .requiring(&[
+        TARGET_TAKES_SPIRV,
+        STRUCTURED,
+        TASKS_SPLIT,
+        LAYOUTS_LOWERED,
+        TASKS_OUTLINED,
+        SHARED_MEMORY_PLACED,
+        ATOMICS_EXPANDED,
+    ])
+    .creating("spirv");
 
 fn run(module: Op) -> PassResult {
-    let features = super::features(module)?;
-    for container in module.children("gpu.module") {
-        for function in container.children("gpu.func") {
+    let features = super::features(module);
+    erase_host_program(module);
+    for container in module.find_foreign("gpu.module") {
+        for function in container.find_foreign("gpu.func") {
             translate(Builder::before(container).located(function.location()), function, &features)?;
         }
         container.erase();
@@ -47,14 +70,17 @@ pub fn pointer_to<'c>(b: Builder<'c>, pointee: impl std::fmt::Display, class: &s
     b.context().parse_type(&format!("!spirv.ptr<{pointee}, {class}>"))
 }
 
-/// Lavapipe enters a short branch without asking whether any lane takes it.
-fn is_load_in_short_branch(op: Op) -> bool {
+/// Whether lavapipe may run a load of this function while no lane is active. It goes on after all lanes have exited, and
+/// it enters a short branch without asking whether any lane takes it.
+fn may_load_when_idle(function: Op) -> bool {
+    /// An estimate of the most ops in such a branch.
     const LONGEST: usize = 32;
-    op.is("qd.load") && op.parent().is_some_and(|parent| parent.is("scf.if")) && op.block().ops().len() <= LONGEST
+    let is_in_short_branch = |op: Op| op.parent().is_some_and(|parent| parent.is(ScfIf)) && op.block().ops().len() <= LONGEST;
+    function.descendants().into_iter().any(|op| op.is(QdExit) || (op.is(QdLoad) && is_in_short_branch(op)))
 }
 
 fn translate<'c>(b: Builder<'c>, function: Op<'c>, features: &Features) -> PassResult<'c> {
-    let (context, name) = (b.context(), function.str("sym_name"));
+    let name = function.attr("sym_name").and_then(Attr::as_str).expect("a function has a name");
     let module = b
         .op("spirv.module")
         .attr("addressing_model", keyword(b, "addressing_model", "PhysicalStorageBuffer64"))
@@ -62,72 +88,89 @@ fn translate<'c>(b: Builder<'c>, function: Op<'c>, features: &Features) -> PassR
         .regions(1)
         .build();
     let outside = b.append_to(module.region(0).add_block(&[]));
-    let main = outside
-        .op("spirv.func")
-        .string("sym_name", name)
-        .attr("function_type", context.function(&[], &[]).attr())
-        .attr("function_control", keyword(b, "function_control", "None"))
-        .regions(1)
-        .build();
-    let entry = main.region(0).add_block(&[]);
-    let ops = function.descendants();
-    let mut translator = Translator {
-        values: Mapping::default(),
-        globals: Builder::before(main),
-        entry,
-        interface: Vec::new(),
-        capabilities: ["Shader", "Int64", "PhysicalStorageBufferAddresses"].map(String::from).into(),
-        is_coherent: ops.iter().any(|op| op.is("qd.fence") && op.scope() == Scope::Device),
-        disguise: None,
-    };
-    let b = b.append_to(entry);
-    translator.read_parameters(b, function.body(0));
-    let may_exit = ops.iter().any(|op| op.is("qd.exit"));
-    if features.loads_when_idle && (may_exit || ops.iter().any(|&op| is_load_in_short_branch(op))) {
-        translator.disguise = Some(translator.opaque_zero(b));
+    let mut translator = Translator::open(outside, name, function);
+    let inside = b.append_to(translator.entry);
+    translator.read_parameters(inside, function.body(0));
+    if features.loads_when_idle && may_load_when_idle(function) {
+        translator.disguise = Some(translator.opaque_zero(inside));
     }
-    translator.body(b, function.body(0), may_exit)?;
+    translator.body(inside, function.body(0), function.contains(QdExit))?;
 
     let Translator { interface, mut capabilities, .. } = translator;
-    outside
-        .op("spirv.EntryPoint")
-        .attr("execution_model", keyword(b, "execution_model", "GLCompute"))
-        .attr("fn", context.symbol(name))
-        .attr("interface", context.parse_attr(&format!("[{}]", interface.join(", "))))
-        .build();
-    let set_mode = |mode: &str, values: &[u32]| {
-        let values: Vec<_> = values.iter().map(|value| format!("{value} : i32")).collect();
-        outside
-            .op("spirv.ExecutionMode")
-            .attr("fn", context.symbol(name))
-            .attr("execution_mode", keyword(b, "execution_mode", mode))
-            .attr("values", context.parse_attr(&format!("[{}]", values.join(", "))))
-            .build();
-    };
-    set_mode("LocalSize", &[task_of(function).block_dim.max(1), 1, 1]);
-    let types =
-        ops.iter().flat_map(|op| op.result_types()).map(Type::element).filter(|ty| ty.is_float() || ty.is_int());
-    for (is_float, bits) in types.map(|ty| (ty.is_float(), ty.bits())).collect::<BTreeSet<_>>() {
+    declare_entry_point(outside, name, &interface);
+    let block_size = function.attr("known_block_size").and_then(Attr::as_ints).unwrap_or(vec![1; 3]);
+    set_execution_mode(outside, name, "LocalSize", &block_size);
+    for (is_float, bits) in number_types(function) {
         if !matches!(bits, 1 | 32) {
             capabilities.insert(format!("{}{bits}", if is_float { "Float" } else { "Int" }));
         }
-        let modes = [
-            ("SignedZeroInfNanPreserve", &features.exact_specials),
-            ("DenormFlushToZero", &features.flushes_denormals),
-        ];
-        for (mode, _) in modes.into_iter().filter(|(_, widths)| is_float && widths.contains(&bits)) {
+        // Each of these modes needs the capability of its own name.
+        for mode in float_controls(features, bits).filter(|_| is_float) {
             capabilities.insert(mode.into());
-            set_mode(mode, &[bits]);
+            set_execution_mode(outside, name, mode, &[bits.into()]);
         }
     }
-    let adds_floats = capabilities.iter().any(|name| name.starts_with("AtomicFloat"));
-    let extensions = if adds_floats { "SPV_EXT_shader_atomic_float_add" } else { "" };
-    let triple = format!("v1.5, [{}], [{extensions}]", Vec::from_iter(capabilities).join(", "));
-    module.set_attr("vce_triple", keyword(b, "vce", &triple));
+    module.set_attr("vce_triple", requirements(b, capabilities));
     Ok(())
 }
 
+fn declare_entry_point(b: Builder, function: &str, globals: &[String]) {
+    b.op("spirv.EntryPoint")
+        .attr("execution_model", keyword(b, "execution_model", "GLCompute"))
+        .attr("fn", b.context().symbol(function))
+        .attr("interface", b.context().parse_attr(&format!("[{}]", globals.join(", "))))
+        .build();
+}
+
+fn set_execution_mode(b: Builder, function: &str, mode: &str, values: &[i64]) {
+    let values: Vec<_> = values.iter().map(|&value| b.context().int(32).int_attr(value)).collect();
+    b.op("spirv.ExecutionMode")
+        .attr("fn", b.context().symbol(function))
+        .attr("execution_mode", keyword(b, "execution_mode", mode))
+        .attr("values", b.context().array(&values))
+        .build();
+}
+
+/// Each type of number that a function uses, as whether it is a float and its width.
+fn number_types(function: Op) -> BTreeSet<(bool, u32)> {
+    let types = function.descendants().into_iter().flat_map(Op::result_types).map(Type::element);
+    types.filter(|ty| ty.is_float() || ty.is_int()).map(|ty| (ty.is_float(), ty.bits())).collect()
+}
+
+/// The execution modes that the device offers to make floats of this width behave as on the CPU.
+fn float_controls(features: &Features, bits: u32) -> impl Iterator<Item = &'static str> {
+    let exact_specials = features.exact_specials.contains(&bits).then_some("SignedZeroInfNanPreserve");
+    exact_specials.into_iter().chain(features.flushes_denormals.contains(&bits).then_some("DenormFlushToZero"))
+}
+
+/// The version, the capabilities and the extensions of a module.
+fn requirements(b: Builder, capabilities: BTreeSet<String>) -> Attr {
+    let adds_floats = capabilities.iter().any(|name| name.starts_with("AtomicFloat"));
+    let extensions = if adds_floats { "SPV_EXT_shader_atomic_float_add" } else { "" };
+    keyword(b, "vce", &format!("v1.5, [{}], [{extensions}]", Vec::from_iter(capabilities).join(", ")))
+}
+
 impl<'c> Translator<'c> {
+    /// Builds the empty `spirv.func` that a `gpu.func` is to become.
+    fn open(b: Builder<'c>, name: &str, function: Op<'c>) -> Self {
+        let main = b
+            .op("spirv.func")
+            .string("sym_name", name)
+            .attr("function_type", b.context().function(&[], &[]).attr())
+            .attr("function_control", keyword(b, "function_control", "None"))
+            .regions(1)
+            .build();
+        Self {
+            values: Mapping::default(),
+            globals: Builder::before(main),
+            entry: main.region(0).add_block(&[]),
+            interface: Vec::new(),
+            capabilities: ["Shader", "Int64", "PhysicalStorageBufferAddresses"].map(String::from).into(),
+            is_coherent: function.find_all::<qd::FenceOp>().into_iter().any(|fence| fence.scope() == Scope::Device),
+            disguise: None,
+        }
+    }
+
     /// A pointer to a global variable, which is declared on first use.
     pub fn global(&mut self, b: Builder<'c>, name: &str, pointer: Type<'c>, is_built_in: bool) -> Value<'c> {
         if !self.interface.contains(&format!("@{name}")) {
@@ -160,22 +203,25 @@ impl<'c> Translator<'c> {
     /// Translates an op that has no regions.
     pub fn plain(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c> {
         let operands = self.values.get_all(&op.operands());
-        let result = match (op.name(), Access::of(op)) {
-            (_, Some(access)) => self.access(b, access),
-            ("qd.at_address", _) => Some(operands[0]),
-            ("qd.local" | "qd.shared", _) => Some(self.table(b, op)),
-            ("gpu.thread_id", _) => Some(self.built_in(b, "LocalInvocationId", 0)),
-            ("gpu.block_id", _) => Some(self.built_in(b, "WorkgroupId", 0)),
-            ("gpu.grid_dim", _) => Some(self.built_in(b, "NumWorkgroups", 0)),
-            ("gpu.barrier", _) => self.barrier(b, Scope::Block, true),
-            ("qd.barrier", _) => self.barrier(b, op.scope(), true),
-            ("qd.fence", _) => self.barrier(b, op.scope(), false),
-            ("qd.shuffle", _) => Some(self.in_subgroup(b, "GroupNonUniformShuffle", &operands, operands[0].ty())),
-            ("qd.ballot", _) => Some(self.ballot(b, operands[0])),
-            (name, _) => {
-                let result = arithmetic::translate(b, op, &operands);
-                Some(result.ok_or_else(|| op.failure(format!("SPIR-V has no instruction for {name}")))?)
-            }
+        let result = match op.typed() {
+            _ if let Some(access) = Access::of(op) => self.access(b, access),
+            TypedOp::QdAtAddress(_) => Some(operands[0]),
+            TypedOp::QdLocal(local) => Some(self.local_table(b, local)),
+            TypedOp::QdShared(shared) => Some(self.shared_table(b, shared)),
+            TypedOp::QdBarrier(barrier) => self.barrier(b, barrier.scope(), true),
+            TypedOp::QdFence(fence) => self.barrier(b, fence.scope(), false),
+            TypedOp::QdShuffle(_) => Some(self.in_subgroup(b, "GroupNonUniformShuffle", &operands, operands[0].ty())),
+            TypedOp::QdBallot(_) => Some(self.ballot(b, operands[0])),
+            _ => match op.name() {
+                "gpu.thread_id" => Some(self.built_in(b, "LocalInvocationId", 0)),
+                "gpu.block_id" => Some(self.built_in(b, "WorkgroupId", 0)),
+                "gpu.grid_dim" => Some(self.built_in(b, "NumWorkgroups", 0)),
+                "gpu.barrier" => self.barrier(b, Scope::Block, true),
+                name => {
+                    let result = arithmetic::translate(b, op, &operands);
+                    Some(result.ok_or_else(|| op.failure(format!("SPIR-V has no instruction for {name}")))?)
+                }
+            },
         };
         self.values.insert_all(&op.results(), result.as_slice());
         Ok(())
@@ -217,7 +263,7 @@ impl<'c> Translator<'c> {
 
     fn ballot(&mut self, b: Builder<'c>, flag: Value<'c>) -> Value<'c> {
         let words = self.in_subgroup(b, "GroupNonUniformBallot", &[flag], b.context().int(32).vector(4));
-        let word = |position| b.convert("spirv.UConvert", component(b, words, position), b.context().int(64));
+        let word = |position| convert(b, "spirv.UConvert", component(b, words, position), b.context().int(64));
         apply(b, "spirv.BitwiseOr", &[word(0), apply(b, "spirv.ShiftLeftLogical", &[word(1), constant(b, 32, 64)])])
     }
 }

@@ -1,0 +1,84 @@
+//! What the runtime must know to launch a kernel, read from the `qd.kernel` that the stage `gpu` leaves.
+
+use qd_abi::gpu::record::Message;
+use qd_abi::gpu::{Grid, Kernel, Operation, Step, Task};
+use qd_dialect::{Op, qd};
+
+use crate::support::{checks, schedule};
+
+/// All of a kernel but its code.
+pub fn read_interface(kernel: qd::KernelOp) -> Kernel {
+    Kernel {
+        objects: Vec::new(),
+        tasks: kernel.find_all().into_iter().map(task).collect(),
+        schedule: schedule::read(kernel),
+        scratch_bytes: kernel.scratch_bytes() as usize,
+        slots: kernel.first_computed_slot().unwrap_or(0) as usize,
+        steps: kernel.host_steps().into_iter().flatten().map(step).collect(),
+        messages: kernel.messages().into_iter().flatten().map(message).collect(),
+    }
+}
+
+/// Erases each `qd.kernel`. A back end does so when it takes apart the `gpu.module` that their launches name.
+pub fn erase_host_program(module: Op) {
+    module.children_of_type::<qd::KernelOp>().into_iter().for_each(|kernel| kernel.erase());
+}
+
+fn positions(slots: Vec<i64>) -> Vec<usize> {
+    slots.into_iter().map(|slot| slot as usize).collect()
+}
+
+fn task(launch: qd::LaunchOp) -> Task {
+    let grid = launch.grid();
+    let count = grid.count_slot as usize;
+    Task {
+        name: launch.function().to_owned(),
+        block_dim: grid.block_dim as u32,
+        shared_bytes: launch.shared_bytes() as u32,
+        parameters: positions(launch.slots()),
+        indirect: launch.indirect(),
+        grid: match grid.size {
+            qd::GridSize::Single => Grid::Single,
+            qd::GridSize::Each => Grid::Each(count),
+            qd::GridSize::Exact => Grid::Exact(count),
+            qd::GridSize::Bounded => Grid::Bounded(count),
+            qd::GridSize::Resident => Grid::Resident,
+        },
+    }
+}
+
+fn step(step: qd::HostStepAttr) -> Step {
+    use qd::HostOperation as Host;
+    let operation = match step.operation {
+        Host::Constant => Operation::Constant(step.value),
+        Host::Overlap => Operation::Overlap,
+        Host::Signed => Operation::Signed,
+        Host::Unsigned => Operation::Unsigned,
+        Host::Add => Operation::Add,
+        Host::Sub => Operation::Sub,
+        Host::Mul => Operation::Mul,
+        Host::Div => Operation::Div,
+        Host::Min => Operation::Min,
+        Host::Max => Operation::Max,
+        Host::UnsignedMin => Operation::UnsignedMin,
+        Host::UnsignedMax => Operation::UnsignedMax,
+        Host::ShiftRight => Operation::ShiftRight,
+        Host::And => Operation::And,
+        Host::Or => Operation::Or,
+        Host::Xor => Operation::Xor,
+        Host::Less => Operation::Less,
+        Host::Differs => Operation::Differs,
+        Host::Select => Operation::Select,
+        Host::Product => Operation::Product,
+        Host::Reciprocal => Operation::Reciprocal,
+    };
+    Step { operation, bits: step.bits as u32, operands: positions(step.operands) }
+}
+
+fn message(message: qd::MessageAttr) -> Message {
+    let text = match message.site {
+        Some(site) => checks::report(&message.text, site),
+        None => message.text,
+    };
+    Message { text, values: message.values as usize }
+}
