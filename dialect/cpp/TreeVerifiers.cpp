@@ -4,6 +4,8 @@
 
 #include "llvm/Support/MathExtras.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace qd;
 
@@ -38,6 +40,19 @@ static uint64_t footprint(Operation *child, SymbolTableCollection &symbols) {
   return SaturatingAdd(SaturatingMultiply(cells, number(child, "cell")), mask);
 }
 
+/// Whether a child is a field that only names its node: a byte just past the end of the cell, which no op accesses.
+static bool onlyNamesNode(Operation *child, uint64_t bytes, uint64_t room) {
+  auto place = dyn_cast<PlaceOp>(child);
+  if (!place || bytes != 1 || place.getOffset() != room)
+    return false;
+  auto findAccess = [&](GetOp get) {
+    bool isAccessed = get.getSymbolAttr() == place.getFieldAttr() &&
+                      llvm::any_of(get->getUsers(), llvm::IsaPred<LoadOp, VolatileLoadOp, StoreOp, AtomicOp, CompareSwapOp>);
+    return isAccessed ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return !place->getParentOfType<TreeOp>()->getParentOp()->walk(findAccess).wasInterrupted();
+}
+
 /// Checks the children of a tree or a node, which have `room` bytes between them, and then theirs.
 static LogicalResult verifyChildren(Operation *parent, uint64_t room, uint64_t treeBytes, SymbolTableCollection &symbols) {
   SmallVector<Operation *> children;
@@ -51,6 +66,8 @@ static LogicalResult verifyChildren(Operation *parent, uint64_t room, uint64_t t
   uint64_t used = 0;
   for (Operation *child : children) {
     uint64_t start = number(child, "offset"), bytes = footprint(child, symbols), end = SaturatingAdd(start, bytes);
+    if (onlyNamesNode(child, bytes, room))
+      continue;
     if (end > room)
       return child->emitOpError("ends at byte ") << end << " of a parent that has " << room;
     if (bytes > 0 && start < used)
@@ -85,12 +102,16 @@ LogicalResult PlaceOp::verifySymbolUses(SymbolTableCollection &symbols) {
   size_t axes = field.getOrigin().size();
   if (getComponent() >= uint64_t(ShapedType::getNumElements(shape.drop_front(axes))))
     return emitOpError("names a component that the field lacks");
-  SmallVector<int64_t> spanned(axes, 1);
+  std::map<uint64_t, int64_t> extents;
   for (Operation *node = (*this)->getParentOp(); !isa<TreeOp>(node); node = node->getParentOp())
-    for (auto [axis, size] : llvm::zip(list(node, "axes"), list(node, "sizes"))) {
-      if (size_t(axis) >= axes)
-        return emitOpError("is under an axis that the field lacks");
-      spanned[axis] *= size;
-    }
+    for (auto [axis, size] : llvm::zip(list(node, "axes"), list(node, "sizes")))
+      extents.try_emplace(axis, 1).first->second *= size;
+  // Nodes may skip axes, as they number them alike for all fields. The field then has those that they span, in order.
+  bool skipsAxes = !extents.empty() && extents.rbegin()->first >= axes;
+  if (skipsAxes && extents.size() != axes)
+    return emitOpError("is under an axis that the field lacks");
+  SmallVector<int64_t> spanned(axes, 1);
+  for (auto [position, extent] : llvm::enumerate(extents))
+    spanned[skipsAxes ? position : extent.first] = extent.second;
   return llvm::equal(spanned, shape.take_front(axes)) ? success() : emitOpError("is under nodes of another shape");
 }

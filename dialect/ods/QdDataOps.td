@@ -87,6 +87,12 @@ def Qd_DenseOp : Qd_NodeOp<"dense"> {
 
 def Qd_PlaceOp : Qd_Op<"place", [InTree, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "A leaf of a tree: one component of a field, `offset` bytes into each cell";
+  let description = [{
+    The field's axes are those that the nodes above it span, in increasing order.
+
+    A field of bytes that no op reads or writes may be placed at the very end of the cell, where it takes no room.
+    It only names its node, for ops such as `qd.deactivate`.
+  }];
   let arguments = (ins FlatSymbolRefAttr:$field, I64Attr:$component, I64Attr:$offset);
   let assemblyFormat = "$field `[` $component `]` `offset` $offset attr-dict";
 }

@@ -11,6 +11,8 @@
 //! Several `qd.tree` ops may describe parts of one allocation, such as one op for each field. So a tree is known by its
 //! slot, and a node by its offsets from the top, never by its op.
 
+use std::collections::BTreeSet;
+
 use qd_abi::layout::{Node, Placement};
 use qd_abi::sparse::{Kind, Pool};
 use qd_dialect::{Op, PassResult, TypedOp, Value, qd};
@@ -28,7 +30,9 @@ pub struct Tree {
 #[derive(Clone, Debug)]
 pub struct Path {
     pub tree: Tree,
-    /// Outermost first. Of its children, a node lists only those that lead to a pool, which deactivating it must empty.
+    /// Outermost first, with the field's numbers for the axes.
+    ///
+    /// Of its children, a node lists only those that lead to a pool, which deactivating a cell must empty.
     pub nodes: Vec<Node>,
     /// Of the scalar, in a cell of the last node.
     pub offset: i64,
@@ -197,10 +201,24 @@ fn childless_node(op: Op) -> Option<Node> {
 fn assemble_field(declaration: qd::FieldOp, mut places: Vec<(i64, Path)>) -> PassResult<Field> {
     places.sort_by_key(|(number, _)| *number);
     let (numbers, components): (Vec<i64>, Vec<Path>) = places.into_iter().unzip();
-    let field = Field { declaration, origin: declaration.origin(), shape: declaration.r#type().shape(), components };
+    let mut field = Field { declaration, origin: declaration.origin(), shape: declaration.ty().shape(), components };
     let is_complete = !numbers.is_empty() && numbers.into_iter().eq(0..field.element_shape().iter().product());
     if !is_complete || field.components.iter().any(|path| path.tree != field.tree()) {
         return Err(declaration.failure("each component of a field must be placed once, and all in one tree"));
     }
+    renumber_axes(&mut field);
     Ok(field)
+}
+
+/// Makes the nodes of a field's paths count axes as the field does: those that they span, in increasing order.
+///
+/// A tree numbers axes alike for all of its fields, so a field of one axis may lie under a node over axis 1.
+fn renumber_axes(field: &mut Field) {
+    let rank = field.rank();
+    let nodes = field.components.iter_mut().flat_map(|path| &mut path.nodes);
+    let axes: Vec<&mut usize> = nodes.flat_map(|node| &mut node.grid).map(|(axis, _)| axis).collect();
+    let spanned: BTreeSet<usize> = axes.iter().map(|axis| **axis).collect();
+    if spanned.last().is_some_and(|&last| last >= rank) {
+        axes.into_iter().for_each(|axis| *axis = spanned.range(..*axis).count());
+    }
 }

@@ -15,8 +15,8 @@ struct Declaration<'c> {
 fn declarations(module: Op) -> Vec<Declaration> {
     let declare = |op| {
         let (name, shadow, form) = match Op::typed(op) {
-            TypedOp::QdParam(param) => (param.sym_name(), param.shadow(), (param.r#type(), Vec::new())),
-            TypedOp::QdField(field) => (field.sym_name(), field.shadow(), (field.r#type(), field.origin())),
+            TypedOp::QdParam(param) => (param.sym_name(), param.shadow(), (param.ty(), Vec::new())),
+            TypedOp::QdField(field) => (field.sym_name(), field.shadow(), (field.ty(), field.origin())),
             _ => return None,
         };
         Some(Declaration { op, name, shadow, form })

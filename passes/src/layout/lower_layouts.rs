@@ -80,7 +80,7 @@ fn run(module: Op) -> PassResult {
 }
 
 fn declare_param<'f, 'c>(param: qd::ParamOp<'c>) -> Declaration<'f, 'c> {
-    let (slot, shape) = (param.slot() as usize, param.r#type().shape());
+    let (slot, shape) = (param.slot() as usize, param.ty().shape());
     let axes = shape.iter().filter(|&&size| size == Type::DYNAMIC).count();
     let slots = ArraySlots { address: slot, axes };
     let layout = if param.strided() {
@@ -95,7 +95,7 @@ fn declare_param<'f, 'c>(param: qd::ParamOp<'c>) -> Declaration<'f, 'c> {
 fn declare_field<'f, 'c>(field: &'f Field<'c>) -> Declaration<'f, 'c> {
     let placements: Option<Vec<_>> = field.components.iter().map(Path::placement).collect();
     let layout = placements.map_or(Layout::Sparse, |placements| Layout::Dense(field, placements));
-    let scalars = field.tree().bytes / field.declaration.r#type().bytes();
+    let scalars = field.tree().bytes / field.declaration.ty().bytes();
     Declaration { slot: field.tree().slot, layout, wide: scalars as u64 > NARROW_ELEMENTS }
 }
 
@@ -165,7 +165,7 @@ impl<'c> Offsets<'c> {
             }
             Layout::Dense(field, placements) => {
                 let (element, component) = self.split_indices(field, indices);
-                self.in_field(&element, component, placements, field.declaration.r#type().bytes())
+                self.in_field(&element, component, placements, field.declaration.ty().bytes())
             }
             Layout::Sparse => unreachable!("qd-lower-sparse leaves no access to a sparse field"),
         }

@@ -121,7 +121,7 @@ fn move_body<'c>(old: qd::ParallelOp<'c>, field: &Field<'c>, cells: &Sweep, has_
         let mut indices: Vec<_> = point.into_iter().zip(&field.origin).map(from_origin).collect();
         old.indices().into_iter().zip(&indices).for_each(|(index, &new)| index.replace_uses(new));
         indices.resize(field.shape.len(), b.i32(0));
-        let memory = qd::GetOp::create(b, field.declaration.r#type(), field.declaration.sym_name()).result();
+        let memory = qd::GetOp::create(b, field.declaration.ty(), field.declaration.sym_name()).result();
         let guard = qd::IsActiveOp::create(b, memory, &indices);
         guard.set_guard_rank(Some(field.rank() as i64)).set_was_active(has_snapshot);
         b.if_then(guard.result(), |b| _ = b.splice(old.body()));
