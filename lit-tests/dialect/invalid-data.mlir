@@ -55,7 +55,7 @@ qd.tree slot 3 bytes 64 {
 
 qd.field @x origin [0] : !qd.field<4xf32>
 qd.tree slot 3 bytes 64 {
-  qd.dense axes [1] sizes [4] offset 0 cell 8 {
+  qd.dense axes [0, 1] sizes [4, 2] offset 0 cell 8 {
     // expected-error @below {{is under an axis that the field lacks}}
     qd.place @x[0] offset 0
   }

@@ -60,3 +60,19 @@ qd.tree slot 3 bytes 64 {
   qd.bitmasked axes [0] sizes [0] offset 0 cell 4 {
   }
 }
+
+// -----
+
+// A field that only names its node takes no room, so it cannot be written.
+qd.field @cells origin [0] : !qd.field<8xi8>
+qd.tree slot 3 bytes 40 {
+  qd.bitmasked axes [0] sizes [8] offset 0 cell 4 {
+    // expected-error @+1 {{ends at byte 5 of a parent that has 4}}
+    qd.place @cells[0] offset 4
+  }
+}
+func.func @write(%i: i32, %byte: i8) {
+  %cells = qd.get @cells : !qd.field<8xi8>
+  qd.store %byte, %cells[%i : i32] : !qd.field<8xi8>
+  return
+}

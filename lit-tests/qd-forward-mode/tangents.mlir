@@ -1,9 +1,9 @@
 // RUN: qd-opt %s --qd-forward-mode --qd-promote-variables --canonicalize --cse \
 // RUN:   | FileCheck %s --implicit-check-not=qd.stop_grad --implicit-check-not=qd.detach
 
-qd.param @x slot 3 {qd.partner = @dx} : !qd.ndarray<?xf32>
+qd.param @x slot 3 shadow @dx : !qd.ndarray<?xf32>
 qd.param @dx slot 5 : !qd.ndarray<?xf32>
-qd.param @y slot 7 {qd.partner = @dy} : !qd.ndarray<?xf32>
+qd.param @y slot 7 shadow @dy : !qd.ndarray<?xf32>
 qd.param @dy slot 9 : !qd.ndarray<?xf32>
 
 // CHECK-LABEL: qd.kernel @carried

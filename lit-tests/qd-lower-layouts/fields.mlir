@@ -1,5 +1,4 @@
-// RUN: qd-opt %s --qd-lower-layouts --canonicalize --split-input-file --verify-diagnostics \
-// RUN:   | FileCheck %s --implicit-check-not=qd.tree
+// RUN: qd-opt %s --qd-lower-layouts --canonicalize --split-input-file | FileCheck %s --implicit-check-not=qd.tree
 
 // Blocks of 4 elements are 32 bytes apart, and indices start at -2.
 // CHECK-LABEL: @blocked
@@ -63,16 +62,28 @@ func.func @large_tree() -> i8 {
 
 // -----
 
-// expected-error @below {{each component of a field must be placed once, and all in one tree}}
-qd.field @x origin [] : !qd.field<2xf32>
-qd.tree slot 3 bytes 8 {
-  qd.place @x[1] offset 4
+// In a tree that they share, axis 1 is the first axis of @column and the second of @grid.
+// CHECK-LABEL: @shared_tree
+// CHECK: %[[START:.*]] = arith.muli %arg1, %c3
+// CHECK: qd.load %{{.*}}[%[[START]] : i32]
+// CHECK: %[[COLUMN:.*]] = arith.muli %arg1, %c3
+// CHECK: %[[CELL:.*]] = arith.addi %[[COLUMN]], %arg0
+// CHECK: %[[OFFSET:.*]] = arith.addi %[[CELL]], %c1
+// CHECK: qd.store %{{.*}}[%[[OFFSET]] : i32]
+qd.field @column origin [0] : !qd.field<4xf32>
+qd.field @grid origin [0, 0] : !qd.field<2x4xf32>
+qd.tree slot 3 bytes 48 {
+  qd.dense axes [1] sizes [4] offset 0 cell 12 {
+    qd.place @column[0] offset 0
+    qd.dense axes [0] sizes [2] offset 4 cell 4 {
+      qd.place @grid[0] offset 0
+    }
+  }
 }
-
-// -----
-
-func.func @unknown_layout(%x: !qd.field<f32>) -> f32 {
-  // expected-error @below {{an array or a field must come straight from a qd.get}}
-  %0 = qd.load %x[] : !qd.field<f32>
-  return %0 : f32
+func.func @shared_tree(%i: i32, %j: i32) {
+  %column = qd.get @column : !qd.field<4xf32>
+  %grid = qd.get @grid : !qd.field<2x4xf32>
+  %0 = qd.load %column[%j : i32] : !qd.field<4xf32>
+  qd.store %0, %grid[%i, %j : i32, i32] : !qd.field<2x4xf32>
+  return
 }

@@ -4,10 +4,10 @@ qd.field @x origin [0] : !qd.field<128xf32>
 qd.field @blocks origin [0] : !qd.field<16xi8>
 qd.tree slot 3 bytes 4096 {
   qd.pointer axes [0] sizes [16] offset 0 cell 32 pool [64, 32, 1] {
-    qd.place @blocks[0] offset 0
     qd.dense axes [0] sizes [8] offset 0 cell 4 {
       qd.place @x[0] offset 0
     }
+    qd.place @blocks[0] offset 32
   }
 }
 

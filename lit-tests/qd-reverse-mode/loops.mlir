@@ -1,9 +1,9 @@
 // RUN: qd-opt %s --qd-reverse-mode --qd-promote-variables --canonicalize --cse | FileCheck %s
 
 module attributes {qd.tape_slot = 11} {
-qd.param @x slot 3 {qd.partner = @dx} : !qd.ndarray<?xf32>
+qd.param @x slot 3 shadow @dx : !qd.ndarray<?xf32>
 qd.param @dx slot 5 : !qd.ndarray<?xf32>
-qd.param @y slot 7 {qd.partner = @dy} : !qd.ndarray<?xf32>
+qd.param @y slot 7 shadow @dy : !qd.ndarray<?xf32>
 qd.param @dy slot 9 : !qd.ndarray<?xf32>
 
 // A counting run, and then, if the tape is large enough: a claim, a run that records, and the run backwards.

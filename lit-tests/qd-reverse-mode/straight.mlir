@@ -1,9 +1,9 @@
 // RUN: qd-opt %s --qd-reverse-mode --qd-promote-variables --canonicalize --cse \
 // RUN:   | FileCheck %s --implicit-check-not=qd.store --implicit-check-not=qd.slot --implicit-check-not=math.exp
 
-qd.param @x slot 3 {qd.partner = @dx} : !qd.ndarray<?xf32>
+qd.param @x slot 3 shadow @dx : !qd.ndarray<?xf32>
 qd.param @dx slot 5 : !qd.ndarray<?xf32>
-qd.param @y slot 7 {qd.partner = @dy} : !qd.ndarray<?xf32>
+qd.param @y slot 7 shadow @dy : !qd.ndarray<?xf32>
 qd.param @dy slot 9 : !qd.ndarray<?xf32>
 
 // The gradient writes no array of the original and needs no tape. It replays the load and the condition, but not the

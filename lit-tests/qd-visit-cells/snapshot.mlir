@@ -1,4 +1,4 @@
-// RUN: qd-opt %s --qd-visit-cells | FileCheck %s --implicit-check-not=qd.was_active
+// RUN: qd-opt %s --qd-visit-cells | FileCheck %s --implicit-check-not=was_active
 
 qd.field @x origin [0] : !qd.field<64xi32>
 qd.tree slot 3 bytes 272 {
@@ -18,7 +18,7 @@ qd.kernel @k {
   // CHECK: qd.parallel
   // CHECK-NOT: qd.parallel
   // CHECK: qd.is_active
-  qd.parallel (%i: i32) = (%zero) to (%n) attributes {qd.cells = @x} {
+  qd.parallel (%i: i32) = (%zero) to (%n) attributes {cells = @x} {
     qd.store %one, %x[%i : i32] : !qd.field<64xi32>
   }
 
@@ -26,8 +26,8 @@ qd.kernel @k {
   // CHECK: %[[MASK:.*]] = qd.load
   // CHECK: qd.store %[[MASK]]
   // CHECK: qd.parallel
-  // CHECK: qd.is_active {{.*}}qd.was_active
-  qd.parallel (%i: i32) = (%zero) to (%n) attributes {qd.cells = @x} {
+  // CHECK: qd.is_active {{.*}}was_active
+  qd.parallel (%i: i32) = (%zero) to (%n) attributes {cells = @x} {
     qd.store %i, %x[%one : i32] : !qd.field<64xi32>
   }
 
@@ -35,9 +35,9 @@ qd.kernel @k {
   // CHECK: %[[MASK:.*]] = qd.load
   // CHECK: qd.store %[[MASK]]
   // CHECK: scf.for
-  // CHECK-NEXT: qd.is_active {{.*}}qd.was_active
+  // CHECK-NEXT: qd.is_active {{.*}}was_active
   scf.for %i = %zero to %n step %one : i32 {
-    %active = qd.is_active %x[%i : i32] {qd.visits} : !qd.field<64xi32>
+    %active = qd.is_active %x[%i : i32] {visits} : !qd.field<64xi32>
     scf.if %active {
       qd.store %i, %x[%one : i32] : !qd.field<64xi32>
     }

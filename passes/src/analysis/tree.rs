@@ -222,3 +222,95 @@ fn renumber_axes(field: &mut Field) {
         axes.into_iter().for_each(|axis| *axis = spanned.range(..*axis).count());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use qd_abi::layout::Dimension;
+    use qd_dialect::{Module, func};
+
+    use super::*;
+
+    const FIELDS: &str = "
+        qd.field @x origin [0] : !qd.field<32xf32>
+        qd.field @y origin [0] : !qd.field<32xf32>
+        qd.field @dense origin [0] : !qd.field<32x2xi16>
+        func.func @indices(%i: i32, %j: i32) { return }";
+    const POINTER: &str = "qd.pointer axes [0] sizes [4] offset 0 cell 128 pool [256, 8, 1]";
+    const X: &str = "qd.dense axes [0] sizes [8] offset 0 cell 4 { qd.place @x[0] offset 0 }";
+    const Y: &str = "qd.bitmasked axes [0] sizes [8] offset 32 cell 4 { qd.place @y[0] offset 0 }";
+    const LIST: &str = "qd.dynamic axes [1] sizes [16] offset 72 cell 4 chunk 4 pool [2048, 8, 2] {}";
+    const DENSE: &str =
+        "qd.dense axes [2] sizes [32] offset 20 cell 4 { qd.place @dense[1] offset 0 qd.place @dense[0] offset 2 }";
+
+    /// One allocation, described by a `qd.tree` for each of these bodies.
+    fn parse(bodies: &[&str]) -> Module {
+        let trees: Vec<_> = bodies.iter().map(|body| format!("qd.tree slot 3 bytes 4096 {{ {body} }}")).collect();
+        Module::parse(&format!("{FIELDS} {}", trees.join(" "))).unwrap()
+    }
+
+    /// With one tree for all fields, and with one for each.
+    fn both_forms() -> [Module; 2] {
+        [
+            parse(&[&format!("{POINTER} {{ {X} {Y} {LIST} }} {DENSE}")]),
+            parse(&[&format!("{POINTER} {{ {X} {LIST} }}"), &format!("{POINTER} {{ {Y} }}"), DENSE]),
+        ]
+    }
+
+    fn read(module: &Module) -> Fields<'_> {
+        Fields::read(module.top()).ok().expect("every field is placed")
+    }
+
+    #[test]
+    fn paths_meet_at_the_nodes_that_they_share() {
+        for module in both_forms() {
+            let fields = read(&module);
+            let [x, y, dense] = ["x", "y", "dense"].map(|name| &fields.get(name).unwrap().components[0]);
+            assert_eq!([x, y, dense].map(Path::last_sparse), [Some(0), Some(1), None]);
+            assert_eq!([x.shares(y, 1), x.shares(y, 2), x.shares(dense, 1)], [true, false, false]);
+            assert_eq!([x.is_sibling_of(x), x.is_sibling_of(y), x.is_sibling_of(&x.until(0))], [true, false, false]);
+            assert_eq!(sparse_fields(module.top()), FxHashSet::from_iter(["x", "y"]));
+        }
+    }
+
+    #[test]
+    fn a_node_lists_only_the_children_that_lead_to_a_pool() {
+        for module in both_forms() {
+            let fields = read(&module);
+            let pointer = &fields.get("x").unwrap().components[0].nodes[0];
+            let children: Vec<_> = pointer.children.iter().map(|child| (child.kind, child.pool)).collect();
+            assert_eq!(children, [(Kind::Dynamic { chunk: 4 }, Pool { offset: 2048, capacity: 8, rank: 2 })]);
+        }
+    }
+
+    #[test]
+    fn a_dense_field_has_strides_over_its_own_axes() {
+        for module in both_forms() {
+            let fields = read(&module);
+            let placements =
+                |name| fields.get(name).unwrap().components.iter().map(Path::placement).collect::<Vec<_>>();
+            let at = |offset| Some(Placement { offset, dimensions: vec![Dimension { axis: 0, size: 32, stride: 4 }] });
+            assert_eq!(placements("dense"), [at(22), at(20)]);
+            assert_eq!(placements("x"), [None]);
+        }
+    }
+
+    #[test]
+    fn a_cell_is_active_with_one_that_is_under_all_of_its_sparse_nodes() {
+        for module in both_forms() {
+            let (fields, entry) = (read(&module), module.top().find_all::<func::FuncOp>()[0].entry());
+            let ([x, y], [i, j]) =
+                (["x", "y"].map(|name| fields.get(name).unwrap()), [0, 1].map(|at| [entry.argument(at)]));
+            assert!(x.is_active_with(&i, y, &i));
+            assert!(!x.is_active_with(&i, y, &j));
+            assert!(!y.is_active_with(&i, x, &i));
+        }
+    }
+
+    #[test]
+    fn a_field_that_is_placed_twice_or_never_is_refused() {
+        let sparse = format!("{POINTER} {{ {X} {Y} }}");
+        for module in [parse(&[&sparse]), parse(&[&sparse, DENSE, DENSE])] {
+            assert!(Fields::read(module.top()).is_err());
+        }
+    }
+}

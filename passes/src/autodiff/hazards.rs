@@ -65,8 +65,10 @@ struct Touch<'c> {
 
 impl<'c> Touch<'c> {
     fn all_in(kernel: qd::KernelOp<'c>) -> Vec<Self> {
-        let touch = |(order, access): (usize, Access<'c>)| {
-            Self { access, indices: access.indices().into_iter().map(Index::of).collect(), order }
+        let touch = |(order, access): (usize, Access<'c>)| Self {
+            access,
+            indices: access.indices().into_iter().map(Index::of).collect(),
+            order,
         };
         Access::all_in(kernel).into_iter().enumerate().map(touch).collect()
     }
@@ -149,7 +151,8 @@ impl<'c> Conflict<'_, 'c> {
             return false;
         }
         let common = read.op.ancestors().find(|&outer| write.op.is_inside(outer)).expect("both are in one kernel");
-        let block_in_common = |op: Op<'c>| op.self_and_ancestors().find(|op| op.parent() == Some(common)).map(Op::block);
+        let block_in_common =
+            |op: Op<'c>| op.self_and_ancestors().find(|op| op.parent() == Some(common)).map(Op::block);
         let may_exclude_each_other = block_in_common(read.op) != block_in_common(write.op)
             || (is_conditional(read.op, common) && is_conditional(write.op, common));
         let mut serial_loops = common.self_and_ancestors().filter(|op| op.is_loop() && !op.is(QdParallel));

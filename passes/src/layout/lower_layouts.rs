@@ -110,9 +110,8 @@ fn declaration_of<'d, 'f, 'c>(
 
 fn lower_access<'c>(access: Access<'c>, declarations: &Declarations<'_, 'c>) -> PassResult<'c> {
     let (b, memory) = (Builder::before(access.op), access.memory());
-    let converted = |offsets: Offsets<'c>| -> Vec<_> {
-        access.indices().into_iter().map(|index| offsets.convert(index)).collect()
-    };
+    let converted =
+        |offsets: Offsets<'c>| -> Vec<_> { access.indices().into_iter().map(|index| offsets.convert(index)).collect() };
     let offset = match memory.ty().memory_kind() {
         Some(MemoryKind::Buffer) => return Ok(()),
         Some(MemoryKind::Local) => {

@@ -122,7 +122,9 @@ impl<'f, 'c> Target<'f, 'c> {
     fn walk_to_cell(&self, access: Access<'c>, path: &'f Path, last: Option<Walk<'f, 'c>>) -> Walk<'f, 'c> {
         let key = (access.op.block(), self.mode, access.indices()[..self.field.rank()].to_vec());
         let cell = match last {
-            Some(last) if last.key == key && last.field.origin == self.field.origin && last.path.is_sibling_of(path) => {
+            Some(last)
+                if last.key == key && last.field.origin == self.field.origin && last.path.is_sibling_of(path) =>
+            {
                 last.cell
             }
             _ => path.cell(self.b, &self.element, self.mode),

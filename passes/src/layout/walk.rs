@@ -177,7 +177,9 @@ impl<'c> Cursor<'_, 'c> {
         };
         match node.chunk() {
             1 => block_start(node, number),
-            chunk => block_start(node, number).step(Offsets::narrow(b).delinearise(self.number(), 1, Some(chunk)), node.cell),
+            chunk => {
+                block_start(node, number).step(Offsets::narrow(b).delinearise(self.number(), 1, Some(chunk)), node.cell)
+            }
         }
     }
 

@@ -15,7 +15,9 @@ impl<'c> Reverse<'c> {
         }
         // An inactive cell reads as a constant. If the adjoints have a tree of their own, this may activate there.
         let (adjoint, indices) = (self.adjoint(b, access.op.result(0)), access.indices());
-        if_active(b, self.sparse_field(access.memory()), &indices, |b| b.atomic(Update::Add, adjoint, adjoints, &indices));
+        if_active(b, self.sparse_field(access.memory()), &indices, |b| {
+            b.atomic(Update::Add, adjoint, adjoints, &indices)
+        });
         Ok(())
     }
 

@@ -200,7 +200,8 @@ impl<'c> Reverse<'c> {
     /// Has the original count the words that a serial loop takes, with records of this width.
     fn count_words(&mut self, original: &SerialLoop<'c>, width: i64, inner: &Stack<'c>) {
         let b = Builder::after(original.op);
-        let own = (width > 0).then(|| b.apply_int(ArithMulI, b.apply_int(ArithMinUI, original.trips(b), TOO_MANY), width));
+        let own =
+            (width > 0).then(|| b.apply_int(ArithMulI, b.apply_int(ArithMinUI, original.trips(b), TOO_MANY), width));
         if let Some(words) = own.into_iter().chain(inner.words(b)).reduce(|left, right| b.add(left, right)) {
             self.stack().make_room(b, b.apply_int(ArithMinSI, words, TOO_MANY));
         }

@@ -1,3 +1,4 @@
+// RUN: qd-opt %s --qd-strip-autodiff-ops | FileCheck %s
 // RUN: qd-opt %s --qd-reattach | FileCheck %s
 
 // CHECK-LABEL: @steering
