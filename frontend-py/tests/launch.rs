@@ -3,8 +3,7 @@
 use std::cell::RefCell;
 
 use qd_abi::{Executable, arguments};
-use qd_dialect::Module;
-use qd_passes::{Options, compile, host};
+use qd_passes::{FRONTEND, Options, compile, host, parse};
 use qd_runtime::{Arguments, Caller, Device, Message, Stop};
 
 const THREADS: usize = 3;
@@ -38,7 +37,7 @@ fn kernel(attributes: &str, body: &str) -> Executable {
     );
     let options =
         Options { cpu: host(THREADS as u32, 32), gpu: None, optimise: true, vectorise: true, threads: 1, verify: true };
-    compile(Module::parse(&text).unwrap(), &options, &mut |_, _| {}).unwrap()
+    compile(parse(&text).unwrap(), FRONTEND, &options, &mut |_, _| {}).unwrap()
 }
 
 /// Launches it on zeros, and returns the array, the values that it printed and how it ended.

@@ -226,10 +226,10 @@ class Definition:
 class Launcher:
     """The compiled versions of one kernel. `templates` has the positions of its template parameters.
 
-    With a `partner` it runs a derived kernel: the gradient for "grad", tangents for "dual", and validation for "marks".
+    With a `shadow` it runs a derived kernel: the gradient for "grad", tangents for "dual", and validation for "marks".
     """
 
-    def __new__(cls, names: Sequence[str], templates: Sequence[int], partner: str | None) -> Launcher: ...
+    def __new__(cls, names: Sequence[str], templates: Sequence[int], shadow: str | None) -> Launcher: ...
     def launch(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
         """Run the version that suits the arguments, compiling it first if need be."""
 
@@ -241,6 +241,9 @@ class Launcher:
 
     def emit(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], target: str | None, /) -> str:
         """The front end's IR for these arguments, with locations. A target of None is the device in use."""
+
+    def with_ir(self, source: str, after: str, /) -> Launcher:
+        """A launcher that takes the same arguments, and runs some IR on which the stages up to `after` have run."""
 
     @staticmethod
     def stages(target: str | None, /) -> list[str]:

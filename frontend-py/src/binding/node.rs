@@ -50,7 +50,7 @@ impl Source {
         bridge.unwrapped(match self {
             Self::Argument(position) => arguments[*position].clone(),
             Self::Attribute(parent, name) => object_of(*parent).getattr(name)?,
-            Self::Shadow(parent, name) => bridge.call(py, "partner", (object_of(*parent), name))?,
+            Self::Shadow(parent, name) => bridge.call(py, "shadow", (object_of(*parent), name))?,
             Self::Item(parent, key) => object_of(*parent).get_item(key)?,
             Self::Captured(object) => object.bind(py).clone(),
             Self::Pinned(reference) => reference.bind(py).upgrade().unwrap_or_else(|| py.None().into_bound(py)),

@@ -11,11 +11,12 @@ use qd_passes::Derivation;
 use qd_runtime::Digest;
 use serde::{Deserialize, Serialize};
 
+use super::edited::EditedIr;
 use super::lowering;
 use crate::binding::plan::{Packed, Plan};
 use crate::binding::stored::StoredPlan;
 use crate::bridge::{Bridge, raise};
-use crate::eval::{Evaluation, evaluate_kernel};
+use crate::eval::{Evaluation, Reader, evaluate_kernel};
 use crate::session::{Caching, Session};
 
 /// A kernel with one heading keeps this many traces, the newest first.
@@ -59,11 +60,12 @@ impl<'py> Request<'_, 'py> {
         &self,
         options: &qd_passes::Options,
         trace: &Bound<'py, PyAny>,
+        reader: Reader,
     ) -> PyResult<(Module, Evaluation<'py>)> {
         let Self { session, kernel, arguments, derivation } = *self;
         crate::stack::require_room()?;
         let mut module = Module::empty();
-        let evaluation = lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace))?;
+        let evaluation = lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace, reader))?;
         if let Some(derivation) = derivation {
             module = lowering::derive(kernel, module, derivation, options)?;
         }
@@ -109,6 +111,16 @@ impl<'py> Request<'_, 'py> {
         Ok(built)
     }
 
+    /// The kernel's own plan, with code from other IR. The cache has no part in it.
+    pub fn build_from(&self, ir: &EditedIr) -> PyResult<Built<'py>> {
+        let (start, options) = (Instant::now(), &self.session.compiler);
+        let (own, Evaluation { mut plan, fixed_objects }) = self.evaluate(options, &self.trace()?, Reader::Compiler)?;
+        let tape_slot = qd_passes::tape_slot(own.top());
+        let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
+        let executable = ir.compile(self.kernel.py(), options, &own, &mut plan, &mut times)?;
+        Ok(Built { plan, fixed_objects, tape_slot, executable, times })
+    }
+
     fn replay(
         &self,
         entry: &CachedTrace,
@@ -134,7 +146,7 @@ impl<'py> Request<'_, 'py> {
 
     /// Also returns the key of the code, if there is a cache.
     fn through_front_end(&self, trace: &Bound<'py, PyAny>, start: Instant) -> PyResult<(Built<'py>, Option<Digest>)> {
-        let (module, Evaluation { plan, fixed_objects }) = self.evaluate(&self.session.compiler, trace)?;
+        let (module, Evaluation { plan, fixed_objects }) = self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
         let tape_slot = qd_passes::tape_slot(module.top());
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
         let (executable, code) = lowering::lower(self.kernel.py(), self.session, module, &mut times)?;

@@ -9,10 +9,9 @@ use pyo3::prelude::*;
 use qd_abi::Executable;
 use qd_dialect::{Module, panic_message};
 use qd_passes::worker::Job;
-use qd_passes::{Derivation, Options};
+use qd_passes::{Derivation, FRONTEND, Options};
 use qd_runtime::{Digest, Program};
 
-use super::sys::Parcel;
 use crate::bridge::{Bridge, raise};
 use crate::session::{Caching, Session, device_error, lock};
 
@@ -20,7 +19,7 @@ use crate::session::{Caching, Session, device_error, lock};
 const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 
 /// Each step that was taken, and its seconds.
-type Times = Vec<(String, f64)>;
+pub type Times = Vec<(String, f64)>;
 
 /// Runs `work` on a thread of the compiler's. If a signal handler raises, the work is left to stop by itself.
 pub fn in_background<T: Send + 'static>(
@@ -39,26 +38,13 @@ pub fn in_background<T: Send + 'static>(
     }
 }
 
-/// As [`in_background`], for work on a module.
-pub fn with_module<T: Send + 'static>(
-    py: Python,
-    module: Module,
-    work: impl FnOnce(Module) -> anyhow::Result<T> + Send + 'static,
-) -> PyResult<T> {
-    let parcel = internal(Parcel::new(module))?;
-    in_background(py, move || work(parcel.open()))
-}
-
 /// Turns the module of a kernel into that of one derived from it.
-pub fn derive(kernel: &Bound<PyAny>, module: Module, derivation: Derivation, options: &Options) -> PyResult<Module> {
+pub fn derive(kernel: &Bound<PyAny>, mut module: Module, derivation: Derivation, options: &Options) -> PyResult<Module> {
     let (py, options) = (kernel.py(), options.clone());
-    let derive = move |mut module| match qd_passes::derive(&mut module, derivation, &options) {
-        Ok(()) => Parcel::new(module).map(Ok),
-        Err(reason) => Ok(Err(reason.to_string())),
-    };
-    match with_module(py, module, derive)? {
-        Ok(parcel) => Ok(parcel.open()),
-        Err(reason) => Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason))?)),
+    let derive = move || Ok(qd_passes::derive(&mut module, derivation, &options).map(|()| module));
+    match in_background(py, derive)? {
+        Ok(module) => Ok(module),
+        Err(reason) => Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason.to_string()))?)),
     }
 }
 
@@ -70,17 +56,17 @@ pub fn lower(
     times: &mut Times,
 ) -> PyResult<(Executable, Option<Digest>)> {
     let (options, caching) = (session.compiler.clone(), session.caching.clone());
-    let lower = move |module| {
+    let lower = move || {
         let mut times = Times::new();
         let mut compile =
-            |module| qd_passes::compile(module, &options, &mut |stage, seconds| times.push((stage.into(), seconds)));
+            |module| qd_passes::compile(module, FRONTEND, &options, &mut |stage, seconds| times.push((stage.into(), seconds)));
         let code = match &caching {
             Some(caching) => through_cache(caching, module, compile).map(|(code, key)| (code, Some(key)))?,
             None => (compile(module)?, None),
         };
         Ok((code, times))
     };
-    let (code, stages) = with_module(py, module, lower)?;
+    let (code, stages) = in_background(py, lower)?;
     times.extend(stages);
     Ok(code)
 }

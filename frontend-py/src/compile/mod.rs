@@ -1,6 +1,6 @@
 //! From a call that needs code to a loaded program.
 
 pub mod build;
+pub mod edited;
+mod fit;
 pub mod lowering;
-#[allow(unsafe_code)]
-mod sys;

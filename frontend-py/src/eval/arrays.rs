@@ -1,4 +1,4 @@
-//! Fields and ndarrays inside a kernel: their declarations, bounds and elements.
+//! Fields and ndarrays inside a kernel: their bounds and elements.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -6,14 +6,13 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_abi::layout::Node;
-use qd_abi::sparse::{Kind as NodeKind, Pool};
-use qd_dialect::{Attr, Builder, MemoryKind, Type, Value};
+use qd_dialect::OpKind::{ArithMaxSI, ArithSubI};
+use qd_dialect::{Attr, Builder, MemoryKind, Type, Value, qd};
 
 use super::Evaluator;
 use super::places::{Address, Cells, Memory, Place};
 use super::value::{Shape, Val};
-use crate::binding::plan::{NodeId, Tree};
+use crate::binding::plan::NodeId;
 use crate::bridge::{Class, raise};
 use crate::storage::{Array, FieldLayout, Kind};
 
@@ -26,6 +25,13 @@ pub struct ArrayInfo<'a> {
     pub order: Vec<usize>,
     pub owner: Owner<'a>,
     pub written: Cell<bool>,
+}
+
+impl<'a> ArrayInfo<'a> {
+    /// The name of its `qd.param` or `qd.field`. A shared array has none.
+    pub fn name(&self) -> &'a str {
+        self.symbol.as_str().expect("a declared array")
+    }
 }
 
 pub enum Owner<'a> {
@@ -67,8 +73,8 @@ impl<'a> ArrayRef<'a> {
     pub fn get(&self, b: Builder<'a>) -> Value<'a> {
         let ty = self.info.ty;
         let whole = self.shared.unwrap_or_else(|| b.get(self.info.symbol, ty));
-        let Some(window) = &self.window else { return whole };
-        b.op("qd.view").operands(&[whole]).operands(window).value(ty.element().memory(MemoryKind::View, &ty.shape()))
+        let Some([offset, size]) = self.window else { return whole };
+        qd::ViewOp::create(b, ty.element().memory(MemoryKind::View, &ty.shape()), whole, offset, size).result()
     }
 
     pub fn arrangement(&self) -> Arrangement {
@@ -88,8 +94,8 @@ impl<'a> ArrayRef<'a> {
 
 /// The index below `end` that is nearest to one that may be out of range.
 pub fn clamp<'a>(b: Builder<'a>, index: Value<'a>, end: Value<'a>) -> Value<'a> {
-    let last = b.apply_int("arith.subi", b.resize(end, index.ty().bits(), true), 1);
-    b.apply_int("arith.maxsi", b.min(index, last), 0)
+    let last = b.apply_int(ArithSubI, b.resize(end, index.ty().bits(), true), 1);
+    b.apply_int(ArithMaxSI, b.min(index, last), 0)
 }
 
 impl<'a> Evaluator<'a> {
@@ -108,7 +114,7 @@ impl<'a> Evaluator<'a> {
         let Kind::Field { layout, component } = &array.get().kind else { return Ok(None) };
         let key = (Arc::as_ptr(layout) as usize, *component);
         let known = self.inputs.borrow().fields.get(&key).map(|(_, info)| Rc::clone(info));
-        let info = known.map_or_else(|| self.use_field(array.get(), layout, *component), Ok)?;
+        let info = known.map_or_else(|| self.use_field(&object, array.get(), layout, *component), Ok)?;
         let inputs = &mut *self.inputs.borrow_mut();
         inputs.fields.entry(key).or_insert_with(|| (array, Rc::clone(&info)));
         if is_field && self.derivation.is_some() && inputs.field_objects.iter().all(|known| known.1 != info.symbol) {
@@ -117,16 +123,11 @@ impl<'a> Evaluator<'a> {
         Ok(Some(info.into()))
     }
 
-    fn use_field(&self, array: &Array, layout: &FieldLayout, component: Option<usize>) -> PyResult<Rc<ArrayInfo<'a>>> {
+    fn use_field(&self, object: &Bound<'a, PyAny>, array: &Array, layout: &FieldLayout, component: Option<usize>) -> PyResult<Rc<ArrayInfo<'a>>> {
         array.storage.address_in(self.session)?;
-        let tree = self.tree_of(array);
+        let tree = self.tree_of(array, layout);
         let ty = self.ty(array.dtype).memory(MemoryKind::Field, &[&array.shape[..], &layout.element].concat());
-        // The components of a field share its symbol, so that passes see that they are the same memory.
-        let sibling = |(key, (_, info)): (&(usize, _), &(_, Rc<ArrayInfo<'a>>))| {
-            (key.0 == std::ptr::from_ref(layout) as usize).then_some(info.symbol)
-        };
-        let declared = self.inputs.borrow().fields.iter().find_map(sibling);
-        let symbol = declared.unwrap_or_else(|| self.declare_field(array, layout, ty, tree));
+        let symbol = self.declare_field(object, array, layout, ty, tree)?;
         let stride = |axis: &usize| {
             array.placements[0]
                 .dimensions
@@ -150,59 +151,6 @@ impl<'a> Evaluator<'a> {
             Owner::Field { tree, origin: array.origin.clone(), shape: array.shape.clone(), component, arrangement };
         let element = array.element.iter().map(|&size| size as usize).collect();
         Ok(Rc::new(ArrayInfo { symbol, ty, dtype: array.dtype, element, order, owner, written: false.into() }))
-    }
-
-    fn tree_of(&self, array: &Array) -> usize {
-        let inputs = &mut *self.inputs.borrow_mut();
-        inputs.plan.trees.iter().position(|tree| Arc::ptr_eq(&tree.storage, &array.storage)).unwrap_or_else(|| {
-            let slot = inputs.reserve(1);
-            inputs.plan.trees.push(Tree { slot, storage: Arc::clone(&array.storage), written: false });
-            inputs.plan.trees.len() - 1
-        })
-    }
-
-    fn declare_field(&self, array: &Array, layout: &FieldLayout, ty: Type<'a>, tree: usize) -> Attr<'a> {
-        fn declare_node<'a>(b: Builder<'a>, node: &Node, symbol: Attr<'a>) {
-            if let Some((_, component)) = node.place {
-                b.op("qd.place")
-                    .attr("field", symbol)
-                    .int("component", component as i64)
-                    .int("offset", node.offset)
-                    .build();
-                return;
-            }
-            let (axes, sizes): (Vec<_>, Vec<_>) = node.grid.iter().map(|&(axis, size)| (axis as i64, size)).unzip();
-            let (name, chunk) = match node.kind {
-                NodeKind::Dense => ("qd.dense", None),
-                NodeKind::Bitmasked => ("qd.bitmasked", None),
-                NodeKind::Pointer => ("qd.pointer", None),
-                NodeKind::Dynamic { chunk } => ("qd.dynamic", Some(chunk)),
-            };
-            let (Pool { offset, capacity, rank }, context) = (node.pool, b.context());
-            let op = b.op(name).attr("axes", context.i64s(&axes)).attr("sizes", context.i64s(&sizes));
-            let op =
-                op.int("chunk", chunk).attr("pool", node.has_pool().then(|| context.i64s(&[offset, capacity, rank])));
-            let body = op.int("offset", node.offset).int("cell", node.cell).regions(1).build().region(0).add_block(&[]);
-            node.children.iter().for_each(|child| declare_node(b.append_to(body), child, symbol));
-        }
-        let (b, name) = (self.outside(), self.unique_symbol("field"));
-        b.op("qd.field")
-            .string("sym_name", &name)
-            .attr("type", ty.attr())
-            .attr("origin", self.context.i64s(&array.origin))
-            .build();
-        let slot = self.inputs.borrow().plan.trees[tree].slot as i64;
-        let body = b
-            .op("qd.tree")
-            .int("slot", slot)
-            .int("bytes", array.storage.bytes as i64)
-            .regions(1)
-            .build()
-            .region(0)
-            .add_block(&[]);
-        let symbol = self.context.symbol(&name);
-        layout.root.children.iter().for_each(|child| declare_node(b.append_to(body), child, symbol));
-        symbol
     }
 
     pub fn element(&self, whole: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {

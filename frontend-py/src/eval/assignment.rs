@@ -82,7 +82,7 @@ impl<'a> Evaluator<'a> {
         }
         match &target.kind {
             Expr::Name(name) => match self.writable(*name)? {
-                None => self.variables(value).map(|variables| self.frame().bind(*name, variables)),
+                None => self.declare_variable(*name, value),
                 Some(old) if old.as_static().is_some_and(|old| !is_sequence(old)) => {
                     raise!(
                         QuadrantsSyntaxError,

@@ -86,11 +86,11 @@ impl<'a> Evaluator<'a> {
                 self.tuple((0..info.order.len()).map(extent)).map(Some)
             }
             ("grad" | "dual", Owner::Argument { node, .. }) => {
-                let Some(partner) = self.partner(info, name)? else {
+                let Some(shadow) = self.shadow(info, name)? else {
                     let label = self.label(*node);
                     raise!(QuadrantsTypeError, "{label}.{name} does not exist; make the array with needs_{name}=True");
                 };
-                Ok(Some(Val::Array(ArrayRef { window: array.window, ..partner })))
+                Ok(Some(Val::Array(ArrayRef { window: array.window, ..shadow })))
             }
             _ => {
                 let (dtype, element) = (self.bridge.dtype(self.py, info.dtype), PyTuple::new(self.py, &info.element)?);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{Block, Builder, Value};
+use qd_dialect::{Block, Builder, Value, scf};
 
 use super::frame::Construct;
 use super::numeric::{common_shape, promote};
@@ -161,7 +161,8 @@ impl<'a> Evaluator<'a> {
         let (blocks, mut yields) = ([op.body(0), op.body(1)], Vec::new());
         let merged = self.merge(blocks, sides, &mut yields)?;
         for (side, block) in blocks.into_iter().enumerate() {
-            self.b().append_to(block).emit("scf.yield", &yields.iter().map(|pair| pair[side]).collect::<Vec<_>>());
+            let values: Vec<_> = yields.iter().map(|pair| pair[side]).collect();
+ scf::YieldOp::create(self.b().append_to(block), &values);
         }
         let mut results =
             op.extend(&[], &yields.iter().map(|pair| pair[0].ty()).collect::<Vec<_>>()).results().into_iter();

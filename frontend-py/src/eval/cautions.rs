@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
+use qd_dialect::{Dimension, Op, OpKind};
 
 use super::Evaluator;
 use super::frame::Construct;
@@ -88,14 +89,10 @@ impl<'a> Evaluator<'a> {
 
     /// Whether the parallel loop around this point has one thread, or one iteration.
     fn parallel_loop_runs_in_order(&self) -> bool {
-        let mut around = std::iter::successors(self.b().block().parent(), |op| op.parent());
-        let has_one_iteration = around.find(|op| op.is("qd.parallel")).is_some_and(|parallel| {
-            let bounds = parallel.operands();
-            let (lower, upper) = bounds.split_at(bounds.len() / 2);
-            lower.iter().zip(upper).all(|(first, end)| {
-                Option::zip(first.as_int(), end.as_int()).is_some_and(|(first, end)| end <= first + 1)
-            })
-        });
+        let mut around = self.b().block().parent().into_iter().flat_map(Op::self_and_ancestors);
+        let is_single = |dimension: Dimension| dimension.constant_extent().is_some_and(|extent| extent <= 1);
+        let parallel = around.find(|op| op.is(OpKind::QdParallel));
+        let has_one_iteration = parallel.is_some_and(|parallel| parallel.dimensions().into_iter().all(is_single));
         has_one_iteration || (self.options.gpu.is_none() && self.options.cpu_max_num_threads == 1)
     }
 }

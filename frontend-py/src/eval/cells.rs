@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{Op, Value};
+use qd_dialect::{Value, qd};
 
 use super::Evaluator;
 use super::arrays::{Arrangement, ArrayRef, Owner};
@@ -24,36 +24,39 @@ impl<'a> Evaluator<'a> {
             let ranges: Vec<_> = (0..axes).map(|axis| array.bounds(self.b(), axis)).collect();
             qd_passes::check_indices(self.b(), "a node", &point, &ranges);
         }
-        let result = match operation {
-            "is_active" => Some(Scalar::U1),
-            "length" | "append" => Some(Scalar::I32),
-            "address" => Some(Scalar::U64),
-            "activate" | "deactivate" => None,
-            _ => raise!(QuadrantsTypeError, "There is no operation {operation:?} on cells"),
-        };
-        if result.is_none() || operation == "append" {
+        if matches!(operation, "activate" | "deactivate" | "append") {
             array.info.written.set(true);
             self.writes.set(self.writes.get() + 1);
         }
-        let op = self.cell_op(&format!("qd.{operation}"), &array, &point, result);
-        Ok(result.map_or_else(|| self.none(), |dtype| Val::scalar(dtype, op.result(0))))
+        let (b, indices) = (self.b(), self.first_scalar(&array, &point));
+        let field = array.get(b);
+        let nothing = |_| self.none();
+        Ok(match operation {
+            "is_active" => Val::scalar(Scalar::U1, qd::IsActiveOp::create(b, field, &indices).result()),
+            "length" => Val::scalar(Scalar::I32, qd::LengthOp::create(b, field, &indices).result()),
+            "append" => Val::scalar(Scalar::I32, qd::AppendOp::create(b, field, &indices).result()),
+            "address" => Val::scalar(Scalar::U64, qd::AddressOp::create(b, field, &indices).result()),
+            "activate" => nothing(*qd::ActivateOp::create(b, field, &indices)),
+            "deactivate" => nothing(*qd::DeactivateOp::create(b, field, &indices)),
+            _ => raise!(QuadrantsTypeError, "There is no operation {operation:?} on cells"),
+        })
     }
 
-    fn cell_op(&self, name: &str, field: &ArrayRef<'a>, point: &[Value<'a>], result: Option<Scalar>) -> Op<'a> {
+    /// The indices of the first scalar of an element.
+    fn first_scalar(&self, field: &ArrayRef<'a>, point: &[Value<'a>]) -> Vec<Value<'a>> {
         let (b, mut indices) = (self.b(), point.to_vec());
         if let Owner::Field { component, .. } = &field.info.owner {
             indices.extend(component.iter().map(|&index| b.i32(index)));
         }
         indices.resize(field.info.ty.shape().len(), b.i32(0));
-        let types: Vec<_> = result.into_iter().map(|dtype| self.ty(dtype)).collect();
-        b.op(name).operands(&[field.get(b)]).operands(&indices).results(&types).build()
+        indices
     }
 
     /// Ends this iteration of a serial loop unless a cell is active.
     pub fn skip_if_inactive(&self, field: &ArrayRef<'a>, point: &[Value<'a>]) {
-        let is_active = self.cell_op("qd.is_active", field, point, Some(Scalar::U1));
-        is_active.set_attr(qd_passes::VISITS, self.context.unit());
-        self.b().when(self.b().invert(is_active.result(0)), &[], |b| b.emit("qd.continue", &[]).results());
+        let (b, indices) = (self.b(), self.first_scalar(field, point));
+        let is_active = qd::IsActiveOp::create(b, field.get(b), &indices).set_visits(true).result();
+        b.if_then(b.invert(is_active), |b| _ = qd::ContinueOp::create(b));
     }
 
     /// `field[keys]` as a list, if the one index that it lacks is that of a dynamic node.

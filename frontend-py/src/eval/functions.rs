@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use qd_dialect::{Op, Value};
+use qd_dialect::{Op, Value, func};
 use rustc_hash::FxHashMap;
 
 use super::Evaluator;
@@ -193,7 +193,7 @@ impl<'a> Evaluator<'a> {
         let (symbol, call_site) = (self.unique_symbol(&callee.name), self.b());
         let (function, size_before) = (self.outside().function(&symbol, &[], &[], false), self.size.get());
         let (frame, mut stand_ins) = (Rc::new(Frame::new(Rc::clone(callee), at_top, self.lent.count())), Vec::new());
-        let result = self.inside(function.body(0), || {
+        let result = self.inside(function.entry(), || {
             let mut stand_in = |value: Value<'a>| {
                 stand_ins.push(
                     self.b().op("builtin.unrealized_conversion_cast").operands(&[value]).results(&[value.ty()]).build(),
@@ -210,7 +210,7 @@ impl<'a> Evaluator<'a> {
             self.frames.borrow_mut().push(Rc::clone(&frame));
             self.locate(&frame);
             for ((&name, value), passed) in callee.syntax().parameters.iter().zip(parameters).zip(&passed) {
-                frame.bind(name, if passed.by_reference { value } else { self.variables(value)? });
+                if passed.by_reference { frame.bind(name, value) } else { self.declare_variable(name, value)? }
             }
             // A real_func declares its result, so a recursive call can be made before the body is finished, in any epoch.
             let result = callee.is_real().then(|| self.zeros(&callee.result)).transpose()?;
@@ -240,15 +240,15 @@ impl<'a> Evaluator<'a> {
                 .descendants()
                 .into_iter()
                 .for_each(|op| op.set_location(op.location().called_from(call_site.location())));
-            function.body(0).ops().into_iter().for_each(|op| call_site.take(op));
+            function.entry().ops().into_iter().for_each(|op| call_site.take(op));
             function.erase();
             let functions = &mut *self.functions.borrow_mut();
             functions.versions.remove(key);
             functions.stand_ins.extend(stand_ins);
             return Ok((None, result));
         }
-        call_site.append_to(function.body(0)).emit("func.return", &returned.scalars);
-        stand_ins.into_iter().for_each(|op| op.replace_with(&[function.body(0).add_argument(op.result(0).ty())]));
+        func::ReturnOp::create(call_site.append_to(function.entry()), &returned.scalars);
+        stand_ins.into_iter().for_each(|op| op.replace_with(&[function.entry().add_argument(op.result(0).ty())]));
         function.set_signature(&returned.scalars.iter().map(|value| value.ty()).collect::<Vec<_>>());
         let size = if callee.is_real() { 0 } else { self.size.get() - size_before };
         let version = Version {
@@ -282,7 +282,7 @@ impl<'a> Evaluator<'a> {
     fn run_real_body(&self, frame: &Frame<'a>, zeros: Val<'a>) -> PyResult<Val<'a>> {
         let variables = self.variables(zeros)?;
         frame.result.replace(Some(variables.clone()));
-        self.repeat(|| Ok(self.b().bool(true)), &frame.callee.syntax().body, true)?;
+        self.conditional_loop(|| Ok(self.b().bool(true)), &frame.callee.syntax().body, true)?;
         self.snapshot(variables)
     }
 }

@@ -1,6 +1,7 @@
 //! What arranges the tasks of a kernel: `qd.graph.do_while`, and the blocks that `with` opens.
 
 use pyo3::prelude::*;
+use qd_dialect::{Builder, Op, qd};
 use qd_passes::Derivation;
 
 use super::Evaluator;
@@ -51,6 +52,27 @@ fn is_dotted_name(expression: &Expression) -> bool {
         || matches!(&expression.kind, Expr::Attribute(whole, _) if is_dotted_name(whole))
 }
 
+fn has_escaping_value(section: qd::ConcurrentOp) -> bool {
+    let values = section.branches()[0].ops().into_iter().flat_map(Op::results);
+    values.flat_map(|value| value.uses()).any(|(user, _)| !user.is_inside(*section))
+}
+
+/// Whether `last` comes after `first` in one block, and what lies between them has no effects.
+fn only_pure_ops_between<'a>(first: Op<'a>, last: Op<'a>) -> bool {
+    std::iter::successors(first.next(), |op| op.next()).find(|&op| op == last || !op.is_pure()) == Some(last)
+}
+
+/// Replaces ops of one branch each by one with all the branches. It stands where the last did, so that every branch
+/// can use the values that were computed between them.
+fn join(sections: &[qd::ConcurrentOp]) {
+    let [first, .., last] = sections else { return };
+    let b = Builder::before(*last).located(first.location());
+    for (section, branch) in sections.iter().zip(qd::ConcurrentOp::create(b, sections.len()).branches()) {
+        section.branches()[0].ops().into_iter().for_each(|op| b.append_to(branch).take(op));
+        section.erase();
+    }
+}
+
 impl<'a> Evaluator<'a> {
     /// The section that a call opens, if any. Only a dotted name can be evaluated here and again by the caller.
     pub fn section_of(&self, call: &Expression) -> PyResult<Option<Section>> {
@@ -98,7 +120,6 @@ impl<'a> Evaluator<'a> {
         raise!(QuadrantsSyntaxError, "{name}() {objection}")
     }
 
-    /// A `with` block. Its tasks keep their place in the kernel's order.
     pub fn with_block(&self, context: &Expression, body: &[Statement]) -> PyResult<()> {
         let Expr::Call { arguments, keywords, .. } = &context.kind else {
             raise!(QuadrantsSyntaxError, "'with' in a kernel requires a call expression, such as qd.stream_parallel()");
@@ -116,10 +137,41 @@ impl<'a> Evaluator<'a> {
         if section == Section::Fork && !are_blocks(body) {
             raise!(QuadrantsSyntaxError, "{ONLY_SECTIONS}");
         }
-        self.frame().scoped(Some(Construct::Section(section)), || self.execute(body).map(drop))
+        if section == Section::Fork {
+            self.sections.borrow_mut().push(Vec::new());
+            return self.frame().scoped(Some(Construct::Section(section)), || self.execute(body).map(drop));
+        }
+        let op = qd::ConcurrentOp::create(self.b(), 1);
+        self.fill(op.branches()[0], Construct::Section(section), || Ok(()), body)?;
+        // The `stream_parallel` blocks of a kernel are one group, which nothing opens.
+        match &mut *self.sections.borrow_mut() {
+            groups if groups.is_empty() => groups.push(vec![op]),
+            groups => groups.last_mut().expect("a group").push(op),
+        }
+        Ok(())
     }
 
-    /// A `qd.while` that has the body before its test.
+    /// Makes the sections of each group the branches of one `qd.concurrent`. Static loops decide how many there are.
+    pub fn join_sections(&self) {
+        for group in self.sections.take() {
+            let mut run: Vec<qd::ConcurrentOp> = Vec::new();
+            for section in group {
+                // Plain Python has carried a value out of it, so what follows has to wait.
+                if has_escaping_value(section) {
+                    Builder::before(section).splice(section.branches()[0]);
+                    section.erase();
+                    continue;
+                }
+                if run.last().is_some_and(|&last| !only_pure_ops_between(*last, *section)) {
+                    join(&std::mem::take(&mut run));
+                }
+                run.push(section);
+            }
+            join(&run);
+        }
+    }
+
+    /// A `qd.repeat`, which reads the flag after its body.
     pub fn do_while(&self, call: &Expression, body: &[Statement]) -> PyResult<()> {
         self.check_place(Section::DoWhile)?;
         let flag = match &call.kind {
@@ -139,13 +191,11 @@ impl<'a> Evaluator<'a> {
             is_argument && info.order.is_empty() && info.element.is_empty() && !self.ty(info.dtype).is_float()
         });
         let flag = flag.ok_or_else(|| refusal(None))?;
-        let op = self.b().nest("qd.while", &[], &[&[], &[]], &[]);
-        self.b().append_to(op.body(1)).emit("qd.yield", &[]);
-        self.inside(op.body(0), || {
+        self.inside(qd::RepeatOp::create(self.b()).body(), || {
             self.frame().scoped(Some(Construct::Section(Section::DoWhile)), || self.execute(body))?;
             let value = Val::scalar(flag.info.dtype, self.b().load(flag.get(self.b()), &[]));
             let goes_on = self.truth(&value)?;
-            self.b().emit("qd.yield", &[goes_on]);
+            qd::YieldOp::create(self.b(), &[goes_on]);
             Ok(())
         })
     }

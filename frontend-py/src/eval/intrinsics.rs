@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use qd_abi::Scalar;
-use qd_dialect::Update;
+use qd_dialect::{Builder, Update, qd};
 
 use super::arrays::{ArrayRef, Owner};
 use super::loops::LoopConfig;
@@ -18,36 +18,6 @@ pub fn intrinsic(name: &str, arguments: Py<PyTuple>) -> PyResult<Py<PyAny>> {
     reenter_for_value(|evaluator| {
         let arguments = arguments.bind(evaluator.py).iter().map(|argument| evaluator.import(argument));
         evaluator.intrinsic(name, &arguments.collect::<PyResult<Vec<_>>>()?)
-    })
-}
-
-fn unary(name: &str) -> Option<Unary> {
-    const REAL: [&str; 10] = [
-        "math.sqrt",
-        "math.rsqrt",
-        "math.sin",
-        "math.cos",
-        "math.tan",
-        "math.asin",
-        "math.acos",
-        "math.tanh",
-        "math.exp",
-        "math.log",
-    ];
-    let among = |ops: &[&'static str]| ops.iter().copied().find(|op| op.strip_prefix("math.") == Some(name));
-    Some(match name {
-        "neg" => Unary::Negate,
-        "abs" => Unary::Abs,
-        "bit_not" => Unary::Invert,
-        "logical_not" => Unary::Not,
-        "popcnt" => Unary::Bits("math.ctpop"),
-        "clz" => Unary::Bits("math.ctlz"),
-        "ctz" => Unary::Bits("math.cttz"),
-        _ => {
-            return among(&REAL)
-                .map(Unary::Real)
-                .or(among(&["math.floor", "math.ceil", "math.round"]).map(Unary::Rounding));
-        }
     })
 }
 
@@ -75,10 +45,8 @@ impl<'a> Evaluator<'a> {
             ("bit_cast", [value, to]) => self.bit_cast(value, dtype(to)?),
             ("random", [of]) => {
                 self.inputs.borrow_mut().plan.draws_random = true;
-                Ok(Val::scalar(
-                    dtype(of)?,
-                    self.emitter(dtype(of)?).random(self.b().op("qd.random").value(self.context.int(64))),
-                ))
+                let (dtype, bits) = (dtype(of)?, qd::RandomOp::create(self.b()).result());
+                Ok(Val::scalar(dtype, self.emitter(dtype).random(bits)))
             }
             ("entries", [value]) => {
                 let tensor = self.tensor(value)?;
@@ -165,7 +133,7 @@ impl<'a> Evaluator<'a> {
                 });
                 Ok(self.none())
             }
-            (_, [value]) if let Some(op) = unary(name) => self.unary(op, self.run_time(value)?),
+            (_, [value]) if let Some(op) = Unary::named(name) => self.unary(op, self.run_time(value)?),
             (_, [target, value]) if let Some(update) = update(name) => self.update(update, target, value),
             // Python's operators mean something else on two lists, and a host matrix would come back here.
             (_, [left @ Val::Static(_), right @ Val::Static(_)]) if let Some(op) = Binary::named(name) => {
@@ -182,7 +150,7 @@ impl<'a> Evaluator<'a> {
 
     fn volatile_load(&self, target: &Val<'a>) -> PyResult<Val<'a>> {
         match target {
-            Val::Place(place) if place.array().is_some() => Ok(Val::Tensor(self.read_with(place, "qd.volatile_load"))),
+            Val::Place(place) if place.array().is_some() => Ok(Val::Tensor(self.read_with(place, Builder::volatile_load))),
             Val::Place(_) => {
                 raise!(
                     QuadrantsTypeError,
@@ -205,6 +173,6 @@ impl<'a> Evaluator<'a> {
         if tensor.dtype.bits() != dtype.bits() {
             raise!(QuadrantsTypeError, "bit_cast needs two types of one width, got {} and {dtype}", tensor.dtype);
         }
-        Ok(Val::Tensor(tensor.map(dtype, |entry| self.b().convert("arith.bitcast", entry, self.ty(dtype)))))
+        Ok(Val::Tensor(tensor.map(dtype, |entry| self.b().bitcast(entry, self.ty(dtype)))))
     }
 }

@@ -4,10 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use pyo3::prelude::*;
-use qd_dialect::{Builder, Module};
+use qd_dialect::{Builder, Module, keys, qd};
 
 use super::Evaluator;
 use super::frame::{Callee, Frame};
+use super::names::{Names, Reader};
 use super::reentry::Lent;
 use crate::binding::plan::Plan;
 use crate::bridge::Bridge;
@@ -26,11 +27,12 @@ pub fn evaluate_kernel<'py>(
     arguments: &[Bound<'py, PyAny>],
     derivation: Option<qd_passes::Derivation>,
     trace: &Bound<'py, PyAny>,
+    reader: Reader,
 ) -> PyResult<Evaluation<'py>> {
     let (py, top) = (kernel.py(), module.top());
     let callee = Rc::new(Callee::of(kernel)?);
     let b = Builder::at_end(top.body(0), top.location());
-    let op = b.nest("qd.kernel", &[], &[&[]], &[]);
+    let op = qd::KernelOp::create(b, &callee.name);
     let evaluator = Evaluator {
         py,
         bridge: Bridge::get(py)?,
@@ -42,33 +44,28 @@ pub fn evaluate_kernel<'py>(
         writes: 0.into(),
         context: top.context(),
         kernel: op,
-        builder: Cell::new(b.append_to(op.body(0)).fast(session.options.fast_math)),
+        builder: Cell::new(b.append_to(op.body()).fast(session.options.fast_math)),
         frames: RefCell::default(),
         static_mode: false.into(),
         next_loop: Cell::default(),
         functions: RefCell::default(),
         inputs: RefCell::default(),
+        names: Names::new(reader, &callee.name),
+        sections: RefCell::default(),
         size: super::limits::Size::new(),
         lent: Lent::new(),
     };
-    for (name, wanted) in [
-        (qd_passes::DEBUG, session.options.debug),
-        (qd_passes::CHECK_BOUNDS, evaluator.checks_bounds()),
-        (qd_passes::GRAPH, kernel.getattr("graph")?.is_truthy()?),
-    ] {
-        if wanted {
-            top.set_attr(name, top.context().unit());
-        }
-    }
-    top.set_attr(qd_passes::SHARED_LIMIT, top.context().i64_attr(session.limits().shared_bytes.into()));
+    top.set_flag(keys::DEBUG, session.options.debug);
+    top.set_flag(keys::CHECK_BOUNDS, evaluator.checks_bounds());
+    top.set_flag(keys::GRAPH, kernel.getattr("graph")?.is_truthy()?);
+    top.set(keys::SHARED_LIMIT, &session.limits().shared_bytes.into());
     if session.options.kernel_profiler {
         let suffix = if derivation == Some(qd_passes::Derivation::Reverse) { "_grad" } else { "" };
-        top.set_attr(qd_passes::PROFILE, top.context().string(&format!("{}{suffix}", callee.name)));
+        top.set(keys::PROFILE, &format!("{}{suffix}", callee.name));
     }
     let frame = Rc::new(Frame::new(Rc::clone(&callee), true, 0));
     evaluator.locate(&frame);
     op.set_location(evaluator.b().location());
-    op.set_attr("sym_name", top.context().string(&evaluator.unique_symbol(&callee.name)));
     // A wrong argument is the caller's mistake, so its error is not pinned on a line of the kernel.
     for (position, &name) in callee.syntax().parameters.iter().enumerate() {
         let value = evaluator.argument(&callee, position, arguments[position].clone())?;
@@ -77,12 +74,14 @@ pub fn evaluate_kernel<'py>(
     evaluator.frames.borrow_mut().push(Rc::clone(&frame));
     let run = || {
         let result = evaluator.contents([evaluator.run_body(&frame)?])?;
-        evaluator.b().emit("qd.yield", &result.scalars);
+        qd::YieldOp::create(evaluator.b(), &result.scalars);
         Ok(())
     };
     evaluator.activate(run).map_err(|error| evaluator.explain(error))?;
     evaluator.functions.borrow_mut().finish();
-    evaluator.declare_partners()?;
+    evaluator.join_sections();
+    evaluator.declare_shadows()?;
+    evaluator.declare_trees();
     let plan = evaluator.finish_plan(arguments)?;
     let inputs = &mut *evaluator.inputs.borrow_mut();
     let fixed_objects = inputs.fixed_objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use qd_abi::Scalar;
-use qd_dialect::Value;
+use qd_dialect::{Value, qd};
 
 use super::Evaluator;
 use super::arrays::{Arrangement, ArrayRef};
@@ -52,22 +52,17 @@ impl<'a> Evaluator<'a> {
         let is_parallel = self.frame().is_at_top() && !config.serial;
         if is_parallel {
             let parallel = self.b().open_parallel(&lower, &upper, &[]);
-            if let Some(threads) = config.block_dim {
-                parallel.set_attr("block_dim", self.context.i64_attr(threads));
-            }
-            if let Some(field) = &space.tree {
-                parallel.set_attr(qd_passes::CELLS, field.info.symbol);
-            }
-            block = parallel.body(0);
+            parallel.set_block_dim(config.block_dim).set_cells(space.tree.as_ref().map(|field| field.info.name()));
+            block = parallel.body();
             indices = block.arguments();
         } else {
             for (&first, &end) in lower.iter().zip(&upper) {
                 let b = self.b().append_to(block);
-                block = b.nest("qd.for", &[first, end], &[&[first.ty()]], &[]).body(0);
+                block = qd::ForOp::create(b, first, end).body();
                 if !indices.is_empty() {
-                    b.emit("qd.yield", &[]);
+                    qd::YieldOp::create(b, &[]);
                 }
-                indices.push(block.argument(0));
+                indices.push(block.add_argument(first.ty()));
             }
         }
         let construct = if is_parallel { Construct::Parallel } else { Construct::Loop(lower.len()) };
@@ -135,6 +130,7 @@ impl<'a> Evaluator<'a> {
     ) -> PyResult<()> {
         let dtype = |index: &Value| if index.ty().bits() == 64 { Scalar::I64 } else { Scalar::I32 };
         if is_grouped {
+            self.name_indices(target, point);
             let widest = point.iter().map(dtype).max_by_key(|dtype| dtype.bits()).unwrap_or(Scalar::I32);
             let entries = point.iter().map(|&index| self.b().resize(index, widest.bits(), true)).collect();
             return self.bind_index(target, Tensor { dtype: widest, shape: [point.len()][..].into(), entries });
@@ -151,10 +147,10 @@ impl<'a> Evaluator<'a> {
                 point.len()
             );
         }
-        targets
-            .iter()
-            .zip(point)
-            .try_for_each(|(target, index)| self.bind_index(target, Tensor::scalar(dtype(index), *index)))
+        targets.iter().zip(point).try_for_each(|(target, index)| {
+            self.name_indices(target, &[*index]);
+            self.bind_index(target, Tensor::scalar(dtype(index), *index))
+        })
     }
 
     fn bind_index(&self, target: &Expression, index: Tensor<'a>) -> PyResult<()> {
@@ -168,8 +164,10 @@ impl<'a> Evaluator<'a> {
                 frame.text(*name)
             );
         }
-        let is_assigned = frame.callee.syntax().assigned[*name];
-        frame.bind(*name, if is_assigned { Val::Place(self.variable(&index)?) } else { Val::Tensor(index) });
+        if frame.callee.syntax().assigned[*name] {
+            return self.declare_variable(*name, Val::Tensor(index));
+        }
+        frame.bind(*name, Val::Tensor(index));
         Ok(())
     }
 
@@ -205,19 +203,19 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn while_loop(&self, test: &Expression, body: &[Statement]) -> PyResult<()> {
-        self.repeat(|| self.truth(&self.eval(test)?), body, false)
+        self.conditional_loop(|| self.truth(&self.eval(test)?), body, false)
     }
 
     /// A `qd.while`. With `once`, the body ends in a `break`.
-    pub fn repeat(&self, test: impl FnOnce() -> PyResult<Value<'a>>, body: &[Statement], once: bool) -> PyResult<()> {
-        let (op, frame) = (self.b().nest("qd.while", &[], &[&[], &[]], &[]), self.frame());
+    pub fn conditional_loop(&self, test: impl FnOnce() -> PyResult<Value<'a>>, body: &[Statement], once: bool) -> PyResult<()> {
+        let (op, frame) = (qd::WhileOp::create(self.b()), self.frame());
         frame.scoped(Some(Construct::Loop(1)), || {
-            self.inside(op.body(0), || test().map(|condition| _ = self.b().emit("qd.yield", &[condition])))?;
-            self.inside(op.body(1), || {
+            self.inside(op.condition(), || test().map(|condition| _ = qd::YieldOp::create(self.b(), &[condition])))?;
+            self.inside(op.body(), || {
                 if !matches!(self.execute(body)?, Flow::Left) && once {
-                    self.b().emit("qd.break", &[]);
+                    qd::BreakOp::create(self.b());
                 }
-                self.b().emit("qd.yield", &[]);
+                qd::YieldOp::create(self.b(), &[]);
                 Ok(())
             })
         })

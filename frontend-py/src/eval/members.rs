@@ -1,4 +1,4 @@
-//! What is reached from an argument: attributes, items and partners. Each joins the plan when it is first used.
+//! What is reached from an argument: attributes, items and shadows. Each joins the plan when it is first used.
 
 use std::rc::Rc;
 
@@ -25,7 +25,7 @@ impl<'a> Evaluator<'a> {
         let make = || {
             self.array_input(
                 Source::Captured(object.clone().unbind()),
-                "ndarray".into(),
+                self.names.of_array(&object).unwrap_or_else(|| "ndarray".into()),
                 &self.py.None().into_bound(self.py),
                 object.clone(),
             )
@@ -228,19 +228,19 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The gradient, the dual or the marks of an ndarray argument. Whether it has them is checked at each launch.
-    pub fn partner(&self, array: &ArrayInfo<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<ArrayRef<'a>>> {
+    pub fn shadow(&self, array: &ArrayInfo<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<ArrayRef<'a>>> {
         let Owner::Argument { node, object, .. } = &array.owner else { return Ok(None) };
         let step = format!(".{}", name.to_str()?);
         let label = self.label(*node) + &step;
         self.as_array(&self.member(*node, step, object, || {
             let (source, found) =
-                (Source::Shadow(*node, name.clone().unbind()), self.helper("partner", (object, name))?);
+                (Source::Shadow(*node, name.clone().unbind()), self.helper("shadow", (object, name))?);
             if found.is_none() {
                 self.inputs.borrow_mut().add(source, Role::Record(found.get_type().into_any().unbind()), label, &found);
                 return Ok(Input::Object(self.none()));
             }
             let element = (self.bridge.dtype(self.py, array.dtype), PyTuple::new(self.py, &array.element)?);
-            self.array_input(source, label, &self.helper("partner_annotation", element)?, found)
+            self.array_input(source, label, &self.helper("shadow_annotation", element)?, found)
         })?)
     }
 }

@@ -26,6 +26,7 @@ mod ladders;
 mod limits;
 mod loops;
 mod members;
+mod names;
 mod numeric;
 mod parameters;
 mod places;
@@ -37,6 +38,7 @@ mod subscripts;
 mod sys;
 mod text;
 mod threads;
+mod trees;
 mod value;
 
 use std::cell::{Cell, RefCell};
@@ -44,7 +46,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{Block, Builder, Context, Op, Type};
+use qd_dialect::{Block, Builder, Context, Type, qd};
 
 use crate::bridge::Bridge;
 use crate::session::{Options, Session};
@@ -54,6 +56,7 @@ pub use expr::Expr;
 use frame::Frame;
 pub use intrinsics::intrinsic;
 pub use kernel::{Evaluation, evaluate_kernel};
+pub use names::Reader;
 pub use reentry::{call_function, compiling, note_shape_read, subscript_in_kernel};
 
 struct Evaluator<'a> {
@@ -67,8 +70,8 @@ struct Evaluator<'a> {
     trace: Bound<'a, PyAny>,
     plain: python::PlainPython<'a>,
     context: Context<'a>,
-    /// The `qd.kernel` op. Declarations and functions go before it.
-    kernel: Op<'a>,
+    /// Declarations and functions go before it.
+    kernel: qd::KernelOp<'a>,
     builder: Cell<Builder<'a>>,
     /// The calls in progress. An error leaves them, and their positions, as they were when it arose.
     frames: RefCell<Vec<Rc<Frame<'a>>>>,
@@ -79,6 +82,9 @@ struct Evaluator<'a> {
     next_loop: Cell<loops::LoopConfig>,
     functions: RefCell<functions::Functions<'a>>,
     inputs: RefCell<parameters::Inputs<'a>>,
+    names: names::Names<'a>,
+    /// The `with` blocks that may run at the same time, in groups. Each is a `qd.concurrent` of one branch so far.
+    sections: RefCell<Vec<Vec<qd::ConcurrentOp<'a>>>>,
     size: limits::Size,
     lent: reentry::Lent<'a>,
 }

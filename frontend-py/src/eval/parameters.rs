@@ -6,12 +6,13 @@ use std::rc::Rc;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use qd_abi::{Scalar, arguments};
-use qd_dialect::{Attr, MemoryKind, Type};
+use qd_dialect::{Attr, MemoryKind, Type, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Evaluator;
 use super::arrays::{ArrayInfo, ArrayRef, Owner};
 use super::frame::Callee;
+use super::trees::UsedTree;
 use super::value::Val;
 use crate::annotation::{Annotation, Kind};
 use crate::binding::plan::{Node, NodeId, Plan, Role, Source};
@@ -58,7 +59,8 @@ pub struct Inputs<'a> {
     pub fixed_objects: Vec<Bound<'a, PyAny>>,
     /// The nodes whose numbers are run-time values.
     pub lifting: FxHashSet<NodeId>,
-    symbols: FxHashSet<String>,
+    /// For each tree of the plan, the fields that the kernel uses of it.
+    pub used_trees: Vec<UsedTree<'a>>,
 }
 
 impl<'a> Inputs<'a> {
@@ -97,14 +99,6 @@ impl<'a> Inputs<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    /// A name that nothing else in the module has.
-    pub fn unique_symbol(&self, wanted: &str) -> String {
-        let symbols = &mut self.inputs.borrow_mut().symbols;
-        let name = if symbols.contains(wanted) { format!("{wanted}${}", symbols.len()) } else { wanted.to_owned() };
-        symbols.insert(name.clone());
-        name
-    }
-
     pub fn argument(&self, kernel: &Callee<'a>, position: usize, object: Bound<'a, PyAny>) -> PyResult<Val<'a>> {
         let (name, annotation) = (kernel.parameter_names[position].as_str(), &kernel.annotations[position]);
         let (source, object) = (Source::Argument(position), self.bridge.unwrapped(object)?);
@@ -180,8 +174,7 @@ impl<'a> Evaluator<'a> {
 
     fn declare_scalar(&self, label: &str, dtype: Scalar, slot: usize) -> Attr<'a> {
         let name = self.unique_symbol(label);
-        let declaration = self.outside().op("qd.param").string("sym_name", &name);
-        declaration.attr("type", self.ty(dtype).attr()).int("slot", slot as i64).build();
+        qd::ParamOp::create(self.outside(), &name, self.ty(dtype), slot as i64);
         self.context.symbol(&name)
     }
 
@@ -259,15 +252,8 @@ impl<'a> Evaluator<'a> {
             .memory(MemoryKind::Ndarray, &[&vec![Type::DYNAMIC; array_type.axes][..], &array_type.element].concat());
         let (name, slot) = (self.unique_symbol(&label), self.inputs.borrow_mut().reserve(array_type.slot_count()));
         let unusual_order = array_type.order.as_deref().filter(|order| !order.is_sorted());
-        self.outside()
-            .op("qd.param")
-            .string("sym_name", &name)
-            .attr("type", ty.attr())
-            .int("slot", slot as i64)
-            .attr("order", unusual_order.map(|order| self.context.i64s(order)))
-            .flag("strided", array_type.order.is_none())
-            .flag("wide", array_type.wide)
-            .build();
+        let param = qd::ParamOp::create(self.outside(), &name, ty, slot as i64);
+        param.set_order(unusual_order).set_strided(array_type.order.is_none()).set_wide(array_type.wide);
         let order = unusual_order
             .map_or_else(|| (0..array_type.axes).collect(), |order| order.iter().map(|&axis| axis as usize).collect());
         let (dtype, element) = (array_type.dtype, array_type.element.iter().map(|&size| size as usize).collect());

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{Builder, Compare, MemoryKind, Update, Value};
+use qd_dialect::{Builder, Compare, MemoryKind, Update, Value, qd};
 use smallvec::SmallVec;
 
 use super::arrays::{ArrayRef, Owner};
@@ -118,22 +118,19 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn read(&self, place: &Place<'a>) -> Tensor<'a> {
-        self.read_with(place, "qd.load")
+        self.read_with(place, Builder::load)
     }
 
-    pub fn read_with(&self, place: &Place<'a>, op: &str) -> Tensor<'a> {
-        fn read_cell<'a>(b: Builder<'a>, cell: &Cell<'a>, op: &str) -> Value<'a> {
+    pub fn read_with(&self, place: &Place<'a>, load: Load<'a>) -> Tensor<'a> {
+        fn read_cell<'a>(b: Builder<'a>, cell: &Cell<'a>, load: Load<'a>) -> Value<'a> {
             match cell {
-                Cell::At(address) => {
-                    let memory = address.memory(b);
-                    b.op(op).operands(&[memory]).operands(&address.indices).value(memory.ty().element())
-                }
+                Cell::At(address) => load(b, address.memory(b), &address.indices),
                 Cell::Choice(number, options) => {
-                    choose(b, *number, options.iter().map(|option| read_cell(b, option, op)))
+                    choose(b, *number, options.iter().map(|option| read_cell(b, option, load)))
                 }
             }
         }
-        let entries = self.cells(place).iter().map(|cell| read_cell(self.b(), cell, op)).collect();
+        let entries = self.cells(place).iter().map(|cell| read_cell(self.b(), cell, load)).collect();
         Tensor { dtype: place.dtype, shape: place.shape.clone(), entries }
     }
 
@@ -245,8 +242,8 @@ impl<'a> Evaluator<'a> {
             raise!(QuadrantsTypeError, "'atomic_cas' takes integral inputs only, but got '{}'", place.dtype);
         }
         Ok(Val::Tensor(self.write(place, true, &|b, entry, memory, indices| {
-            let operands = [expected.entries[entry], desired.entries[entry], memory];
-            vec![b.op("qd.compare_swap").operands(&operands).operands(indices).value(operands[0].ty())]
+            let (expected, desired) = (expected.entries[entry], desired.entries[entry]);
+            vec![qd::CompareSwapOp::create(b, expected.ty(), expected, desired, memory, indices).result()]
         })))
     }
 
@@ -311,6 +308,7 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+type Load<'a> = fn(Builder<'a>, Value<'a>, &[Value<'a>]) -> Value<'a>;
 type WriteEntry<'a, 'f> = dyn Fn(Builder<'a>, usize, Value<'a>, &[Value<'a>]) -> Vec<Value<'a>> + 'f;
 
 fn write_cell<'a>(

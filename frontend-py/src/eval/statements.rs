@@ -1,7 +1,7 @@
 //! Executing statements.
 
 use pyo3::prelude::*;
-use qd_dialect::Block;
+use qd_dialect::{Block, qd, scf};
 
 use super::Evaluator;
 use super::frame::Construct;
@@ -76,7 +76,7 @@ impl<'a> Evaluator<'a> {
     ) -> PyResult<()> {
         self.inside(block, || {
             self.frame().scoped(Some(construct), || prepare().and_then(|()| self.execute(body)))?;
-            self.b().emit(if construct.is_branch() { "scf.yield" } else { "qd.yield" }, &[]);
+            if construct.is_branch() { scf::YieldOp::create(self.b(), &[]); } else { qd::YieldOp::create(self.b(), &[]); }
             Ok(())
         })
     }
@@ -115,13 +115,13 @@ impl<'a> Evaluator<'a> {
                 raise!(QuadrantsSyntaxError, "`{keyword}` cannot leave the body of a {}()", section.name())
             }
             Some(Construct::Loop(depth)) if is_break => self.emit_break(*depth),
-            _ => _ = self.b().emit("qd.continue", &[]),
+            _ => _ = qd::ContinueOp::create(self.b()),
         }
         Ok(Flow::Left)
     }
 
     fn emit_break(&self, depth: usize) {
-        self.b().op("qd.break").int("depth", (depth > 1).then_some(depth as i64)).build();
+        qd::BreakOp::create(self.b()).set_depth((depth > 1).then_some(depth as i64));
     }
 
     fn leave_function(&self, value: Option<&Expression>) -> PyResult<Flow<'a>> {

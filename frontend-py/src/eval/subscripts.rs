@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PySlice, PyString};
+use qd_dialect::OpKind::{ArithDivUI, ArithMulI, ArithRemUI};
 use qd_dialect::Value;
 use smallvec::{SmallVec, smallvec};
 
@@ -129,10 +130,10 @@ impl<'a> Evaluator<'a> {
             // An entry of a matrix is clamped by its position in row-major order.
             let (b, columns) = (self.b(), columns as i64);
             let wide = |key| PyResult::Ok(b.resize(self.index(key, "indices")?, 64, true));
-            let flat = b.add(b.apply_int("arith.muli", wide(row)?, columns), wide(column)?);
+            let flat = b.add(b.apply_int(ArithMulI, wide(row)?, columns), wide(column)?);
             let flat = b.resize(clamp(b, flat, b.i32(rows as i64 * columns)), 32, true);
-            let pick = |name| Pick::One(Position::Runtime(b.apply_int(name, flat, columns)));
-            return self.part(value, &["arith.divui", "arith.remui"].map(pick));
+            let pick = |kind| Pick::One(Position::Runtime(b.apply_int(kind, flat, columns)));
+            return self.part(value, &[ArithDivUI, ArithRemUI].map(pick));
         }
         let picks = keys.iter().zip(shape).map(|(key, &size)| self.pick(key, size, clamps));
         self.part(value, &picks.collect::<PyResult<Vec<_>>>()?)

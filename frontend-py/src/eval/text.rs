@@ -1,7 +1,8 @@
-//! F-strings, printing and checks. Their messages are JSON, which `quadrants._frontend.text` makes and renders.
+//! F-strings, printing and checks. `quadrants._frontend.text` makes their [messages](qd_abi::message) and renders them.
 
 use pyo3::prelude::*;
-use qd_dialect::Value;
+use qd_abi::message::{ASSERTION, with_title};
+use qd_dialect::{Value, qd, scf};
 
 use super::frame::Construct;
 use super::value::{Tensor, Val};
@@ -32,7 +33,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn print(&self, text: Val<'a>) -> PyResult<()> {
         let (message, values) = self.message(text)?;
-        self.b().op("qd.print").string("message", &message).operands(&values).build();
+        qd::PrintOp::create(self.b(), &message, &values);
         Ok(())
     }
 
@@ -46,11 +47,10 @@ impl<'a> Evaluator<'a> {
             let text =
                 || message.filter(|_| self.options.debug).map_or_else(|| self.constant(source), |text| self.eval(text));
             let (message, values) = self.message(self.frame().scoped(Some(Construct::Branch), text)?)?;
-            let check = self.b().op("qd.assert").string("message", &message).flag("debug", true);
-            check.operands(&[self.b().bool(false)]).operands(&values).build();
+            qd::AssertOp::create(self.b(), self.b().bool(false), &with_title(ASSERTION, &message), &values).set_debug(true);
             Ok(())
         })?;
-        failure.blocks().for_each(|block| _ = self.b().append_to(block).emit("scf.yield", &[]));
+        failure.blocks().for_each(|block| _ = scf::YieldOp::create(self.b().append_to(block), &[]));
         Ok(())
     }
 
@@ -72,7 +72,7 @@ impl<'a> Evaluator<'a> {
         let span = frame.span.get();
         let step = (&frame.callee.object, span.line, span.column, span.end_line, span.end_column);
         if let Some(message) = self.helper("overflow_message", (name, step))?.extract::<Option<String>>()? {
-            b.when(any, &[], |b| b.op("qd.print").string("message", &message).build().results());
+            b.if_then(any, |b| _ = qd::PrintOp::create(b, &message, &[]));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{MemoryKind, Scope};
+use qd_dialect::{MemoryKind, Scope, qd};
 
 use super::Evaluator;
 use super::arrays::{ArrayInfo, ArrayRef, Owner};
@@ -20,12 +20,11 @@ impl<'a> Evaluator<'a> {
             "device" if name != "barrier" => Scope::Device,
             _ => raise!(QuadrantsTypeError, "{name} has no scope {scope:?}"),
         };
-        let op_name = format!("qd.{name}");
-        let op = self.b().scoped(&op_name, scope);
-        if name == "thread_index" {
-            return Ok(Val::scalar(Scalar::I32, op.value(self.context.int(32))));
+        match name {
+            "thread_index" => return Ok(Val::scalar(Scalar::I32, qd::ThreadIndexOp::create(self.b(), scope).result())),
+            "barrier" => _ = qd::BarrierOp::create(self.b(), scope),
+            _ => _ = qd::FenceOp::create(self.b(), scope),
         }
-        op.build();
         Ok(self.none())
     }
 
@@ -37,7 +36,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn ballot(&self, flag: &Val<'a>) -> PyResult<Val<'a>> {
         let flag = self.truth(flag)?;
-        Ok(Val::scalar(Scalar::U64, self.b().op("qd.ballot").operands(&[flag]).value(self.context.int(64))))
+        Ok(Val::scalar(Scalar::U64, qd::BallotOp::create(self.b(), flag).result()))
     }
 
     pub fn shared_array(&self, dtype: Scalar, shape: Vec<i64>, element: Vec<i64>) -> Val<'a> {
@@ -52,6 +51,6 @@ impl<'a> Evaluator<'a> {
             written: false.into(),
         });
         self.inputs.borrow_mut().arrays.push(Rc::clone(&info));
-        Val::Array(ArrayRef { shared: Some(self.b().op("qd.shared").value(ty)), ..info.into() })
+        Val::Array(ArrayRef { shared: Some(qd::SharedOp::create(self.b(), ty).result()), ..info.into() })
     }
 }

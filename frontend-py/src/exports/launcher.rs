@@ -2,10 +2,11 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use qd_dialect::Module;
+use qd_passes::{FRONTEND, parse};
 
 use super::session::current;
 use crate::bridge::raise;
+use crate::compile::edited::EditedIr;
 use crate::compile::lowering;
 use crate::eval::DERIVATIONS;
 use crate::launch::Kernel;
@@ -32,8 +33,8 @@ impl Launcher {
 #[pymethods]
 impl Launcher {
     #[new]
-    fn new(names: Vec<String>, templates: Vec<usize>, partner: Option<&str>) -> Self {
-        let derivation = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == partner).map(|known| known.1);
+    fn new(names: Vec<String>, templates: Vec<usize>, shadow: Option<&str>) -> Self {
+        let derivation = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == shadow).map(|known| known.1);
         Self(Kernel::new(names, templates, derivation))
     }
 
@@ -74,6 +75,11 @@ impl Launcher {
         self.0.emit(&*current()?, kernel, &arguments, target)
     }
 
+    #[pyo3(signature = (source, after, /))]
+    fn with_ir(&self, source: String, after: String) -> Self {
+        Self(self.0.with_ir(EditedIr { source, after }))
+    }
+
     #[staticmethod]
     #[pyo3(signature = (target, /))]
     fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
@@ -84,7 +90,7 @@ impl Launcher {
     #[pyo3(signature = (source, target, stage, locations, /))]
     fn lower(py: Python, source: String, target: Option<&str>, stage: String, locations: bool) -> PyResult<String> {
         let options = current()?.compiler_for(target)?;
-        lowering::in_background(py, move || qd_passes::inspect(Module::parse(&source)?, &options, &stage, locations))
+        lowering::in_background(py, move || qd_passes::inspect(parse(&source)?, &options, &stage, locations))
     }
 
     #[staticmethod]
@@ -92,7 +98,7 @@ impl Launcher {
     fn objects(py: Python, source: String, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
         let options = current()?.compiler_for(target)?;
         let compile =
-            move || Ok(qd_passes::compile(Module::parse(&source)?, &options, &mut |_, _| {})?.objects().to_vec());
+            move || Ok(qd_passes::compile(parse(&source)?, FRONTEND, &options, &mut |_, _| {})?.objects().to_vec());
         lowering::in_background(py, compile)
     }
 }

@@ -13,7 +13,9 @@ use super::tape;
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Bridge, raise};
 use crate::compile::build::{Built, Request};
+use crate::compile::edited::EditedIr;
 use crate::compile::lowering;
+use crate::eval::Reader;
 use crate::key::{Key, Named};
 use crate::numbers::Number;
 use crate::session::{Session, lock};
@@ -26,6 +28,8 @@ pub struct Kernel {
     /// The positions of the template parameters.
     templates: Vec<usize>,
     derivation: Option<Derivation>,
+    /// What is compiled in place of the front end's IR.
+    edited: Option<EditedIr>,
     table: Arc<Table>,
     /// Of the newest version.
     times: Mutex<Vec<(String, f64)>>,
@@ -34,7 +38,12 @@ pub struct Kernel {
 impl Kernel {
     pub fn new(names: Vec<String>, mut templates: Vec<usize>, derivation: Option<Derivation>) -> Self {
         templates.retain(|&at| at < names.len());
-        Self { names, templates, derivation, table: Arc::default(), times: Mutex::default() }
+        Self { names, templates, derivation, edited: None, table: Arc::default(), times: Mutex::default() }
+    }
+
+    /// A kernel that takes its arguments as this one does, and runs other IR.
+    pub fn with_ir(&self, ir: EditedIr) -> Self {
+        Self { edited: Some(ir), ..Self::new(self.names.clone(), self.templates.clone(), self.derivation) }
     }
 
     /// Each step of getting the newest version ready, and its seconds.
@@ -79,8 +88,8 @@ impl Kernel {
     ) -> PyResult<String> {
         let options = session.compiler_for(target)?;
         let request = Request { session, kernel, arguments, derivation: self.derivation };
-        let (module, _) = session.as_if_on(target, || request.evaluate(&options, &request.trace()?))?;
-        lowering::with_module(kernel.py(), module, |module| Ok(module.print(true)))
+        let (module, _) = session.as_if_on(target, || request.evaluate(&options, &request.trace()?, Reader::Person))?;
+        lowering::in_background(kernel.py(), move || Ok(module.print(true)))
     }
 
     /// Finds or compiles the version that suits the arguments, and packs them for it.
@@ -145,7 +154,7 @@ impl Kernel {
         let mut named = Named::new();
         let keys = self.keys(arguments, &mut named)?;
         let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
-        let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } = request.build()?;
+        let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } = self.edited.as_ref().map_or_else(|| request.build(), |ir| request.build_from(ir))?;
         let program = lowering::load(py, session, executable, &mut times)?;
         *lock(&self.times) = times;
         plan.find_frozen(py)?;

@@ -15,8 +15,9 @@ pub const TAPE_WORD: u64 = 4;
 
 /// A version of a kernel, with an argument block that its own plan has packed. Nothing else can change the block.
 ///
-/// Two things are taken on trust. The compiler made the version's plan and its program from one evaluation. And a kernel
-/// that is compiled without bounds checks keeps its indices in range, which is the language's rule for its users.
+/// Two things are taken on trust. The version's program reads the block as its plan fills it: the compiler made both
+/// from one evaluation, or has checked edited IR against the plan. And a kernel that is compiled without bounds checks
+/// keeps its indices in range, which is the language's rule for its users.
 pub struct Call<'c, 'py> {
     py: Python<'py>,
     version: &'c Specialisation,

@@ -18,14 +18,15 @@ use crate::numbers::Number;
 use crate::session::Session;
 use crate::sys::buffer::{self, Memory};
 
-/// The part of a tree that leads to one field, with the field's axes numbered from zero.
+/// Where one field is.
 pub struct FieldLayout {
-    pub root: Node,
+    /// The whole tree, in which this is the field with that `number`.
+    pub tree: Arc<Node>,
+    pub number: usize,
     pub element: Vec<i64>,
     pub is_sparse: bool,
-    /// Of the whole tree, in which this is the field with that number.
+    /// Of the whole tree.
     pub digest: Digest,
-    pub number: usize,
 }
 
 pub enum Kind {

@@ -31,12 +31,12 @@ pub fn allocate_tree(
     let mut root = read_node(root, &dtypes)?;
     let storage = allocate(session, &mut root, budget)?;
     let digest = Digest::of(&[format!("{root:?} {fields:?}").as_bytes()]);
-    let mut branches = by_field(&root);
+    let (mut branches, tree) = (by_field(&root), Arc::new(root));
     let make = |(number, (_, element, origin)): (usize, FieldSpec)| {
-        let root = branches.remove(&number).unwrap_or_default();
-        let is_sparse = root.any(&|node| node.kind != NodeKind::Dense && node.any(&|leaf| leaf.place.is_some()));
-        let layout = FieldLayout { root, element, is_sparse, digest, number };
-        field(Arc::clone(&storage), dtypes[number], layout, origin)
+        let branch = branches.remove(&number).unwrap_or_default();
+        let is_sparse = branch.any(&|node| node.kind != NodeKind::Dense);
+        let layout = FieldLayout { tree: Arc::clone(&tree), number, element, is_sparse, digest };
+        field(Arc::clone(&storage), dtypes[number], layout, branch, origin)
     };
     fields.into_iter().enumerate().map(make).collect()
 }
@@ -72,21 +72,12 @@ fn read_node(object: &Bound<PyAny>, dtypes: &[Scalar]) -> PyResult<Node> {
     Ok(Node { kind, grid, children, ..Node::default() })
 }
 
-/// A copy of a node with no fields, and only the children that lead to a pool.
-fn skeleton(node: &Node) -> Node {
-    let children = node.children.iter().filter(|child| child.any(&Node::has_pool)).map(skeleton).collect();
-    Node { grid: node.grid.clone(), children, ..*node }
-}
-
 /// For each field under a node, a copy of the node without the other fields.
-///
-/// A field that takes no room names its node. It keeps the pools below, which deactivating a cell has to empty.
 fn by_field(node: &Node) -> BTreeMap<usize, Node> {
     let bare = || Node { grid: node.grid.clone(), children: Vec::new(), ..*node };
     let mut branches: BTreeMap<_, _> = node.place.map(|(field, _)| (field, bare())).into_iter().collect();
     for (field, branch) in node.children.iter().flat_map(by_field) {
-        let names_node = branch.place.is_some() && branch.cell == 0;
-        branches.entry(field).or_insert_with(|| if names_node { skeleton(node) } else { bare() }).children.push(branch);
+        branches.entry(field).or_insert_with(bare).children.push(branch);
     }
     branches
 }
@@ -118,9 +109,10 @@ fn extent(placement: &Placement, axis: usize) -> i64 {
     placement.dimensions.iter().filter(|dimension| dimension.axis == axis).map(|dimension| dimension.size).product()
 }
 
-fn field(storage: Arc<Storage>, dtype: Scalar, mut layout: FieldLayout, mut origin: Vec<i64>) -> PyResult<Array> {
-    let rank = renumber_axes(&mut layout.root);
-    let placed = placements_by_component(&layout.root);
+/// `branch` is the part of the tree that leads to the field.
+fn field(storage: Arc<Storage>, dtype: Scalar, layout: FieldLayout, mut branch: Node, mut origin: Vec<i64>) -> PyResult<Array> {
+    let rank = renumber_axes(&mut branch);
+    let placed = placements_by_component(&branch);
     let shape_of = |placement: &Placement| (0..rank).map(|axis| extent(placement, axis)).collect::<Vec<_>>();
     let shape = placed.values().next().map(shape_of).unwrap_or_default();
     let components = layout.element.iter().product::<i64>() as usize;

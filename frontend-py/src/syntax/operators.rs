@@ -1,6 +1,6 @@
 //! The operators of the language, whether they are written as symbols or called as intrinsics.
 
-use qd_dialect::Compare;
+use qd_dialect::{Compare, OpKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Unary {
@@ -10,11 +10,41 @@ pub enum Unary {
     Not,
     Abs,
     /// An op of the `math` dialect that takes reals, and converts integers first.
-    Real(&'static str),
+    Real(OpKind),
     /// One that only takes reals.
-    Rounding(&'static str),
+    Rounding(OpKind),
     /// One that only takes integers.
-    Bits(&'static str),
+    Bits(OpKind),
+}
+
+impl Unary {
+    /// By its name as an intrinsic.
+    pub fn named(name: &str) -> Option<Self> {
+        use OpKind::*;
+        Some(match name {
+            "neg" => Self::Negate,
+            "abs" => Self::Abs,
+            "bit_not" => Self::Invert,
+            "logical_not" => Self::Not,
+            "sqrt" => Self::Real(MathSqrt),
+            "rsqrt" => Self::Real(MathRsqrt),
+            "sin" => Self::Real(MathSin),
+            "cos" => Self::Real(MathCos),
+            "tan" => Self::Real(MathTan),
+            "asin" => Self::Real(MathAsin),
+            "acos" => Self::Real(MathAcos),
+            "tanh" => Self::Real(MathTanh),
+            "exp" => Self::Real(MathExp),
+            "log" => Self::Real(MathLog),
+            "floor" => Self::Rounding(MathFloor),
+            "ceil" => Self::Rounding(MathCeil),
+            "round" => Self::Rounding(MathRound),
+            "popcnt" => Self::Bits(MathCtPop),
+            "clz" => Self::Bits(MathCountLeadingZeros),
+            "ctz" => Self::Bits(MathCountTrailingZeros),
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

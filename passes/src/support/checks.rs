@@ -48,5 +48,5 @@ pub fn runtime_site(site: qd::SiteAttr) -> Site {
 
 /// The bytes that a failed check hands to the runtime.
 pub fn report(message: &str, site: qd::SiteAttr) -> String {
-    Report { message: message.to_owned(), frames: runtime_site(site) }.to_json()
+    Report { message: message.to_owned(), frames: runtime_site(site) }.encode()
 }

@@ -5,13 +5,16 @@
 //! attributes {qd.gpu = "sm_90"}                  =>  attributes {qd.target = #qd.gpu<isa = ptx, chip = "sm_90", ...>}
 //! qd.param @x ... {qd.partner = @dx}             =>  qd.param @x ... shadow @dx
 //! qd.while { parallel loops; yield %c } do { }   =>  qd.repeat { parallel loops; yield %c }
+//! qd.print "[\"x = \", [\"f32\", \".3\"]]"       =>  qd.print "x = {f32:.3}"
 //! ```
 //!
 //! `qd-opt` runs it before any other pass, so none of those knows the former spellings.
 
 use qd_abi::gpu::Gpu;
+use qd_abi::message::{ASSERTION, literal, with_title};
 use qd_dialect::OpKind::{FuncCall, FuncFunc, QdKernel, QdParallel};
 use qd_dialect::{Builder, Op, Pass, PassResult, TypedOp, keys, qd};
+use serde_json::Value as Json;
 
 use crate::support::target;
 
@@ -32,10 +35,45 @@ fn run(module: Op) -> PassResult {
             }
             TypedOp::QdIsActive(test) if op.remove(keys::FORMER_VISITS).is_some() => _ = test.set_visits(true),
             TypedOp::QdWhile(conditional) if is_do_while(conditional) => make_repeat(conditional),
+            TypedOp::QdPrint(print) if let Some(message) = upgrade_print(print.message()) => _ = print.set_message(&message),
+            TypedOp::QdAssert(check) if let Some(message) = upgrade_check(check.message()) => _ = check.set_message(&message),
             _ => {}
         }
     }
     Ok(())
+}
+
+/// A message was JSON: a list of strings, and of a type, a format spec and perhaps a name for each value.
+fn upgrade_parts(parts: &Json) -> Option<String> {
+    let upgrade = |part: &Json| {
+        if let Some(text) = part.as_str() {
+            return Some(literal(text));
+        }
+        let items: Vec<_> = part.as_array()?.iter().map(Json::as_str).collect::<Option<_>>()?;
+        let [ty, spec, name @ ..] = &items[..] else { return None };
+        let name: String = name.iter().filter(|name| !name.is_empty()).map(|name| format!("{name}=")).collect();
+        Some(format!("{{{name}{ty}{}{spec}}}", if spec.is_empty() { "" } else { ":" }))
+    };
+    parts.as_array()?.iter().map(upgrade).collect()
+}
+
+fn read_json_print(message: &str) -> Option<String> {
+    let is_list = message.starts_with('[') && message.ends_with(']');
+    upgrade_parts(&serde_json::from_str(message).ok().filter(|_| is_list)?)
+}
+
+/// Text that itself looks like such a list gets an escape, as it does from the front end, so it is upgraded only once.
+fn upgrade_print(message: &str) -> Option<String> {
+    let text = read_json_print(message)?;
+    Some(if read_json_print(&text).is_some() { text.replacen('[', "{U+5B}", 1) } else { text })
+}
+
+/// The user's `assert` had such a list. The compiler's checks had an object with a title and the list.
+fn upgrade_check(message: &str) -> Option<String> {
+    match serde_json::from_str(message).ok()? {
+        Json::Object(check) => Some(with_title(check.get("title")?.as_str()?, &upgrade_parts(check.get("parts")?)?)),
+        parts => Some(with_title(ASSERTION, &upgrade_parts(&parts)?)),
+    }
 }
 
 fn upgrade_target(module: Op) -> PassResult {

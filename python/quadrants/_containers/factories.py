@@ -44,7 +44,7 @@ def field(
         dtype: The type of an element: a scalar, vector, matrix or struct type.
         shape: The size of each axis. Without one, the field must be placed under `qd.root` or a `FieldsBuilder`.
         order: The axes from outermost in memory to innermost, as letters from "i" on: "ji" is column-major.
-        name: A name for messages.
+        name: A name for messages and for IR.
         offset: The index of the first element on each axis.
         needs_grad: Also make storage for `.grad`.
         needs_dual: Also make storage for `.dual`.

@@ -146,6 +146,12 @@ class LeafField(Field, Container):
             return None
         return type(self)(self.dtype, self.element_shape, f"{self._name}.{name}", is_primal=False)
 
+    @property
+    def _given_name(self) -> str:
+        """Its `name=`, or nothing. The member or the shadow of a field without one has only a suffix."""
+        name = str(self._name or "")
+        return "" if name.startswith(".") else name
+
     def _element_type(self) -> Any:
         return with_shape(self.dtype, self.element_shape)
 
@@ -221,6 +227,10 @@ class ComponentField(ScalarField):
     @cached_property
     def _array(self) -> core.Array:  # type: ignore[override]
         return self._owner._array.component(self._number)
+
+    @property
+    def _given_name(self) -> str:
+        return self._owner._given_name
 
     def _shadow(self, name: str) -> Any:
         shadow = getattr(self._owner, name)

@@ -8,21 +8,19 @@ import functools
 import inspect
 from collections.abc import Callable
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 from quadrants._base import upcalls
 from quadrants._base.enums import AutodiffMode
 from quadrants._base.errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
 from quadrants._base.lazy import cached_property
 from quadrants._define import pickling
+from quadrants._define.inspection import Inspection
 from quadrants._define.scopes import Scope, closure_of, evaluate_annotation
 from quadrants._define.source import source_of
 from quadrants._define.wrappers import WrappedKernelMethod, decorate_inside
 from quadrants._native import Launchable, core, replaceable
 from quadrants._session.runtime import get_runtime
-
-if TYPE_CHECKING:
-    from quadrants._define.inspection import Inspection
 
 _Class = TypeVar("_Class", bound=type)
 _runtime = get_runtime()
@@ -211,10 +209,8 @@ class Kernel(Function, Launchable):
         return self._inspect(AutodiffMode.NONE, args, kwargs)
 
     def _inspect(self, mode: AutodiffMode, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Inspection:
-        from quadrants._define.inspection import Inspection
-
         _runtime.materialize()
-        return Inspection(functools.partial(self.launcher(mode).emit, self, args, kwargs))
+        return Inspection(self.launcher(mode), (self, args, kwargs))
 
 
 class Gradient:

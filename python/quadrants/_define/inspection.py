@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from quadrants._native import core
+from quadrants._session.runtime import get_runtime
+
+# A kernel, its arguments and its keyword arguments.
+_Call = tuple[Any, tuple[Any, ...], dict[str, Any]]
+
+_NOT_MLIR = ("llvm-ir", "assembly", "remarks")
 
 
 class Inspection:
-    """One version of a kernel, to be looked at."""
+    """One version of a kernel, to be looked at, or to be launched with other IR."""
 
-    def __init__(self, emit: Callable[[str | None], str], target: str | None = None) -> None:
-        self._emit, self._target, self._source = emit, target, emit(target)
+    def __init__(self, launcher: core.Launcher, call: _Call, target: str | None = None) -> None:
+        self._launcher, self._call, self._target = launcher, call, target
+        self._source = launcher.emit(*call, target)
 
     def for_target(self, name: str) -> Inspection:
         """The same kernel for a GPU that need not be present: "vulkan", "metal", or a chip such as "sm_90"."""
-        return Inspection(self._emit, name)
+        return Inspection(self._launcher, self._call, name)
 
     @property
     def stages(self) -> list[str]:
@@ -39,3 +47,34 @@ class Inspection:
     def remarks(self) -> list[str]:
         """For each parallel loop, its line and whether it was vectorised, or why not."""
         return self.ir("remarks").splitlines() if "remarks" in self.stages else []
+
+    def compile(self, ir: str, *, after: str = "frontend") -> Callable[[], Any]:
+        """Compile other IR for this call, such as the text of a stage that was edited or went through `qd-opt`.
+
+        Args:
+            ir: MLIR with one kernel. It may leave out parameters and trees, but not move them or change their types.
+            after: The last stage that has run on it. The last stage that is MLIR is too late, as it drops the schedule.
+
+        Returns:
+            A function that launches the IR with the inspected arguments, and returns what the kernel would. It changes
+            neither the kernel nor the cache, and no `Tape` records it.
+
+        Raises:
+            QuadrantsCompilationError: The IR is not valid, or is not what that stage leaves.
+            QuadrantsTypeError: Its parameters, trees or results are not those of this call.
+            ValueError: Compilation cannot start after that stage, or this inspection is for another device.
+        """
+        if self._target is not None:
+            raise ValueError(f"Only IR for the device in use can be launched, and this is for {self._target!r}")
+        starts = [stage for stage in self.stages if stage not in _NOT_MLIR][:-1]
+        if after not in starts:
+            raise ValueError(f"Compilation can start after {', '.join(starts)}, but not after {after!r}")
+        launcher, call = self._launcher.with_ir(ir, after), self._call
+        get_runtime().materialize()
+        launcher.prepare(*call)
+
+        def launch() -> Any:
+            get_runtime().materialize()
+            return launcher.launch(*call)
+
+        return launch

@@ -75,10 +75,6 @@ from quadrants._values.struct import Struct, StructType, member_views
 
 Property = property
 
-# The extension's word for a shadow is "partner".
-partner, partner_annotation = shadow, shadow_annotation
-check_partner, declines_partner = check_shadow, declines_shadow
-
 
 def slice_array(array: Any, keys: list[Any]) -> Any:
     """A subscript with a slice in it: a view of one axis, or a part of two for a register tile."""

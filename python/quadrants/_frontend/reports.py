@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import json
 import linecache
 import os
 import re
@@ -25,7 +24,7 @@ from quadrants._base.errors import (
     QuadrantsTypeError,
 )
 from quadrants._define.decorators import Function
-from quadrants._frontend.text import decode, render
+from quadrants._frontend.text import decode, encode_text, named_values, render
 from quadrants._session.streams import stream_parallel
 
 # A function, and the line, column, end line and end column that it had reached. Columns count bytes of UTF-8.
@@ -100,18 +99,24 @@ def refusal(kernel: Function, reason: str) -> Exception:
     )
 
 
+def _read_report(report: str) -> tuple[list[tuple[str, str, int]], str]:
+    """The call chain and the message, as `Report::encode` in `runtime/abi/src/control.rs` writes them."""
+    count, rest = report.split("\0", 1)
+    *parts, message = rest.split("\0", 3 * int(count))
+    return list(zip(parts[::3], parts[1::3], map(int, parts[2::3]), strict=True)), message
+
+
 def failed_check(report: str, words: Sequence[int]) -> Exception:
     """The exception for a check that failed while a kernel ran. The last word is the thread."""
-    details = json.loads(report)
-    message = json.loads(details["message"])
-    title, parts = (message["title"], message["parts"]) if isinstance(message, dict) else ("Assertion failed", message)
-    holes = [part for part in parts if not isinstance(part, str)]
-    named = [(hole[2], decode(hole[0], word)) for hole, word in zip(holes, words, strict=False) if len(hole) > 2]
+    frames, message = _read_report(report)
+    # IR that was edited may have a check with no location, or with no thread.
+    frames, thread = frames or [("", "", 0)], decode("i64", words[-1]) if words else _NO_THREAD
+    title, _, detail = message.partition(": ")
+    named, remaining = list(named_values(message, words)), iter(words)
     index, first, end = ([value for name, value in named if name == wanted] for wanted in ("index", "first", "end"))
-    thread, frames = decode("i64", words[-1]), [tuple(frame) for frame in details["frames"]]
     return QuadrantsAssertionError.from_check(
-        title,
-        render(json.dumps(parts), words),
+        render(title, remaining),
+        render(detail, remaining),
         tid=None if thread == _NO_THREAD else thread,
         index=tuple(index),
         bounds=tuple(map(range, first or [0] * len(end), end)),
@@ -121,7 +126,7 @@ def failed_check(report: str, words: Sequence[int]) -> Exception:
 
 def overflow_message(operation: str, step: Step) -> str | None:
     """What a kernel prints when an operation overflows. Nothing for our own code, which wraps on purpose."""
-    return None if step[0].is_library else json.dumps([f"{operation} overflow detected in {_show(step)}\n"])
+    return None if step[0].is_library else encode_text(f"{operation} overflow detected in {_show(step)}\n")[0]
 
 
 def stack_overflow() -> Exception:

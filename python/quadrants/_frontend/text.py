@@ -1,17 +1,16 @@
 """Text with run-time values in it: what `print` and `assert` take.
 
-A kernel holds a message as JSON: a list of strings and of `[scalar type, format spec]` pairs. When it runs, it hands
-that back with the bits of each scalar, and the formatting happens here. Specs are those of C's `printf`.
+A kernel holds a message as a format string such as `x = {f32:.3e}`, which `runtime/abi/src/message.rs` describes. When
+it runs, it hands that back with the bits of each scalar, and the formatting happens here. Specs are those of `printf`.
 """
 
 from __future__ import annotations
 
 import functools
-import json
 import re
 import string
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,16 @@ from quadrants._values.struct import Struct
 
 _SPEC = re.compile(r"(?P<layout>[-+ #0]*\d*(?:\.\d+)?)(?:hh|h|ll|l|L)?(?P<conversion>[diuoxXeEfFgG]?)")
 _PERCENT = re.compile(r"%(%|[-+ #0]*\d*(?:\.\d+)?l*[a-zA-Z])")
+# What is not plain text in a message. The fill character of a spec may be a brace.
+_MARKUP = re.compile(
+    r"(?P<brace>\{\{|\}\})|\{U\+(?P<code>(?:10|[0-9A-F])?[0-9A-F]{1,4})\}"
+    rf"|\{{(?:(?P<name>\w+)=)?(?P<dtype>{'|'.join(BY_NAME)})(?::(?P<spec>(?:.[<>=^])?[^{{}}]*))?\}}",
+    re.DOTALL,
+)
+# IR is UTF-8, which has no lone surrogates.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# `qd-upgrade` would take this for the JSON that a message used to be.
+_LIKE_JSON = re.compile(r'\[\s*(["\[].*)?\]', re.DOTALL)
 
 
 class Text:
@@ -149,8 +158,18 @@ def encode_text(value: Any) -> tuple[str, list[Any]]:
     """The message for a value, and the run-time scalars that go into it."""
     text = format_value(value)
     parts = text.parts if isinstance(text, Text) else [text]
-    message = [part if isinstance(part, str) else [part[0].dtype.name, part[1]] for part in parts]
-    return json.dumps(message), [part[0] for part in parts if not isinstance(part, str)]
+    message = "".join(_literal(part) if isinstance(part, str) else _hole(*part) for part in parts)
+    if _LIKE_JSON.fullmatch(message):
+        message = "{U+5B}" + message[1:]
+    return message, [part[0] for part in parts if not isinstance(part, str)]
+
+
+def _literal(text: str) -> str:
+    return _SURROGATE.sub(lambda found: f"{{U+{ord(found[0]):X}}}", text.replace("{", "{{").replace("}", "}}"))
+
+
+def _hole(scalar: Any, spec: str) -> str:
+    return f"{{{scalar.dtype.name}:{spec}}}" if spec else f"{{{scalar.dtype.name}}}"
 
 
 def decode(dtype: str, word: int) -> Any:
@@ -158,16 +177,25 @@ def decode(dtype: str, word: int) -> Any:
     return np.frombuffer(word.to_bytes(8, "little"), BY_NAME[dtype].numpy)[0].item()
 
 
-def render(message: str, words: Sequence[int]) -> str:
-    """The text of a message, given the bits of its scalars."""
-    remaining, pieces = iter(words), []
-    for part in json.loads(message):
-        if not isinstance(part, str):
-            dtype, spec = BY_NAME[part[0]], part[1]
-            number = decode(dtype.name, next(remaining))
-            part = _format_number(number, spec or (".12" if dtype.name == "f64" else ""), dtype)
-        pieces.append(part)
-    return "".join(pieces)
+def render(message: str, words: Iterable[int]) -> str:
+    """The text of a message, given the bits of its scalars. A hole that has no value stays as it is."""
+    remaining = iter(words)
+
+    def replace(found: re.Match[str]) -> str:
+        if not found["dtype"]:
+            return found["brace"][0] if found["brace"] else chr(int(found["code"], 16))
+        if (word := next(remaining, None)) is None:
+            return found[0]
+        dtype = BY_NAME[found["dtype"]]
+        return _format_number(decode(dtype.name, word), found["spec"] or (".12" if dtype.name == "f64" else ""), dtype)
+
+    return _MARKUP.sub(replace, message)
+
+
+def named_values(message: str, words: Sequence[int]) -> Iterator[tuple[str, Any]]:
+    """The name and the value of each hole in a message that has a name."""
+    holes = [found for found in _MARKUP.finditer(message) if found["dtype"]]
+    return ((hole["name"], decode(hole["dtype"], word)) for hole, word in zip(holes, words, strict=False) if hole["name"])
 
 
 def write_message(message: str, words: Sequence[int]) -> None:

@@ -20,6 +20,7 @@ from typing import Any
 from quadrants._base.effects import effects
 from quadrants._containers import Field
 from quadrants._containers.base import unwrapped
+from quadrants._containers.fields import LeafField
 from quadrants._containers.shadows import shadow
 from quadrants._containers.transfer import refuse_view_of_storage
 from quadrants._define.decorators import Function
@@ -189,9 +190,16 @@ class Trace(Describer):
             return name in ("name", "value")
         return type(owner) in _PLAIN_CONTAINERS or self._is_transparent(owner)
 
-    def read_partner(self, field: Any, name: str, value: Any) -> None:
+    def read_shadow(self, field: Any, name: str, value: Any) -> None:
         """The gradient or the like of a field has been looked for."""
         self._record("shadow", (field, name), value)
+
+    def read_name(self, field: Any) -> str:
+        """The `name=` of a field, for IR. It is empty if there is none, or if a replay could not find the field."""
+        if not isinstance(field, LeafField) or id(field) not in self.numbers:
+            return ""
+        self._record("attribute", (field, "_given_name"), field._given_name)
+        return field._given_name
 
     def observe(self, read: str, operands: tuple[Any, ...], result: Any) -> None:
         """An operator, a subscript, a test of truth or an iteration has given a result."""

@@ -9,6 +9,7 @@ pub mod control;
 pub mod gpu;
 pub mod layout;
 mod limits;
+pub mod message;
 mod scalar;
 pub mod schedule;
 pub mod sparse;

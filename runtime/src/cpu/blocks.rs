@@ -120,6 +120,6 @@ impl Block<'_> {
 
     fn failure(&self, title: &str, detail: &str, thread: usize, site: usize) -> Stop {
         let report = Report { message: check_message(title, detail, []), frames: self.layout.sites[site].clone() };
-        Stop::Failed(Message { text: report.to_json(), values: vec![self.threads.state().first + thread as u64] })
+        Stop::Failed(Message { text: report.encode(), values: vec![self.threads.state().first + thread as u64] })
     }
 }

@@ -3,7 +3,8 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
 use qd_abi::Scalar;
-use qd_dialect::Value;
+use qd_dialect::OpKind::{MathCeil, MathFloor, MathRound};
+use qd_dialect::{Op, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::promote;
@@ -40,7 +41,7 @@ impl Operand<'_> {
 
     /// Whether no entry can have a fraction.
     pub fn is_whole(&self) -> bool {
-        let is_rounding = |op: qd_dialect::Op| ["math.floor", "math.ceil", "math.round"].iter().any(|name| op.is(name));
+        let is_rounding = |op: Op| matches!(op.kind(), MathFloor | MathCeil | MathRound);
         self.entries.iter().all(|entry| match *entry {
             Entry::Literal(number) => number.as_f64().fract() == 0.0,
             Entry::Runtime(dtype, _) if !dtype.is_float() => true,

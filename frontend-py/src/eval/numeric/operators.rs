@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use qd_abi::Scalar;
-use qd_dialect::Compare;
+use qd_dialect::{Compare, OpKind};
 
 use super::{Binary, Emitter, Operand, Unary, broadcast_shape, promote};
 use crate::bridge::raise;
@@ -37,13 +37,13 @@ impl<'a> Evaluator<'a> {
             _ => {}
         }
         let operand = self.operand(&value)?;
-        let refuse = |name: &str, kind: &str| {
-            let name = name.trim_start_matches("math.");
-            raise!(QuadrantsTypeError, "'{name}' takes {kind} inputs only, but got '{}'", operand.dtype)
+        let refuse = |name: &str, wanted: &str| {
+            raise!(QuadrantsTypeError, "'{name}' takes {wanted} inputs only, but got '{}'", operand.dtype)
         };
+        let mnemonic = |kind: OpKind| &kind.name()[kind.dialect().len() + 1..];
         let dtype = match (op, operand.dtype.is_float()) {
-            (Unary::Rounding(name), false) => return refuse(name, "real"),
-            (Unary::Bits(name), true) => return refuse(name, "integral"),
+            (Unary::Rounding(kind), false) => return refuse(mnemonic(kind), "real"),
+            (Unary::Bits(kind), true) => return refuse(mnemonic(kind), "integral"),
             (Unary::Invert, true) => return refuse("~", "integral"),
             (Unary::Not, true) => return refuse("not", "integral"),
             (Unary::Real(_), _) => self.real(operand.dtype),
@@ -164,7 +164,7 @@ impl<'a> Evaluator<'a> {
             size.fract() == 0.0 && size <= if self.options.fast_math { LARGEST_UNROLLED_POWER } else { 2.0 };
         let power = |entry| {
             let power = emitter.constant_power(entry, size as u64);
-            if is_negative { b.apply("arith.divf", &[b.int(entry.ty(), 1), power]) } else { power }
+            if is_negative { b.apply(OpKind::ArithDivF, &[b.int(entry.ty(), 1), power]) } else { power }
         };
         Ok(is_unrolled.then(|| base.map(base.dtype, power)))
     }

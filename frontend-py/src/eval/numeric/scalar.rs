@@ -1,6 +1,7 @@
 //! The ops for one scalar operation. None of them traps or is undefined: `docs/language.md` states each odd case.
 
 use qd_abi::Scalar;
+use qd_dialect::OpKind::{self, *};
 use qd_dialect::{Builder, Compare, Type, Value};
 
 use super::{Binary, Unary, type_of};
@@ -45,13 +46,13 @@ impl<'a> Emitter<'a> {
             _ if to == Scalar::U1 => b.compare_int(Compare::Ne, value, 0),
             (false, false) => b.resize(value, to.bits(), from.is_signed()),
             (false, true) => {
-                b.convert(if from.is_signed() { "arith.sitofp" } else { "arith.uitofp" }, value, self.ty())
+                b.convert(if from.is_signed() { ArithSIToFP } else { ArithUIToFP }, value, self.ty())
             }
             (true, true) => {
-                b.convert(if from.bits() < to.bits() { "arith.extf" } else { "arith.truncf" }, value, self.ty())
+                b.convert(if from.bits() < to.bits() { ArithExtF } else { ArithTruncF }, value, self.ty())
             }
             (true, false) if from == Scalar::F16 => {
-                self.saturate(b.convert("arith.extf", value, b.context().float(32)))
+                self.saturate(b.convert(ArithExtF, value, b.context().float(32)))
             }
             (true, false) => self.saturate(value),
         }
@@ -61,7 +62,7 @@ impl<'a> Emitter<'a> {
     fn saturate(self, real: Value<'a>) -> Value<'a> {
         let (b, (lowest, highest)) = (self.b, self.dtype.range().into_inner());
         let is = |how, limit: i128| b.compare(how, real, b.float(real.ty(), limit as f64));
-        let exact = b.convert(if self.dtype.is_signed() { "arith.fptosi" } else { "arith.fptoui" }, real, self.ty());
+        let exact = b.convert(if self.dtype.is_signed() { ArithFPToSI } else { ArithFPToUI }, real, self.ty());
         let below = if lowest == 0 {
             self.int(0)
         } else {
@@ -77,14 +78,14 @@ impl<'a> Emitter<'a> {
     pub fn unary(self, op: Unary, value: Value<'a>) -> Value<'a> {
         let (b, is_float) = (self.b, self.dtype.is_float());
         match op {
-            Unary::Negate if is_float => b.apply("arith.negf", &[value]),
+            Unary::Negate if is_float => b.apply(ArithNegF, &[value]),
             Unary::Negate => b.sub(self.int(0), value),
-            Unary::Abs if is_float => b.apply("math.absf", &[value]),
-            Unary::Abs if self.dtype.is_signed() => b.apply("math.absi", &[value]),
+            Unary::Abs if is_float => b.apply(MathAbsF, &[value]),
+            Unary::Abs if self.dtype.is_signed() => b.apply(MathAbsI, &[value]),
             Unary::Abs | Unary::Plus => value,
             Unary::Invert => b.invert(value),
             Unary::Not => b.compare_int(Compare::Eq, value, 0),
-            Unary::Real(name) | Unary::Rounding(name) | Unary::Bits(name) => b.apply(name, &[value]),
+            Unary::Real(kind) | Unary::Rounding(kind) | Unary::Bits(kind) => b.apply(kind, &[value]),
         }
     }
 
@@ -92,37 +93,37 @@ impl<'a> Emitter<'a> {
     pub fn binary(self, op: Binary, left: Value<'a>, right: Value<'a>) -> Value<'a> {
         let (b, is_float) = (self.b, self.dtype.is_float());
         let is_unsigned = !is_float && !self.dtype.is_signed();
-        let apply = |name| b.apply(name, &[left, right]);
+        let apply = |kind| b.apply(kind, &[left, right]);
         match op {
             Binary::Add => b.add(left, right),
             Binary::Sub => b.sub(left, right),
             Binary::Mul | Binary::MatMul => b.mul(left, right),
-            Binary::TrueDiv => apply("arith.divf"),
-            Binary::RawDiv if is_float => apply("arith.divf"),
-            Binary::RawMod if is_float => apply("arith.remf"),
+            Binary::TrueDiv => apply(ArithDivF),
+            Binary::RawDiv if is_float => apply(ArithDivF),
+            Binary::RawMod if is_float => apply(ArithRemF),
             Binary::FloorDiv | Binary::Mod if is_float => {
                 // A fused product could leave a remainder below zero.
                 let b = b.fast(false);
-                let quotient = b.apply("math.floor", &[b.apply("arith.divf", &[left, right])]);
+                let quotient = b.apply(MathFloor, &[b.apply(ArithDivF, &[left, right])]);
                 if op == Binary::Mod { b.sub(left, b.mul(quotient, right)) } else { quotient }
             }
             Binary::FloorDiv | Binary::Mod | Binary::RawDiv | Binary::RawMod => self.divide(op, left, right),
-            Binary::Pow if is_float => apply("math.powf"),
+            Binary::Pow if is_float => apply(MathPowF),
             Binary::Pow => self.unsigned_power(left, right),
-            Binary::Min if is_unsigned => apply("arith.minui"),
-            Binary::Max if is_unsigned => apply("arith.maxui"),
+            Binary::Min if is_unsigned => apply(ArithMinUI),
+            Binary::Max if is_unsigned => apply(ArithMaxUI),
             Binary::Min => b.min(left, right),
             Binary::Max => b.max(left, right),
-            Binary::Atan2 => apply("math.atan2"),
+            Binary::Atan2 => apply(MathAtan2),
             Binary::And | Binary::LogicalAnd => b.and(left, right),
             Binary::Or | Binary::LogicalOr => b.or(left, right),
             Binary::Xor => b.xor(left, right),
-            Binary::ShiftLeft => self.shift("arith.shli", left, right),
+            Binary::ShiftLeft => self.shift(ArithShLI, left, right),
             Binary::ShiftRight if !is_unsigned => {
-                let count = b.apply_int("arith.minui", right, (self.dtype.bits() - 1).into());
-                b.apply("arith.shrsi", &[left, b.resize(count, self.dtype.bits(), false)])
+                let count = b.apply_int(ArithMinUI, right, (self.dtype.bits() - 1).into());
+                b.apply(ArithShRSI, &[left, b.resize(count, self.dtype.bits(), false)])
             }
-            Binary::ShiftRight | Binary::LogicalShiftRight => self.shift("arith.shrui", left, right),
+            Binary::ShiftRight | Binary::LogicalShiftRight => self.shift(ArithShRUI, left, right),
             Binary::Compare(how) if is_unsigned => b.compare_unsigned(how, left, right),
             Binary::Compare(how) => b.compare(how, left, right),
         }
@@ -159,11 +160,11 @@ impl<'a> Emitter<'a> {
     }
 
     /// A shift that fills with zeros. A count beyond the width leaves nothing else.
-    fn shift(self, name: &str, value: Value<'a>, count: Value<'a>) -> Value<'a> {
+    fn shift(self, kind: OpKind, value: Value<'a>, count: Value<'a>) -> Value<'a> {
         let (b, bits) = (self.b, self.dtype.bits());
         let in_range = b.compare_unsigned(Compare::Lt, count, b.int(count.ty(), bits.into()));
-        let count = b.apply_int("arith.andi", b.resize(count, bits, false), (bits - 1).into());
-        b.select(in_range, b.apply(name, &[value, count]), self.int(0))
+        let count = b.apply_int(ArithAndI, b.resize(count, bits, false), (bits - 1).into());
+        b.select(in_range, b.apply(kind, &[value, count]), self.int(0))
     }
 
     /// Integer division by zero gives zero, and so does its remainder. The lowest integer divided by -1 wraps.
@@ -173,16 +174,16 @@ impl<'a> Emitter<'a> {
         let floors = signed && matches!(op, Binary::FloorDiv | Binary::Mod);
         let constant = right.as_int().filter(|&divisor| divisor > 0);
         if let Some(divisor) = constant.filter(|divisor| floors && divisor.count_ones() == 1) {
-            let (name, operand) =
-                if wants_quotient { ("arith.shrsi", divisor.ilog2().into()) } else { ("arith.andi", divisor - 1) };
-            return b.apply_int(name, left, operand);
+            let (kind, operand) =
+                if wants_quotient { (ArithShRSI, divisor.ilog2().into()) } else { (ArithAndI, divisor - 1) };
+            return b.apply_int(kind, left, operand);
         }
         let is_odd_case = || {
-            b.compare_unsigned(Compare::Le, b.apply_int("arith.addi", right, signed.into()), self.int(signed.into()))
+            b.compare_unsigned(Compare::Le, b.apply_int(ArithAddI, right, signed.into()), self.int(signed.into()))
         };
         let odd_case = constant.is_none().then(is_odd_case);
         let divisor = odd_case.map_or(right, |odd| b.select(odd, self.int(1), right));
-        let mut quotient = b.apply(if signed { "arith.divsi" } else { "arith.divui" }, &[left, divisor]);
+        let mut quotient = b.apply(if signed { ArithDivSI } else { ArithDivUI }, &[left, divisor]);
         let mut remainder = b.sub(left, b.mul(quotient, divisor));
         if floors {
             let signs_differ = b.compare_int(Compare::Lt, b.xor(remainder, divisor), 0);
@@ -220,14 +221,14 @@ impl<'a> Emitter<'a> {
             |b, state| {
                 let is_odd = b.resize(state[2], 1, false);
                 let product = b.select(is_odd, b.mul(state[0], state[1]), state[0]);
-                vec![product, b.mul(state[1], state[1]), b.apply_int("arith.shrui", state[2], 1)]
+                vec![product, b.mul(state[1], state[1]), b.apply_int(ArithShRUI, state[2], 1)]
             },
         )[0]
     }
 
     /// A power of an integer. A negative exponent gives the true power rounded towards zero.
     pub fn signed_power(self, base: Value<'a>, exponent: Value<'a>) -> Value<'a> {
-        let (b, power) = (self.b, self.unsigned_power(base, self.b.apply("math.absi", &[exponent])));
+        let (b, power) = (self.b, self.unsigned_power(base, self.b.apply(MathAbsI, &[exponent])));
         let is_unit = b.compare_int(Compare::Eq, self.unary(Unary::Abs, base), 1);
         b.select(b.or(is_unit, b.compare_int(Compare::Ge, exponent, 0)), power, self.int(0))
     }
@@ -240,8 +241,8 @@ impl<'a> Emitter<'a> {
             Scalar::F64 => 53,
             _ => return self.b.resize(bits, self.dtype.bits(), false),
         };
-        let (b, top) = (self.b, self.b.apply_int("arith.shrui", bits, 64 - digits));
-        let whole = b.convert("arith.sitofp", b.resize(top, self.dtype.bits().max(32), false), self.ty());
+        let (b, top) = (self.b, self.b.apply_int(ArithShRUI, bits, 64 - digits));
+        let whole = b.convert(ArithSIToFP, b.resize(top, self.dtype.bits().max(32), false), self.ty());
         b.mul(whole, b.float(self.ty(), 0.5f64.powi(digits as i32)))
     }
 }

@@ -18,7 +18,7 @@ pub const LOG_WORDS: usize = 1 << 21;
 pub const WORDS: usize = LOG + LOG_WORDS + MAX_VALUES;
 
 /// The text of a print that says that others were lost.
-pub const FULL: &str = r#"["[the kernel printed more than the device can hold; the rest is lost]\n"]"#;
+pub const FULL: &str = "[the kernel printed more than the device can hold; the rest is lost]\n";
 
 /// A print or a check, with the text that the CPU would pass to [`PRINT`](crate::control::PRINT) or its like.
 #[derive(Clone, Debug, Serialize, Deserialize)]

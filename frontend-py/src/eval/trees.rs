@@ -1,0 +1,95 @@
+//! Declares the fields that a kernel uses, and one `qd.tree` for each allocation that holds any of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use qd_abi::layout::Node;
+use qd_abi::sparse::{Kind, Pool};
+use qd_dialect::{Attr, Block, Builder, Location, Type, qd};
+
+use super::Evaluator;
+use crate::binding::plan::Tree;
+use crate::storage::{Array, FieldLayout};
+
+pub struct UsedTree<'a> {
+    root: Arc<Node>,
+    /// The symbol of each field that is declared, by its number in the tree.
+    symbols: BTreeMap<usize, Attr<'a>>,
+    first_use: Location<'a>,
+}
+
+impl<'a> Evaluator<'a> {
+    /// The position of a field's allocation among the trees of the plan, which gets it on first use.
+    pub fn tree_of(&self, array: &Array, layout: &FieldLayout) -> usize {
+        let inputs = &mut *self.inputs.borrow_mut();
+        inputs.plan.trees.iter().position(|tree| Arc::ptr_eq(&tree.storage, &array.storage)).unwrap_or_else(|| {
+            let (slot, root) = (inputs.reserve(1), Arc::clone(&layout.tree));
+            inputs.plan.trees.push(Tree { slot, storage: Arc::clone(&array.storage), written: false });
+            inputs.used_trees.push(UsedTree { root, symbols: BTreeMap::new(), first_use: self.b().location() });
+            inputs.plan.trees.len() - 1
+        })
+    }
+
+    /// The symbol of a field. Its components share it, so that passes see that they are the same memory.
+    pub fn declare_field(
+        &self,
+        object: &Bound<'a, PyAny>,
+        array: &Array,
+        layout: &FieldLayout,
+        ty: Type<'a>,
+        tree: usize,
+    ) -> PyResult<Attr<'a>> {
+        if let Some(&symbol) = self.inputs.borrow().used_trees[tree].symbols.get(&layout.number) {
+            return Ok(symbol);
+        }
+        let name = self.unique_symbol(&self.field_name(object)?);
+        qd::FieldOp::create(self.outside(), &name, ty, &array.origin);
+        let symbol = self.context.symbol(&name);
+        self.inputs.borrow_mut().used_trees[tree].symbols.insert(layout.number, symbol);
+        Ok(symbol)
+    }
+
+    /// Called once every field is known.
+    pub fn declare_trees(&self) {
+        let inputs = self.inputs.borrow();
+        for (tree, used) in inputs.plan.trees.iter().zip(&inputs.used_trees) {
+            let b = self.outside().located(used.first_use);
+            let op = qd::TreeOp::create(b, tree.slot as i64, tree.storage.bytes as i64);
+            used.declare_children(b.append_to(op.body()), &used.root, false);
+        }
+    }
+}
+
+impl<'a> UsedTree<'a> {
+    fn symbol_of(&self, leaf: &Node) -> Option<&'a str> {
+        self.symbols.get(&leaf.place?.0)?.as_str()
+    }
+
+    /// Declares the children that lead to a field in use and, with `keeps_pools`, those that lead to a pool.
+    fn declare_children(&self, b: Builder<'a>, node: &Node, keeps_pools: bool) {
+        // A field that takes no room names its node. Deactivating a cell of that has to empty the pools below.
+        let names_node = |child: &Node| child.cell == 0 && self.symbol_of(child).is_some();
+        let keeps_pools = keeps_pools || node.children.iter().any(names_node);
+        let is_needed = |inner: &Node| self.symbol_of(inner).is_some() || (keeps_pools && inner.has_pool());
+        for child in node.children.iter().filter(|child| child.any(&is_needed)) {
+            match self.symbol_of(child).zip(child.place) {
+                Some((symbol, (_, component))) => _ = qd::PlaceOp::create(b, symbol, component as i64, child.offset),
+                None => self.declare_children(b.append_to(declare_node(b, child)), child, keeps_pools),
+            }
+        }
+    }
+}
+
+/// Returns the block for its children.
+fn declare_node<'a>(b: Builder<'a>, node: &Node) -> Block<'a> {
+    let (axes, sizes): (Vec<_>, Vec<_>) = node.grid.iter().map(|&(axis, size)| (axis as i64, size)).unzip();
+    let (Pool { offset, capacity, rank }, cell) = (node.pool, node.cell);
+    let (pool, offset) = ([offset, capacity, rank], node.offset);
+    match node.kind {
+        Kind::Dense => qd::DenseOp::create(b, &axes, &sizes, offset, cell).body(),
+        Kind::Bitmasked => qd::BitmaskedOp::create(b, &axes, &sizes, offset, cell).body(),
+        Kind::Pointer => qd::PointerOp::create(b, &axes, &sizes, offset, cell, &pool).body(),
+        Kind::Dynamic { chunk } => qd::DynamicOp::create(b, &axes, &sizes, offset, cell, chunk, &pool).body(),
+    }
+}
