@@ -3,8 +3,7 @@
 use std::process::Command;
 
 use qd_abi::arguments;
-use qd_dialect::Module;
-use qd_passes::{Options, compile, host};
+use qd_passes::{FRONTEND, Options, compile, host, parse};
 use qd_runtime::{Allocation, Arguments, Backend, Caller, Device, DeviceId, Error, Message, Program, Queue, Stop};
 
 /// Runs the calling test again in a child process, whose loader finds the stand-ins in place of the vendors' drivers.
@@ -110,7 +109,7 @@ fn load_ramp(device: &Device) -> Program {
     );
     let gpu = device.gpu().cloned();
     let options = Options { cpu: host(1, 32), gpu, optimise: true, vectorise: true, threads: 1, verify: true };
-    device.load(&compile(Module::parse(&text).unwrap(), &options, &mut |_, _| {}).unwrap()).unwrap()
+    device.load(&compile(parse(&text).unwrap(), FRONTEND, &options, &mut |_, _| {}).unwrap()).unwrap()
 }
 
 fn launch_ramp(queue: &Queue, ramp: &Program, array: &Allocation) -> Result<(), Error> {

@@ -276,3 +276,41 @@ def test_an_interrupt_is_not_lost_at_any_read_of_a_warm_start(restart):
         reads_left[0] = read
         with pytest.raises(KeyboardInterrupt):
             run(State(3))
+
+
+def test_a_bounds_error_has_the_name_that_the_field_has_now(restart):
+    @qd.kernel
+    def read(x: qd.template(), i: qd.i32) -> qd.f32:
+        return x[i]
+
+    for name, expected in [("a", COMPILED), ("b", COMPILED), ("a", SKIPPED), ("", COMPILED), ("b", SKIPPED)]:
+        restart(check_out_of_bound=True)
+        with pytest.raises(qd.QuadrantsAssertionError, match=f"for {name or 'x'}, which"):
+            read(qd.field(qd.f32, 4, name=name), 4)
+        assert route(read) == expected
+
+
+def test_names_that_cannot_reach_the_code_cost_no_compilation(restart, run_cell):
+    source = """
+{field} = qd.field(qd.i32, 4, name=given)
+@qd.kernel
+def fill():
+    for {index} in {field}:
+        {variable} = {index} + 1
+        {field}[{index}] = {variable}
+"""
+    names, others = {"field": "x", "index": "i", "variable": "v"}, {"field": "y", "index": "j", "variable": "w"}
+    for spelling, expected in [(names, COMPILED), (others, SAME_IR)]:
+        restart()
+        scope = run_cell(source.format(**spelling).replace("given", repr(spelling["variable"])))
+        scope["fill"]()
+        assert (scope[spelling["field"]][3], route(scope["fill"])) == (4, expected)
+
+    @qd.kernel
+    def touch(x: qd.template()):
+        x[0] = 1
+
+    for name, expected in [("a", COMPILED), ("b", SKIPPED)]:
+        restart()
+        touch(qd.field(qd.i32, 4, name=name))
+        assert route(touch) == expected

@@ -158,3 +158,22 @@ def test_a_fill_reaches_every_scalar_and_no_other(dtype, count):
             field.fill(value)
             assert field.to_numpy().tobytes() == wanted.tobytes() * field.to_numpy().size
         assert not any(field.to_numpy().any() for field in (before, after, between))
+
+
+def test_the_fields_of_an_allocation_share_one_tree_in_ir():
+    rows, cells, unused = qd.field(qd.i32), qd.field(qd.i32), qd.field(qd.i32)
+    outer = qd.root.dense(qd.j, 3)
+    outer.place(rows, unused)
+    # The axis of the outer node is the first of `rows`, and the second of `cells`.
+    outer.dense(qd.i, 2).place(cells)
+
+    @qd.kernel
+    def spread():
+        for i, j in cells:
+            cells[i, j] = rows[j] + i
+
+    rows.from_numpy(np.array([10, 20, 30], np.int32))
+    spread()
+    assert cells.to_numpy().tolist() == [[10, 20, 30], [11, 21, 31]]
+    ir = spread.inspect().ir()
+    assert [ir.count(op) for op in ("qd.tree", "qd.dense", "qd.place")] == [1, 2, 2]

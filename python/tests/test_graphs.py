@@ -1,6 +1,7 @@
 """Loops of tasks, sections, streams and events."""
 
 import dataclasses
+import re
 import signal
 import threading
 
@@ -9,6 +10,7 @@ import pytest
 from backends import compare
 
 import quadrants as qd
+from quadrants.graph import do_while as repeat
 
 Flag = qd.types.NDArray[qd.i32, 0]
 Array = qd.types.NDArray
@@ -320,3 +322,50 @@ def test_streams_and_events_keep_the_order_that_they_ask_for():
             add.grad(a, b, qd_stream=first)
     with pytest.raises(TypeError, match="create_stream"):
         add(a, b, qd_stream=1)
+
+
+def test_do_while_is_known_under_any_name(backend):
+    def do_while(flag):
+        return False
+
+    @qd.kernel(graph=True)
+    def count(x: Array, left: Flag):
+        while do_while(left):
+            x[0] = -100
+        while repeat(left):
+            for i in x:
+                x[i] += 1
+            left[()] -= 1
+
+    x = qd.ndarray(qd.i32, 4)
+    count(x, flag(5))
+    assert x.to_numpy().tolist() == [5] * 4
+
+
+def test_the_schedule_is_in_the_ir():
+    inspection = nested.inspect(np.zeros(4, np.int32), flag(1), flag(1), 1)
+    for stage in ("frontend", "layouts"):
+        outline = re.findall(r"qd\.repeat|qd\.concurrent|\}, \{|qd\.parallel", inspection.ir(stage))
+        assert " ".join(outline).replace("qd.", "") == (
+            "parallel repeat repeat concurrent parallel }, { parallel parallel parallel"
+        )
+
+
+def test_a_section_whose_value_is_used_outside_it_comes_first():
+    kept = []
+
+    @qd.kernel
+    def streams(x: Array):
+        with qd.stream_parallel():
+            kept.append(x[0] + 1)
+        with qd.stream_parallel():
+            for i in range(1, 3):
+                x[i] = kept[-1]
+        with qd.stream_parallel():
+            for i in range(3, 5):
+                x[i] = 9
+
+    x = np.full(5, 4, np.int32)
+    streams(x)
+    assert x.tolist() == [4, 5, 5, 9, 9]
+    assert streams.inspect(x).ir().count("}, {") == 1

@@ -1,5 +1,8 @@
 """`print` and `assert` in kernels."""
 
+import contextlib
+import io
+
 import pytest
 
 import quadrants as qd
@@ -66,3 +69,17 @@ def test_assert_needs_debug_mode() -> None:
     assert checked(99) == 99
     with pytest.raises(qd.QuadrantsAssertionError, match="120% is too much"):
         checked(120)
+
+
+@pytest.mark.parametrize("text", ["{f32} {{ }", "{U+41}", '["a"]', "[]", "a\0b", "größe", "\udc80"])
+def test_text_that_looks_like_markup_is_printed_as_it_is(text):
+    @qd.kernel
+    def show(x: qd.i32):
+        print(text, end="")
+        print(f"{x:{'}'}>3}", end="")
+
+    inspection = show.inspect(7)
+    for launch in (lambda: show(7), inspection.compile(inspection.ir())):
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            launch()
+        assert output.getvalue() == text + "}}7"

@@ -65,7 +65,8 @@ impl<'py> Request<'_, 'py> {
         let Self { session, kernel, arguments, derivation } = *self;
         crate::stack::require_room()?;
         let mut module = Module::empty();
-        let evaluation = lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace, reader))?;
+        let evaluation =
+            lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace, reader))?;
         if let Some(derivation) = derivation {
             module = lowering::derive(kernel, module, derivation, options)?;
         }
@@ -146,7 +147,8 @@ impl<'py> Request<'_, 'py> {
 
     /// Also returns the key of the code, if there is a cache.
     fn through_front_end(&self, trace: &Bound<'py, PyAny>, start: Instant) -> PyResult<(Built<'py>, Option<Digest>)> {
-        let (module, Evaluation { plan, fixed_objects }) = self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
+        let (module, Evaluation { plan, fixed_objects }) =
+            self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
         let tape_slot = qd_passes::tape_slot(module.top());
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
         let (executable, code) = lowering::lower(self.kernel.py(), self.session, module, &mut times)?;

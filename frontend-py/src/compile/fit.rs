@@ -53,9 +53,11 @@ fn check_param(param: qd::ParamOp, own: Op) -> Fit {
     match param_in(own, slot) {
         None => Err(format!("@{name} is in slot {slot}, where no parameter starts")),
         Some(passed) if describe(passed) == declared => Ok(()),
-        Some(passed) => {
-            Err(format!("@{name} is {declared}, but slot {slot} has {}, which is {}", passed.sym_name(), describe(passed)))
-        }
+        Some(passed) => Err(format!(
+            "@{name} is {declared}, but slot {slot} has {}, which is {}",
+            passed.sym_name(),
+            describe(passed)
+        )),
     }
 }
 
@@ -84,7 +86,9 @@ fn check_slot(read: qd::SlotOp, own: Op, plan: &Plan) -> Fit {
             let fits = if is_buffer { is_stored_as(ty, param.ty()) } else { ty.is_int() && ty.bytes() == SLOT_BYTES };
             (fits, format!("the address of {}, which is {}", param.sym_name(), param.ty()))
         }
-        Some(param) => (!is_buffer && is_stored_as(ty, param.ty()), format!("{}, which is {}", param.sym_name(), param.ty())),
+        Some(param) => {
+            (!is_buffer && is_stored_as(ty, param.ty()), format!("{}, which is {}", param.sym_name(), param.ty()))
+        }
         None if holds_untyped_memory(slot, own, plan) => (is_buffer || ty.is_int(), "an address".into()),
         None => (!is_buffer && ty.is_int(), "an integer".into()),
     };
@@ -126,7 +130,8 @@ pub fn note_effects(module: Op, plan: &mut Plan) {
     for op in module.descendants() {
         match op.typed() {
             TypedOp::QdGet(get) if may_write(get.result()) => {
-                written.extend(params.iter().filter(|param| param.sym_name() == get.symbol()).map(|param| param.slot()));
+                written
+                    .extend(params.iter().filter(|param| param.sym_name() == get.symbol()).map(|param| param.slot()));
             }
             TypedOp::QdSlot(read) if read.slot() == arguments::SEED as i64 => plan.draws_random = true,
             TypedOp::QdSlot(read) if may_write(read.result()) => _ = written.insert(read.slot()),

@@ -39,7 +39,12 @@ pub fn in_background<T: Send + 'static>(
 }
 
 /// Turns the module of a kernel into that of one derived from it.
-pub fn derive(kernel: &Bound<PyAny>, mut module: Module, derivation: Derivation, options: &Options) -> PyResult<Module> {
+pub fn derive(
+    kernel: &Bound<PyAny>,
+    mut module: Module,
+    derivation: Derivation,
+    options: &Options,
+) -> PyResult<Module> {
     let (py, options) = (kernel.py(), options.clone());
     let derive = move || Ok(qd_passes::derive(&mut module, derivation, &options).map(|()| module));
     match in_background(py, derive)? {
@@ -58,8 +63,9 @@ pub fn lower(
     let (options, caching) = (session.compiler.clone(), session.caching.clone());
     let lower = move || {
         let mut times = Times::new();
-        let mut compile =
-            |module| qd_passes::compile(module, FRONTEND, &options, &mut |stage, seconds| times.push((stage.into(), seconds)));
+        let mut compile = |module| {
+            qd_passes::compile(module, FRONTEND, &options, &mut |stage, seconds| times.push((stage.into(), seconds)))
+        };
         let code = match &caching {
             Some(caching) => through_cache(caching, module, compile).map(|(code, key)| (code, Some(key)))?,
             None => (compile(module)?, None),

@@ -123,7 +123,13 @@ impl<'a> Evaluator<'a> {
         Ok(Some(info.into()))
     }
 
-    fn use_field(&self, object: &Bound<'a, PyAny>, array: &Array, layout: &FieldLayout, component: Option<usize>) -> PyResult<Rc<ArrayInfo<'a>>> {
+    fn use_field(
+        &self,
+        object: &Bound<'a, PyAny>,
+        array: &Array,
+        layout: &FieldLayout,
+        component: Option<usize>,
+    ) -> PyResult<Rc<ArrayInfo<'a>>> {
         array.storage.address_in(self.session)?;
         let tree = self.tree_of(array, layout);
         let ty = self.ty(array.dtype).memory(MemoryKind::Field, &[&array.shape[..], &layout.element].concat());

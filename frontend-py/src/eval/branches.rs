@@ -162,7 +162,7 @@ impl<'a> Evaluator<'a> {
         let merged = self.merge(blocks, sides, &mut yields)?;
         for (side, block) in blocks.into_iter().enumerate() {
             let values: Vec<_> = yields.iter().map(|pair| pair[side]).collect();
- scf::YieldOp::create(self.b().append_to(block), &values);
+            scf::YieldOp::create(self.b().append_to(block), &values);
         }
         let mut results =
             op.extend(&[], &yields.iter().map(|pair| pair[0].ty()).collect::<Vec<_>>()).results().into_iter();

@@ -40,8 +40,12 @@ impl<'a> Evaluator<'a> {
         match expression {
             Expr::Constant(object) => Ok(Val::Static(object.bind(self.py).clone())),
             Expr::Name(name) => self.spelled(expression, self.look_up(*name)?),
-            Expr::Attribute(whole, name) => self.spelled(expression, self.attribute(self.eval(whole)?, name.bind(self.py))?),
-            Expr::Subscript(whole, key) => self.spelled(expression, self.subscript(self.eval(whole)?, self.eval_keys(key)?)?),
+            Expr::Attribute(whole, name) => {
+                self.spelled(expression, self.attribute(self.eval(whole)?, name.bind(self.py))?)
+            }
+            Expr::Subscript(whole, key) => {
+                self.spelled(expression, self.subscript(self.eval(whole)?, self.eval_keys(key)?)?)
+            }
             Expr::Slice(bounds) => self.slice(bounds),
             Expr::Call { callee, arguments, keywords } => Ok(self.eval_call(callee, arguments, keywords)?.0),
             Expr::Unary(op, operand) => self.unary(*op, self.eval(operand)?),

@@ -150,7 +150,9 @@ impl<'a> Evaluator<'a> {
 
     fn volatile_load(&self, target: &Val<'a>) -> PyResult<Val<'a>> {
         match target {
-            Val::Place(place) if place.array().is_some() => Ok(Val::Tensor(self.read_with(place, Builder::volatile_load))),
+            Val::Place(place) if place.array().is_some() => {
+                Ok(Val::Tensor(self.read_with(place, Builder::volatile_load)))
+            }
             Val::Place(_) => {
                 raise!(
                     QuadrantsTypeError,

@@ -207,7 +207,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A `qd.while`. With `once`, the body ends in a `break`.
-    pub fn conditional_loop(&self, test: impl FnOnce() -> PyResult<Value<'a>>, body: &[Statement], once: bool) -> PyResult<()> {
+    pub fn conditional_loop(
+        &self,
+        test: impl FnOnce() -> PyResult<Value<'a>>,
+        body: &[Statement],
+        once: bool,
+    ) -> PyResult<()> {
         let (op, frame) = (qd::WhileOp::create(self.b()), self.frame());
         frame.scoped(Some(Construct::Loop(1)), || {
             self.inside(op.condition(), || test().map(|condition| _ = qd::YieldOp::create(self.b(), &[condition])))?;

@@ -76,7 +76,11 @@ impl<'a> Evaluator<'a> {
     ) -> PyResult<()> {
         self.inside(block, || {
             self.frame().scoped(Some(construct), || prepare().and_then(|()| self.execute(body)))?;
-            if construct.is_branch() { scf::YieldOp::create(self.b(), &[]); } else { qd::YieldOp::create(self.b(), &[]); }
+            if construct.is_branch() {
+                scf::YieldOp::create(self.b(), &[]);
+            } else {
+                qd::YieldOp::create(self.b(), &[]);
+            }
             Ok(())
         })
     }

@@ -47,7 +47,8 @@ impl<'a> Evaluator<'a> {
             let text =
                 || message.filter(|_| self.options.debug).map_or_else(|| self.constant(source), |text| self.eval(text));
             let (message, values) = self.message(self.frame().scoped(Some(Construct::Branch), text)?)?;
-            qd::AssertOp::create(self.b(), self.b().bool(false), &with_title(ASSERTION, &message), &values).set_debug(true);
+            qd::AssertOp::create(self.b(), self.b().bool(false), &with_title(ASSERTION, &message), &values)
+                .set_debug(true);
             Ok(())
         })?;
         failure.blocks().for_each(|block| _ = scf::YieldOp::create(self.b().append_to(block), &[]));

@@ -154,7 +154,8 @@ impl Kernel {
         let mut named = Named::new();
         let keys = self.keys(arguments, &mut named)?;
         let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
-        let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } = self.edited.as_ref().map_or_else(|| request.build(), |ir| request.build_from(ir))?;
+        let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } =
+            self.edited.as_ref().map_or_else(|| request.build(), |ir| request.build_from(ir))?;
         let program = lowering::load(py, session, executable, &mut times)?;
         *lock(&self.times) = times;
         plan.find_frozen(py)?;

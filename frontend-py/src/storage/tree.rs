@@ -110,7 +110,13 @@ fn extent(placement: &Placement, axis: usize) -> i64 {
 }
 
 /// `branch` is the part of the tree that leads to the field.
-fn field(storage: Arc<Storage>, dtype: Scalar, layout: FieldLayout, mut branch: Node, mut origin: Vec<i64>) -> PyResult<Array> {
+fn field(
+    storage: Arc<Storage>,
+    dtype: Scalar,
+    layout: FieldLayout,
+    mut branch: Node,
+    mut origin: Vec<i64>,
+) -> PyResult<Array> {
     let rank = renumber_axes(&mut branch);
     let placed = placements_by_component(&branch);
     let shape_of = |placement: &Placement| (0..rank).map(|axis| extent(placement, axis)).collect::<Vec<_>>();

@@ -17,4 +17,4 @@ def search(table: qd.types.ndarray()):
                 table[row] = k
 
 
-print(search.inspect(qd.ndarray(qd.i32, 4)).ir())
+print(search.inspect(qd.ndarray(qd.i32, 4)).ir(locations=True))

@@ -22,4 +22,4 @@ def run(whole: qd.i32, real: qd.f32) -> qd.f32:
     return double(real) * count
 
 
-print(run.inspect(1, 2.0).ir())
+print(run.inspect(1, 2.0).ir(locations=True))

@@ -13,4 +13,4 @@ def mean(values: qd.types.ndarray(), start: qd.f32) -> qd.f32:
     return total / values.shape[0]
 
 
-print(mean.inspect(qd.ndarray(qd.f32, 4), 0.0).ir())
+print(mean.inspect(qd.ndarray(qd.f32, 4), 0.0).ir(locations=True))

@@ -31,7 +31,8 @@ pub struct Report {
 impl Report {
     /// The number of frames, the three parts of each, and the message. Zeros separate them, as no name or path has one.
     pub fn encode(&self) -> String {
-        let frames: Vec<_> = self.frames.iter().map(|(function, file, line)| format!("{function}\0{file}\0{line}\0")).collect();
+        let frames: Vec<_> =
+            self.frames.iter().map(|(function, file, line)| format!("{function}\0{file}\0{line}\0")).collect();
         format!("{}\0{}{}", frames.len(), frames.concat(), self.message)
     }
 }

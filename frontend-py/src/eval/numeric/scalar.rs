@@ -45,15 +45,9 @@ impl<'a> Emitter<'a> {
         match (from.is_float(), to.is_float()) {
             _ if to == Scalar::U1 => b.compare_int(Compare::Ne, value, 0),
             (false, false) => b.resize(value, to.bits(), from.is_signed()),
-            (false, true) => {
-                b.convert(if from.is_signed() { ArithSIToFP } else { ArithUIToFP }, value, self.ty())
-            }
-            (true, true) => {
-                b.convert(if from.bits() < to.bits() { ArithExtF } else { ArithTruncF }, value, self.ty())
-            }
-            (true, false) if from == Scalar::F16 => {
-                self.saturate(b.convert(ArithExtF, value, b.context().float(32)))
-            }
+            (false, true) => b.convert(if from.is_signed() { ArithSIToFP } else { ArithUIToFP }, value, self.ty()),
+            (true, true) => b.convert(if from.bits() < to.bits() { ArithExtF } else { ArithTruncF }, value, self.ty()),
+            (true, false) if from == Scalar::F16 => self.saturate(b.convert(ArithExtF, value, b.context().float(32))),
             (true, false) => self.saturate(value),
         }
     }
@@ -178,9 +172,8 @@ impl<'a> Emitter<'a> {
                 if wants_quotient { (ArithShRSI, divisor.ilog2().into()) } else { (ArithAndI, divisor - 1) };
             return b.apply_int(kind, left, operand);
         }
-        let is_odd_case = || {
-            b.compare_unsigned(Compare::Le, b.apply_int(ArithAddI, right, signed.into()), self.int(signed.into()))
-        };
+        let is_odd_case =
+            || b.compare_unsigned(Compare::Le, b.apply_int(ArithAddI, right, signed.into()), self.int(signed.into()));
         let odd_case = constant.is_none().then(is_odd_case);
         let divisor = odd_case.map_or(right, |odd| b.select(odd, self.int(1), right));
         let mut quotient = b.apply(if signed { ArithDivSI } else { ArithDivUI }, &[left, divisor]);
