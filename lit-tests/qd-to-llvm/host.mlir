@@ -11,7 +11,7 @@
 // CHECK-NEXT: cf.br ^[[EXIT:.*]]
 // CHECK: ^[[EXIT]]:
 // CHECK: return
-// CHECK: llvm.mlir.global private constant {{.*}}bad{{.*}}outer\22,\22a.py\22,9]{{.*}}inner\22,\22a.py\22,2]
+// CHECK: llvm.mlir.global private constant {{.*}}"2\00outer\00a.py\009\00inner\00a.py\002\00bad"
 func.func @check(%c: i1, %v: f32) -> f32 {
   qd.assert %c, "bad" (%v : f32) loc(callsite("inner"("a.py":2:0) at "outer"("a.py":9:0)))
   return %v : f32

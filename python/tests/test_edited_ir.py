@@ -170,7 +170,12 @@ def test_ir_of_another_stage_is_refused(values):
 @pytest.mark.parametrize(
     ("dtype", "shape", "stage", "reason"),
     [
-        (np.int64, 4, "frontend", r"@source is !qd.ndarray<\?xi64>, but slot 3 has source, which is !qd.ndarray<\?xi32>"),
+        (
+            np.int64,
+            4,
+            "frontend",
+            r"@source is !qd.ndarray<\?xi64>, but slot 3 has source, which is !qd.ndarray<\?xi32>",
+        ),
         (np.float32, 4, "layouts", r"reads slot \d as !qd.buffer<\?xf32>, but that has the address of"),
     ],
 )

@@ -25,7 +25,14 @@ def test_a_field_has_its_given_name_or_else_that_in_the_source():
 
     fields = symbols(gather.inspect(qd.field(qd.f32, 4)).ir(), "field")
     assert len(set(fields)) == len(fields)
-    assert [name.split("$")[0] for name in fields] == ["vel", "plain", "vel", "particles.mass", "listed[0].grad", "passed"]
+    assert [name.split("$")[0] for name in fields] == [
+        "vel",
+        "plain",
+        "vel",
+        "particles.mass",
+        "listed[0].grad",
+        "passed",
+    ]
 
 
 def test_shadows_are_named_after_their_fields():

@@ -7,7 +7,8 @@
 //! They look with an atomic, which no cache of a GPU answers. And no thread ends inside that loop: the lanes of a subgroup
 //! would no longer run in step, and one that waits could hold up one that has an entry to fill in.
 
-use qd_abi::control::{NO_THREAD, check_message};
+use qd_abi::control::NO_THREAD;
+use qd_abi::message::check_message;
 use qd_abi::layout::Node;
 use qd_abi::sparse::{List, WORD};
 use qd_dialect::OpKind::ArithSubI;

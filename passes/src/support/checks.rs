@@ -1,7 +1,8 @@
 //! Building `qd.assert` ops, and what the runtime is told when one fails.
 
 use qd_abi::blocks::Site;
-use qd_abi::control::{Report, check_message};
+use qd_abi::control::Report;
+use qd_abi::message::check_message;
 use qd_dialect::{Builder, Compare, Location, Value, qd};
 
 /// The first index of an axis, and the one past its last.

@@ -195,7 +195,9 @@ def render(message: str, words: Iterable[int]) -> str:
 def named_values(message: str, words: Sequence[int]) -> Iterator[tuple[str, Any]]:
     """The name and the value of each hole in a message that has a name."""
     holes = [found for found in _MARKUP.finditer(message) if found["dtype"]]
-    return ((hole["name"], decode(hole["dtype"], word)) for hole, word in zip(holes, words, strict=False) if hole["name"])
+    return (
+        (hole["name"], decode(hole["dtype"], word)) for hole, word in zip(holes, words, strict=False) if hole["name"]
+    )
 
 
 def write_message(message: str, words: Sequence[int]) -> None:

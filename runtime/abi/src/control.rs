@@ -2,8 +2,6 @@
 
 use std::sync::atomic::AtomicU32;
 
-pub use crate::message::check_message;
-
 /// The start of the record that a launch shares with its tasks.
 #[derive(Default)]
 #[repr(C)]

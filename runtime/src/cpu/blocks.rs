@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use qd_abi::blocks::{Blocks, Event};
-use qd_abi::control::{Report, check_message};
+use qd_abi::control::Report;
+use qd_abi::message::check_message;
 
 use super::control::Record;
 use super::coroutines::{Request, Threads};
