@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use qd_abi::blocks::{Blocks, Event};
-use qd_abi::control::{Report, check_message};
+use qd_abi::control::Report;
+use qd_abi::message::check_message;
 
 use super::control::Record;
 use super::coroutines::{Request, Threads};
@@ -120,6 +121,6 @@ impl Block<'_> {
 
     fn failure(&self, title: &str, detail: &str, thread: usize, site: usize) -> Stop {
         let report = Report { message: check_message(title, detail, []), frames: self.layout.sites[site].clone() };
-        Stop::Failed(Message { text: report.to_json(), values: vec![self.threads.state().first + thread as u64] })
+        Stop::Failed(Message { text: report.encode(), values: vec![self.threads.state().first + thread as u64] })
     }
 }
