@@ -71,12 +71,12 @@ def test_fields_and_methods():
         @qd.kernel
         def add(self):
             for i in self.counts:
-                self.counts[i] += 7
+                self.counts[i] += 777
 
     counter = Counter()
     inspection = counter.add.inspect()
     for stage in starting_points(inspection):
-        inspection.compile(edited(inspection.ir(stage), "constant 7 ", "constant 100 "), after=stage)()
+        inspection.compile(edited(inspection.ir(stage), "777", "100"), after=stage)()
     assert counter.counts.to_numpy().tolist() == [500] * 4
     with pytest.raises(qd.QuadrantsTypeError, match="the tree in slot 3 has 32 bytes, and that of the launch has 16"):
         inspection.compile(edited(inspection.ir(), "bytes 16", "bytes 32"))
@@ -112,8 +112,9 @@ def test_ir_may_write_an_array_that_the_kernel_only_reads(values):
     assert (values == 7).all()
 
     values.flags.writeable = False
-    inspection.compile(inspection.ir())()
-    with pytest.raises(qd.QuadrantsRuntimeError, match="read-only"):
+    for stage in starting_points(inspection):
+        inspection.compile(inspection.ir(stage), after=stage)()
+    with pytest.raises(ValueError, match="writes to source, which is read-only"):
         inspection.compile(backwards)
 
 

@@ -37,7 +37,7 @@ impl EditedIr {
         if fit::is_split(module.top()) && precedes_tasks(&after, options) {
             raise!(
                 QuadrantsCompilationError,
-                "The IR is split into tasks, so it is from a later stage than {after:?}; name that one with `after=`"
+                "The IR is split into tasks, so it is from a later stage than '{after}'; name that one with `after=`"
             );
         }
         fit::note_effects(module.top(), plan);
@@ -54,7 +54,7 @@ impl EditedIr {
                 times.extend(stages);
                 Ok(executable)
             }
-            Err(error) => raise!(QuadrantsCompilationError, "Cannot compile this IR after {:?}: {error:#}", self.after),
+            Err(error) => raise!(QuadrantsCompilationError, "Cannot compile this IR after '{}': {error:#}", self.after),
         }
     }
 }

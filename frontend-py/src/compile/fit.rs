@@ -5,7 +5,7 @@
 
 use qd_abi::arguments;
 use qd_dialect::OpKind::*;
-use qd_dialect::{Op, Type, TypedOp, Value, keys, qd};
+use qd_dialect::{Attr, Op, Type, TypedOp, Value, keys, qd};
 use rustc_hash::FxHashSet;
 
 use crate::binding::plan::{Plan, Role};
@@ -135,10 +135,9 @@ pub fn note_effects(module: Op, plan: &mut Plan) {
             }
             TypedOp::QdSlot(read) if read.slot() == arguments::SEED as i64 => plan.draws_random = true,
             TypedOp::QdSlot(read) if may_write(read.result()) => _ = written.insert(read.slot()),
-            // Its function gets bare words, so any of them may be an address that it writes through.
             TypedOp::QdLaunch(launch) => {
                 plan.draws_random |= launch.slots().contains(&(arguments::SEED as i64));
-                written.extend(launch.slots());
+                written.extend(slots_written_by(launch));
             }
             TypedOp::QdRandom(_) => plan.draws_random = true,
             _ => {}
@@ -153,10 +152,19 @@ pub fn note_effects(module: Op, plan: &mut Plan) {
     plan.trees.iter_mut().for_each(|tree| tree.written = true);
 }
 
+/// A GPU's function gets its slots as arguments. If it gets a table of them instead, it may write through any.
+fn slots_written_by(launch: qd::LaunchOp) -> Vec<i64> {
+    let is_launched = |op: &Op| op.attr("sym_name").and_then(Attr::as_str) == Some(launch.function());
+    let function = launch.module().find_foreign("gpu.func").into_iter().find(is_launched).filter(|_| !launch.indirect());
+    let arguments = function.map_or_else(Vec::new, |function| function.body(0).arguments());
+    let is_written = |position: usize| arguments.get(position).is_none_or(|&argument| may_write(argument));
+    launch.slots().into_iter().enumerate().filter(|&(position, _)| is_written(position)).map(|(_, slot)| slot).collect()
+}
+
 fn may_write(memory: Value) -> bool {
     memory.uses().into_iter().any(|(user, _)| match user.kind() {
         QdLoad | QdVolatileLoad | QdMaskedLoad | QdExtent | QdStopGrad => false,
-        QdView => may_write(user.result(0)),
+        QdView | QdAtAddress => may_write(user.result(0)),
         _ => true,
     })
 }
