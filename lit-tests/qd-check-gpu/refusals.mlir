@@ -31,3 +31,23 @@ module attributes {qd.gpu = "vulkan"} {
     %x = qd.slot 3 : f64
   }
 }
+
+// -----
+
+module attributes {qd.target = #qd.gpu<isa = spirv>} {
+  qd.kernel @byte {
+    // expected-error @below {{this device has no 8-bit integers}}
+    %x = qd.slot 3 : i8
+  }
+}
+
+// -----
+
+func.func private @leaf() {
+  return
+}
+
+qd.kernel @not_inlined {
+  // expected-error @below {{requires that only recursive functions are called}}
+  func.call @leaf() : () -> ()
+}

@@ -1,4 +1,4 @@
-// RUN: qd-opt %s --split-input-file --verify-diagnostics --qd-expand-atomics | FileCheck %s
+// RUN: qd-opt %s --qd-expand-atomics | FileCheck %s
 
 gpu.module @tasks {
   // CHECK-LABEL: @native
@@ -8,6 +8,18 @@ gpu.module @tasks {
     %words = qd.at_address %at : !qd.buffer<?xi64>
     %0 = qd.atomic add %x, %reals[%at : i64] : !qd.buffer<?xf32>
     %1 = qd.atomic umax %at, %words[%at : i64] : !qd.buffer<?xi64>
+    gpu.return
+  }
+
+  // CHECK-LABEL: @variable
+  // CHECK-NEXT:    qd.local
+  // CHECK-NEXT:    qd.load
+  // CHECK-NEXT:    arith.mulf
+  // CHECK-NEXT:    qd.store
+  // CHECK-NEXT:    gpu.return
+  gpu.func @variable(%i: i32, %x: f32) {
+    %table = qd.local : !qd.buffer<8xf32>
+    %0 = qd.atomic mul %x, %table[%i : i32] : !qd.buffer<8xf32>
     gpu.return
   }
 
@@ -36,16 +48,5 @@ gpu.module @tasks {
     qd.store %x, %table[%i : i32] : !qd.buffer<8xf32>
     %0 = qd.atomic min %x, %table[%i : i32] : !qd.buffer<8xf32>
     gpu.return
-  }
-}
-
-// -----
-
-module attributes {qd.gpu = "metal"} {
-  func.func @wide(%at: i64) {
-    %words = qd.at_address %at : !qd.buffer<?xi64>
-    // expected-error @below {{this device has no atomics of 64 bits}}
-    %0 = qd.atomic add %at, %words[%at : i64] : !qd.buffer<?xi64>
-    return
   }
 }

@@ -1,4 +1,5 @@
 // RUN: qd-opt %s --qd-legalise-for-spirv | FileCheck %s
+// RUN: qd-opt %s --qd-legalise-for-spirv=max-unrolled-clear=1 | FileCheck %s --check-prefix=LOOPS
 
 // CHECK-LABEL: @rough
 // CHECK-NEXT:    math.sin
@@ -32,6 +33,9 @@ func.func @integers(%x: i64, %flag: i1) -> (i64, i1) {
 // CHECK-NEXT:    qd.local
 // CHECK:         scf.for
 // CHECK-NEXT:      qd.store
+//
+// LOOPS-LABEL:   @tables
+// LOOPS-COUNT-2:   scf.for
 func.func @tables() {
   %short = qd.local : !qd.buffer<2xf32>
   %long = qd.local : !qd.buffer<99xf32>
@@ -46,4 +50,16 @@ func.func @tables() {
 func.func @exact_quotient(%x: f32, %y: f32) -> f32 {
   %quotient = arith.divf %x, %y : f32
   return %quotient : f32
+}
+
+// CHECK-LABEL: func.func @left_alone
+// CHECK-NEXT:    arith.addi
+// CHECK-NEXT:    arith.addui_extended
+// CHECK-NEXT:    arith.divf
+// CHECK-NEXT:    return
+func.func @left_alone(%position: index, %flag: i1, %lanes: vector<4xf32>) {
+  %0 = arith.addi %position, %position : index
+  %1:2 = arith.addui_extended %flag, %flag : i1, i1
+  %2 = arith.divf %lanes, %lanes : vector<4xf32>
+  return
 }

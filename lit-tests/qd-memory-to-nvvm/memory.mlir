@@ -11,7 +11,7 @@ gpu.module @tasks {
   // CHECK: llvm.store
   gpu.func @spaces(%address: i64, %i: i32, %x: f32) kernel {
     %global = qd.at_address %address : !qd.buffer<?xf32>
-    %shared = qd.shared {qd.offset = 64} : !qd.buffer<8xf32>
+    %shared = qd.shared at 64 : !qd.buffer<8xf32>
     %old = qd.atomic add %x, %global[%i : i32] : !qd.buffer<?xf32>
     qd.fence block
     qd.store %old, %shared[%i : i32] : !qd.buffer<8xf32>

@@ -1,4 +1,4 @@
-// RUN: qd-opt %s --split-input-file --verify-diagnostics --qd-to-spirv | FileCheck %s
+// RUN: qd-opt %s --qd-to-spirv | FileCheck %s
 
 // CHECK:      spirv.module PhysicalStorageBuffer64 GLSL450 requires
 // CHECK-SAME:   Int8
@@ -16,9 +16,10 @@
 // CHECK:              spirv.FAdd {{.*}} {no_contraction}
 // CHECK:              spirv.SLessThan
 // CHECK:        spirv.EntryPoint "GLCompute" @k, @parameters
+// CHECK:        spirv.ExecutionMode @k "LocalSize", 64, 1, 1
 // CHECK:        spirv.ExecutionMode @k "SignedZeroInfNanPreserve", 32
 gpu.module @tasks {
-  gpu.func @k(%at: i64, %n: i64) kernel {
+  gpu.func @k(%at: i64, %n: i64) kernel attributes {known_block_size = array<i32: 64, 1, 1>} {
     %one = arith.constant 1 : i64
     %zero = arith.constant 0.0 : f32
     %bytes = qd.at_address %at : !qd.buffer<?xi8>
@@ -32,13 +33,7 @@ gpu.module @tasks {
   }
 }
 
-// -----
-
-gpu.module @tasks {
-  gpu.func @unknown() kernel {
-    %x = arith.constant 0.5 : f32
-    // expected-error @below {{SPIR-V has no instruction for math.erf}}
-    %y = math.erf %x : f32
-    gpu.return
-  }
+// CHECK-NOT: qd.kernel
+qd.kernel @host {
+  qd.launch "k" in @tasks grid <size = single> slots [3, 4]
 }

@@ -9,12 +9,12 @@
 use qd_abi::gpu::{Features, Gpu, Isa, record};
 use qd_dialect::{Op, Pass, PassResult, Type, TypedOp};
 
-use crate::support::invariants::{HIGH_LEVEL_DIALECTS, INLINED};
+use crate::support::invariants::INLINED;
 use crate::support::target;
 
 /// After inlining, any call that is left is a recursive one.
 pub const PASS: Pass = Pass::new("qd-check-gpu", "Refuse recursion, and blocks, messages and types that the GPU lacks", run)
-    .requiring(&[HIGH_LEVEL_DIALECTS, INLINED]);
+    .requiring(&[INLINED]);
 
 fn run(module: Op) -> PassResult {
     let gpu = target::gpu(module);

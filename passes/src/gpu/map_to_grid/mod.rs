@@ -31,7 +31,7 @@ use qd_dialect::{Op, Options, Pass, PassOption, PassResult, qd};
 use self::host_steps::HostSteps;
 use self::space::IterationSpace;
 use super::invariants::{GRIDS_UNDECIDED, NO_CALLS};
-use crate::support::invariants::{EXITS_LOWERED, HIGH_LEVEL_DIALECTS, LAYOUTS_LOWERED, STRUCTURED, TASKS_SPLIT};
+use crate::support::invariants::{EXITS_LOWERED, LAYOUTS_LOWERED, STRUCTURED, TASKS_SPLIT};
 use crate::support::target;
 
 /// A heavier body hides the latency of its own loads, and is slow to compile five times. The default is an estimate.
@@ -47,7 +47,7 @@ pub const PASS: Pass = Pass::with_options(
     &[MAX_BATCH_WEIGHT],
     run,
 )
-.requiring(&[GRIDS_UNDECIDED, HIGH_LEVEL_DIALECTS, STRUCTURED, EXITS_LOWERED, TASKS_SPLIT, LAYOUTS_LOWERED, NO_CALLS])
+.requiring(&[GRIDS_UNDECIDED, STRUCTURED, EXITS_LOWERED, TASKS_SPLIT, LAYOUTS_LOWERED, NO_CALLS])
 .creating("gpu")
 .formerly("qd-spread-loops");
 

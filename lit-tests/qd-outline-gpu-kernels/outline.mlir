@@ -1,15 +1,15 @@
+// RUN: qd-opt %s --qd-map-to-grid --qd-outline-gpu-kernels | FileCheck %s
 // RUN: qd-opt %s --qd-spread-loops --qd-outline-grids | FileCheck %s
 
-// CHECK-NOT: qd.kernel
-// CHECK:     gpu.module @tasks
+// CHECK: gpu.module @tasks
 qd.kernel @a.b scratch 16 {
   // CHECK:      gpu.func @a_b_0(%[[SCRATCH:.*]]: i64, %[[X:.*]]: i64) kernel {{.*}}known_block_size = array<i32: 1, 1, 1>
   // CHECK-NEXT:   %[[BITS:.*]] = arith.trunci %[[X]]
   // CHECK-NEXT:   arith.bitcast %[[BITS]] : i32 to f32
   // CHECK:        %[[AT:.*]] = arith.addi %[[SCRATCH]], %c8
   // CHECK-NEXT:   qd.at_address %[[AT]] : !qd.buffer<?xf32>
-  // CHECK-NEXT:   qd.shared {qd.offset = 0
-  // CHECK-NEXT:   qd.shared {qd.offset = 16
+  // CHECK-NEXT:   qd.shared at 0 :
+  // CHECK-NEXT:   qd.shared at 16 :
   qd.task {
     %x = qd.slot 40 : f32
     %place = qd.scratch 8 : !qd.buffer<1xf32>
@@ -39,3 +39,7 @@ qd.kernel @a.b scratch 16 {
     %19 = qd.slot 19 : i64
   }
 }
+
+// CHECK:      qd.kernel @a.b scratch 16
+// CHECK-NEXT:   qd.launch "a_b_0" in @tasks grid <size = single> slots [{{[0-9]}}, 40] shared 32{{$}}
+// CHECK-NEXT:   qd.launch "a_b_1" in @tasks grid <size = single> slots [3, 4, {{.*}}, 19] indirect{{$}}

@@ -1,9 +1,9 @@
-// RUN: qd-opt %s --split-input-file --qd-spread-loops --canonicalize --cse | FileCheck %s
+// RUN: qd-opt %s --split-input-file --qd-map-to-grid --canonicalize --cse | FileCheck %s
 
 // The host divides: the only new slot that threads read is the reciprocal of the second extent.
-// CHECK:       Reciprocal
-// CHECK-LABEL: qd.kernel @box
-// CHECK:         qd.task {{.*}}Each
+// CHECK-LABEL: qd.kernel @rectangle
+// CHECK-SAME:    operation = reciprocal
+// CHECK:         qd.task grid <size = each,
 // CHECK:         qd.slot {{[0-9]+}} : i64
 // CHECK:         gpu.grid_dim
 // CHECK-NOT:     arith.divui
@@ -12,7 +12,7 @@
 // CHECK:           qd.store
 // CHECK-NOT:       i64
 // CHECK:           scf.yield
-qd.kernel @box {
+qd.kernel @rectangle {
   qd.task {
     %zero = arith.constant 0 : i32
     %x = qd.slot 3 : !qd.buffer<?xi32>
@@ -28,7 +28,7 @@ qd.kernel @box {
 
 // Five shuffles for 32 lanes, a word of shared memory for each of four subgroups, and one thread's total.
 // CHECK-LABEL: qd.kernel @sum
-// CHECK:         qd.task {{.*}}Resident
+// CHECK:         qd.task grid <size = resident,
 // CHECK:         scf.while
 // CHECK-COUNT-5: qd.shuffle
 // CHECK-NOT:     qd.shuffle

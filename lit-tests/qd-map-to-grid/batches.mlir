@@ -1,14 +1,21 @@
-// RUN: qd-opt %s --split-input-file --qd-spread-loops --canonicalize --cse | FileCheck %s
+// RUN: qd-opt %s --split-input-file --qd-map-to-grid --canonicalize --cse | FileCheck %s
+// RUN: qd-opt %s --split-input-file --qd-map-to-grid=max-batch-weight=1 | FileCheck %s --check-prefix=HEAVY
 
 // Four loads come before the first store. What is left of a batch runs one iteration at a time.
 // CHECK-LABEL: qd.kernel @copy
-// CHECK:         qd.task {{.*}}Each
+// CHECK:         qd.task grid <size = each,
 // CHECK-COUNT-4: qd.load
 // CHECK-COUNT-4: qd.store
 // CHECK:         } else {
 // CHECK:           scf.while
 // CHECK:             qd.load
 // CHECK-NEXT:        qd.store
+//
+// HEAVY-LABEL: qd.kernel @copy
+// HEAVY:         qd.load
+// HEAVY-NEXT:    qd.store
+// HEAVY-NOT:     qd.load
+// HEAVY-LABEL: qd.kernel @short
 qd.kernel @copy {
   qd.task {
     %zero = arith.constant 0 : i32
@@ -41,10 +48,10 @@ qd.kernel @short {
 // -----
 
 // An iteration may be waiting for another.
-// CHECK-LABEL: qd.kernel @watches
+// CHECK-LABEL: qd.kernel @waits
 // CHECK:         qd.volatile_load
 // CHECK-NOT:     qd.volatile_load
-qd.kernel @watches {
+qd.kernel @waits {
   qd.task {
     %zero = arith.constant 0 : i32
     %x = qd.slot 3 : !qd.buffer<?xi32>

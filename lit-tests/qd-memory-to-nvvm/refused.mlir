@@ -1,0 +1,54 @@
+// What the pass refuses.
+//
+// RUN: qd-opt %s --qd-memory-to-nvvm --split-input-file --verify-diagnostics
+
+// expected-error @below {{qd-memory-to-nvvm requires that the target takes PTX}}
+module attributes {qd.gpu = "gfx1100"} {
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{qd-memory-to-nvvm requires that all memory is flat buffers}}
+  %x = qd.local : !qd.local<f32>
+  return
+}
+
+// -----
+
+qd.kernel @k {
+  // expected-error @below {{qd-memory-to-nvvm requires that tasks are outlined into functions}}
+  qd.task {
+  }
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @k() kernel {
+    // expected-error @below {{requires that each shared array has an offset (qd-outline-gpu-kernels)}}
+    %table = qd.shared : !qd.buffer<8xf32>
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @k(%flag: i1) kernel {
+    // expected-error @below {{requires that loops and conditionals are branches (convert-scf-to-cf)}}
+    scf.if %flag {
+    }
+    gpu.return
+  }
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @k(%flag: i1) kernel {
+    // expected-error @below {{qd.ballot must be lowered earlier}}
+    %lanes = qd.ballot %flag
+    gpu.return
+  }
+}
