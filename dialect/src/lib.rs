@@ -22,7 +22,6 @@
 mod build;
 mod builder;
 mod builtin;
-mod legacy;
 mod mapping;
 mod module;
 mod ods;

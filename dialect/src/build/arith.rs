@@ -1,7 +1,6 @@
 //! Arithmetic, on scalars and vectors alike. Integers are signed unless a method says otherwise.
 
 use crate::builder::Builder;
-use crate::legacy::Named;
 use crate::ods::OpKind::{self, *};
 use crate::ods::arith::{self, CmpFPredicate, CmpIPredicate};
 use crate::ods::qd::Update;
@@ -45,20 +44,20 @@ impl<'c> Builder<'c> {
     }
 
     /// An `arith` or `math` op whose result has the type of its first operand.
-    pub fn apply(self, kind: impl Named, operands: &[Value<'c>]) -> Value<'c> {
+    pub fn apply(self, kind: OpKind, operands: &[Value<'c>]) -> Value<'c> {
         let ty = operands[0].ty();
-        self.op(kind.spelling()).operands(operands).attr("fastmath", self.fast_math.filter(|_| ty.is_float())).value(ty)
+        self.create(kind).operands(operands).attr("fastmath", self.fast_math.filter(|_| ty.is_float())).value(ty)
     }
 
     /// Applies an op to a value and a constant of its type.
-    pub fn apply_int(self, kind: impl Named, value: Value<'c>, constant: i64) -> Value<'c> {
+    pub fn apply_int(self, kind: OpKind, value: Value<'c>, constant: i64) -> Value<'c> {
         self.apply(kind, &[value, self.int(value.ty(), constant)])
     }
 
     /// An integer `arith` op that is known not to overflow as a signed number.
-    pub fn apply_nsw(self, kind: impl Named, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+    pub fn apply_nsw(self, kind: OpKind, left: Value<'c>, right: Value<'c>) -> Value<'c> {
         let flags = self.context().no_signed_wrap();
-        self.op(kind.spelling()).operands(&[left, right]).attr("overflowFlags", flags).value(left.ty())
+        self.create(kind).operands(&[left, right]).attr("overflowFlags", flags).value(left.ty())
     }
 
     fn either(self, on_ints: OpKind, on_floats: OpKind, left: Value<'c>, right: Value<'c>) -> Value<'c> {
@@ -135,8 +134,8 @@ impl<'c> Builder<'c> {
     }
 
     /// A conversion to another element type.
-    pub fn convert(self, kind: impl Named, value: Value<'c>, element: Type<'c>) -> Value<'c> {
-        self.op(kind.spelling()).operands(&[value]).value(value.ty().with_element(element))
+    pub fn convert(self, kind: OpKind, value: Value<'c>, element: Type<'c>) -> Value<'c> {
+        self.create(kind).operands(&[value]).value(value.ty().with_element(element))
     }
 
     /// The same bits as another element type.

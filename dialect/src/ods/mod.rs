@@ -25,8 +25,8 @@ impl<'c> crate::sys::Op<'c> {
         OpKind::from_name(self.name())
     }
 
-    pub fn is(self, kind: impl crate::legacy::Named) -> bool {
-        self.name() == kind.spelling()
+    pub fn is(self, kind: OpKind) -> bool {
+        self.name() == kind.name()
     }
 
     /// Whether any op inside this one is of this kind.

@@ -98,19 +98,13 @@ impl<T> Key<T> {
     }
 }
 
-impl<T: AttrValue> crate::legacy::Probe for Key<T> {
-    fn is_on(self, op: Op) -> bool {
-        op.get(self).is_some()
-    }
-}
-
 impl Op<'_> {
     pub fn get<T: AttrValue>(self, key: Key<T>) -> Option<T> {
         self.attr(key.0).and_then(T::from_attr)
     }
 
-    pub fn has(self, key: impl crate::legacy::Probe) -> bool {
-        key.is_on(self)
+    pub fn has<T: AttrValue>(self, key: Key<T>) -> bool {
+        self.get(key).is_some()
     }
 
     pub fn set<T: AttrValue>(self, key: Key<T>, value: &T) {
