@@ -24,7 +24,8 @@ qd.kernel @k {
   // CHECK-LABEL: qd.task
   // CHECK:         %[[OLD:.*]] = qd.atomic add %c1_i32, %{{.*}}[%c0_i32 : i32]
   // CHECK-NEXT:    %[[FITS:.*]] = arith.cmpi ult, %[[OLD]], %c32_i32
-  // CHECK:         scf.if
+  // CHECK:         scf.if %[[FITS]] {
+  // CHECK-NEXT:    } else {
   // CHECK-NEXT:      qd.atomic umin %c32_i32
   // CHECK:         qd.assert %[[FITS]], "{{.*}}Append past the end
   // CHECK-NEXT:    qd.print "at"(%[[OLD]]
