@@ -112,12 +112,6 @@ impl<'c> Attr<'c> {
         self.unsplat().cast(Attribute::is_float).map(|float: FloatAttribute| float.value())
     }
 
-    /// A string, or the name in a symbol reference.
-    pub fn as_str(self) -> Option<&'c str> {
-        let symbol = self.cast(Attribute::is_flat_symbol_ref).map(|symbol: FlatSymbolRefAttribute<'c>| symbol.value());
-        symbol.or_else(|| self.cast(Attribute::is_string).map(|string: StringAttribute<'c>| string.value()))
-    }
-
     pub fn as_type(self) -> Option<Type<'c>> {
         self.cast(Attribute::is_type).map(|ty: TypeAttribute<'c>| Type(ty.value()))
     }

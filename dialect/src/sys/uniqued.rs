@@ -174,6 +174,17 @@ impl<'c> Context<'c> {
 }
 
 impl<'c> Attr<'c> {
+    /// A string, or the name in a symbol reference. Melior's getters panic on one that is empty or not UTF-8.
+    pub fn as_str(self) -> Option<&'c str> {
+        let value = match self.0 {
+            attr if attr.is_string() => mlirStringAttrGetValue,
+            attr if attr.is_flat_symbol_ref() => mlirFlatSymbolRefAttrGetValue,
+            _ => return None,
+        };
+        // SAFETY: the attribute is of the getter's kind, and the context owns its text.
+        Some(unsafe { text(value(self.into_raw())) })
+    }
+
     /// The parameters as an array, if this is the `qd` attribute that has this name.
     pub(crate) fn parameters(self, name: &str) -> Option<Self> {
         // SAFETY: it takes any live attribute, and only reads the name.
