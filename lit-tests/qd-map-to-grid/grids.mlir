@@ -7,7 +7,7 @@
 // CHECK-LABEL: qd.kernel @serial attributes {first_computed_slot = 5 : i64} {
 // CHECK-NEXT:    qd.task grid <size = single> {
 // CHECK-NEXT:      %[[X:.*]] = qd.slot 4 : i32
-// CHECK-NEXT:      qd.print "x" (%[[X]] : i32)
+// CHECK-NEXT:      qd.print "x"(%[[X]] : i32)
 // CHECK-NEXT:    }
 qd.kernel @serial {
   qd.task {

@@ -2,7 +2,7 @@
 
 use qd_abi::gpu::record::Message;
 use qd_abi::gpu::{Grid, Kernel, Operation, Step, Task};
-use qd_dialect::{Op, qd};
+use qd_dialect::{Op, keys, qd};
 
 use crate::support::{checks, schedule};
 
@@ -20,7 +20,11 @@ pub fn read_interface(kernel: qd::KernelOp) -> Kernel {
 }
 
 /// Erases each `qd.kernel`. A back end does so when it takes apart the `gpu.module` that their launches name.
+///
+/// The target goes too, as upstream's tools cannot parse an attribute of our dialect.
 pub fn erase_host_program(module: Op) {
+    module.remove(keys::GPU);
+    module.remove(keys::CPU);
     module.children_of_type::<qd::KernelOp>().into_iter().for_each(|kernel| kernel.erase());
 }
 
