@@ -82,7 +82,9 @@ def Qd_TaskOp : Qd_Op<"task", [IsolatedFromAbove, EndsInYield, NoRegionArguments
   }];
   let arguments = (ins UnitAttr:$disjoint, OptionalAttr<Qd_BlocksAttr>:$blocks, OptionalAttr<Qd_GridAttr>:$grid);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "oilist(`disjoint` $disjoint | `blocks` $blocks | `grid` $grid) attr-dict-with-keyword $body";
+  let assemblyFormat = [{
+    (`disjoint` $disjoint^)? (`blocks` $blocks^)? (`grid` $grid^)? attr-dict-with-keyword $body
+  }];
   let hasVerifier = 1;
 }
 
@@ -96,8 +98,8 @@ def Qd_DispatchOp : Qd_Op<"dispatch", [InSchedule, DeclareOpInterfaceMethods<Sym
   let arguments = (ins FlatSymbolRefAttr:$run, OptionalAttr<FlatSymbolRefAttr>:$count, OptionalAttr<I64Attr>:$cost,
                        UnitAttr:$disjoint, UnitAttr:$exclusive, OptionalAttr<Qd_BlocksAttr>:$blocks);
   let assemblyFormat = [{
-    $run oilist(`count` $count | `cost` $cost | `disjoint` $disjoint | `exclusive` $exclusive | `blocks` $blocks)
-    attr-dict
+    $run oilist(`count` $count | `cost` $cost | `disjoint` $disjoint | `exclusive` $exclusive)
+    (`blocks` $blocks^)? attr-dict
   }];
 }
 

@@ -17,7 +17,7 @@ module attributes {qd.target = #qd.cpu<workers = 8, fma = true, vector_bits = 25
   // CHECK-LABEL: qd.kernel @whole {
   // CHECK:         qd.repeat {
   // CHECK-NEXT:      qd.concurrent {
-  // CHECK-NEXT:        qd.parallel (%row: i32) =
+  // CHECK-NEXT:        qd.parallel
   // CHECK:           }, {
   // CHECK-NEXT:      }
   // CHECK-NEXT:      qd.yield %false : i1

@@ -48,7 +48,7 @@ def driver(outlined):
 
 def execute(source, bits):
     qd_opt = os.environ["QD_OPT"]
-    module = f"module attributes {{qd.vector_bits = {bits}, qd.has_fma}} {{ {source}\n}}"
+    module = f"module attributes {{qd.target = #qd.cpu<vector_bits = {bits}, fma = true>}} {{ {source}\n}}"
     outlined = pipe(module, qd_opt, *BEFORE_LLVM, *(["--verify-diagnostics"] if bits == 256 else []))
     with tempfile.NamedTemporaryFile("w", suffix=".ll") as kernel:
         kernel.write(pipe(pipe(outlined, qd_opt, "--qd-stage-llvm"), "mlir-translate", "--mlir-to-llvmir"))

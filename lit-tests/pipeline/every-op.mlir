@@ -2,10 +2,10 @@
 //
 // RUN: qd-opt %s --qd-cpu-pipeline | mlir-translate --mlir-to-llvmir | llc -mtriple=x86_64 -mcpu=haswell \
 // RUN:   | FileCheck %s --check-prefixes=CHECK,VECTOR
-// RUN: sed 's/qd.vector_bits = 256, //' %s | qd-opt --qd-cpu-pipeline | mlir-translate --mlir-to-llvmir \
+// RUN: sed 's/vector_bits = 256, //' %s | qd-opt --qd-cpu-pipeline | mlir-translate --mlir-to-llvmir \
 // RUN:   | llc -mtriple=x86_64 -mcpu=haswell | FileCheck %s --implicit-check-not=ymm
 
-module attributes {qd.vector_bits = 256, qd.has_fma} {
+module attributes {qd.target = #qd.cpu<vector_bits = 256, fma = true>} {
   qd.param @x slot 3 : !qd.ndarray<?xf32>
   qd.param @halves slot 5 wide : !qd.ndarray<?xf16>
   qd.param @flags slot 7 : !qd.ndarray<?xi1>

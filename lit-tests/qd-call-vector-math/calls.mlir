@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --qd-call-vector-math | FileCheck %s
 
-module attributes {qd.vector_math_bits = 256, qd.vector_math = "d"} {
+module attributes {qd.target = #qd.cpu<vector_bits = 256, vector_math = "d">} {
   // CHECK-LABEL: @calls
   // CHECK-COUNT-2: call @_ZGVdN4vv_pow({{.*}}) : (vector<4xf64>, vector<4xf64>) -> vector<4xf64>
   // CHECK: math.tanh %{{.*}} : vector<8xf64>

@@ -1,7 +1,7 @@
 // RUN: qd-opt %s --split-input-file --qd-decide-rounding | FileCheck %s --implicit-check-not=fast
 
-// CHECK: module attributes {qd.fast_math, qd.has_fma}
-module attributes {qd.has_fma} {
+// CHECK: module attributes {qd.fast_math, qd.target = #qd.cpu<fma = true>}
+module attributes {qd.target = #qd.cpu<fma = true>} {
   // CHECK-LABEL: @fused
   // CHECK-NEXT: %[[SUM:.*]] = math.fma %arg0, %arg1, %arg2
   // CHECK-NEXT: %[[MINUS:.*]] = arith.negf %[[SUM]]

@@ -2,7 +2,7 @@
 //
 // RUN: qd-opt %s --qd-expand-math --split-input-file | FileCheck %s
 
-module attributes {qd.has_fma} {
+module attributes {qd.target = #qd.cpu<fma = true>} {
   // CHECK-LABEL: @polynomials
   // CHECK-NOT: {{math.exp|math.log|fastmath}}
   // CHECK: return
@@ -16,7 +16,7 @@ module attributes {qd.has_fma} {
   // CHECK: math.fma
   // CHECK: scf.if
   // CHECK-NEXT: math.cos %arg0 : f32
-  // CHECK: } {qd.rare}
+  // CHECK: } {qd.unlikely}
   func.func @large_angles_go_to_libm(%x: f32) -> f32 {
     %0 = math.cos %x fastmath<afn> : f32
     return %0 : f32

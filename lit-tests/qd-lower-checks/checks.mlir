@@ -36,7 +36,7 @@ module attributes {SETTINGS} {
       %sorted = arith.cmpf olt, %x, %y : f32
       qd.assert debug %sorted, "sorted"
       // A field's range starts at its origin.
-      // ON:      qd.assert {{.*}} for a field, {{.*}}(%[[I]], %c-1_i32, %c9_i32
+      // ON:      qd.assert {{.*}} for halo, {{.*}}(%[[I]], %c-1_i32, %c9_i32
       // ON-NEXT: qd.store
       qd.store %x, %halo[%i : i32] : !qd.field<10xf32>
       // A view is checked against its own size, and a run-time component against the element's.

@@ -1,8 +1,8 @@
 // RUN: qd-opt %s --qd-lower-simt | FileCheck %s
 
-// CHECK:      qd.task attributes {qd.blocks = "{\22threads\22:64,\22subgroup\22:32,\22shared_bytes\22:32,
-// CHECK:        qd.shared {qd.offset = 0
-// CHECK-NEXT:   qd.shared {qd.offset = 16
+// CHECK:      qd.task blocks <threads = 64, subgroup = 32, shared_bytes = 32,
+// CHECK:        qd.shared at 0
+// CHECK-NEXT:   qd.shared at 16
 // CHECK:        scf.for
 // The shuffle, and then the meeting that keeps lanes in one iteration.
 // CHECK:          %[[SHUFFLE:.*]] = arith.constant 5 : i32

@@ -14,7 +14,7 @@
 // RUN: qd-opt %s --qd-vectorise 2>&1 | FileCheck %s --check-prefix=VECTORISE
 // VECTORISE: remark: not vectorised: its layouts are not lowered
 
-module attributes {qd.vector_bits = 256} {
+module attributes {qd.target = #qd.cpu<vector_bits = 256>} {
   qd.kernel @k {
     %zero = arith.constant 0 : i32
     %n = arith.constant 64 : i32

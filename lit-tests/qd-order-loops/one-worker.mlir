@@ -6,7 +6,7 @@
 // CHECK-NEXT:      qd.print
 // CHECK:         qd.parallel
 // CHECK-NEXT:      qd.barrier
-module attributes {qd.workers = 1} {
+module attributes {qd.target = #qd.cpu<workers = 1>} {
   qd.kernel @one {
     %n = arith.constant 7 : i32
     qd.parallel (%i: i32) = (%n) to (%n) {
@@ -22,7 +22,7 @@ module attributes {qd.workers = 1} {
 
 // CHECK-LABEL: qd.kernel @two
 // CHECK:         qd.parallel
-module attributes {qd.workers = 2} {
+module attributes {qd.target = #qd.cpu<workers = 2>} {
   qd.kernel @two {
     %n = arith.constant 7 : i32
     qd.parallel (%i: i32) = (%n) to (%n) {

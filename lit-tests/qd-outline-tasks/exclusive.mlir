@@ -12,7 +12,7 @@
 // MANY-NOT:    exclusive
 // CHECK:       qd.dispatch @tally.1
 // CHECK-NOT:   exclusive
-module attributes {qd.workers = WORKERS} {
+module attributes {qd.target = #qd.cpu<workers = WORKERS>} {
   qd.kernel @tally {
     qd.task {
       %zero = arith.constant 0 : i32

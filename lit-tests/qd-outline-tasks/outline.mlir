@@ -40,7 +40,7 @@ qd.kernel @range {
 // CHECK: arith.divui
 // CHECK: scf.while
 // CHECK-NOT: arith.{{div|rem}}
-// CHECK: qd.parallel (%{{[a-z0-9]*}}: i32) = {{.*}} attributes {qd.max_trips = 100 : i64}
+// CHECK: qd.parallel (%{{[a-z0-9]*}}: i32) = {{.*}} attributes {max_trips = 100 : i64}
 // CHECK: scf.for %{{.*}} to %c3_i32
 // CHECK: qd.dispatch {{.*}} cost 3{{$}}
 qd.kernel @box {

@@ -39,9 +39,14 @@ func.func @one_result_for_each_place(%a: i32, %b: i32, %x: !qd.field<2xi32>) {
   return
 }
 
+qd.field @seen origin [] : !qd.field<i32>
+qd.field @y origin [0] : !qd.field<8xi32>
+
 // CHECK-LABEL: @fields_do_not_overlap
 // CHECK: reduce [bit_or]
-func.func @fields_do_not_overlap(%n: i32, %seen: !qd.field<i32>, %y: !qd.field<8xi32>) {
+func.func @fields_do_not_overlap(%n: i32) {
+  %seen = qd.get @seen : !qd.field<i32>
+  %y = qd.get @y : !qd.field<8xi32>
   qd.parallel (%i: i32) = (%n) to (%n) {
     %0 = qd.atomic bit_or %i, %seen[] : !qd.field<i32>
     qd.store %i, %y[%i : i32] : !qd.field<8xi32>

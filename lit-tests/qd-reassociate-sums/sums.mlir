@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --qd-reassociate-sums | FileCheck %s --implicit-check-not=fastmath
 
-module attributes {qd.fast_math, qd.vector_bits = 256} {
+module attributes {qd.fast_math, qd.target = #qd.cpu<vector_bits = 256>} {
   // CHECK-LABEL: @stored
   // CHECK: arith.mulf {{.*}} fastmath<contract>
   // CHECK-NEXT: arith.addf {{.*}} fastmath<reassoc,contract>

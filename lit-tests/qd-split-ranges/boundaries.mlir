@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --qd-split-ranges --canonicalize | FileCheck %s
 
-module attributes {qd.vector_bits = 256} {
+module attributes {qd.target = #qd.cpu<vector_bits = 256>} {
   // The test and the clamp are made once for each run, and inside it the offset follows the index.
   // CHECK-LABEL: @stencil
   // CHECK:      scf.while

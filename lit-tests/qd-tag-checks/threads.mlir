@@ -1,5 +1,5 @@
 // RUN: qd-opt %s --qd-lower-exits --qd-tag-checks | FileCheck %s
-// RUN: qd-opt %s --qd-name-threads | FileCheck %s
+// RUN: qd-opt %s --qd-lower-exits --qd-name-threads | FileCheck %s
 
 qd.param @n slot 3 : i32
 qd.kernel @loops {

@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --split-input-file --qd-to-llvm | FileCheck %s
 
-module attributes {qd.cheap_masks} {
+module attributes {qd.target = #qd.cpu<cheap_masks = true>} {
 // CHECK-LABEL: @all_lanes_need_no_mask
 // CHECK: llvm.load %{{.*}} {alignment = 4 : i64} : !llvm.ptr -> vector<4xf32>
 // CHECK: llvm.intr.masked.store

@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --qd-vectorise | FileCheck %s
 
-module attributes {qd.vector_bits = 256, qd.cheap_masks} {
+module attributes {qd.target = #qd.cpu<vector_bits = 256, cheap_masks = true>} {
   // Full steps have a constant mask, and the tail has one that counts the iterations left.
   // CHECK-LABEL: @consecutive_with_a_tail
   // CHECK: scf.for

@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --qd-vectorise | FileCheck %s
 
-module attributes {qd.vector_bits = 256} {
+module attributes {qd.target = #qd.cpu<vector_bits = 256>} {
   // CHECK-LABEL: @uniform_control_stays_scalar
   // CHECK: scf.if %arg1 {
   // CHECK: scf.for %[[J:.*]] = %arg0 to %arg0 step %arg0

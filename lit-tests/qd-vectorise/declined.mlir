@@ -1,7 +1,7 @@
 // RUN: qd-opt %s -o %t.before
 // RUN: qd-opt %s --qd-vectorise --verify-diagnostics | diff %t.before -
 
-module attributes {qd.vector_bits = 256} {
+module attributes {qd.target = #qd.cpu<vector_bits = 256>} {
   func.func @declined(%n: i32, %c: i1, %x: !qd.buffer<?xi32>) {
     // expected-remark @below {{not vectorised: it has several dimensions}}
     qd.parallel (%i: i32, %j: i32) = (%n, %n) to (%n, %n) {
@@ -50,7 +50,7 @@ module attributes {qd.vector_bits = 256} {
       %0 = qd.atomic add %i, %x[%n : i32] : !qd.buffer<?xi32>
     }
     // expected-remark @below {{8 lanes would be about 1.0 times as fast}}
-    qd.parallel (%i: i32) = (%n) to (%n) attributes {qd.max_trips = 1} {
+    qd.parallel (%i: i32) = (%n) to (%n) attributes {max_trips = 1} {
       qd.store %i, %x[%i : i32] : !qd.buffer<?xi32>
     }
     return

@@ -17,7 +17,7 @@ mod lanes;
 mod runtime;
 
 use qd_abi::arguments;
-use qd_dialect::{Access, Block, Builder, Invariant, MemoryKind, Op, OpKind, Pass, PassResult, TypedOp, qd};
+use qd_dialect::{Access, Block, Builder, Invariant, MemoryKind, Op, OpKind, Pass, PassResult, TypedOp, keys, qd};
 
 use crate::llvm::{self, access, address};
 use crate::support::invariants::first_illegal;
@@ -58,6 +58,8 @@ fn run(module: Op) -> PassResult {
         }
         function.set_signature(&function.return_types());
     }
+    // Upstream's tools, such as `mlir-translate`, could not parse it.
+    module.remove(keys::CPU);
     Ok(())
 }
 
