@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use qd_abi::layout::Node;
 use qd_abi::sparse::{Kind, Pool};
-use qd_dialect::{Attr, Block, Builder, Location, Type, qd};
+use qd_dialect::{Attr, Block, Builder, Type, qd};
 
 use super::Evaluator;
 use crate::binding::plan::Tree;
@@ -16,7 +16,8 @@ pub struct UsedTree<'a> {
     root: Arc<Node>,
     /// The symbol of each field that is declared, by its number in the tree.
     symbols: BTreeMap<usize, Attr<'a>>,
-    first_use: Location<'a>,
+    /// The tree is declared right after its fields.
+    last_field: Option<qd::FieldOp<'a>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -26,7 +27,7 @@ impl<'a> Evaluator<'a> {
         inputs.plan.trees.iter().position(|tree| Arc::ptr_eq(&tree.storage, &array.storage)).unwrap_or_else(|| {
             let (slot, root) = (inputs.reserve(1), Arc::clone(&layout.tree));
             inputs.plan.trees.push(Tree { slot, storage: Arc::clone(&array.storage), written: false });
-            inputs.used_trees.push(UsedTree { root, symbols: BTreeMap::new(), first_use: self.b().location() });
+            inputs.used_trees.push(UsedTree { root, symbols: BTreeMap::new(), last_field: None });
             inputs.plan.trees.len() - 1
         })
     }
@@ -44,9 +45,9 @@ impl<'a> Evaluator<'a> {
             return Ok(symbol);
         }
         let name = self.unique_symbol(&self.field_name(object)?);
-        qd::FieldOp::create(self.outside(), &name, ty, &array.origin);
-        let symbol = self.context.symbol(&name);
-        self.inputs.borrow_mut().used_trees[tree].symbols.insert(layout.number, symbol);
+        let (used, symbol) = (&mut self.inputs.borrow_mut().used_trees[tree], self.context.symbol(&name));
+        used.last_field = Some(qd::FieldOp::create(self.outside(), &name, ty, &array.origin));
+        used.symbols.insert(layout.number, symbol);
         Ok(symbol)
     }
 
@@ -54,7 +55,7 @@ impl<'a> Evaluator<'a> {
     pub fn declare_trees(&self) {
         let inputs = self.inputs.borrow();
         for (tree, used) in inputs.plan.trees.iter().zip(&inputs.used_trees) {
-            let b = self.outside().located(used.first_use);
+            let b = used.last_field.map_or_else(|| self.outside(), Builder::after);
             let op = qd::TreeOp::create(b, tree.slot as i64, tree.storage.bytes as i64);
             used.declare_children(b.append_to(op.body()), &used.root, false);
         }
