@@ -8,7 +8,7 @@ use std::process::Command;
 
 use qd_abi::Cpu;
 use qd_abi::gpu::Gpu;
-use qd_passes::{Options, inspect, parse, stages};
+use qd_passes::{Options, inspect, parse, stage_names};
 
 /// These depend on LLVM's code generator for the machine, or are not IR.
 const NOT_MLIR: [&str; 3] = ["llvm-ir", "assembly", "remarks"];
@@ -59,7 +59,7 @@ fn text_at(stage: &str, source: &str, options: &Options) -> String {
 fn each_stage_for_a_cpu() {
     insta::glob!("kernels/*.py", |program| {
         let (source, options) = (output_of(program), on_cpu());
-        for stage in stages(&options).into_iter().filter(|stage| !NOT_MLIR.contains(stage)) {
+        for stage in stage_names(&options).into_iter().filter(|stage| !NOT_MLIR.contains(stage)) {
             assert_snapshot(program, stage, &text_at(stage, &source, &options));
         }
     });

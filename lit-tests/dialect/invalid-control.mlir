@@ -56,7 +56,7 @@ qd.kernel @k {
 // -----
 
 func.func @f() {
-  // expected-error @below {{needs at least one index}}
+  // expected-error @below {{needs at least one index, and two bounds of the type of each}}
   qd.parallel () = () to () {
   }
   return

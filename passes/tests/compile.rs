@@ -2,7 +2,7 @@
 
 use qd_abi::Executable;
 use qd_dialect::Module;
-use qd_passes::{FRONTEND, Options, compile, host, inspect, stages};
+use qd_passes::{FRONTEND, Options, compile, host, inspect, stage_names};
 
 fn kernel() -> Module {
     qd_passes::parse(include_str!("../../lit-tests/pipeline/every-op.mlir")).unwrap()
@@ -29,7 +29,7 @@ fn an_artefact_lists_its_tasks_and_holds_their_code() {
 fn each_stage_shows_its_own_form() {
     let marks =
         ["qd.break", "scf.while", "qd.task", "qd.slot", "qd.dispatch", "llvm.func", "define void", "ret", "lanes"];
-    for (stage, mark) in stages(&options(1)).into_iter().zip(marks) {
+    for (stage, mark) in stage_names(&options(1)).into_iter().zip(marks) {
         let text = inspect(kernel(), &options(1), stage, false).unwrap();
         assert!(text.contains(mark), "no {mark} in {stage}:\n{text}");
     }

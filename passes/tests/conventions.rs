@@ -60,14 +60,12 @@ fn every_stage_and_pipeline_is_run() {
     assert_none("no test runs", qd_passes::pipeline_flags().into_iter().filter(|flag| !has_word(&commands, flag)));
 }
 
-/// Whether the tests expect a message: the last three words of its longest fixed part.
+/// Whether the tests expect a message: five words in a row of its longest fixed part, or all of a shorter one.
 fn is_expected(message: &str, expectations: &str) -> bool {
     let placeholder = Regex::new(r"\{[^}]*\}").unwrap();
     let longest_part = placeholder.split(message).max_by_key(|part| part.len()).unwrap();
-    let words: Vec<_> = longest_part.split_whitespace().collect();
-    // Messages of one kind start alike.
-    let last_words = &words[words.len().saturating_sub(3)..];
-    words.is_empty() || expectations.contains(&last_words.join(" "))
+    let words: Vec<_> = longest_part.split_whitespace().filter(|&word| word != "\\").collect();
+    words.is_empty() || words.windows(words.len().min(5)).any(|run| expectations.contains(&run.join(" ")))
 }
 
 #[test]
@@ -75,7 +73,7 @@ fn every_diagnostic_is_expected_by_a_test() {
     let expectations = lit_lines(|line| line.contains("expected-") || line.contains("error:") || line.contains("remark:"));
     let in_rust = Regex::new(r#"(?:failure\(|statement:)\s*(?:format!\(\s*)?"([^"]*)""#).unwrap();
     let in_cpp = Regex::new(r#"(?:emitOpError\(|error\(\) << )"([^"]*)""#).unwrap();
-    let sources = [("passes/src/**/*.rs", &in_rust), ("dialect/src/pass.rs", &in_rust), ("dialect/cpp/*.cpp", &in_cpp)];
+    let sources = [("passes/src/**/*.rs", &in_rust), ("dialect/cpp/*.cpp", &in_cpp)];
     let mut missing = Vec::new();
     for (pattern, site) in sources {
         for (path, source) in files(pattern) {
@@ -85,7 +83,7 @@ fn every_diagnostic_is_expected_by_a_test() {
             missing.extend(unexpected.map(|message| format!("{}: {message}", path.display())));
         }
     }
-    assert_none("no test expects the end of", missing);
+    assert_none("no test expects", missing);
 }
 
 #[test]

@@ -42,19 +42,19 @@ macro_rules! handle {
             }
         }
 
-        impl super::Argument<$raw> for $name<'_> {
+        impl $crate::sys::Argument<$raw> for $name<'_> {
             fn into_raw(self) -> $raw {
                 self.0
             }
         }
 
-        impl super::Outcome<$raw> for $name<'_> {
+        impl $crate::sys::Outcome<$raw> for $name<'_> {
             fn from_raw(raw: $raw) -> Self {
                 Self::wrap(raw)
             }
         }
 
-        impl super::Outcome<$raw> for Option<$name<'_>> {
+        impl $crate::sys::Outcome<$raw> for Option<$name<'_>> {
             fn from_raw(raw: $raw) -> Self {
                 $name::optional(raw)
             }
@@ -77,7 +77,7 @@ macro_rules! handle {
         $(impl std::fmt::Display for $name<'_> {
             fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
                 // SAFETY: the handle is live, and `printed` gives a callback with the output that it expects.
-                formatter.write_str(&super::ffi::printed(|write, output| unsafe { $print(self.0, write, output) }))
+                formatter.write_str(&$crate::sys::ffi::printed(|write, output| unsafe { $print(self.0, write, output) }))
             }
         }
 

@@ -60,5 +60,5 @@ impl EditedIr {
 }
 
 fn precedes_tasks(stage: &str, options: &Options) -> bool {
-    qd_passes::stages(options).into_iter().take_while(|&name| name != "tasks").any(|name| name == stage)
+    qd_passes::stage_names(options).into_iter().take_while(|&name| name != "tasks").any(|name| name == stage)
 }

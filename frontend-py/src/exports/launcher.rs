@@ -83,7 +83,7 @@ impl Launcher {
     #[staticmethod]
     #[pyo3(signature = (target, /))]
     fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
-        Ok(qd_passes::stages(&current()?.compiler_for(target)?))
+        Ok(qd_passes::stage_names(&current()?.compiler_for(target)?))
     }
 
     #[staticmethod]

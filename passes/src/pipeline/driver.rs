@@ -21,7 +21,7 @@ fn pipeline(options: &Options) -> Pipeline {
 }
 
 /// What [`inspect`] can show, in order: the front end's IR, each stage's, and then what is not MLIR.
-pub fn stages(options: &Options) -> Vec<&'static str> {
+pub fn stage_names(options: &Options) -> Vec<&'static str> {
     let texts: &[_] = if options.gpu.is_some() { &["assembly"] } else { &["llvm-ir", "assembly", "remarks"] };
     [FRONTEND].into_iter().chain(pipeline(options).stages.map(|stage| stage.name)).chain(texts.iter().copied()).collect()
 }
@@ -106,9 +106,9 @@ fn only_kernel(module: &Module) -> Result<qd::KernelOp<'_>> {
     }
 }
 
-/// The text of a kernel at one of the [`stages`].
+/// The text of a kernel at one of the [`stage_names`].
 pub fn inspect(mut module: Module, options: &Options, stage: &str, locations: bool) -> Result<String> {
-    let names = stages(options);
+    let names = stage_names(options);
     let position = names.iter().position(|name| *name == stage);
     let position = position.with_context(|| format!("there is no stage {stage:?}; the stages are {}", names.join(", ")))?;
     prepare(&mut module, FRONTEND, options)?;

@@ -56,6 +56,7 @@ fn run(module: Op) -> PassResult {
         for value in function.blocks().flat_map(Block::arguments).filter(|value| value.ty().memory_kind().is_some()) {
             value.set_type(pointer);
         }
+        function.remove(keys::EXCLUSIVE);
         function.set_signature(&function.return_types());
     }
     // Upstream's tools, such as `mlir-translate`, could not parse it.
