@@ -10,7 +10,7 @@ qd.kernel @overwrite {
   %x = qd.get @x : !qd.ndarray<?xf32>
   %y = qd.get @y : !qd.ndarray<?xf32>
   %n = qd.extent %x[0] : !qd.ndarray<?xf32>
-  // expected-error @below {{the gradient needs the value that this element has here}}
+  // expected-error @below {{overwrites it. Write the new value to another element}}
   %a = qd.load %x[%zero : i32] : !qd.ndarray<?xf32>
   %sine = math.sin %a : f32
   qd.store %sine, %x[%zero : i32] : !qd.ndarray<?xf32>
