@@ -46,8 +46,8 @@ static bool onlyNamesNode(Operation *child, uint64_t bytes, uint64_t room) {
   if (!place || bytes != 1 || place.getOffset() != room)
     return false;
   auto findAccess = [&](GetOp get) {
-    bool isAccessed = get.getSymbolAttr() == place.getFieldAttr() &&
-                      llvm::any_of(get->getUsers(), llvm::IsaPred<LoadOp, VolatileLoadOp, StoreOp, AtomicOp, CompareSwapOp>);
+    auto isAccess = llvm::IsaPred<LoadOp, VolatileLoadOp, StoreOp, AtomicOp, CompareSwapOp>;
+    bool isAccessed = get.getSymbolAttr() == place.getFieldAttr() && llvm::any_of(get->getUsers(), isAccess);
     return isAccessed ? WalkResult::interrupt() : WalkResult::advance();
   };
   return !place->getParentOfType<TreeOp>()->getParentOp()->walk(findAccess).wasInterrupted();

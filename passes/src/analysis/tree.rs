@@ -39,7 +39,7 @@ pub struct Path {
 }
 
 impl Path {
-    /// The depth of the node that decides whether a cell is active. It alone does, as an inactive cell holds only zeros.
+    /// The depth of the node that decides whether a cell is active. An inactive cell above it holds only zeros.
     pub fn last_sparse(&self) -> Option<usize> {
         self.nodes.iter().rposition(|node| node.kind != Kind::Dense)
     }

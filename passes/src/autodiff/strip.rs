@@ -6,8 +6,8 @@
 //! %c = arith.negf %b               %c = arith.negf %a
 //! ```
 //!
-//! A kernel has these ops whether or not it is differentiated, as they bear on how it is rounded. Neither changes a value,
-//! so this is right at any stage.
+//! A kernel has these ops whether or not it is differentiated, as they bear on how it is rounded. Neither changes a
+//! value, so this is right at any stage.
 
 use qd_dialect::{Op, Pass, PassResult, TypedOp};
 

@@ -1,4 +1,4 @@
-//! Checks, while a kernel runs, the rule that reverse mode rests on: an element that has been read is not written again.
+//! Checks, while a kernel runs, the rule that reverse mode rests on: no element is written after it has been read.
 //!
 //! ```mlir
 //! qd.param @x ... shadow @marks

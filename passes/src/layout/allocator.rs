@@ -4,12 +4,12 @@
 //! moment to fill that in, so that a crowd does not take a block each. If the moment passes they fill it in themselves,
 //! which also mends an entry whose launch was cut short.
 //!
-//! They look with an atomic, which no cache of a GPU answers. And no thread ends inside that loop: the lanes of a subgroup
-//! would no longer run in step, and one that waits could hold up one that has an entry to fill in.
+//! They look with an atomic, which no cache of a GPU answers. And no thread ends inside that loop: the lanes of a
+//! subgroup would no longer run in step, and one that waits could hold up one that has an entry to fill in.
 
 use qd_abi::control::NO_THREAD;
-use qd_abi::message::check_message;
 use qd_abi::layout::Node;
+use qd_abi::message::check_message;
 use qd_abi::sparse::{List, WORD};
 use qd_dialect::OpKind::ArithSubI;
 use qd_dialect::{Builder, Compare, Update, Value, qd};

@@ -7,8 +7,8 @@
 //!                                      update the two counters; and all this again for each pool under the node
 //! ```
 //!
-//! Until the statement ends, another iteration may still be using a block. The counters change last, and each step before
-//! that can be repeated, so a launch that is cut short leaves its blocks for the next.
+//! Until the statement ends, another iteration may still be using a block. The counters change last, and each step
+//! before that can be repeated, so a launch that is cut short leaves its blocks for the next.
 
 use std::collections::BTreeMap;
 

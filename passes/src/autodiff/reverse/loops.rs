@@ -179,7 +179,7 @@ impl<'c> Reverse<'c> {
         start
     }
 
-    /// Replays the loop before its mirror, and has each iteration write its record. Returns the count of an `scf.while`.
+    /// Replays the loop before its mirror, with each iteration writing a record. Returns the count of an `scf.while`.
     fn write_records(
         &mut self,
         b: Builder<'c>,

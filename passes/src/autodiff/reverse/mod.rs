@@ -10,8 +10,8 @@
 //! ```
 //!
 //! The reverse of a block is a replay of the values that it needs, and then the adjoint of each op, last first. The
-//! adjoints are built first, and use the original's values; [`Reverse::close`] then replays exactly those. So nothing is
-//! stored, except what a serial loop carries from one iteration to the next: see [`loops`].
+//! adjoints are built first, and use the original's values; [`Reverse::close`] then replays exactly those. So nothing
+//! is stored, except what a serial loop carries from one iteration to the next: see [`loops`].
 //!
 //! A replay gives the original's values if the elements that it reads still hold what they did. [`hazards`] refuses the
 //! kernels that evidently break that rule, and `qd-validate-accesses` finds the rest at run time.
@@ -171,7 +171,7 @@ impl<'c> Reverse<'c> {
         parts.reduce(|left, right| b.add(left, right)).unwrap_or_else(|| b.int(value.ty(), 0))
     }
 
-    /// Appends the adjoints of a block's ops to an empty block. `yielded` has the adjoints of what it yields, by position.
+    /// Appends the adjoints of a block's ops to an empty block. `yielded` has those of what it yields, by position.
     fn sweep(&mut self, b: Builder<'c>, block: Block<'c>, yielded: &[(usize, Value<'c>)]) -> PassResult<'c> {
         self.mirrors.insert(block, b.block());
         yielded.iter().for_each(|&(position, adjoint)| self.give(b, block.terminator().operand(position), adjoint));
