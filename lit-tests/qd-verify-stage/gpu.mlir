@@ -47,3 +47,72 @@ gpu.module @tasks {
     gpu.return
   }
 }
+
+// -----
+
+// expected-error @below {{the right number of operands from earlier slots}}
+qd.kernel @k attributes {first_computed_slot = 4, host_steps = [#qd.host_step<operation = add, operands = [3, 4]>]} {
+}
+
+// -----
+
+// expected-error @below {{the right number of operands from earlier slots}}
+qd.kernel @k attributes {first_computed_slot = 4, host_steps = [#qd.host_step<operation = add, operands = [3]>]} {
+}
+
+// -----
+
+// expected-error @below {{the right number of operands from earlier slots}}
+qd.kernel @k attributes {first_computed_slot = 4, host_steps = [#qd.host_step<operation = signed, bits = 0, operands = [3]>]} {
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @k_0() kernel {
+    gpu.return
+  }
+}
+
+qd.kernel @k attributes {first_computed_slot = 4, host_steps = [#qd.host_step<operation = constant>]} {
+  // expected-error @below {{each launch has blocks that the device allows, and names only slots that exist}}
+  qd.launch "k_0" in @tasks grid <size = single, block_dim = 0> slots []
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @k_0() kernel {
+    gpu.return
+  }
+}
+
+qd.kernel @k attributes {first_computed_slot = 4, host_steps = [#qd.host_step<operation = constant>]} {
+  // expected-error @below {{each launch has blocks that the device allows, and names only slots that exist}}
+  qd.launch "k_0" in @tasks grid <size = single> slots [5]
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @k_0() kernel {
+    gpu.return
+  }
+}
+
+qd.kernel @k attributes {first_computed_slot = 4, host_steps = [#qd.host_step<operation = constant>]} {
+  // expected-error @below {{each launch has blocks that the device allows, and names only slots that exist}}
+  qd.launch "k_0" in @tasks grid <size = each, count_slot = 5> slots [3]
+}
+
+// -----
+
+gpu.module @tasks {
+  gpu.func @k_0() kernel {
+    gpu.return
+  }
+}
+
+qd.kernel @k attributes {first_computed_slot = 4, host_steps = [#qd.host_step<operation = constant>]} {
+  qd.launch "k_0" in @tasks grid <size = each, count_slot = 4> slots [3, 4]
+}

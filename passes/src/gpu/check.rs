@@ -13,8 +13,9 @@ use crate::support::invariants::INLINED;
 use crate::support::target;
 
 /// After inlining, any call that is left is a recursive one.
-pub const PASS: Pass = Pass::new("qd-check-gpu", "Refuse recursion, and blocks, messages and types that the GPU lacks", run)
-    .requiring(&[INLINED]);
+pub const PASS: Pass =
+    Pass::new("qd-check-gpu", "Refuse recursion, and blocks, messages and types that the GPU lacks", run)
+        .requiring(&[INLINED]);
 
 fn run(module: Op) -> PassResult {
     let gpu = target::gpu(module);

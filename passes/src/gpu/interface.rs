@@ -2,9 +2,52 @@
 
 use qd_abi::gpu::record::Message;
 use qd_abi::gpu::{Grid, Kernel, Operation, Step, Task};
-use qd_dialect::{Op, keys, qd};
+use qd_dialect::{Invariant, Op, keys, qd};
 
-use crate::support::{checks, schedule};
+use crate::support::invariants::first_illegal;
+use crate::support::{checks, schedule, target};
+
+/// The runtime relies on this and on [`LAUNCHES_VALID`], and IR that a developer has edited may break either.
+pub const HOST_STEPS_VALID: Invariant = Invariant {
+    statement: "each host step has a width up to 64, and the right number of operands from earlier slots",
+    violation: |module| first_illegal(module, |op| op.dyn_cast().is_some_and(|kernel| !has_valid_steps(kernel))),
+};
+
+pub const LAUNCHES_VALID: Invariant = Invariant {
+    statement: "each launch has blocks that the device allows, and names only slots that exist",
+    violation: |module| first_illegal(module, |op| op.dyn_cast().is_some_and(|launch| !is_valid(launch))),
+};
+
+fn has_valid_steps(kernel: qd::KernelOp) -> bool {
+    let first = kernel.first_computed_slot().unwrap_or(0);
+    let is_valid = |(step, own_slot): (qd::HostStepAttr, i64)| {
+        (1..=64).contains(&step.bits)
+            && step.operands.len() == operand_count(step.operation)
+            && step.operands.iter().all(|slot| (0..own_slot).contains(slot))
+    };
+    u32::try_from(first).is_ok() && kernel.host_steps().into_iter().flatten().zip(first..).all(is_valid)
+}
+
+fn operand_count(operation: qd::HostOperation) -> usize {
+    use qd::HostOperation::*;
+    match operation {
+        Constant | Overlap => 0,
+        Signed | Unsigned | Reciprocal => 1,
+        Add | Sub | Mul | Div | Min | Max | UnsignedMin | UnsignedMax | ShiftRight | And | Or | Xor => 2,
+        Less | Differs | Product => 2,
+        Select => 3,
+    }
+}
+
+fn is_valid(launch: qd::LaunchOp) -> bool {
+    let Some(kernel) = launch.parent_of_type::<qd::KernelOp>() else { return false };
+    let computed = kernel.host_steps().map_or(0, |steps| steps.len() as i64);
+    let (slots, grid) = (0..kernel.first_computed_slot().unwrap_or(0) + computed, launch.grid());
+    let reads_count = !matches!(grid.size, qd::GridSize::Single | qd::GridSize::Resident);
+    (1..=target::gpu(*launch).limits.block_dim.into()).contains(&grid.block_dim)
+        && launch.slots().iter().all(|slot| slots.contains(slot))
+        && (!reads_count || slots.contains(&grid.count_slot))
+}
 
 /// All of a kernel but its code.
 pub fn read_interface(kernel: qd::KernelOp) -> Kernel {

@@ -20,7 +20,9 @@ pub const GRIDS_UNDECIDED: Invariant = Invariant {
 
 pub const GRIDS_DECIDED: Invariant = Invariant {
     statement: "each task has a grid (qd-map-to-grid)",
-    violation: |module| first_illegal(module, |op| op.dyn_cast::<qd::TaskOp>().is_some_and(|task| task.grid().is_none())),
+    violation: |module| {
+        first_illegal(module, |op| op.dyn_cast::<qd::TaskOp>().is_some_and(|task| task.grid().is_none()))
+    },
 };
 
 pub const TASKS_IN_PLACE: Invariant =

@@ -16,6 +16,7 @@ pub use interface::read_interface;
 use qd_abi::gpu::{Gpu, Isa};
 use qd_dialect::Module;
 
+use self::interface::{HOST_STEPS_VALID, LAUNCHES_VALID};
 use self::invariants::{ARGUMENTS_PASSED, MESSAGES_RECORDED, NO_CALLS, SHARED_MEMORY_PLACED, THREADS_RESOLVED};
 use crate::support::invariants::{PARALLEL_LOOPS_LOWERED, TASKS_OUTLINED};
 use crate::support::stage::{CANONICALIZE, CSE, Stage, Step};
@@ -40,6 +41,8 @@ pub const LOWERING: Stage = Stage {
         MESSAGES_RECORDED,
         ARGUMENTS_PASSED,
         SHARED_MEMORY_PLACED,
+        HOST_STEPS_VALID,
+        LAUNCHES_VALID,
     ],
 };
 

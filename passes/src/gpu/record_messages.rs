@@ -24,8 +24,12 @@ use super::invariants::NO_CALLS;
 use crate::support::checks::site_of;
 use crate::support::invariants::{PARALLEL_LOOPS_LOWERED, TASKS_SPLIT};
 
-pub const PASS: Pass = Pass::new("qd-record-messages", "Write prints and failed checks to a record in device memory", run)
-    .requiring(&[TASKS_SPLIT, PARALLEL_LOOPS_LOWERED, NO_CALLS]);
+pub const PASS: Pass =
+    Pass::new("qd-record-messages", "Write prints and failed checks to a record in device memory", run).requiring(&[
+        TASKS_SPLIT,
+        PARALLEL_LOOPS_LOWERED,
+        NO_CALLS,
+    ]);
 
 fn run(module: Op) -> PassResult {
     module.children_of_type().into_iter().for_each(record_kernel);
@@ -81,8 +85,8 @@ impl<'c> Record<'c> {
         }
     }
 
-    /// An atomic addition claims room in the log, so no two threads write the same words. An entry that starts in the log
-    /// may end past it, as the record has room there for the longest message.
+    /// An atomic addition claims room in the log, so no two threads write the same words. An entry that starts in the
+    /// log may end past it, as the record has room there for the longest message.
     fn write_print(&self, print: qd::PrintOp<'c>, number: i64) -> qd::MessageAttr {
         let (b, values) = (Builder::before(print), print.values());
         let (entry, claimed) = ([&[b.i64(number)], &values[..]].concat(), b.i32(CLAIMED_HALF as i64));

@@ -78,8 +78,7 @@ fn retry_multiply<'c>(op: Op<'c>, place: Value<'c>, factor: Value<'c>) -> Value<
 
     let b = b.append_to(attempt);
     let old = b.bitcast(attempt.argument(0), factor.ty());
-    let (seen, swapped) =
-        compare_swap(b, place, attempt.argument(0), b.bitcast(b.mul(old, factor), bits));
+    let (seen, swapped) = compare_swap(b, place, attempt.argument(0), b.bitcast(b.mul(old, factor), bits));
     branch(b, swapped, [(done, &[]), (attempt, &[seen])]);
     old
 }

@@ -6,8 +6,8 @@
 //!                                                   %q = fma(fma(-%guess, %y, %x), %r, %guess)
 //! ```
 //!
-//! The exact instructions branch for rare operands, which keeps the assembler from overlapping the rounds of a loop. These
-//! forms have no branch, and a result that `f32` can hold still comes out exactly.
+//! The exact instructions branch for rare operands, which keeps the assembler from overlapping the rounds of a loop.
+//! These forms have no branch, and a result that `f32` can hold still comes out exactly.
 
 use qd_dialect::OpKind::ArithNegF;
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, TypedOp, Value};
@@ -16,9 +16,10 @@ use super::memory::intrinsic;
 use crate::gpu::invariants::TARGET_TAKES_PTX;
 use crate::support::rounding::may_approximate;
 
-pub const PASS: Pass = Pass::new("qd-estimates-to-nvvm", "Divide and take roots of f32 without branches, under fast math", run)
-    .requiring(&[TARGET_TAKES_PTX])
-    .creating("nvvm");
+pub const PASS: Pass =
+    Pass::new("qd-estimates-to-nvvm", "Divide and take roots of f32 without branches, under fast math", run)
+        .requiring(&[TARGET_TAKES_PTX])
+        .creating("nvvm");
 
 fn run(module: Op) -> PassResult {
     let single = module.context().float(32);

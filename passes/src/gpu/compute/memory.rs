@@ -17,14 +17,18 @@ use crate::support::invariants::{LAYOUTS_LOWERED, TASKS_OUTLINED, first_illegal}
 use crate::support::rounding;
 
 pub const TO_NVVM: Pass =
-    Pass::new("qd-memory-to-nvvm", "Lower memory, fences and exits to the LLVM dialect, for CUDA", |module| run(module, &NVIDIA))
-        .requiring(&[TARGET_TAKES_PTX, LAYOUTS_LOWERED, TASKS_OUTLINED, SHARED_MEMORY_PLACED, REGIONS_LOWERED])
-        .creating("nvvm");
+    Pass::new("qd-memory-to-nvvm", "Lower memory, fences and exits to the LLVM dialect, for CUDA", |module| {
+        run(module, &NVIDIA)
+    })
+    .requiring(&[TARGET_TAKES_PTX, LAYOUTS_LOWERED, TASKS_OUTLINED, SHARED_MEMORY_PLACED, REGIONS_LOWERED])
+    .creating("nvvm");
 
 pub const TO_ROCDL: Pass =
-    Pass::new("qd-memory-to-rocdl", "Lower memory, fences and exits to the LLVM dialect, for AMD", |module| run(module, &AMD))
-        .requiring(&[TARGET_TAKES_AMDGCN, LAYOUTS_LOWERED, TASKS_OUTLINED, SHARED_MEMORY_PLACED, REGIONS_LOWERED])
-        .creating("rocdl");
+    Pass::new("qd-memory-to-rocdl", "Lower memory, fences and exits to the LLVM dialect, for AMD", |module| {
+        run(module, &AMD)
+    })
+    .requiring(&[TARGET_TAKES_AMDGCN, LAYOUTS_LOWERED, TASKS_OUTLINED, SHARED_MEMORY_PLACED, REGIONS_LOWERED])
+    .creating("rocdl");
 
 const REGIONS_LOWERED: Invariant = Invariant {
     statement: "loops and conditionals are branches (convert-scf-to-cf)",
@@ -65,7 +69,8 @@ impl Vendor {
     /// On a GPU an atomic orders no other access, as kernels have fences for that, and the host does not watch it.
     fn relax_atomics(&self, function: Op) {
         let context = function.context();
-        let (relaxed, device) = (context.i64_attr(access::MONOTONIC), context.string(self.scopes[Scope::Device as usize]));
+        let (relaxed, device) =
+            (context.i64_attr(access::MONOTONIC), context.string(self.scopes[Scope::Device as usize]));
         for op in function.find_foreign("llvm.atomicrmw") {
             op.set_attr("ordering", relaxed);
             op.set_attr("syncscope", device);

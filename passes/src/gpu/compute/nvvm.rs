@@ -44,11 +44,8 @@ fn ptx(module: &Module, gpu: &Gpu) -> Result<String> {
     let capability: u32 = chip.trim_start_matches("sm_").parse()?;
     let known = VERSIONS.into_iter().rfind(|(known, _)| *known <= capability);
     let (architecture, version) = known.with_context(|| format!("{chip} is too old"))?;
-    let machine = Machine {
-        family: Family::Nvptx,
-        name: &format!("sm_{architecture}"),
-        features: &format!("+ptx{version}"),
-    };
+    let machine =
+        Machine { family: Family::Nvptx, name: &format!("sm_{architecture}"), features: &format!("+ptx{version}") };
     let flags = [("nvvm-reflect-ftz", 1)];
     emit::optimised(module, &machine, &Library { find: files::libdevice, flags: &flags, constants: &[] })?.assembly()
 }

@@ -15,9 +15,12 @@ const FUNCTIONS_CONVERTED: Invariant = Invariant {
     violation: |module| first_illegal(module, |op| op.name() == "gpu.func"),
 };
 
-pub const PASS: Pass =
-    Pass::new("qd-unwrap-kernels", "Move the functions of the gpu.module to the top level, and erase the qd.kernel", run)
-        .requiring(&[TASKS_SPLIT, TASKS_OUTLINED, FUNCTIONS_CONVERTED]);
+pub const PASS: Pass = Pass::new(
+    "qd-unwrap-kernels",
+    "Move the functions of the gpu.module to the top level, and erase the qd.kernel",
+    run,
+)
+.requiring(&[TASKS_SPLIT, TASKS_OUTLINED, FUNCTIONS_CONVERTED]);
 
 fn run(module: Op) -> PassResult {
     erase_host_program(module);

@@ -7,9 +7,10 @@
 //! }                                        }
 //! ```
 //!
-//! The lanes of a warp need not run together, and `activemask` tells only which of them happen to. So each op names all the
-//! lanes that the program sends its way, and waits for them. All lanes enter the function. A vote at each branch around the
-//! op, among the lanes that reach that branch, tells which go each way. A loop carries its mask, and votes in each round.
+//! The lanes of a warp need not run together, and `activemask` tells only which of them happen to. So each op names all
+//! the lanes that the program sends its way, and waits for them. All lanes enter the function. A vote at each branch
+//! around the op, among the lanes that reach that branch, tells which go each way. A loop carries its mask, and votes
+//! in each round.
 
 use qd_dialect::OpKind::{QdBallot, QdBarrier, QdShuffle};
 use qd_dialect::{Block, Builder, Compare, Op, Pass, PassResult, TypedOp, Value, scf};
@@ -26,7 +27,8 @@ const LAST_LANE: i64 = 31;
 
 fn run(module: Op) -> PassResult {
     for function in module.find_foreign("gpu.func") {
-        let warp_ops = function.descendants().into_iter().filter(|op| matches!(op.kind(), QdShuffle | QdBallot | QdBarrier));
+        let warp_ops =
+            function.descendants().into_iter().filter(|op| matches!(op.kind(), QdShuffle | QdBallot | QdBarrier));
         let masks = Masks { needed_by: warp_ops.flat_map(Op::self_and_ancestors).collect() };
         if masks.needed_by.contains(&function) {
             masks.lower_block(function.body(0), Builder::at_start_of(function).i32(-1))?;

@@ -1,11 +1,12 @@
 //! Gives each thread four iterations of a long loop with a short body, and interleaves their ops.
 //!
-//! With one load in flight for each thread, such a loop gets little over half of a large device's bandwidth. The batches
-//! are cut from the first dimension. Where the others make long rows, a batch is adjacent rows, which share what a stencil
-//! reads. Otherwise its iterations are a quarter of the dimension apart, so that each access stays coalesced.
+//! With one load in flight for each thread, such a loop gets little over half of a large device's bandwidth. The
+//! batches are cut from the first dimension. Where the others make long rows, a batch is adjacent rows, which share
+//! what a stencil reads. Otherwise its iterations are a quarter of the dimension apart, so that each access stays
+//! coalesced.
 //!
-//! Interleaving is sound because the iterations of a parallel loop have no order, and each keeps the order of its own ops.
-//! A body that could wait for another iteration, by a loop, a barrier or a volatile load, is never batched.
+//! Interleaving is sound because the iterations of a parallel loop have no order, and each keeps the order of its own
+//! ops. A body that could wait for another iteration, by a loop, a barrier or a volatile load, is never batched.
 
 use qd_dialect::OpKind::*;
 use qd_dialect::{Access, Builder, Compare, Mapping, Op, Value, qd, scf};
@@ -35,7 +36,8 @@ fn weight(op: Op) -> Option<usize> {
     }
 }
 
-/// Batch `n` has the offsets `n * pitch + k * step` that are below the extent. All are unsigned, of the first index's type.
+/// Batch `n` has the offsets `n * pitch + k * step` that are below the extent. All are unsigned, of the first index's
+/// type.
 ///
 /// | Batches | `count` | `pitch` | `step` |
 /// | --- | --- | --- | --- |

@@ -8,9 +8,9 @@
 //! }                                            }
 //! ```
 //!
-//! The iterations of a parallel loop have no order, so any thread may run any of them, provided that each runs once. Every
-//! thread also runs the rest of the task. That is harmless, as the ops before the loop write nothing, and those after it
-//! only merge results, for which a thread that has none gets identities.
+//! The iterations of a parallel loop have no order, so any thread may run any of them, provided that each runs once.
+//! Every thread also runs the rest of the task. That is harmless, as the ops before the loop write nothing, and those
+//! after it only merge results, for which a thread that has none gets identities.
 //!
 //! | Module | Its part |
 //! | --- | --- |

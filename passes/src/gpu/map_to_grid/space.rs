@@ -1,9 +1,9 @@
 //! The loop by which one thread strides over an iteration space.
 //!
 //! Iterations are numbered in row-major order, so neighbouring threads touch neighbouring memory. A thread delinearises
-//! its number and the stride once, into an offset for each dimension. At each step it adds them, and an offset that passes
-//! its extent wraps and carries into the next outer one. So a step needs no division, and a loop of `i32` indices needs no
-//! wider arithmetic however many iterations it has.
+//! its number and the stride once, into an offset for each dimension. At each step it adds them, and an offset that
+//! passes its extent wraps and carries into the next outer one. So a step needs no division, and a loop of `i32`
+//! indices needs no wider arithmetic however many iterations it has.
 //!
 //! In a loop that is cut into [`Batches`], each of those counts as one iteration.
 
@@ -119,8 +119,8 @@ impl<'c> IterationSpace<'c> {
 
     /// Builds what one thread does, and returns what it has reduced.
     ///
-    /// If the slot says that arrays overlap, the first thread runs every iteration in order. On a grid that `is_exact`, no
-    /// thread has a second iteration, and the loop has no results.
+    /// If the slot says that arrays overlap, the first thread runs every iteration in order. On a grid that `is_exact`,
+    /// no thread has a second iteration, and the loop has no results.
     pub fn build_thread(&self, lanes: u32, overlap_slot: Option<usize>, is_exact: bool) -> Vec<Value<'c>> {
         let (b, rank) = (Builder::before(self.parallel), self.axes.len());
         let (block_dim, thread) = (b.i32(self.parallel.threads_per_block()), coordinate(b, "gpu.thread_id"));
@@ -158,7 +158,8 @@ impl<'c> IterationSpace<'c> {
         Cursor::unflatten(&end, rank).totals
     }
 
-    /// The offsets of the iteration with a 31-bit number. Unless the space is empty, only the first can pass its extent.
+    /// The offsets of the iteration with a 31-bit number. Unless the space is empty, only the first can pass its
+    /// extent.
     fn delinearise(&self, b: Builder<'c>, number: Value<'c>) -> Vec<Value<'c>> {
         let (mut rest, mut innermost_first) = (number, Vec::new());
         for axis in self.axes[1..].iter().rev() {
@@ -206,7 +207,8 @@ impl<'c> IterationSpace<'c> {
 
     /// Gives the SIMT ops their meaning on a grid. `number` is that of the iteration.
     ///
-    /// The stride is a whole number of blocks, so an iteration has the same position in its block as the thread that runs it.
+    /// The stride is a whole number of blocks, so an iteration has the same position in its block as the thread that
+    /// runs it.
     fn resolve_threads(&self, lanes: u32, thread: Value<'c>, number: Value<'c>) {
         for op in self.parallel.descendants() {
             let b = Builder::before(op);

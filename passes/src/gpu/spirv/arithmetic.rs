@@ -23,7 +23,9 @@ pub fn convert<'c>(b: Builder<'c>, name: &str, value: Value<'c>, ty: Type<'c>) -
 pub fn translate<'c>(b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>]) -> Option<Value<'c>> {
     let ty = *op.result_types().first()?;
     let name = match op.typed() {
-        TypedOp::ArithConstant(constant) => return Some(b.op("spirv.Constant").attr("value", constant.value()).value(ty)),
+        TypedOp::ArithConstant(constant) => {
+            return Some(b.op("spirv.Constant").attr("value", constant.value()).value(ty));
+        }
         // The only indices are coordinates, which are already `i32` here.
         TypedOp::ArithIndexCastUI(_) => return Some(operands[0]),
         // Both instructions give -1 for a zero, which these turn into 32.

@@ -20,8 +20,14 @@ use crate::gpu::invariants::{ARGUMENTS_PASSED, TARGET_TAKES_SPIRV};
 use crate::support::invariants::{LAYOUTS_LOWERED, STRUCTURED, TASKS_OUTLINED};
 use crate::support::target;
 
-pub const PASS: Pass = Pass::new("qd-expand-atomics", "Build the atomics that the device lacks from compare-and-swap", run)
-    .requiring(&[TARGET_TAKES_SPIRV, STRUCTURED, LAYOUTS_LOWERED, TASKS_OUTLINED, ARGUMENTS_PASSED]);
+pub const PASS: Pass =
+    Pass::new("qd-expand-atomics", "Build the atomics that the device lacks from compare-and-swap", run).requiring(&[
+        TARGET_TAKES_SPIRV,
+        STRUCTURED,
+        LAYOUTS_LOWERED,
+        TASKS_OUTLINED,
+        ARGUMENTS_PASSED,
+    ]);
 
 pub const ATOMICS_EXPANDED: Invariant = Invariant {
     statement: "the device has an instruction for each atomic (qd-expand-atomics)",
@@ -87,7 +93,9 @@ fn word_for(memory: Type) -> Type {
 fn expand_global(access: Access) -> PassResult {
     let (b, ty) = (Builder::before(access.op), access.memory().ty());
     let Some(start) = access.memory().defining_op().map(qd::AtAddressOp::address) else {
-        return Err(access.op.failure("this atomic becomes a loop, so its buffer must come straight from qd.at_address"));
+        return Err(access
+            .op
+            .failure("this atomic becomes a loop, so its buffer must come straight from qd.at_address"));
     };
     let offset = b.apply_int(ArithMulI, b.resize(access.indices()[0], 64, true), ty.bytes());
     let (mut address, mut shift) = (b.add(start, offset), None);

@@ -104,7 +104,8 @@ impl<'c> Reals<'c> {
         self.corrected(x, self.div(x, y), y, y)
     }
 
-    /// `guess + (x - guess * factor) / slope` in `f32`. The product is taken in halves, so that the difference is exact.
+    /// `guess + (x - guess * factor) / slope` in `f32`. The product is taken in halves, so that the difference is
+    /// exact.
     fn corrected(self, x: Value<'c>, guess: Value<'c>, factor: Value<'c>, slope: Value<'c>) -> Value<'c> {
         let b = self.b;
         let halves = |value| {
@@ -189,8 +190,7 @@ impl<'c> Reals<'c> {
         let digits = b.apply_int(ArithAndI, self.bits(divisor), fraction);
         let step = |b: Builder<'c>, rest: &[Value<'c>]| {
             let inner = Self { b, ..self };
-            let aligned =
-                from_bits(b, b.or(b.apply_int(ArithAndI, inner.bits(rest[0]), !fraction), digits), self.ty);
+            let aligned = from_bits(b, b.or(b.apply_int(ArithAndI, inner.bits(rest[0]), !fraction), digits), self.ty);
             let is_over = b.compare(Compare::Gt, aligned, rest[0]);
             vec![b.sub(rest[0], b.select(is_over, b.mul(aligned, inner.number(0.5)), aligned))]
         };

@@ -118,7 +118,14 @@ fn is_signed(op: Op) -> bool {
         Some(test) => matches!(test.predicate(), Slt | Sle | Sgt | Sge),
         None => matches!(
             op.kind(),
-            ArithDivSI | ArithCeilDivSI | ArithFloorDivSI | ArithRemSI | ArithMinSI | ArithMaxSI | ArithShRSI | MathAbsI
+            ArithDivSI
+                | ArithCeilDivSI
+                | ArithFloorDivSI
+                | ArithRemSI
+                | ArithMinSI
+                | ArithMaxSI
+                | ArithShRSI
+                | MathAbsI
         ),
     }
 }

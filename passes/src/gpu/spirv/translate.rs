@@ -23,17 +23,18 @@ use crate::gpu::interface::erase_host_program;
 use crate::gpu::invariants::{SHARED_MEMORY_PLACED, TARGET_TAKES_SPIRV};
 use crate::support::invariants::{LAYOUTS_LOWERED, STRUCTURED, TASKS_OUTLINED, TASKS_SPLIT};
 
-pub const PASS: Pass = Pass::new("qd-to-spirv", "Translate each gpu.func to a spirv.module, and erase the qd.kernel", run)
-    .requiring(&[
-        TARGET_TAKES_SPIRV,
-        STRUCTURED,
-        TASKS_SPLIT,
-        LAYOUTS_LOWERED,
-        TASKS_OUTLINED,
-        SHARED_MEMORY_PLACED,
-        ATOMICS_EXPANDED,
-    ])
-    .creating("spirv");
+pub const PASS: Pass =
+    Pass::new("qd-to-spirv", "Translate each gpu.func to a spirv.module, and erase the qd.kernel", run)
+        .requiring(&[
+            TARGET_TAKES_SPIRV,
+            STRUCTURED,
+            TASKS_SPLIT,
+            LAYOUTS_LOWERED,
+            TASKS_OUTLINED,
+            SHARED_MEMORY_PLACED,
+            ATOMICS_EXPANDED,
+        ])
+        .creating("spirv");
 
 fn run(module: Op) -> PassResult {
     let features = super::features(module);
@@ -70,12 +71,13 @@ pub fn pointer_to<'c>(b: Builder<'c>, pointee: impl std::fmt::Display, class: &s
     b.context().parse_type(&format!("!spirv.ptr<{pointee}, {class}>"))
 }
 
-/// Whether lavapipe may run a load of this function while no lane is active. It goes on after all lanes have exited, and
-/// it enters a short branch without asking whether any lane takes it.
+/// Whether lavapipe may run a load of this function while no lane is active. It goes on after all lanes have exited,
+/// and it enters a short branch without asking whether any lane takes it.
 fn may_load_when_idle(function: Op) -> bool {
     /// An estimate of the most ops in such a branch.
     const LONGEST: usize = 32;
-    let is_in_short_branch = |op: Op| op.parent().is_some_and(|parent| parent.is(ScfIf)) && op.block().ops().len() <= LONGEST;
+    let is_in_short_branch =
+        |op: Op| op.parent().is_some_and(|parent| parent.is(ScfIf)) && op.block().ops().len() <= LONGEST;
     function.descendants().into_iter().any(|op| op.is(QdExit) || (op.is(QdLoad) && is_in_short_branch(op)))
 }
 

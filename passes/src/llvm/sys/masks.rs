@@ -1,8 +1,8 @@
 //! Carries masks between basic blocks as vectors of `i32`, for processors that have no mask registers.
 //!
 //! LLVM's code generator works a block at a time. With AVX2 it packs a `<8 x i1>` into bytes or words at the end of one
-//! block, and unpacks it in the next, which is a third of the instructions in a short divergent loop. A comparison gives
-//! 32-bit lanes and a blend takes them, so in that form both conversions fold away.
+//! block, and unpacks it in the next, which is a third of the instructions in a short divergent loop. A comparison
+//! gives 32-bit lanes and a blend takes them, so in that form both conversions fold away.
 //!
 //! ```text
 //! a: %m = and <8 x i1> ...            a: %m = and <8 x i1> ...

@@ -68,8 +68,10 @@ impl Step {
             Select => unsigned(if unsigned(0) & 1 == 1 { 1 } else { 2 }),
             Product => unsigned(0).saturating_mul(unsigned(1)),
             Reciprocal => {
-                let shift = 31 + unsigned(0).next_power_of_two().ilog2();
-                u64::from(shift) << 32 | (1u64 << shift).div_ceil(unsigned(0))
+                // The compiler's divisors are in this range, but those of edited IR need not be.
+                let divisor = unsigned(0).clamp(1, 1 << 31);
+                let shift = 31 + divisor.next_power_of_two().ilog2();
+                u64::from(shift) << 32 | (1u64 << shift).div_ceil(divisor)
             }
         }
     }
@@ -93,6 +95,12 @@ mod tests {
                 assert_eq!((number * (packed & 0xffff_ffff)) >> (packed >> 32), number / divisor, "{number}/{divisor}");
             }
         }
+    }
+
+    #[test]
+    fn a_divisor_out_of_range_counts_as_the_nearest() {
+        assert_eq!(evaluate(Operation::Reciprocal, 64, &[0]), evaluate(Operation::Reciprocal, 64, &[1]));
+        assert_eq!(evaluate(Operation::Reciprocal, 64, &[u64::MAX]), evaluate(Operation::Reciprocal, 64, &[1 << 31]));
     }
 
     #[test]
