@@ -221,5 +221,5 @@ def test_products_are_fused_in_a_kernel_and_in_its_gradient():
     x, y = (differentiable(qd.f32, np.ones(8)) for _ in range(2))
     for kernel in (blend, blend.grad):
         view = kernel.inspect(x, y)
-        assert ("math.fma" in view.ir("simplified")) == ("qd.has_fma" in view.ir("simplified"))
+        assert ("math.fma" in view.ir("simplified")) == ("fma = true" in view.ir("simplified"))
         assert "fastmath" not in view.ir("llvm").replace("fastmathFlags = #llvm.fastmath<none>", "")
