@@ -50,6 +50,7 @@ def Qd_FORMER_SUBGROUP : Qd_FormerCpuAttr<"subgroup", "IntegerAttr">;
 def Qd_FORMER_HAS_FMA : Qd_FormerCpuAttr<"has_fma", "UnitAttr">;
 def Qd_FORMER_CHEAP_MASKS : Qd_FormerCpuAttr<"cheap_masks", "UnitAttr">;
 def Qd_FORMER_VECTOR_MATH : Qd_FormerCpuAttr<"vector_math", "StringAttr">;
+def Qd_FORMER_VECTOR_MATH_BITS : Qd_FormerCpuAttr<"vector_math_bits", "IntegerAttr">;
 def Qd_FORMER_PARAM_PARTNER : Qd_Former<"partner", "qd.param", "FlatSymbolRefAttr", "`shadow`">;
 def Qd_FORMER_FIELD_PARTNER : Qd_Former<"partner", "qd.field", "FlatSymbolRefAttr", "`shadow`">;
 def Qd_FORMER_CELLS : Qd_Former<"cells", "qd.parallel", "FlatSymbolRefAttr", "`cells`">;

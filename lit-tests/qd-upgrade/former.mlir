@@ -1,7 +1,7 @@
 // RUN: qd-opt %s --qd-upgrade --split-input-file | FileCheck %s
 
 // CHECK: module attributes {qd.target = #qd.cpu<vector_bits = 256, fma = true, vector_math = "d", workers = 4>}
-module attributes {qd.vector_bits = 256, qd.has_fma, qd.vector_math = "d", qd.workers = 4} {}
+module attributes {qd.vector_bits = 256, qd.has_fma, qd.vector_math = "d", qd.vector_math_bits = 256, qd.workers = 4} {}
 
 // -----
 

@@ -1,6 +1,6 @@
 //! Whether two memories, or two accesses to one, can be the same place. It works before layouts are lowered.
 
-use qd_dialect::{Access, MemoryKind, Op, OpKind, TypedOp, Value, qd};
+use qd_dialect::{Access, MemoryKind, Op, OpKind, TypedOp, Value, keys, qd};
 use rustc_hash::FxHashSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,6 +17,8 @@ enum Origin<'c> {
     Argument(&'c str),
     Field(&'c str),
     Scratch(i64),
+    /// The tape of a gradient kernel, which the runtime allocates for itself.
+    Tape,
     /// The result of a `qd.local` or a `qd.shared`.
     Allocation(Op<'c>),
     /// Such as the parameter of a function, or a flat buffer.
@@ -28,6 +30,7 @@ fn origin(memory: Value) -> Origin {
         (Some(TypedOp::QdGet(get)), Some(MemoryKind::Field)) => Origin::Field(get.symbol()),
         (Some(TypedOp::QdGet(get)), _) => Origin::Argument(get.symbol()),
         (Some(TypedOp::QdScratch(scratch)), _) => Origin::Scratch(scratch.offset()),
+        (Some(TypedOp::QdSlot(slot)), _) if slot.module().get(keys::TAPE_SLOT) == Some(slot.slot()) => Origin::Tape,
         (Some(TypedOp::QdLocal(local)), _) => Origin::Allocation(*local),
         (Some(TypedOp::QdShared(shared)), _) => Origin::Allocation(*shared),
         _ => Origin::Unknown,
@@ -118,6 +121,21 @@ mod tests {
         assert_eq!(with(f, [f, g, b, scratch]), [Possibly, Never, IfArgumentsOverlap, Never]);
         assert_eq!(with(local, [local, scratch, g, entry.argument(0)]), [Possibly, Never, Never, Possibly]);
         assert_eq!([a, b, f].map(|memory| StridedArrays::of(module.top()).contains(memory)), [false, true, false]);
+    }
+
+    #[test]
+    fn the_tape_is_no_argument_but_another_slot_may_be() {
+        let text = "module attributes {qd.tape_slot = 5} {
+            qd.param @a slot 3 : !qd.ndarray<?xi32>
+            qd.kernel @k {
+              %a = qd.get @a : !qd.ndarray<?xi32>
+              %tape = qd.slot 5 : !qd.buffer<?xi32>
+              %other = qd.slot 3 : !qd.buffer<?xi32>
+            } }";
+        let module = Module::parse(text).unwrap();
+        let ops = module.top().find_all::<qd::KernelOp>()[0].body().ops();
+        let [a, tape, other] = std::array::from_fn(|at| ops[at].result(0));
+        assert_eq!([a, tape, other].map(|memory| alias(tape, memory)), [Alias::Never, Alias::Possibly, Alias::Possibly]);
     }
 
     #[test]

@@ -78,6 +78,8 @@ fn upgrade_check(message: &str) -> Option<String> {
 
 fn upgrade_target(module: Op) -> PassResult {
     let (defaults, vector_bits) = (qd::CpuAttr::default(), module.remove(keys::FORMER_VECTOR_BITS));
+    // The front end gave it the value of `qd.vector_bits`.
+    module.remove(keys::FORMER_VECTOR_MATH_BITS);
     let cpu = qd::CpuAttr {
         // Any width was accepted. One below 128 meant scalar code.
         vector_bits: [512, 256, 128].into_iter().find(|&bits| vector_bits >= Some(bits)).unwrap_or(0),
