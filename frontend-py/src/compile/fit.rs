@@ -155,7 +155,8 @@ pub fn note_effects(module: Op, plan: &mut Plan) {
 /// A GPU's function gets its slots as arguments. If it gets a table of them instead, it may write through any.
 fn slots_written_by(launch: qd::LaunchOp) -> Vec<i64> {
     let is_launched = |op: &Op| op.attr("sym_name").and_then(Attr::as_str) == Some(launch.function());
-    let function = launch.module().find_foreign("gpu.func").into_iter().find(is_launched).filter(|_| !launch.indirect());
+    let function =
+        launch.module().find_foreign("gpu.func").into_iter().find(is_launched).filter(|_| !launch.indirect());
     let arguments = function.map_or_else(Vec::new, |function| function.body(0).arguments());
     let is_written = |position: usize| arguments.get(position).is_none_or(|&argument| may_write(argument));
     launch.slots().into_iter().enumerate().filter(|&(position, _)| is_written(position)).map(|(_, slot)| slot).collect()

@@ -35,8 +35,12 @@ fn run(module: Op) -> PassResult {
             }
             TypedOp::QdIsActive(test) if op.remove(keys::FORMER_VISITS).is_some() => _ = test.set_visits(true),
             TypedOp::QdWhile(conditional) if is_do_while(conditional) => make_repeat(conditional),
-            TypedOp::QdPrint(print) if let Some(message) = upgrade_print(print.message()) => _ = print.set_message(&message),
-            TypedOp::QdAssert(check) if let Some(message) = upgrade_check(check.message()) => _ = check.set_message(&message),
+            TypedOp::QdPrint(print) if let Some(message) = upgrade_print(print.message()) => {
+                _ = print.set_message(&message)
+            }
+            TypedOp::QdAssert(check) if let Some(message) = upgrade_check(check.message()) => {
+                _ = check.set_message(&message)
+            }
             _ => {}
         }
     }
@@ -105,7 +109,8 @@ fn upgrade_target(module: Op) -> PassResult {
 
 /// A `do_while` was a top-level `qd.while` with all of its statements in the condition.
 fn is_do_while(op: qd::WhileOp) -> bool {
-    let is_top_level = op.parent().is_some_and(|owner| matches!(owner.kind(), QdKernel | FuncFunc) || owner.orders_tasks());
+    let is_top_level =
+        op.parent().is_some_and(|owner| matches!(owner.kind(), QdKernel | FuncFunc) || owner.orders_tasks());
     is_top_level && op.body().statements().is_empty() && (op.contains(QdParallel) || op.contains(FuncCall))
 }
 
