@@ -42,3 +42,29 @@ qd.kernel @serial {
   } do {
   }
 }
+
+// What an scf.while carried becomes variables.
+// CHECK-LABEL: qd.kernel @carries
+// CHECK:         %[[CARRIED:.*]] = qd.local
+// CHECK-NEXT:    %[[RESULT:.*]] = qd.local
+// CHECK:         qd.repeat {
+// CHECK-NEXT:      %[[END:.*]] = qd.load %[[CARRIED]]
+// CHECK-NEXT:      qd.parallel {{.*}} to (%[[END]])
+// CHECK:           qd.store %{{.*}}, %[[RESULT]]
+// CHECK:             qd.store %{{.*}}, %[[CARRIED]]
+// CHECK:         %[[LAST:.*]] = qd.load %[[RESULT]]
+// CHECK-NEXT:    qd.yield %[[LAST]]
+qd.kernel @carries {
+  %n = arith.constant 4 : i32
+  %last = scf.while (%end = %n) : (i32) -> i32 {
+    qd.parallel (%i: i32) = (%n) to (%end) {
+    }
+    %next = arith.subi %end, %n : i32
+    %again = arith.cmpi sgt, %next, %n : i32
+    scf.condition(%again) %next : i32
+  } do {
+  ^bb0(%next: i32):
+    scf.yield %next : i32
+  }
+  qd.yield %last : i32
+}

@@ -13,7 +13,7 @@
 use qd_abi::gpu::Gpu;
 use qd_abi::message::{ASSERTION, literal, with_title};
 use qd_dialect::OpKind::{FuncCall, FuncFunc, QdKernel, QdParallel};
-use qd_dialect::{Builder, Op, Pass, PassResult, TypedOp, keys, qd};
+use qd_dialect::{Builder, Op, Pass, PassResult, TypedOp, Value, keys, qd, scf};
 use serde_json::Value as Json;
 
 use crate::support::target;
@@ -35,6 +35,9 @@ fn run(module: Op) -> PassResult {
             }
             TypedOp::QdIsActive(test) if op.remove(keys::FORMER_VISITS).is_some() => _ = test.set_visits(true),
             TypedOp::QdWhile(conditional) if is_do_while(conditional) => make_repeat(conditional),
+            TypedOp::ScfWhile(lowered) if is_top_level(op) && lowered.before().ops().into_iter().any(holds_parallel_loop) => {
+                make_repeat_with_variables(lowered);
+            }
             TypedOp::QdPrint(print) if let Some(message) = upgrade_print(print.message()) => _ = print.set_message(&message),
             TypedOp::QdAssert(check) if let Some(message) = upgrade_check(check.message()) => _ = check.set_message(&message),
             _ => {}
@@ -105,13 +108,47 @@ fn upgrade_target(module: Op) -> PassResult {
 
 /// A `do_while` was a top-level `qd.while` with all of its statements in the condition.
 fn is_do_while(op: qd::WhileOp) -> bool {
-    let is_top_level = op.parent().is_some_and(|owner| matches!(owner.kind(), QdKernel | FuncFunc) || owner.orders_tasks());
-    is_top_level && op.body().statements().is_empty() && (op.contains(QdParallel) || op.contains(FuncCall))
+    is_top_level(*op) && op.body().statements().is_empty() && (op.contains(QdParallel) || op.contains(FuncCall))
+}
+
+fn is_top_level(op: Op) -> bool {
+    op.parent().is_some_and(|owner| matches!(owner.kind(), QdKernel | FuncFunc) || owner.orders_tasks())
+}
+
+fn holds_parallel_loop(op: Op) -> bool {
+    op.is(QdParallel) || op.contains(QdParallel)
 }
 
 fn make_repeat(op: qd::WhileOp) {
     let b = Builder::before(op);
     let body = b.append_to(qd::RepeatOp::create(b).body());
     qd::YieldOp::create(body, &body.splice(op.condition()));
+    op.erase();
+}
+
+/// Once its exits were lowered, as in a kernel for forward mode, a `do_while` was an `scf.while` that carried values.
+fn make_repeat_with_variables<'c>(op: scf::WhileOp<'c>) {
+    let outside = Builder::before(op);
+    let variables_for = |values: Vec<Value<'c>>| -> Vec<_> { values.iter().map(|value| outside.variable(value.ty())).collect() };
+    let (carried, results) = (variables_for(op.inits()), variables_for(op.results()));
+    let store = |b: Builder<'c>, values: &[Value<'c>], variables: &[Value<'c>]| {
+        values.iter().zip(variables).for_each(|(&value, &variable)| b.store(value, variable, &[]));
+    };
+    let replace_by_loads = |b: Builder<'c>, values: Vec<Value<'c>>, variables: &[Value<'c>]| {
+        values.iter().zip(variables).for_each(|(value, &variable)| value.replace_uses(b.load(variable, &[])));
+    };
+    store(outside, &op.inits(), &carried);
+
+    let body = outside.append_to(qd::RepeatOp::create(outside).body());
+    replace_by_loads(body, op.before().arguments(), &carried);
+    body.splice(op.before());
+    store(body, &op.condition_op().args(), &results);
+    body.if_then(op.condition_op().condition(), |b| {
+        replace_by_loads(b, op.after().arguments(), &results);
+        store(b, &b.splice(op.after()), &carried);
+    });
+    qd::YieldOp::create(body, &[op.condition_op().condition()]);
+
+    replace_by_loads(outside, op.results(), &results);
     op.erase();
 }
