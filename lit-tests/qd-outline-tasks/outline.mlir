@@ -36,14 +36,14 @@ qd.kernel @range {
 // -----
 
 // Rows are walked without dividing, and the short last dimension runs inside an iteration.
-// CHECK-LABEL: func.func @box.0(
+// CHECK-LABEL: func.func @grid.0(
 // CHECK: arith.divui
 // CHECK: scf.while
 // CHECK-NOT: arith.{{div|rem}}
 // CHECK: qd.parallel (%{{[a-z0-9]*}}: i32) = {{.*}} attributes {max_trips = 100 : i64}
 // CHECK: scf.for %{{.*}} to %c3_i32
 // CHECK: qd.dispatch {{.*}} cost 3{{$}}
-qd.kernel @box {
+qd.kernel @grid {
   qd.task {
     %c0 = arith.constant 0 : i32
     %c3 = arith.constant 3 : i32

@@ -1,9 +1,9 @@
-// Every point of a box is visited once, wherever the ranges of the workers fall, and none of an empty box.
+// Every point of an iteration space is visited once, wherever the ranges of the workers fall, and none of an empty one.
 //
 // RUN: %execute %s | FileCheck %s
 
 // The sum of (10000 i + 100 j + k)², and the number of points.
-// CHECK: box 20803385020 132{{$}}
+// CHECK: visited 20803385020 132{{$}}
 qd.kernel @k {
   %minus = arith.constant -1 : i64
   %c0 = arith.constant 0 : i64
@@ -28,8 +28,8 @@ qd.kernel @k {
   // expected-remark @below {{it has checks}}
   qd.parallel (%i: i64, %j: i64) = (%c0, %count) to (%c13, %c3) {
     %never = arith.constant false
-    qd.assert %never, "an empty box has no points"
+    qd.assert %never, "an empty one has no points"
   }
   %6 = qd.load %total[] : !qd.local<i64>
-  qd.print "box" (%6, %count : i64, i64)
+  qd.print "visited" (%6, %count : i64, i64)
 }
