@@ -2,27 +2,31 @@
 //!
 //! A cost is in *simple instructions*: the time that one addition, load or store takes when several run at once. The
 //! model only has to rank alternatives that differ by half or more, so the numbers are round.
+//!
+//! A number is a count of instructions, a guess, or an estimate of a time. Beside each estimate is what
+//! `python/benchmarks/op_costs.c` measures on an AMD Zen 5. That core runs more simple instructions at once than older
+//! ones do, so it finds every other op dearer.
 
 // Scalar ops.
 
 /// A load, an operation and a store, by count.
 pub const PLAIN_UPDATE: u64 = 3;
-/// An atomic update of a line that no other core wants. It drains the pipeline.
+/// An atomic update of a line that no other core wants. It drains the pipeline. Measured: 83.
 pub const ATOMIC: u64 = 60;
-/// A quotient or a square root of floats.
+/// A quotient or a square root of floats. Measured: 8.
 pub const FLOAT_DIVISION: u64 = 4;
-/// A quotient or a remainder of integers, by a value that is not constant.
+/// A quotient or a remainder of integers, by a value that is not constant. Measured: 20.
 pub const INTEGER_DIVISION: u64 = 10;
-/// A call of a function such as `sinf` in the C library.
+/// A call of a function such as `sinf` in the C library. Measured: 58.
 pub const LIBRARY_CALL: u64 = 30;
 /// The test and the jump of a branch or of one iteration of a loop, by count.
 pub const CONTROL: f64 = 2.0;
 
 // Vector ops, for each lane.
 
-/// A load from an address of the lane's own.
+/// A load from an address of the lane's own. Measured: 6.
 pub const GATHER: f64 = 1.5;
-/// A store to an address of the lane's own.
+/// A store to an address of the lane's own. Measured: 5.
 pub const SCATTER: f64 = 2.0;
 /// On top of an op that runs lane by lane: extracting its operand and inserting its result, by count.
 pub const EXTRACT_AND_INSERT: f64 = 2.0;
