@@ -113,7 +113,11 @@ impl View {
         let (single, single_before) = (operands.len() - variadic, position - variadic_before);
         // Where an op has several variadic operands, they all have the same length.
         let length = quote!((self.0.operand_count() - #single) / #variadic);
-        let start = if variadic_before == 0 { quote!(#position) } else { quote!(#single_before + #variadic_before * (#length)) };
+        let start = if variadic_before == 0 {
+            quote!(#position)
+        } else {
+            quote!(#single_before + #variadic_before * (#length))
+        };
         if is_variadic(&&operands[position]) {
             self.parameters.push(quote!(#name: &[Value<'c>]));
             self.steps.push(quote!(.operands(#name)));
@@ -213,7 +217,8 @@ struct Conversion {
 impl Conversion {
     fn of(constraint: Record) -> Option<Self> {
         let new = |owned, borrowed, read, write| Some(Self { owned, borrowed, read, write });
-        let through_trait = |owned, borrowed| new(owned, borrowed, quote!(AttrValue::from_attr), quote!(value.to_attr(context)));
+        let through_trait =
+            |owned, borrowed| new(owned, borrowed, quote!(AttrValue::from_attr), quote!(value.to_attr(context)));
         if is_plain_enum(constraint) {
             let name = enum_name(constraint);
             return through_trait(quote!(#name), quote!(#name));
@@ -222,17 +227,28 @@ impl Conversion {
             return through_trait(quote!(#name), quote!(&#name));
         } else if let Some(element) = constraint.record("elementAttr").filter(|element| element.is("Qd_Attr")) {
             let name = struct_name(element);
-            return new(quote!(Vec<#name>), quote!(&[#name]), quote!(AttrValue::from_attr), quote!(array_of(context, value)));
+            return new(
+                quote!(Vec<#name>),
+                quote!(&[#name]),
+                quote!(AttrValue::from_attr),
+                quote!(array_of(context, value)),
+            );
         } else if let Some(inner) = constraint.record("baseAttr") {
             return Self::of(inner);
         }
         match constraint.text("storageType").trim_start_matches("::mlir::") {
             "IntegerAttr" if constraint.is("I64Attr") => through_trait(quote!(i64), quote!(i64)),
             "StringAttr" => new(quote!(&'c str), quote!(&str), quote!(Attr::as_str), quote!(context.string(value))),
-            "FlatSymbolRefAttr" => new(quote!(&'c str), quote!(&str), quote!(Attr::as_str), quote!(context.symbol(value))),
+            "FlatSymbolRefAttr" => {
+                new(quote!(&'c str), quote!(&str), quote!(Attr::as_str), quote!(context.symbol(value)))
+            }
             "TypeAttr" => new(quote!(Type<'c>), quote!(Type<'c>), quote!(Attr::as_type), quote!(value.attr())),
-            "DenseI32ArrayAttr" => new(quote!(Vec<i64>), quote!(&[i32]), quote!(Attr::as_ints), quote!(context.i32s(value))),
-            "DenseI64ArrayAttr" => new(quote!(Vec<i64>), quote!(&[i64]), quote!(Attr::as_ints), quote!(context.i64s(value))),
+            "DenseI32ArrayAttr" => {
+                new(quote!(Vec<i64>), quote!(&[i32]), quote!(Attr::as_ints), quote!(context.i32s(value)))
+            }
+            "DenseI64ArrayAttr" => {
+                new(quote!(Vec<i64>), quote!(&[i64]), quote!(Attr::as_ints), quote!(context.i64s(value)))
+            }
             "TypedAttr" => new(quote!(Attr<'c>), quote!(Attr<'c>), quote!(Some), quote!(value)),
             _ => None,
         }

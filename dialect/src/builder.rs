@@ -84,8 +84,15 @@ impl<'c> Builder<'c> {
     /// Starts an op of a dialect that has no views, such as `llvm`.
     pub fn op(self, name: &str) -> OpBuilder<'c, '_> {
         let (operands, results, attributes) = (SmallVec::new(), SmallVec::new(), SmallVec::new());
-        let state =
-            OpState { name, location: self.location, operands, results, attributes, successors: Vec::new(), regions: 0 };
+        let state = OpState {
+            name,
+            location: self.location,
+            operands,
+            results,
+            attributes,
+            successors: Vec::new(),
+            regions: 0,
+        };
         OpBuilder { builder: self, state }
     }
 

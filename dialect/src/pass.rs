@@ -48,7 +48,9 @@ impl Invariant {
     /// `who` is what relies on it.
     pub fn check<'c>(&self, module: Op<'c>, who: &str) -> PassResult<'c> {
         match (self.violation)(module) {
-            Some(op) => Err(op.failure(format!("'{}' is illegal here: {who} requires that {}", op.name(), self.statement))),
+            Some(op) => {
+                Err(op.failure(format!("'{}' is illegal here: {who} requires that {}", op.name(), self.statement)))
+            }
             None => Ok(()),
         }
     }

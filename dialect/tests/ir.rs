@@ -3,9 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use qd_dialect::OpKind::{self, *};
-use qd_dialect::{
-    Builder, Frame, Mapping, MemoryKind, Module, Op, Pass, PassResult, Type, func, panic_message,
-};
+use qd_dialect::{Builder, Frame, Mapping, MemoryKind, Module, Op, Pass, PassResult, Type, func, panic_message};
 
 const SUM: &str = "
     func.func @sum(%n: i32) -> i32 {

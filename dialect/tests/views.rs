@@ -19,7 +19,8 @@ const KERNEL: &str = "
 fn a_view_splits_operands_as_ods_does() {
     let module = Module::parse(KERNEL).unwrap();
     let [parallel] = module.top().find_all::<qd::ParallelOp>()[..] else { panic!("one loop") };
-    let numbers = |values: Vec<qd_dialect::Value>| values.iter().map(|value| value.as_int().unwrap()).collect::<Vec<_>>();
+    let numbers =
+        |values: Vec<qd_dialect::Value>| values.iter().map(|value| value.as_int().unwrap()).collect::<Vec<_>>();
     assert_eq!([numbers(parallel.lower()), numbers(parallel.upper())], [[1, 2], [3, 4]]);
     assert_eq!(parallel.reductions(), [(Update::Max, parallel.context().int(32))]);
     assert_eq!(parallel.dimensions().iter().map(|range| range.constant_extent()).collect::<Vec<_>>(), [Some(2); 2]);

@@ -26,6 +26,8 @@ mod transforms;
 pub use autodiff::{Derivation, tape_slot};
 pub use cpu::host;
 pub use gpu::search_packages_in;
-pub use pipeline::{FRONTEND, all_passes, compile, derive, inspect, opt_main, parse, pipeline_flags, reports_locations, stage_names};
+pub use pipeline::{
+    FRONTEND, all_passes, compile, derive, inspect, opt_main, parse, pipeline_flags, reports_locations, stage_names,
+};
 pub use support::checks::{check, check_indices};
 pub use support::{Options, worker};

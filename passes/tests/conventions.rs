@@ -70,7 +70,8 @@ fn is_expected(message: &str, expectations: &str) -> bool {
 
 #[test]
 fn every_diagnostic_is_expected_by_a_test() {
-    let expectations = lit_lines(|line| line.contains("expected-") || line.contains("error:") || line.contains("remark:"));
+    let expectations =
+        lit_lines(|line| line.contains("expected-") || line.contains("error:") || line.contains("remark:"));
     let in_rust = Regex::new(r#"(?:failure\(|statement:)\s*(?:format!\(\s*)?"([^"]*)""#).unwrap();
     let in_cpp = Regex::new(r#"(?:emitOpError\(|error\(\) << )"([^"]*)""#).unwrap();
     let sources = [("passes/src/**/*.rs", &in_rust), ("dialect/cpp/*.cpp", &in_cpp)];
@@ -90,10 +91,16 @@ fn every_diagnostic_is_expected_by_a_test() {
 fn no_op_that_has_a_view_is_named_by_a_string() {
     let literal = Regex::new(r#""([a-z]+\.[\w.]+)""#).unwrap();
     let mut named = Vec::new();
-    for (path, source) in ["dialect", "passes", "frontend-py"].into_iter().flat_map(|part| files(&format!("{part}/src/**/*.rs"))) {
+    for (path, source) in
+        ["dialect", "passes", "frontend-py"].into_iter().flat_map(|part| files(&format!("{part}/src/**/*.rs")))
+    {
         let code = code_of(&source);
         let names = literal.captures_iter(&code).map(|found| found[1].to_owned());
-        named.extend(names.filter(|name| OpKind::from_name(name) != OpKind::Foreign).map(|name| format!("{}: {name}", path.display())));
+        named.extend(
+            names
+                .filter(|name| OpKind::from_name(name) != OpKind::Foreign)
+                .map(|name| format!("{}: {name}", path.display())),
+        );
     }
     assert_none("use OpKind or a view for", named);
 }

@@ -77,7 +77,9 @@ impl<'c> Type<'c> {
     /// The nearest float of this type, in every lane if it is a vector.
     pub fn float_attr(self, value: f64) -> Attr<'c> {
         assert!(self.is_float());
-        self.splat(self.context().make_attr(|context| FloatAttribute::new(context.get(), self.element().0, value).into()))
+        self.splat(
+            self.context().make_attr(|context| FloatAttribute::new(context.get(), self.element().0, value).into()),
+        )
     }
 
     /// A vector of integers, one for each lane.

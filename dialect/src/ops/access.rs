@@ -66,7 +66,9 @@ impl<'c> Access<'c> {
     pub fn outcome(self, old: Value<'c>) -> Value<'c> {
         let b = Builder::before(self.op);
         match (self.update(), &self.values()[..]) {
-            (Some(update), &[value]) => b.fast(self.op.dyn_cast().is_some_and(qd::AtomicOp::fast)).update(update, old, value),
+            (Some(update), &[value]) => {
+                b.fast(self.op.dyn_cast().is_some_and(qd::AtomicOp::fast)).update(update, old, value)
+            }
             (None, &[expected, value]) => b.select(b.compare(Compare::Eq, old, expected), value, old),
             (None, &[value]) => value,
             _ => old,

@@ -1,5 +1,5 @@
-use super::{Argument, Op, Type, Value, bind, checked, handle};
 use super::ffi::*;
+use super::{Argument, Op, Type, Value, bind, checked, handle};
 
 handle! {
     /// The blocks that an op holds for one purpose. Until control flow is lowered there is at most one.

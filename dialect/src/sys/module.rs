@@ -48,7 +48,8 @@ impl OwnedModule {
             true
         });
         // Melior would panic on a zero byte.
-        let parsed = melior::ir::Module::parse(&context, &text.replace('\0', "\\00")).ok_or_else(|| take(&diagnostics))?;
+        let parsed =
+            melior::ir::Module::parse(&context, &text.replace('\0', "\\00")).ok_or_else(|| take(&diagnostics))?;
         // SAFETY: ownership passes to the new wrapper, which never outlives the context.
         let module = unsafe { melior::ir::Module::from_raw(std::mem::ManuallyDrop::new(parsed).to_raw()) };
         Ok(Self { module, context, diagnostics })
@@ -108,6 +109,7 @@ impl Op<'_> {
     /// The binary form of a `spirv.module`, or `None` after a diagnostic.
     pub(crate) fn serialise_spirv(self) -> Option<Vec<u8>> {
         // SAFETY: the op is live. A failure writes nothing.
-        Some(written(|write, output| _ = unsafe { qdSerialiseSpirv(self.0, write, output) })).filter(|bytes| !bytes.is_empty())
+        Some(written(|write, output| _ = unsafe { qdSerialiseSpirv(self.0, write, output) }))
+            .filter(|bytes| !bytes.is_empty())
     }
 }

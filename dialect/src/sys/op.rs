@@ -1,5 +1,5 @@
-use super::{Attr, Block, Context, Location, Region, Type, Value, bind, checked, handle, text};
 use super::ffi::*;
+use super::{Attr, Block, Context, Location, Region, Type, Value, bind, checked, handle, text};
 
 handle! {
     /// An operation of any dialect.

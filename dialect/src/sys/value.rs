@@ -1,5 +1,5 @@
-use super::{Argument, Block, Location, Op, Type, bind, handle};
 use super::ffi::*;
+use super::{Argument, Block, Location, Op, Type, bind, handle};
 
 handle! {
     /// The result of an op, or the argument of a block.

@@ -25,7 +25,8 @@ impl<'c> Affine<'c> {
                 multiple(product.rhs(), product.lhs()).or_else(|| multiple(product.lhs(), product.rhs()))
             }
             TypedOp::ArithShLI(shift) => {
-                let bits = shift.rhs().as_int().filter(|bits| (0..i64::from(shift.lhs().ty().bits()) - 1).contains(bits))?;
+                let bits =
+                    shift.rhs().as_int().filter(|bits| (0..i64::from(shift.lhs().ty().bits()) - 1).contains(bits))?;
                 Some(Self::sum_of(&[(1 << bits, shift.lhs())]))
             }
             _ => None,

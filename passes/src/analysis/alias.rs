@@ -135,7 +135,10 @@ mod tests {
         let module = Module::parse(text).unwrap();
         let ops = module.top().find_all::<qd::KernelOp>()[0].body().ops();
         let [a, tape, other] = std::array::from_fn(|at| ops[at].result(0));
-        assert_eq!([a, tape, other].map(|memory| alias(tape, memory)), [Alias::Never, Alias::Possibly, Alias::Possibly]);
+        assert_eq!(
+            [a, tape, other].map(|memory| alias(tape, memory)),
+            [Alias::Never, Alias::Possibly, Alias::Possibly]
+        );
     }
 
     #[test]

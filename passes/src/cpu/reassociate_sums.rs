@@ -80,7 +80,10 @@ fn relax(mut step: Op) {
 /// Whether a small change to an operand makes only a small change to the result.
 fn is_smooth(op: Op) -> bool {
     rounding::has_quicker_form(op)
-        || matches!(op.kind(), ArithAddF | ArithSubF | ArithMulF | ArithNegF | ArithExtF | ArithTruncF | MathFma | MathRsqrt)
+        || matches!(
+            op.kind(),
+            ArithAddF | ArithSubF | ArithMulF | ArithNegF | ArithExtF | ArithTruncF | MathFma | MathRsqrt
+        )
 }
 
 /// The reals that something other than smooth arithmetic, or an array's element, depends on.

@@ -26,8 +26,10 @@ pub const VECTORISED: Stage = Stage {
     establishes: &[lower_simt::SIMT_LOWERED, TASKS_OUTLINED, PARALLEL_LOOPS_LOWERED],
 };
 
-const ONLY_LLVM: Invariant =
-    Invariant { statement: "all ops are of the llvm dialect", violation: |module: Op| first_outside(module, &["llvm"]) };
+const ONLY_LLVM: Invariant = Invariant {
+    statement: "all ops are of the llvm dialect",
+    violation: |module: Op| first_outside(module, &["llvm"]),
+};
 
 pub const LLVM: Stage = Stage {
     name: "llvm",

@@ -23,7 +23,11 @@ fn pipeline(options: &Options) -> Pipeline {
 /// What [`inspect`] can show, in order: the front end's IR, each stage's, and then what is not MLIR.
 pub fn stage_names(options: &Options) -> Vec<&'static str> {
     let texts: &[_] = if options.gpu.is_some() { &["assembly"] } else { &["llvm-ir", "assembly", "remarks"] };
-    [FRONTEND].into_iter().chain(pipeline(options).stages.map(|stage| stage.name)).chain(texts.iter().copied()).collect()
+    [FRONTEND]
+        .into_iter()
+        .chain(pipeline(options).stages.map(|stage| stage.name))
+        .chain(texts.iter().copied())
+        .collect()
 }
 
 /// Reads IR from text, which any release's front end may have printed.
@@ -47,7 +51,8 @@ fn remaining_after(stage: &str, options: &Options) -> Result<(Vec<&'static Stage
     let [earlier @ .., last] = pipeline(options).stages;
     let names: Vec<_> = [FRONTEND].into_iter().chain(earlier.map(|stage| stage.name)).collect();
     let done = names.iter().position(|name| *name == stage);
-    let done = done.with_context(|| format!("compilation can start after {}, but not after {stage:?}", names.join(", ")))?;
+    let done =
+        done.with_context(|| format!("compilation can start after {}, but not after {stage:?}", names.join(", ")))?;
     Ok((earlier[done..].to_vec(), last))
 }
 
@@ -78,7 +83,12 @@ pub fn reports_locations(module: Op) -> bool {
 /// Compiles the IR that the stage `after` leaves, such as [`FRONTEND`].
 ///
 /// `timed` gets the name and the seconds of each stage, and then of code generation.
-pub fn compile(mut module: Module, after: &str, options: &Options, timed: &mut dyn FnMut(&str, f64)) -> Result<Executable> {
+pub fn compile(
+    mut module: Module,
+    after: &str,
+    options: &Options,
+    timed: &mut dyn FnMut(&str, f64),
+) -> Result<Executable> {
     let mut start = Instant::now();
     let mut lap = |name: &str| timed(name, std::mem::replace(&mut start, Instant::now()).elapsed().as_secs_f64());
     let mut run_timed = |module: &mut Module, stage: &Stage| run(module, stage, options).map(|()| lap(stage.name));
@@ -110,7 +120,8 @@ fn only_kernel(module: &Module) -> Result<qd::KernelOp<'_>> {
 pub fn inspect(mut module: Module, options: &Options, stage: &str, locations: bool) -> Result<String> {
     let names = stage_names(options);
     let position = names.iter().position(|name| *name == stage);
-    let position = position.with_context(|| format!("there is no stage {stage:?}; the stages are {}", names.join(", ")))?;
+    let position =
+        position.with_context(|| format!("there is no stage {stage:?}; the stages are {}", names.join(", ")))?;
     prepare(&mut module, FRONTEND, options)?;
     pipeline(options).stages.into_iter().take(position).try_for_each(|stage| run(&mut module, stage, options))?;
     match (stage, &options.gpu) {

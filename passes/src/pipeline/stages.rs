@@ -103,7 +103,8 @@ impl Pipeline {
     }
 }
 
-pub const CPU: Pipeline = Pipeline { name: "cpu", stages: [&SIMPLIFIED, &TASKS, &LAYOUTS, &cpu::VECTORISED, &cpu::LLVM] };
+pub const CPU: Pipeline =
+    Pipeline { name: "cpu", stages: [&SIMPLIFIED, &TASKS, &LAYOUTS, &cpu::VECTORISED, &cpu::LLVM] };
 
 pub fn for_gpu(backend: &'static gpu::Backend) -> Pipeline {
     Pipeline { name: backend.stage.name, stages: [&SIMPLIFIED, &TASKS, &LAYOUTS, &gpu::LOWERING, &backend.stage] }

@@ -24,7 +24,9 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     let stage: String = options.get(&STAGE)?;
     let Some(invariants) = invariants_after(&stage) else {
         let names: Vec<_> = all_stages().iter().map(|stage| stage.name).collect();
-        return Err(module.failure(format!("there is no stage '{stage}'; the stages are {FRONTEND}, {}", names.join(", "))));
+        return Err(
+            module.failure(format!("there is no stage '{stage}'; the stages are {FRONTEND}, {}", names.join(", ")))
+        );
     };
     invariants.iter().try_for_each(|invariant| invariant.check(module, &format!("the stage '{stage}'")))
 }

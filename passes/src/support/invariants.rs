@@ -45,7 +45,8 @@ pub const INLINED: Invariant = Invariant {
     violation: |module| {
         let functions = calls::functions(module);
         let recursive = calls::recursive(&functions);
-        let can_be_inlined = |call: func::CallOp| functions.contains_key(call.callee()) && !recursive.contains(call.callee());
+        let can_be_inlined =
+            |call: func::CallOp| functions.contains_key(call.callee()) && !recursive.contains(call.callee());
         first_illegal(module, |op| op.dyn_cast().is_some_and(can_be_inlined))
     },
 };

@@ -65,7 +65,8 @@ pub struct Job<T> {
 impl<T: Send + 'static> Job<T> {
     /// A panic in `work` becomes its error.
     pub fn start(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Self> {
-        let (spare, running, process) = with_workers(|workers| (workers.spare.take(), Arc::clone(&workers.running), workers.process));
+        let (spare, running, process) =
+            with_workers(|workers| (workers.spare.take(), Arc::clone(&workers.running), workers.process));
         let (thread, (report, outcome), waiting) = (spare.map_or_else(spawn, Ok)?, channel(), Arc::new(()));
         let waiter = Arc::downgrade(&waiting);
         let run = move || {

@@ -14,7 +14,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::support::checks::{Range, all_inside, check, check_indices};
 
-pub const PASS: Pass = Pass::new("qd-lower-checks", "Insert the bounds checks asked for, and drop debug assertions", run);
+pub const PASS: Pass =
+    Pass::new("qd-lower-checks", "Insert the bounds checks asked for, and drop debug assertions", run);
 
 fn run(module: Op) -> PassResult {
     if module.has(keys::CHECK_BOUNDS) {
@@ -56,7 +57,8 @@ impl<'c> Bounds<'c> {
         if axes > 0 && self.checked.insert((b.block(), memory, indices[..axes].to_vec())) {
             check_element(b, memory, &indices[..axes], &ranges(0..axes));
         }
-        let is_known_inside = |axis: usize| indices[axis].as_int().is_some_and(|index| (0..shape[axis]).contains(&index));
+        let is_known_inside =
+            |axis: usize| indices[axis].as_int().is_some_and(|index| (0..shape[axis]).contains(&index));
         if !(axes..shape.len()).all(is_known_inside) {
             let what = if memory.comes_from(OpKind::QdShared) { "a shared array" } else { "a vector or matrix" };
             check_indices(b, what, &indices[axes..], &ranges(axes..shape.len()));

@@ -12,7 +12,8 @@ use qd_dialect::{Builder, Op, OpKind, Pass, PassResult, TypedOp, keys, qd};
 
 use crate::support::calls;
 
-pub const PASS: Pass = Pass::new("qd-place-threads", "Resolve SIMT ops outside parallel loops, and check shared memory", run);
+pub const PASS: Pass =
+    Pass::new("qd-place-threads", "Resolve SIMT ops outside parallel loops, and check shared memory", run);
 
 fn run(module: Op) -> PassResult {
     for op in module.descendants().into_iter().filter(|op| op.is_simt()) {

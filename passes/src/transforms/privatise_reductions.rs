@@ -73,7 +73,8 @@ impl<'c> Candidates<'c> {
     /// The second condition: no later access of the iteration overtakes the update. Returns whether it refused any, as
     /// one that stays may in turn overtake others.
     fn refuse_overtaken(&mut self) -> bool {
-        let is_overtaken = |update: &Access<'c>| self.accesses_after(*update).any(|later| self.overtakes(later, *update));
+        let is_overtaken =
+            |update: &Access<'c>| self.accesses_after(*update).any(|later| self.overtakes(later, *update));
         let overtaken: Vec<_> = self.delayed().filter(is_overtaken).map(Access::memory).collect();
         self.refused.extend(&overtaken);
         !overtaken.is_empty()

@@ -27,7 +27,8 @@ struct Promotion<'c> {
 
 fn run(module: Op) -> PassResult {
     let mut promotion = Promotion::default();
-    let variables: Vec<_> = module.find_all::<qd::LocalOp>().into_iter().filter(|op| promotion.admit(op.result())).collect();
+    let variables: Vec<_> =
+        module.find_all::<qd::LocalOp>().into_iter().filter(|op| promotion.admit(op.result())).collect();
     if !variables.is_empty() {
         promotion.rewrite(module.body(0));
         variables.into_iter().for_each(|variable| variable.erase());

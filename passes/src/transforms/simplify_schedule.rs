@@ -14,14 +14,19 @@ use qd_dialect::{Builder, Op, Options, Pass, PassOption, PassResult, TypedOp, qd
 const SEQUENTIAL: PassOption =
     PassOption { name: "sequential", default: "false", summary: "Put the branches of every qd.concurrent in order" };
 
-pub const PASS: Pass =
-    Pass::with_options("qd-simplify-schedule", "Inline repeats and concurrent branches that hold no tasks", &[SEQUENTIAL], run);
+pub const PASS: Pass = Pass::with_options(
+    "qd-simplify-schedule",
+    "Inline repeats and concurrent branches that hold no tasks",
+    &[SEQUENTIAL],
+    run,
+);
 
 fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     let sequential: bool = options.get(&SEQUENTIAL)?;
     // Inner ones first, as these ops can be only in each other.
     for op in module.descendants().into_iter().rev().filter(|op| op.orders_tasks()) {
-        let holds_tasks = op.descendants().iter().any(|inner| matches!(inner.kind(), QdParallel | QdTask | QdDispatch | QdLaunch));
+        let holds_tasks =
+            op.descendants().iter().any(|inner| matches!(inner.kind(), QdParallel | QdTask | QdDispatch | QdLaunch));
         match op.typed() {
             TypedOp::QdRepeat(repeat) if !holds_tasks && repeat.flag().is_none() => make_while_loop(repeat),
             TypedOp::QdConcurrent(concurrent) if sequential || !holds_tasks || !gains_from_overlap(concurrent) => {

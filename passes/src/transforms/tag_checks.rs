@@ -12,8 +12,8 @@ use qd_dialect::{Builder, Op, OpKind, Pass, PassResult, Value, keys, qd};
 
 use crate::support::schedule::is_top_level;
 
-pub const PASS: Pass =
-    Pass::new("qd-tag-checks", "Make each check report the iteration in which it fails", run).formerly("qd-name-threads");
+pub const PASS: Pass = Pass::new("qd-tag-checks", "Make each check report the iteration in which it fails", run)
+    .formerly("qd-name-threads");
 
 fn run(module: Op) -> PassResult {
     for check in module.find_all::<qd::AssertOp>() {

@@ -31,8 +31,9 @@ const MAX_COST: PassOption = PassOption {
     summary: "The dearest body to split, in instructions, as a run of one iteration costs a whole vector step",
 };
 
-pub const PASS: Pass = Pass::with_options("qd-split-ranges", "Take boundary tests out of parallel loops", &[MAX_COST], run)
-    .requiring(&[EXITS_LOWERED]);
+pub const PASS: Pass =
+    Pass::with_options("qd-split-ranges", "Take boundary tests out of parallel loops", &[MAX_COST], run)
+        .requiring(&[EXITS_LOWERED]);
 
 /// Each limit adds to the start of every run. This many allow a test at both ends of each axis for a few neighbours.
 const MOST_LIMITS: usize = 24;
@@ -61,7 +62,8 @@ fn split<'c>(parallel: qd::ParallelOp<'c>, steps: &[Step<'c>]) {
     let initial = [&[whole.lower], &identities(b, parallel)[..]].concat();
     let types: Vec<_> = initial.iter().map(|value| value.ty()).collect();
     let users: Vec<_> = parallel.results().into_iter().map(Value::uses).collect();
-    let any_left = |b: Builder<'c>, state: &[Value<'c>]| (b.compare(Compare::Lt, state[0], whole.upper), state.to_vec());
+    let any_left =
+        |b: Builder<'c>, state: &[Value<'c>]| (b.compare(Compare::Lt, state[0], whole.upper), state.to_vec());
     let one_run = |b: Builder<'c>, state: &[Value<'c>]| {
         let stop = specialise_to_run(b, parallel, steps, state[0]);
         b.take(parallel);
@@ -75,7 +77,12 @@ fn split<'c>(parallel: qd::ParallelOp<'c>, steps: &[Step<'c>]) {
 }
 
 /// Computes each step for the iteration `start`, makes the body use those values, and returns where the run ends.
-fn specialise_to_run<'c>(b: Builder<'c>, parallel: qd::ParallelOp<'c>, steps: &[Step<'c>], start: Value<'c>) -> Value<'c> {
+fn specialise_to_run<'c>(
+    b: Builder<'c>,
+    parallel: qd::ParallelOp<'c>,
+    steps: &[Step<'c>],
+    start: Value<'c>,
+) -> Value<'c> {
     let whole = parallel.dimensions()[0];
     let mut at_start = Mapping::default();
     at_start.insert(whole.index, start);
@@ -105,7 +112,13 @@ fn specialise_to_run<'c>(b: Builder<'c>, parallel: qd::ParallelOp<'c>, steps: &[
 }
 
 /// For how many iterations an op keeps its slope, from where it has these operands and the result `first`. At least one.
-fn run_length<'c>(b: Builder<'c>, op: Op<'c>, limit: Limit, [rising, flat]: [Value<'c>; 2], first: Value<'c>) -> Value<'c> {
+fn run_length<'c>(
+    b: Builder<'c>,
+    op: Op<'c>,
+    limit: Limit,
+    [rising, flat]: [Value<'c>; 2],
+    first: Value<'c>,
+) -> Value<'c> {
     // No run goes past the point where the 32-bit value wraps around.
     let (one, wrap) = (b.i64(1), b.i64(1 << 31));
     let until = |edge| b.sub(b.select(b.compare(Compare::Lt, rising, edge), edge, wrap), rising);

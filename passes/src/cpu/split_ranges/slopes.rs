@@ -25,7 +25,9 @@ use Slope::*;
 /// What ends the run on which an op keeps its slope.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Limit {
-    Comparison { rising_is_left: bool },
+    Comparison {
+        rising_is_left: bool,
+    },
     SignTest,
     Clamp,
     /// The quotient by the flat operand changes.
@@ -80,7 +82,9 @@ impl<'c> Slopes<'c> {
             }
             (ArithCmpI, [Sign, Flat]) => sign_test(op.dyn_cast()?),
             (_, [Rising, Flat]) => self.limited_step(op, [op.operand(0), op.operand(1)]),
-            (ArithCmpI | ArithMinSI | ArithMaxSI, [Flat, Rising]) => self.limited_step(op, [op.operand(1), op.operand(0)]),
+            (ArithCmpI | ArithMinSI | ArithMaxSI, [Flat, Rising]) => {
+                self.limited_step(op, [op.operand(1), op.operand(0)])
+            }
             _ => None,
         }
     }

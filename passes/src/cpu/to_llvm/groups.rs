@@ -116,7 +116,8 @@ struct Grouping<'c> {
 
 impl<'c> Grouping<'c> {
     fn add_load(&mut self, op: Op<'c>, pattern: Pattern<'c>, constant: i64) {
-        let may_read_from = |stores: &Group<'c>| stores.pattern != pattern || stores.collides(constant, stores.constants());
+        let may_read_from =
+            |stores: &Group<'c>| stores.pattern != pattern || stores.collides(constant, stores.constants());
         self.open_store.take_if(|&mut at| may_read_from(&self.groups[at]));
         let can_join = |loads: &Group<'c>| {
             loads.has_room_for(pattern, constant) && !loads.collides(constant, loads.overwritten.iter().copied())

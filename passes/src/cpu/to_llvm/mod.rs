@@ -82,7 +82,9 @@ fn lower<'c>(op: Op<'c>, runtime: &mut Runtime<'c>) -> PassResult<'c> {
         _ => match Access::of(op) {
             Some(access) if access.memory().ty().memory_kind() == Some(MemoryKind::Buffer) => access::lower(access),
             Some(_) => return Err(op.failure("layouts must be lowered before accesses are lowered to LLVM")),
-            None if op.kind().dialect() == "qd" => return Err(op.failure(format!("{} must be lowered earlier", op.name()))),
+            None if op.kind().dialect() == "qd" => {
+                return Err(op.failure(format!("{} must be lowered earlier", op.name())));
+            }
             None => return Ok(()),
         },
     };

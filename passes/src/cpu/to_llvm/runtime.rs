@@ -31,7 +31,9 @@ impl<'c> Runtime<'c> {
     /// Builds what takes the place of a `qd.print`, `qd.assert` or `qd.poll`.
     pub fn build_call_for(&mut self, op: Op<'c>) {
         match op.typed() {
-            TypedOp::QdPrint(print) => self.send(Builder::before(op), op, control::PRINT, print.message(), &print.values()),
+            TypedOp::QdPrint(print) => {
+                self.send(Builder::before(op), op, control::PRINT, print.message(), &print.values())
+            }
             TypedOp::QdAssert(check) => self.check(check),
             TypedOp::QdPoll(poll) => self.poll(op, poll.stack()),
             _ => unreachable!("{} needs no runtime", op.name()),
@@ -86,7 +88,10 @@ impl<'c> Runtime<'c> {
     fn send(&mut self, b: Builder<'c>, user: Op<'c>, function: &'static str, text: &str, values: &[Value<'c>]) {
         let context = b.context();
         let (word, count) = (context.int(64), values.len());
-        let room = *self.rooms.entry((function_of(user), count)).or_insert_with(|| allocate(prologue(user), word, count as i64, 0));
+        let room = *self
+            .rooms
+            .entry((function_of(user), count))
+            .or_insert_with(|| allocate(prologue(user), word, count as i64, 0));
         for (position, &value) in values.iter().enumerate() {
             let bits = b.resize(b.bitcast(value, context.int(value.ty().bits())), 64, false);
             b.emit("llvm.store", &[bits, address(b, room, b.i32(position as i64), word)]);

@@ -21,7 +21,9 @@ fn obstacle<'c>(op: Op<'c>, parallel: Op<'c>) -> Option<String> {
         QdPrint => "it prints",
         QdAssert => "it has checks",
         QdShared => "its threads work together",
-        FuncCall if op.dyn_cast().map(func::CallOp::callee) == Some(qd_abi::blocks::EVENT) => "its threads work together",
+        FuncCall if op.dyn_cast().map(func::CallOp::callee) == Some(qd_abi::blocks::EVENT) => {
+            "its threads work together"
+        }
         FuncCall => "it calls a recursive function",
         QdVolatileLoad => "it may wait for another iteration",
         QdAtomic | QdCompareSwap if op.result(0).is_used() && may_spin() => "it may wait for another iteration",

@@ -27,7 +27,12 @@ pub struct Plan {
 }
 
 /// The error says how little would be gained, in words for the user.
-pub fn plan<'c>(parallel: qd::ParallelOp<'c>, shapes: &Shapes<'c>, cpu: &qd::CpuAttr, min_gain: f64) -> Result<Plan, String> {
+pub fn plan<'c>(
+    parallel: qd::ParallelOp<'c>,
+    shapes: &Shapes<'c>,
+    cpu: &qd::CpuAttr,
+    min_gain: f64,
+) -> Result<Plan, String> {
     let ops = parallel.descendants();
     let lanes = cpu.vector_bits as usize / usual_width(&ops, shapes);
     let costs = Model { shapes, lanes, cpu }.block(parallel.body());
@@ -39,7 +44,8 @@ pub fn plan<'c>(parallel: qd::ParallelOp<'c>, shapes: &Shapes<'c>, cpu: &qd::Cpu
     }
 
     let registers = registers_for_latency(parallel, &ops, shapes, lanes);
-    let is_whole = parallel.dimensions()[0].constant_extent().is_some_and(|count| count % (lanes * registers) as u64 == 0);
+    let is_whole =
+        parallel.dimensions()[0].constant_extent().is_some_and(|count| count % (lanes * registers) as u64 == 0);
     let is_small = ops.len() <= LARGEST_UNMASKED_BODY;
     let is_cheap = cost::bound(parallel.body()).is_some_and(|cost| cost <= LARGEST_SCALAR_TAIL)
         && !ops.iter().any(|&op| cost::calls_libm(op));
@@ -85,8 +91,10 @@ fn is_polynomial_step(op: Op) -> bool {
 
 /// Whether LLVM will vectorise a loop by itself: it has no branches, and reads along its arrays.
 fn llvm_will_vectorise<'c>(counted: scf::ForOp<'c>) -> bool {
-    let step_of = |value: Value<'c>| if value == counted.index() { Some(1) } else { (!value.is_inside(*counted)).then_some(0) };
-    let walks = |offset| step_of(offset).is_some() || Affine::of_value(offset).and_then(|sum| sum.step(step_of)) == Some(1);
+    let step_of =
+        |value: Value<'c>| if value == counted.index() { Some(1) } else { (!value.is_inside(*counted)).then_some(0) };
+    let walks =
+        |offset| step_of(offset).is_some() || Affine::of_value(offset).and_then(|sum| sum.step(step_of)) == Some(1);
     let is_simple = |inner: Op<'c>| match Access::of(inner) {
         Some(access) => !access.writes() && walks(access.indices()[0]),
         None => inner.region_count() == 0 && !cost::calls_libm(inner),
@@ -125,7 +133,8 @@ impl<'c> Model<'_, 'c> {
 
     fn branch_or_loop(&self, op: Op<'c>) -> Costs {
         let regions = op.blocks().filter(|_| !op.has(keys::UNLIKELY)).map(|block| self.block(block));
-        let Costs { mut scalar, vector } = regions.fold(Costs { scalar: table::CONTROL, vector: table::CONTROL }, Costs::plus);
+        let Costs { mut scalar, vector } =
+            regions.fold(Costs { scalar: table::CONTROL, vector: table::CONTROL }, Costs::plus);
         let diverges = self.shapes.diverges(op);
         if !op.is_loop() {
             // A scalar iteration takes one side. Lanes that disagree take both.
@@ -145,7 +154,8 @@ impl<'c> Model<'_, 'c> {
         if access.is_some_and(Access::is_atomic) {
             return (scalar + table::ATOMIC_LANE) * lanes;
         }
-        let vectors = op.operands().into_iter().chain(op.results()).filter(|&value| self.shapes.get(value) == Shape::Varying);
+        let vectors =
+            op.operands().into_iter().chain(op.results()).filter(|&value| self.shapes.get(value) == Shape::Varying);
         let widest = vectors.map(|value| value.ty().bits() as usize).max();
         let registers = (widest.unwrap_or(32) * self.lanes).div_ceil(self.cpu.vector_bits as usize) as f64;
         match access.map(|access| (self.shapes.address(access), access.writes())) {

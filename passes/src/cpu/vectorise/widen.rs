@@ -3,7 +3,7 @@
 //! A varying value becomes a vector. A uniform or linear one stays a scalar, that of lane 0, and gets a vector only
 //! where one is needed. Code runs only when at least one lane is active, so a uniform op needs no mask.
 
-use qd_dialect::{Access, Block, Builder, Mapping, Compare, FastMath, Op, Type, TypedOp, Update, Value};
+use qd_dialect::{Access, Block, Builder, Compare, FastMath, Mapping, Op, Type, TypedOp, Update, Value};
 use rustc_hash::FxHashMap;
 
 use super::shapes::{Shape, Shapes};
