@@ -156,6 +156,8 @@ LogicalResult ParamOp::verify() {
   auto array = dyn_cast<NdarrayType>(getType());
   if (!array && (getOrder() || getStrided() || getWide()))
     return emitOpError("is a scalar, which has no layout");
+  if (getThin() && (!array || !ShapedType::isDynamicShape(array.getShape())))
+    return emitOpError("has no axis that could be thin");
   if (!getOrder())
     return success();
   auto axes = llvm::to_vector(llvm::seq<int64_t>(llvm::count_if(array.getShape(), ShapedType::isDynamic)));

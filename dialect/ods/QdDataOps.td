@@ -15,16 +15,17 @@ def Qd_ParamOp : Qd_Op<"param", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let description = [{
     The value starts at `slot` of the argument block. An array takes one slot for its address and one for each
     run-time extent. It is packed, with its axes in memory in the given `order` (row-major by default), unless it is
-    `strided`: then a stride for every dimension follows. Offsets into a `wide` array need 64 bits.
+    `strided`: then a stride for every dimension follows. Offsets into a `wide` array need 64 bits. The last axis of
+    a `thin` array has the extent 1, as in a batch of one.
 
     An array takes part in differentiation if it has a `shadow`: an array of the same type for its adjoints or tangents.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<AnyTypeOf<[Qd_Scalar, Qd_NdarrayType]>>:$type,
                        I64Attr:$slot, OptionalAttr<DenseI64ArrayAttr>:$order, UnitAttr:$strided, UnitAttr:$wide,
-                       OptionalAttr<FlatSymbolRefAttr>:$shadow);
+                       UnitAttr:$thin, OptionalAttr<FlatSymbolRefAttr>:$shadow);
   let assemblyFormat = [{
-    $sym_name `slot` $slot (`order` $order^)? oilist(`strided` $strided | `wide` $wide | `shadow` $shadow)
-    attr-dict `:` $type
+    $sym_name `slot` $slot (`order` $order^)?
+    oilist(`strided` $strided | `wide` $wide | `thin` $thin | `shadow` $shadow) attr-dict `:` $type
   }];
   let hasVerifier = 1;
 }

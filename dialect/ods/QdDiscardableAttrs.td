@@ -33,12 +33,15 @@ def Qd_CHECK_BOUNDS : Qd_ModuleAttr<"check_bounds", "UnitAttr", "Check every ind
 def Qd_FAST_MATH : Qd_ModuleAttr<"fast_math", "UnitAttr", "The ops had fast-math flags before rounding was decided">;
 def Qd_SHARED_LIMIT : Qd_ModuleAttr<"shared_limit", "IntegerAttr", "The bytes of shared memory that a block may have">;
 def Qd_GRAPH : Qd_ModuleAttr<"graph", "UnitAttr", "A GPU is to record the tasks, for launches that come again">;
+def Qd_DISJOINT : Qd_ModuleAttr<"disjoint", "UnitAttr", "No array or tree that the kernel writes overlaps another">;
 def Qd_PROFILE : Qd_ModuleAttr<"profile", "StringAttr", "The name under which the profiler lists the tasks">;
 def Qd_TAPE_SLOT : Qd_ModuleAttr<"tape_slot", "IntegerAttr",
     "The slot with the address of a gradient kernel's tape. The next slot has its capacity in 4-byte words.">;
 
 def Qd_COUNTED : Qd_Discardable<"counted", "scf.while", "UnitAttr",
     "It was a counted loop, and the first argument of its body is the index">;
+def Qd_INDEPENDENT : Qd_Discardable<"independent", "scf.for", "UnitAttr",
+    "No iteration touches memory that another writes">;
 def Qd_UNLIKELY : Qd_Discardable<"unlikely", "scf.if", "UnitAttr", "Its first branch almost never runs">;
 def Qd_EXCLUSIVE : Qd_Discardable<"exclusive", "func.func", "UnitAttr", "Only one worker thread ever runs it">;
 

@@ -18,11 +18,13 @@ def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, NoReg
     nothing but tasks and the `qd.repeat` and `qd.concurrent` ops that order them. Result *k* is then in the scratch
     memory at byte 8*k*.
 
+    A kernel that `depends_on_overlap` would have been compiled differently if its module had, or lacked, `qd.disjoint`.
+
     For a GPU, the host first runs the `host_steps`, whose results become the slots from `first_computed_slot` on.
     Threads report each of the `messages` by its position.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, DefaultValuedOptionalAttr<I64Attr, "0">:$scratch_bytes,
-                       OptionalAttr<I64Attr>:$first_computed_slot,
+                       UnitAttr:$depends_on_overlap, OptionalAttr<I64Attr>:$first_computed_slot,
                        OptionalAttr<TypedArrayAttrBase<Qd_HostStepAttr, "host steps">>:$host_steps,
                        OptionalAttr<TypedArrayAttrBase<Qd_MessageAttr, "messages">>:$messages);
   let regions = (region SizedRegion<1>:$body);

@@ -111,3 +111,8 @@ func.func @f(%grid: !qd.ndarray<?x?xf32>, %n: i32) {
   %view = qd.view %grid from %n size %n : !qd.ndarray<?x?xf32>
   return
 }
+
+// -----
+
+// expected-error @+1 {{has no axis that could be thin}}
+qd.param @x slot 3 thin : !qd.ndarray<3xf32>

@@ -15,6 +15,7 @@ pub fn read_interface(kernel: qd::KernelOp) -> Artefact {
         schedule: schedule::read(kernel),
         tasks: kernel.find_all().into_iter().map(task).collect(),
         scratch_bytes: kernel.scratch_bytes() as usize,
+        depends_on_overlap: kernel.depends_on_overlap(),
     }
 }
 

@@ -32,6 +32,14 @@ struct Declaration<'f, 'c> {
     layout: Layout<'f, 'c>,
     /// Whether offsets into it need 64 bits.
     wide: bool,
+    /// The axis that is known to have the extent 1.
+    thin_axis: Option<usize>,
+}
+
+impl Declaration<'_, '_> {
+    fn extent<'c>(&self, b: Builder<'c>, slots: ArraySlots, axis: usize, ty: Type<'c>) -> Value<'c> {
+        if self.thin_axis == Some(axis) { b.int(ty, 1) } else { b.slot(slots.extent(axis), ty) }
+    }
 }
 
 /// How indices become an offset.
@@ -89,14 +97,14 @@ fn declare_param<'f, 'c>(param: qd::ParamOp<'c>) -> Declaration<'f, 'c> {
         let order = param.order().unwrap_or_else(|| (0..axes as i64).collect());
         Layout::Packed { slots, order, element_shape: shape[axes..].to_vec() }
     };
-    Declaration { slot, layout, wide: param.wide() }
+    Declaration { slot, layout, wide: param.wide(), thin_axis: param.thin().then(|| axes - 1) }
 }
 
 fn declare_field<'f, 'c>(field: &'f Field<'c>) -> Declaration<'f, 'c> {
     let placements: Option<Vec<_>> = field.components.iter().map(Path::placement).collect();
     let layout = placements.map_or(Layout::Sparse, |placements| Layout::Dense(field, placements));
     let scalars = field.tree().bytes / field.declaration.ty().bytes();
-    Declaration { slot: field.tree().slot, layout, wide: scalars as u64 > NARROW_ELEMENTS }
+    Declaration { slot: field.tree().slot, layout, wide: scalars as u64 > NARROW_ELEMENTS, thin_axis: None }
 }
 
 fn declaration_of<'d, 'f, 'c>(
@@ -122,7 +130,7 @@ fn lower_access<'c>(access: Access<'c>, declarations: &Declarations<'_, 'c>) -> 
         _ => {
             let declaration = declaration_of(memory, access.op, declarations)?;
             let offsets = Offsets::new(b, declaration.wide);
-            offsets.in_layout(&declaration.layout, &converted(offsets))
+            offsets.in_layout(declaration, &converted(offsets))
         }
     };
     access.redirect(memory, &[offset]);
@@ -131,9 +139,12 @@ fn lower_access<'c>(access: Access<'c>, declarations: &Declarations<'_, 'c>) -> 
 }
 
 fn lower_extent<'c>(extent: qd::ExtentOp<'c>, declarations: &Declarations<'_, 'c>) -> PassResult<'c> {
-    let layout = &declaration_of(extent.array(), *extent, declarations)?.layout;
-    let (Layout::Packed { slots, .. } | Layout::Strided(slots)) = layout else { unreachable!("a field has no extent") };
-    extent.replace_with(&[Builder::before(extent).slot(slots.extent(extent.axis() as usize), extent.result().ty())]);
+    let declaration = declaration_of(extent.array(), *extent, declarations)?;
+    let (Layout::Packed { slots, .. } | Layout::Strided(slots)) = declaration.layout else {
+        unreachable!("a field has no extent")
+    };
+    let axis = extent.axis() as usize;
+    extent.replace_with(&[declaration.extent(Builder::before(extent), slots, axis, extent.result().ty())]);
     Ok(())
 }
 
@@ -150,11 +161,12 @@ fn flatten_variable(value: Value) {
 }
 
 impl<'c> Offsets<'c> {
-    fn in_layout(self, layout: &Layout, indices: &[Value<'c>]) -> Value<'c> {
+    fn in_layout(self, declaration: &Declaration, indices: &[Value<'c>]) -> Value<'c> {
         let slot = |slot| self.b.slot(slot, self.ty);
-        match layout {
+        match &declaration.layout {
             Layout::Packed { slots, order, element_shape } => {
-                let append = |outer, axis: usize| self.add(self.mul(outer, slot(slots.extent(axis))), indices[axis]);
+                let extent = |axis| declaration.extent(self.b, *slots, axis, self.ty);
+                let append = |outer, axis: usize| self.add(self.mul(outer, extent(axis)), indices[axis]);
                 let element = order.iter().map(|&axis| axis as usize).fold(self.constant(0), append);
                 self.linearise(element, &indices[slots.axes..], element_shape)
             }

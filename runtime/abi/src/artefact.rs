@@ -26,6 +26,8 @@ pub struct Artefact {
     pub schedule: crate::schedule::Schedule,
     pub scratch_bytes: usize,
     pub frames: Frames,
+    /// Whether the code is only for arguments that overlap, or do not, as those did that it was compiled for.
+    pub depends_on_overlap: bool,
 }
 
 /// The bytes in the largest stack frames of a kernel.
