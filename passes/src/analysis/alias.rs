@@ -12,8 +12,8 @@ pub enum Alias {
 }
 
 /// What a memory is known to be.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Origin<'c> {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Origin<'c> {
     Argument(&'c str),
     Field(&'c str),
     Scratch(i64),
@@ -25,7 +25,7 @@ enum Origin<'c> {
     Unknown,
 }
 
-fn origin(memory: Value) -> Origin {
+pub fn origin(memory: Value) -> Origin {
     match (memory.definition().map(Op::typed), memory.ty().memory_kind()) {
         (Some(TypedOp::QdGet(get)), Some(MemoryKind::Field)) => Origin::Field(get.symbol()),
         (Some(TypedOp::QdGet(get)), _) => Origin::Argument(get.symbol()),
@@ -38,8 +38,12 @@ fn origin(memory: Value) -> Origin {
 }
 
 pub fn alias<'c>(first: Value<'c>, second: Value<'c>) -> Alias {
+    alias_of_origins(origin(first), origin(second))
+}
+
+pub fn alias_of_origins<'c>(first: Origin<'c>, second: Origin<'c>) -> Alias {
     use Origin::*;
-    match (origin(first), origin(second)) {
+    match (first, second) {
         (Unknown, _) | (_, Unknown) => Alias::Possibly,
         (first, second) if first == second => Alias::Possibly,
         (Argument(_), Argument(_) | Field(_)) | (Field(_), Argument(_)) => Alias::IfArgumentsOverlap,

@@ -3,3 +3,6 @@
 pub mod affine;
 pub mod alias;
 pub mod tree;
+pub mod dependence;
+pub mod reduction;
+pub mod shapes;

@@ -12,6 +12,7 @@ mod reassociate_sums;
 mod serialise;
 mod split_ranges;
 mod stages;
+mod tile_loops;
 mod to_llvm;
 mod vector_math;
 mod vectorise;

@@ -3,7 +3,7 @@
 use qd_dialect::{Invariant, Op};
 
 use super::{
-    expand_math, insert_polls, lower_simt, outline_tasks, reassociate_sums, serialise, split_ranges, to_llvm,
+    expand_math, insert_polls, lower_simt, outline_tasks, reassociate_sums, serialise, split_ranges, tile_loops, to_llvm,
     vector_math, vectorise,
 };
 use crate::support::invariants::{PARALLEL_LOOPS_LOWERED, TASKS_OUTLINED, first_outside};
@@ -14,6 +14,7 @@ pub const VECTORISED: Stage = Stage {
     summary: "CPU: turn tasks into functions over ranges, and parallel loops into vector code",
     steps: &[&[
         Step::of(&lower_simt::PASS),
+        Step::of(&tile_loops::PASS).optional(),
         Step::of(&outline_tasks::PASS),
         Step::of(&expand_math::PASS),
         Step::of(&split_ranges::PASS).optional(),

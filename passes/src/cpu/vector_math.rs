@@ -7,36 +7,19 @@
 //! glibc documents those as within 4 ulps, so this applies to ops that allow approximation (`afn`). A scalar goes
 //! to the same function, in every lane, as the scalar version rounds differently. No op has flags afterwards.
 
-use qd_dialect::OpKind::*;
-use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value, qd};
+use qd_dialect::OpKind::{MathAbsF, MathTan};
+use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value};
 use rustc_hash::FxHashSet;
 
+use super::cost::vector_function;
 use crate::support::{rounding, target};
 
 pub const PASS: Pass = Pass::new("qd-call-vector-math", "Call vector versions of math functions", run);
 
-/// The name of an op's function in the C library, for `f64`, if a vector of the op will be one call.
-pub fn function_for(op: Op, cpu: &qd::CpuAttr) -> Option<&'static str> {
-    let name = match op.kind() {
-        MathSin => "sin",
-        MathCos => "cos",
-        MathTan => "tan",
-        MathAsin => "asin",
-        MathAcos => "acos",
-        MathAtan2 => "atan2",
-        MathTanh => "tanh",
-        MathExp => "exp",
-        MathLog => "log",
-        MathPowF => "pow",
-        _ => return None,
-    };
-    (!cpu.vector_math.is_empty() && op.result(0).ty().bits() >= 32 && rounding::may_approximate(op)).then_some(name)
-}
-
 fn run<'c>(module: Op<'c>) -> PassResult<'c> {
     let (cpu, mut declared) = (target::cpu(module), FxHashSet::default());
     for op in module.descendants() {
-        let Some(name) = function_for(op, &cpu) else { continue };
+        let Some(name) = vector_function(op, &cpu) else { continue };
         let (b, ty, operands) = (Builder::before(op), op.result(0).ty(), op.operands());
         let width = cpu.vector_bits as usize / ty.bits() as usize;
         let (part, suffix) = (ty.element().vector(width), if ty.bits() == 32 { "f" } else { "" });

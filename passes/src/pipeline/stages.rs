@@ -56,7 +56,7 @@ const SIMPLIFIED: Stage = Stage {
 
 const TASKS: Stage = Stage {
     name: "tasks",
-    summary: "Split the kernel into tasks, and take atomics out of their loops",
+    summary: "Split the kernel into tasks, take atomics out of their loops, and find independent loops",
     steps: &[&[
         Step::of(&split_tasks::PASS),
         HOIST_INVARIANTS,
@@ -64,6 +64,7 @@ const TASKS: Stage = Stage {
         Step::of(&privatise_reductions::PASS).optional(),
         PROMOTE_VARIABLES,
         Step::of(&relax_atomics::PASS).optional(),
+        Step::of(&mark_independent::PASS).optional(),
     ]],
     establishes: &[TASKS_SPLIT],
 };

@@ -6,6 +6,7 @@ pub mod lower_checks;
 pub mod lower_exits;
 pub mod lower_random;
 pub mod lower_views;
+pub mod mark_independent;
 pub mod order_loops;
 pub mod place_threads;
 pub mod privatise_reductions;

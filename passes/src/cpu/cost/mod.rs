@@ -1,15 +1,39 @@
 //! Rough costs of scalar code, in the units of [`table`].
 
 pub mod table;
+pub mod vector;
 
 use qd_dialect::OpKind::*;
-use qd_dialect::{Block, Op, TypedOp, keys, scf};
+use qd_dialect::{Block, Op, TypedOp, keys, qd, scf};
 
-use crate::support::rounding::is_transcendental;
+use crate::support::rounding::{is_transcendental, may_approximate};
 
 /// Whether the op becomes a call into the C library.
 pub fn calls_libm(op: Op) -> bool {
     is_transcendental(op) || op.is(ArithRemF)
+}
+
+/// The name of an op's function in the C library, for `f64`, if a vector of the op will be one call.
+pub fn vector_function(op: Op, cpu: &qd::CpuAttr) -> Option<&'static str> {
+    let name = match op.kind() {
+        MathSin => "sin",
+        MathCos => "cos",
+        MathTan => "tan",
+        MathAsin => "asin",
+        MathAcos => "acos",
+        MathAtan2 => "atan2",
+        MathTanh => "tanh",
+        MathExp => "exp",
+        MathLog => "log",
+        MathPowF => "pow",
+        _ => return None,
+    };
+    (!cpu.vector_math.is_empty() && op.result(0).ty().bits() >= 32 && may_approximate(op)).then_some(name)
+}
+
+/// AVX-512 and NEON have 32, and SSE and AVX2 16. Of these, only the width tells AVX-512 apart, so NEON gets too few.
+pub fn vector_registers(cpu: &qd::CpuAttr) -> usize {
+    if cpu.vector_bits == 512 { 32 } else { 16 }
 }
 
 /// Whether the op divides integers by a value that is not constant.
@@ -38,6 +62,27 @@ pub fn of_op(op: Op) -> u64 {
 /// An upper bound on the iterations of a loop, if it is a constant.
 pub fn constant_trips(counted: scf::ForOp) -> Option<u64> {
     counted.dimensions()[0].constant_extent()
+}
+
+/// An upper bound on the iterations of a loop of one dimension, if the code has one.
+pub fn max_trips(op: Op) -> Option<u64> {
+    let stated = op.dyn_cast().and_then(qd::ParallelOp::max_trips).map(|trips| trips as u64);
+    stated.or_else(|| op.dimensions().first()?.constant_extent())
+}
+
+/// How many iterations the model takes an op to have. A branch has one.
+pub fn expected_trips(op: Op) -> f64 {
+    let guess = || if op.enclosing_loops().next().is_none() || op.is(QdParallel) { table::TOP_LEVEL_TRIPS } else { table::USUAL_TRIPS };
+    if op.is_loop() { max_trips(op).unwrap_or_else(guess) as f64 } else { 1.0 }
+}
+
+/// Each block of an op, and how often the model takes it to run when the op runs once.
+pub fn expected_runs<'c>(op: Op<'c>) -> impl Iterator<Item = (Block<'c>, f64)> {
+    op.blocks().enumerate().map(move |(position, block)| match op.kind() {
+        ScfIf if op.has(keys::UNLIKELY) => (block, position as f64),
+        ScfIf => (block, table::SHARE_OF_BRANCH),
+        _ => (block, expected_trips(op)),
+    })
 }
 
 /// Whether a loop may have enough iterations for LLVM to vectorise it: 32 fill four registers of `f32`.

@@ -25,9 +25,9 @@ pub const CONTROL: f64 = 2.0;
 // Vector ops, for each lane.
 
 /// A load from an address of the lane's own. Measured: 6.
-pub const GATHER: f64 = 1.5;
+pub const GATHER: f64 = 4.0;
 /// A store to an address of the lane's own. Measured: 5.
-pub const SCATTER: f64 = 2.0;
+pub const SCATTER: f64 = 5.0;
 /// On top of an op that runs lane by lane: extracting its operand and inserting its result, by count.
 pub const EXTRACT_AND_INSERT: f64 = 2.0;
 /// On top of an atomic: extracting its mask bit, its value and its offset, and branching, by count.
@@ -37,14 +37,25 @@ pub const ATOMIC_LANE: f64 = 4.0;
 
 /// An interleaved access costs its stride in loads and shuffles. Neighbouring components share those, hence a cap.
 pub const DEAREST_INTERLEAVED_ACCESS: i64 = 8;
+/// A gather of one more component of what another gathers: its share of the shuffles that transpose four, by count.
+pub const FURTHER_COMPONENT: f64 = 3.0;
+/// A branch or an iteration on which lanes disagree: making its mask, testing that, jumping and blending, by count.
+pub const DIVERGENT_CONTROL: f64 = 5.0;
+
+// Vector ops, once for a loop.
+
+/// Counting the steps, and making the mask of the last, by count.
+pub const START_LANES: f64 = 10.0;
+/// Combining the lanes of a total: a shuffle and an operation for each halving of 16, by count.
+pub const COMBINE_LANES: f64 = 8.0;
 
 // Assumptions about what is not known until run time. These are guesses, which no measurement could settle.
 
 /// The share of a branch's two sides that one scalar iteration runs: a little over half.
 pub const SHARE_OF_BRANCH: f64 = 0.6;
+/// The iterations of an outermost loop whose count is unknown.
+pub const TOP_LEVEL_TRIPS: u64 = 1024;
 /// The iterations of an inner loop whose count is unknown.
 pub const USUAL_TRIPS: u64 = 16;
 /// The factor by which a loop takes more iterations when its lanes wait for the slowest.
 pub const DIVERGENCE: f64 = 1.5;
-/// The factor by which an inner loop that LLVM vectorises falls short of using all lanes, as it has to sum them up.
-pub const INNER_VECTOR_LOSS: f64 = 2.0;

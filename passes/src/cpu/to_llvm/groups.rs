@@ -3,14 +3,10 @@
 use qd_dialect::{Block, Op, OpKind, TypedOp, Value};
 
 use crate::analysis::affine;
+use crate::cpu::cost::vector::is_interleaved;
 
 /// How many of the latest groups a load may join, which keeps the search linear in the length of a block.
 const LOOK_BACK: usize = 8;
-
-/// Whether lanes this far apart are best reached by contiguous accesses and shuffles.
-pub fn is_interleaved(stride: i64) -> bool {
-    (1..=16).contains(&stride)
-}
 
 /// A value as another plus a constant, which is too small for the sum to have wrapped around to a valid offset.
 pub fn split_constant(value: Value) -> (Value, i64) {
@@ -59,7 +55,7 @@ pub struct Pattern<'c> {
 /// Loads happen at the first of their group, and stores at the last.
 pub struct Group<'c> {
     pub pattern: Pattern<'c>,
-    /// Each op, and the constant that it adds to the base. They lie within one stride.
+    /// Each op, and the constant that it adds to the base. They lie within one stride, or within one row of a gather.
     pub members: Vec<(Op<'c>, i64)>,
     /// For loads, the constants of the stores that happen after the first.
     overwritten: Vec<i64>,
@@ -81,8 +77,13 @@ impl<'c> Group<'c> {
     }
 
     fn has_room_for(&self, pattern: Pattern<'c>, constant: i64) -> bool {
-        let stride = pattern.stride.filter(|&stride| is_interleaved(stride)).unwrap_or(0);
-        self.pattern == pattern && self.constants().all(|other| other != constant && (other - constant).abs() < stride)
+        let span = match pattern.stride.filter(|&stride| is_interleaved(stride)) {
+            Some(stride) => stride,
+            None if self.is_store() => 0,
+            // Each lane reads a row, and the rows are transposed.
+            None => pattern.lanes as i64,
+        };
+        self.pattern == pattern && self.constants().all(|other| other != constant && (other - constant).abs() < span)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use qd_dialect::{Builder, Op, OpBuilder, Type, Value};
 
-use super::frame::argument_block;
-use super::groups::{Group, MaskedAccess, Pattern, groups, is_interleaved, split_constant};
+use super::groups::{Group, MaskedAccess, Pattern, groups, split_constant};
+use crate::cpu::cost::vector::is_interleaved;
 use crate::llvm::{address, branch};
 
 /// Lowers the masked accesses of a function. Without `cheap_masks`, it avoids masks where it can.
@@ -16,41 +16,41 @@ pub fn lower(function: Op, cheap_masks: bool) {
             (true, Some(stride)) => lanes.store_span(&group, stride as usize),
             (true, None) => lanes.scatter(),
             (false, Some(stride)) => lanes.load_span(&group, stride as usize),
-            (false, None) => op.replace_with(&[lanes.gather()]),
+            (false, None) => lanes.gather(&group),
         }
     }
 }
 
-struct Lanes<'c> {
-    b: Builder<'c>,
+pub struct Lanes<'c> {
+    pub b: Builder<'c>,
     /// Where the access happens.
-    op: Op<'c>,
-    pattern: Pattern<'c>,
+    pub op: Op<'c>,
+    pub pattern: Pattern<'c>,
     /// The least constant that the group adds to its base.
-    first: i64,
-    cheap_masks: bool,
+    pub first: i64,
+    pub cheap_masks: bool,
 }
 
 impl<'c> Lanes<'c> {
-    fn element(&self) -> Type<'c> {
+    pub fn element(&self) -> Type<'c> {
         self.pattern.memory.ty().element()
     }
 
     /// The operands as they are now. A load that they came from may have been replaced since the group was found.
-    fn current(&self) -> MaskedAccess<'c> {
+    pub fn current(&self) -> MaskedAccess<'c> {
         MaskedAccess::of(self.op).expect("a member of a group")
     }
 
-    fn mask(&self) -> Value<'c> {
+    pub fn mask(&self) -> Value<'c> {
         self.current().mask
     }
 
-    fn base(&self) -> Value<'c> {
+    pub fn base(&self) -> Value<'c> {
         split_constant(self.current().offset).0
     }
 
     /// The address at an offset from the base. The constant goes last, so that the components share the rest.
-    fn at(&self, start: Value<'c>, offset: Value<'c>, constant: i64) -> Value<'c> {
+    pub fn at(&self, start: Value<'c>, offset: Value<'c>, constant: i64) -> Value<'c> {
         let place = address(self.b, start, offset, self.element());
         if constant == 0 { place } else { address(self.b, place, self.b.int(offset.ty(), constant), self.element()) }
     }
@@ -60,7 +60,7 @@ impl<'c> Lanes<'c> {
     }
 
     /// The offset of each lane, without the constant.
-    fn offsets(&self) -> Value<'c> {
+    pub fn offsets(&self) -> Value<'c> {
         let (b, base) = (self.b, self.base());
         let Some(stride) = self.pattern.stride else { return base };
         let ty = base.ty().vector(self.pattern.lanes);
@@ -68,7 +68,7 @@ impl<'c> Lanes<'c> {
     }
 
     /// Picks lanes of two vectors of one type.
-    fn shuffle(&self, vectors: [Value<'c>; 2], picks: impl Iterator<Item = usize>) -> Value<'c> {
+    pub fn shuffle(&self, vectors: [Value<'c>; 2], picks: impl Iterator<Item = usize>) -> Value<'c> {
         let picks: Vec<_> = picks.map(|pick| pick as i32).collect();
         let op = self.b.op("llvm.shufflevector").operands(&vectors).attr("mask", self.b.context().i32s(&picks));
         op.value(vectors[0].ty().element().vector(picks.len()))
@@ -81,12 +81,12 @@ impl<'c> Lanes<'c> {
         Self { b, ..*self }.shuffle([mask, b.int(mask.ty(), 0)], (0..lanes * stride).map(pick))
     }
 
-    fn access<'n>(&self, b: Builder<'c>, name: &'n str, operands: &[Value<'c>]) -> OpBuilder<'c, 'n> {
+    pub fn access<'n>(&self, b: Builder<'c>, name: &'n str, operands: &[Value<'c>]) -> OpBuilder<'c, 'n> {
         let width = if name.contains("masked") { 32 } else { 64 };
         b.op(name).operands(operands).attr("alignment", b.context().int(width).int_attr(self.element().bytes()))
     }
 
-    fn across_mask(&self, how: &str) -> Value<'c> {
+    pub fn across_mask(&self, how: &str) -> Value<'c> {
         let kind = self.b.context().parse_attr(&format!("#vector.kind<{how}>"));
         self.b.op("vector.reduction").operands(&[self.mask()]).attr("kind", kind).value(self.b.context().int(1))
     }
@@ -152,35 +152,6 @@ impl<'c> Lanes<'c> {
         full(b.append_to(sides[0]));
         partial(b.append_to(sides[1]));
         sides.into_iter().for_each(|side| _ = b.append_to(side).op("cf.br").successors(&[done]).build());
-    }
-
-    fn lane(&self, b: Builder<'c>, vector: Value<'c>, lane: usize) -> Value<'c> {
-        b.op("llvm.extractelement").operands(&[vector, b.i32(lane as i64)]).value(vector.ty().element())
-    }
-
-    fn gather(&self) -> Value<'c> {
-        let (b, ty, offsets) = (self.b, self.op.result(0).ty(), self.offsets());
-        if self.cheap_masks {
-            let pointers = self.at(self.current().memory, offsets, self.first);
-            return self.access(b, "llvm.intr.masked.gather", &[pointers, self.mask(), b.int(ty, 0)]).value(ty);
-        }
-        // An inactive lane reads the start of the array, or of the argument block if the array may be empty.
-        let (start, offsets) = match self.pattern.mask {
-            None => (self.current().memory, offsets),
-            Some(_) => {
-                let choices = [self.across_mask("or"), self.current().memory, argument_block(self.op)];
-                let start = b.op("llvm.select").operands(&choices).value(b.context().pointer());
-                (start, b.select(self.mask(), offsets, b.int(offsets.ty(), -self.first)))
-            }
-        };
-        let all = (0..self.pattern.lanes).fold(b.int(ty, 0), |vector, lane| {
-            let scalar = b
-                .op("llvm.load")
-                .operands(&[self.at(start, self.lane(b, offsets, lane), self.first)])
-                .value(ty.element());
-            b.op("llvm.insertelement").operands(&[vector, scalar, b.i32(lane as i64)]).value(ty)
-        });
-        b.select(self.mask(), all, b.int(ty, 0))
     }
 
     fn scatter(&self) {

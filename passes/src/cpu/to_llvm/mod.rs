@@ -12,6 +12,7 @@
 //! is the host's program and not code.
 
 mod frame;
+mod gather;
 mod groups;
 mod lanes;
 mod runtime;
@@ -23,7 +24,6 @@ use crate::llvm::{self, access, address};
 use crate::support::invariants::first_illegal;
 use crate::support::{calls, schedule, target};
 use frame::{argument_block, prologue, slot};
-pub use groups::is_interleaved;
 use runtime::Runtime;
 
 pub const PASS: Pass =

@@ -1,22 +1,19 @@
 //! Whether a loop can run in lanes at all.
 
 use qd_dialect::OpKind::*;
-use qd_dialect::{Access, MemoryKind, Op, Type, func, qd};
+use qd_dialect::{Access, MemoryKind, Op, Type, func};
 
 /// The most scalars in a variable. Every lane has a copy on the stack, which makes 32 KiB for 16 lanes of `f64`.
 const LARGEST_VARIABLE: i64 = 256;
 
 /// The error says what stands in the way, in words for the user.
-pub fn check(parallel: qd::ParallelOp) -> Result<(), String> {
-    if parallel.indices().len() != 1 {
-        return Err("it has several dimensions".into());
-    }
-    parallel.descendants().into_iter().find_map(|op| obstacle(op, *parallel)).map_or(Ok(()), Err)
+pub fn check(owner: Op) -> Result<(), String> {
+    owner.descendants().into_iter().find_map(|op| obstacle(op, owner)).map_or(Ok(()), Err)
 }
 
-fn obstacle<'c>(op: Op<'c>, parallel: Op<'c>) -> Option<String> {
+fn obstacle<'c>(op: Op<'c>, owner: Op<'c>) -> Option<String> {
     // Lanes run in lockstep, so one that spins until another has moved on would spin for ever.
-    let may_spin = || op.ancestors().take_while(|&outer| outer != parallel).any(|outer| outer.is(ScfWhile));
+    let may_spin = || op.ancestors().take_while(|&outer| outer != owner).any(|outer| outer.is(ScfWhile));
     let reason = match op.kind() {
         QdPrint => "it prints",
         QdAssert => "it has checks",

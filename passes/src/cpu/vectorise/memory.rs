@@ -2,7 +2,7 @@
 
 use qd_dialect::{Access, Builder, MemoryKind, Op, OpKind, Type, Value, qd};
 
-use super::shapes::Shape;
+use crate::analysis::shapes::Shape;
 use super::widen::{Mask, Widener};
 
 impl<'c> Widener<'_, 'c> {

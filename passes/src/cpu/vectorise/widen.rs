@@ -6,7 +6,7 @@
 use qd_dialect::{Access, Block, Builder, Compare, FastMath, Mapping, Op, Type, TypedOp, Update, Value};
 use rustc_hash::FxHashMap;
 
-use super::shapes::{Shape, Shapes};
+use crate::analysis::shapes::{Shape, Shapes};
 use crate::cpu::cost;
 
 /// The active lanes. `None` means all of them.

@@ -1,10 +1,10 @@
 //! How each value in a loop differs between neighbouring iterations.
 
 use qd_dialect::OpKind::{ArithExtSI, ArithTruncI, QdAtomic, QdCompareSwap, QdLocal};
-use qd_dialect::{Access, Block, Op, TypedOp, Value, qd, scf};
+use qd_dialect::{Access, Block, Op, TypedOp, Value, scf};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::affine::Affine;
+use super::affine::Affine;
 
 /// A shape describes the active lanes only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,12 +46,16 @@ pub struct Shapes<'c> {
 }
 
 impl<'c> Shapes<'c> {
+    /// Along one index of a loop, which is an argument of its body. What the loop itself carries is varying.
+    ///
     /// Values carried by inner loops start as uniform, and sweeps demote them until nothing changes.
-    pub fn of(parallel: qd::ParallelOp<'c>) -> Self {
-        let index = parallel.indices()[0];
-        let mut shapes = Self { shapes: FxHashMap::from_iter([(index, Linear(1))]), index, changed: true };
+    pub fn along(index: Value<'c>) -> Self {
+        let body = index.block();
+        let carried = body.parent().and_then(Op::dyn_cast).map(scf::ForOp::iter_args).unwrap_or_default();
+        let known = carried.into_iter().map(|value| (value, Varying)).chain([(index, Linear(1))]);
+        let mut shapes = Self { shapes: known.collect(), index, changed: true };
         while std::mem::take(&mut shapes.changed) {
-            shapes.visit(parallel.body());
+            shapes.visit(body);
         }
         shapes
     }

@@ -1,0 +1,93 @@
+//! Rough costs of a loop whose iterations run in lanes.
+
+use qd_dialect::{Access, Block, Op, Value, qd};
+
+use super::{calls_libm, divides_integers, expected_runs, expected_trips, of_op, table, vector_function};
+use crate::analysis::affine::split_constant;
+use crate::analysis::shapes::{Shape, Shapes};
+
+/// Whether lanes this far apart are best reached by contiguous accesses and shuffles.
+pub fn is_interleaved(stride: i64) -> bool {
+    (1..=16).contains(&stride)
+}
+
+pub struct VectorCosts<'s, 'c> {
+    pub shapes: &'s Shapes<'c>,
+    pub lanes: usize,
+    pub cpu: &'s qd::CpuAttr,
+}
+
+/// The memory and the offset, without its constant, of each gather so far in a block.
+type Gathered<'c> = Vec<(Value<'c>, Value<'c>)>;
+
+impl<'c> VectorCosts<'_, 'c> {
+    /// The cost of all the iterations of the loop that the shapes are for.
+    pub fn of_loop(&self, op: Op<'c>) -> f64 {
+        let steps = (expected_trips(op) / self.lanes as f64).ceil();
+        let totals = op.result_count() as f64 * table::COMBINE_LANES;
+        table::START_LANES + steps * (table::CONTROL + self.block(op.body(0))) + totals
+    }
+
+    fn block(&self, block: Block<'c>) -> f64 {
+        let mut gathered = Gathered::new();
+        let costs = block.statements().into_iter().map(|op| match Access::of(op) {
+            Some(access) => self.access(access, &mut gathered),
+            None if op.region_count() > 0 => self.branch_or_loop(op),
+            None => self.arithmetic(op),
+        });
+        costs.sum()
+    }
+
+    fn branch_or_loop(&self, op: Op<'c>) -> f64 {
+        let diverges = self.shapes.diverges(op);
+        let control = if diverges { table::DIVERGENT_CONTROL } else { table::CONTROL };
+        let mut cost = control * expected_trips(op);
+        for (block, runs) in expected_runs(op) {
+            cost += self.block(block)
+                * match (diverges, op.is_loop()) {
+                    (false, _) => runs,
+                    (true, true) => runs * table::DIVERGENCE,
+                    // Lanes that disagree take both sides.
+                    (true, false) => runs.ceil(),
+                };
+        }
+        cost
+    }
+
+    /// How many registers the widest vector of an op fills, if it has any.
+    fn registers(&self, op: Op<'c>) -> Option<f64> {
+        let values = op.operands().into_iter().chain(op.results());
+        let widest = values.filter(|&value| self.shapes.get(value) == Shape::Varying).map(|value| value.ty().bits()).max()?;
+        Some((widest as usize * self.lanes).div_ceil(self.cpu.vector_bits as usize) as f64)
+    }
+
+    fn arithmetic(&self, op: Op<'c>) -> f64 {
+        let scalar = of_op(op) as f64;
+        let is_lane_by_lane = (calls_libm(op) && vector_function(op, self.cpu).is_none()) || divides_integers(op);
+        match self.registers(op) {
+            None => scalar,
+            Some(_) if is_lane_by_lane => (scalar + table::EXTRACT_AND_INSERT) * self.lanes as f64,
+            Some(registers) => scalar * registers,
+        }
+    }
+
+    fn access(&self, access: Access<'c>, gathered: &mut Gathered<'c>) -> f64 {
+        let (scalar, lanes, registers) = (of_op(access.op) as f64, self.lanes as f64, self.registers(access.op));
+        match self.shapes.address(access) {
+            _ if access.is_atomic() => (scalar + table::ATOMIC_LANE) * lanes,
+            Shape::Uniform if registers.is_none() => scalar,
+            Shape::Linear(stride) if is_interleaved(stride) => {
+                stride.min(table::DEAREST_INTERLEAVED_ACCESS) as f64 * registers.unwrap_or(1.0)
+            }
+            _ if access.writes() => table::SCATTER * lanes,
+            _ => {
+                let place = (access.memory(), split_constant(access.indices()[0], i64::MIN..i64::MAX).0);
+                if gathered.iter().rev().take(8).any(|&earlier| earlier == place) {
+                    return table::FURTHER_COMPONENT;
+                }
+                gathered.push(place);
+                table::GATHER * lanes
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Where the lanes go in a nest of loops: across an outer loop, along inner ones, or nowhere.
+
+use qd_dialect::{Block, Op, qd};
+
+use super::candidate::Candidate;
+use super::plan::Plan;
+use crate::analysis::reduction::Reordering;
+use crate::analysis::shapes::Shapes;
+use crate::cpu::cost::vector::VectorCosts;
+use crate::cpu::cost::{self, table};
+
+/// A loop that is to be vectorised.
+pub struct Choice<'c> {
+    pub candidate: Candidate<'c>,
+    pub shapes: Shapes<'c>,
+    pub plan: Plan,
+}
+
+/// The best that can be done for some code, and what running it once then costs.
+#[derive(Default)]
+pub struct Best<'c> {
+    cost: f64,
+    pub choices: Vec<Choice<'c>>,
+    /// The outermost candidates that stay scalar, each with the reason in words for the user.
+    pub declined: Vec<(Op<'c>, String)>,
+}
+
+impl Best<'_> {
+    fn add(&mut self, other: Self, times: f64) {
+        self.cost += other.cost * times;
+        self.choices.extend(other.choices);
+        self.declined.extend(other.declined);
+    }
+}
+
+pub struct Chooser<'a, 'c> {
+    pub cpu: &'a qd::CpuAttr,
+    pub min_gain: f64,
+    pub reordering: Reordering<'c>,
+}
+
+impl<'c> Chooser<'_, 'c> {
+    pub fn block(&self, block: Block<'c>) -> Best<'c> {
+        let mut best = Best::default();
+        for op in block.ops() {
+            match op.region_count() {
+                0 => best.cost += cost::of_op(op) as f64,
+                _ => best.add(self.op_with_regions(op), 1.0),
+            }
+        }
+        best
+    }
+
+    /// Inner loops are decided first, so that an outer loop competes with the best use of lanes inside it.
+    fn op_with_regions(&self, op: Op<'c>) -> Best<'c> {
+        let mut scalar = Best { cost: table::CONTROL * cost::expected_trips(op), ..Best::default() };
+        for (block, runs) in cost::expected_runs(op) {
+            scalar.add(self.block(block), runs);
+        }
+        let Some(candidate) = Candidate::of(op, &self.reordering) else { return scalar };
+        candidate.and_then(|candidate| self.in_lanes(candidate, &scalar)).unwrap_or_else(|reason| {
+            scalar.declined = vec![(op, reason)];
+            scalar
+        })
+    }
+
+    fn in_lanes(&self, candidate: Candidate<'c>, rival: &Best<'c>) -> Result<Best<'c>, String> {
+        let shapes = Shapes::along(candidate.range.index);
+        let plan = Plan::of(&candidate, &shapes, self.cpu);
+        let cost = VectorCosts { shapes: &shapes, lanes: plan.lanes, cpu: self.cpu }.of_loop(candidate.op);
+        let gain = rival.cost / cost;
+        if rival.choices.is_empty() && gain < self.min_gain {
+            Err(format!("{} lanes would be about {gain:.1} times as fast", plan.lanes))
+        } else if gain < 1.0 {
+            Err("the lanes do better along an inner loop".into())
+        } else {
+            Ok(Best { cost, choices: vec![Choice { candidate, shapes, plan }], declined: Vec::new() })
+        }
+    }
+}
