@@ -21,7 +21,7 @@ pub fn has_overlap(spans: &[Span]) -> bool {
 }
 
 /// The memory of one array of a launch.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Span {
     /// The addresses of its first byte and past its last.
     pub bytes: Range<u64>,

@@ -4,6 +4,7 @@
 
 mod frozen;
 mod node;
+pub mod overlap;
 pub mod plan;
 pub mod stored;
 pub mod unaligned;

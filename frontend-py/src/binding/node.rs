@@ -128,6 +128,8 @@ pub struct Node {
 pub struct Packed<'py> {
     pub block: SmallVec<[u64; 32]>,
     pub spans: SmallVec<[Span; 8]>,
+    /// Whether `spans` gets even the device's own arrays that the kernel only reads.
+    pub has_all_spans: bool,
     pub views: SmallVec<[(View<'py>, ArraySlots); 8]>,
     pub written_copies: Vec<Bound<'py, PyAny>>,
 }
@@ -170,8 +172,8 @@ impl Node {
                 }
                 let slots = ArraySlots { address: *slot, axes: ty.axes };
                 view.pack(session, slots, &mut packed.block)?;
-                if *written || ty.foreign {
-                    packed.spans.push(Span { bytes: view.span(session)?, written: *written, home: view.home(*slot) });
+                if *written || ty.foreign || packed.has_all_spans {
+                    packed.spans.push(view.span(session, *slot, *written)?);
                 }
                 packed.written_copies.extend(view.copy().filter(|_| *written).cloned());
                 packed.views.push((view, slots));

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::frozen::{Contents, Frozen};
 pub use super::node::{Node, NodeId, Packed, Role, Source};
+use super::overlap::OverlapGuard;
 use super::view::View;
 use crate::bridge::Bridge;
 use crate::session::Session;
@@ -20,6 +21,12 @@ pub struct Tree {
     pub written: bool,
 }
 
+impl Tree {
+    pub fn span(&self, session: &Session) -> PyResult<Span> {
+        Ok(Span { bytes: self.storage.span_in(session)?, written: self.written, home: Home::Own })
+    }
+}
+
 #[derive(Default)]
 pub struct Plan {
     /// Each comes after the node that it is reached from.
@@ -29,6 +36,8 @@ pub struct Plan {
     pub draws_random: bool,
     /// Whether the evaluation changed the arguments, so that it has to be repeated for the next launch.
     pub is_single_use: bool,
+    /// For code that depends on whether the arrays overlap.
+    pub overlap: Option<OverlapGuard>,
     pub frozen: Vec<Frozen>,
     /// For each node, the position in `frozen` of what covers it.
     pub covers: Vec<Option<u16>>,
@@ -45,6 +54,7 @@ impl Plan {
     ) -> PyResult<bool> {
         let bridge = Bridge::get(py)?;
         packed.block.resize(self.slots, 0);
+        packed.has_all_spans = self.overlap.is_some();
         let known = self.pack_remembered(arguments, packed);
         let mut objects: SmallVec<[Option<Bound<PyAny>>; 16]> = SmallVec::with_capacity(self.nodes.len());
         let mut replaced: SmallVec<[NodeId; 8]> = SmallVec::new();
@@ -71,7 +81,7 @@ impl Plan {
             frozen.remember(&arguments[frozen.position], contents)?;
         }
         self.pack_trees(session, packed)?;
-        Ok(true)
+        Ok(self.overlap.as_ref().is_none_or(|guard| guard.admits(&packed.spans)))
     }
 
     /// Packs the frozen arguments that have been seen before. Returns a bit for each, by its position in `frozen`.
@@ -90,12 +100,11 @@ impl Plan {
 
     #[inline]
     fn pack_trees(&self, session: &Session, packed: &mut Packed) -> PyResult<()> {
-        for Tree { slot, storage, written } in &self.trees {
-            let address = storage.address_in(session)?;
-            packed.block[*slot] = address;
-            if *written {
-                let bytes = address..address + storage.bytes as u64;
-                packed.spans.push(Span { bytes, written: true, home: Home::Own });
+        for tree in &self.trees {
+            let span = tree.span(session)?;
+            packed.block[tree.slot] = span.bytes.start;
+            if tree.written || packed.has_all_spans {
+                packed.spans.push(span);
             }
         }
         Ok(())
@@ -153,12 +162,8 @@ impl Plan {
             {
                 contents.slots.extend((*slot..slot + ty.slot_count()).map(|slot| (slot, block[slot])));
                 contents._members.push(array.clone().into_any().unbind());
-                if *written {
-                    contents.spans.push(Span {
-                        bytes: View::Own(array).span(session)?,
-                        written: true,
-                        home: Home::Own,
-                    });
+                if *written || self.overlap.is_some() {
+                    contents.spans.push(View::Own(array).span(session, *slot, *written)?);
                 }
             }
         }

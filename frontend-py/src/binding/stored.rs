@@ -9,6 +9,7 @@ use pyo3::types::{PyString, PyWeakrefReference};
 use qd_abi::Scalar;
 use serde::{Deserialize, Serialize};
 
+use super::overlap::OverlapGuard;
 use super::plan::{Node, NodeId, Plan, Role, Source, Tree};
 use super::view::ArrayType;
 use crate::bridge::Bridge;
@@ -62,6 +63,8 @@ pub struct StoredPlan {
     trees: Vec<(usize, usize, bool)>,
     slots: usize,
     draws_random: bool,
+    /// What its guard on overlap wants, if it has one.
+    wants_disjoint: Option<bool>,
 }
 
 /// Why a plan cannot be stored, or does not suit some arguments.
@@ -191,8 +194,9 @@ impl StoredPlan {
     }
 
     fn try_of(plan: &Plan, trace: &Bound<PyAny>) -> Result<Self, Refusal> {
-        let mut stored =
-            Self { nodes: Vec::new(), trees: Vec::new(), slots: plan.slots, draws_random: plan.draws_random };
+        let (&Plan { slots, draws_random, .. }, guard) = (plan, plan.overlap.as_ref());
+        let wants_disjoint = guard.map(|guard| guard.wants_disjoint);
+        let mut stored = Self { nodes: Vec::new(), trees: Vec::new(), slots, draws_random, wants_disjoint };
         for Node { source, role, label } in &plan.nodes {
             stored.nodes.push((StoredSource::of(source, trace)?, StoredRole::of(role, trace)?, label.clone()));
         }
@@ -202,6 +206,10 @@ impl StoredPlan {
             stored.trees.push((tree.slot, position.ok_or(Refusal::Mismatch)?, tree.written));
         }
         Ok(stored)
+    }
+
+    pub fn guards_overlap(&self) -> bool {
+        self.wants_disjoint.is_some()
     }
 
     /// The plan for these arguments. `None` if they do not suit it.
@@ -221,7 +229,8 @@ impl StoredPlan {
         (traced, trees): Replayed<'py>,
     ) -> Result<Restored<'py>, Refusal> {
         let (bridge, mut objects, mut fixed_objects) = (Bridge::get(py)?, Vec::new(), Named::new());
-        let mut plan = Plan { slots: self.slots, draws_random: self.draws_random, ..Plan::default() };
+        let overlap = self.wants_disjoint.map(OverlapGuard::new);
+        let mut plan = Plan { slots: self.slots, draws_random: self.draws_random, overlap, ..Plan::default() };
         for (source, role, label) in &self.nodes {
             let source = source.restore(py, &traced)?;
             let object = source.read(py, bridge, arguments, |parent| &objects[parent])?;

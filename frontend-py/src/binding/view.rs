@@ -7,7 +7,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use qd_abi::Scalar;
 use qd_abi::arguments::{ArraySlots, NARROW_ELEMENTS};
-use qd_runtime::Home;
+use qd_runtime::{Home, Span};
 
 use crate::bridge::{Bridge, Class, scalar_named};
 use crate::session::Session;
@@ -23,6 +23,8 @@ pub struct ArrayType {
     /// The axes of a packed array, outermost in memory first. `None` if it has strides of its own.
     pub order: Option<Vec<i64>>,
     pub wide: bool,
+    /// Whether its last axis has the extent 1. `None` if the code serves both kinds.
+    pub thin: Option<bool>,
     /// Whether the annotation, rather than the array, said which dimensions make up an element.
     pub foreign: bool,
 }
@@ -174,7 +176,7 @@ impl<'py> View<'py> {
     }
 
     /// Whose memory it is, given the slot for its address.
-    pub fn home(&self, slot: usize) -> Home {
+    fn home(&self, slot: usize) -> Home {
         match self {
             Self::Own(_) => Home::Own,
             Self::Foreign(buffer) if buffer.capsule.is_some() => Home::Borrowed,
@@ -202,14 +204,13 @@ impl<'py> View<'py> {
         }
     }
 
-    /// The addresses of its first byte and past its last.
-    pub fn span(&self, session: &Session) -> PyResult<Range<u64>> {
-        match self {
-            Self::Own(array) => {
-                array.get().storage.address_in(session).map(|start| start..start + array.get().storage.bytes as u64)
-            }
-            Self::Foreign(buffer) => Ok(buffer.span()),
-        }
+    /// Its memory, given the slot for its address.
+    pub fn span(&self, session: &Session, slot: usize, written: bool) -> PyResult<Span> {
+        let bytes = match self {
+            Self::Own(array) => array.get().storage.span_in(session)?,
+            Self::Foreign(buffer) => buffer.span(),
+        };
+        Ok(Span { bytes, written, home: self.home(slot) })
     }
 
     pub fn is_aligned(&self) -> bool {
@@ -234,6 +235,11 @@ impl<'py> View<'py> {
         bytes > NARROW_ELEMENTS * unit
     }
 
+    /// Whether the last of its axes, of which it has this many, has the extent 1.
+    pub fn is_thin(&self, axes: usize) -> bool {
+        self.shape().0[..axes].last() == Some(&1)
+    }
+
     /// Its type, given how many trailing dimensions of a foreign array make up an element.
     pub fn array_type(&self, element_rank: usize) -> ArrayType {
         let (shape, element) = self.shape();
@@ -250,6 +256,7 @@ impl<'py> View<'py> {
             element: element.to_vec(),
             order,
             wide: self.is_wide(),
+            thin: None,
             foreign,
         }
     }
@@ -265,7 +272,10 @@ impl<'py> View<'py> {
                     && buffer.strides.is_some() == ty.order.is_none()
             }
         };
-        has_layout && self.dtype() == ty.dtype && self.is_wide() == ty.wide
+        has_layout
+            && self.dtype() == ty.dtype
+            && self.is_wide() == ty.wide
+            && ty.thin.is_none_or(|thin| thin == self.is_thin(ty.axes))
     }
 
     pub fn pack(&self, session: &Session, slots: ArraySlots, block: &mut [u64]) -> PyResult<()> {

@@ -6,13 +6,13 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use qd_abi::Executable;
-use qd_dialect::Module;
+use qd_dialect::{Module, keys};
 use qd_passes::Derivation;
 use qd_runtime::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::edited::EditedIr;
-use super::lowering;
+use super::{facts, lowering};
 use crate::binding::plan::{Packed, Plan};
 use crate::binding::stored::StoredPlan;
 use crate::bridge::{Bridge, raise};
@@ -28,7 +28,14 @@ struct CachedTrace {
     steps: Vec<u8>,
     plan: StoredPlan,
     tape_slot: Option<usize>,
-    code: Digest,
+    code: Code,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Code {
+    key: Digest,
+    /// Whether its IR has `qd.disjoint`, which is part of the key even where the code does not depend on it.
+    is_disjoint: bool,
 }
 
 pub struct Built<'py> {
@@ -65,8 +72,11 @@ impl<'py> Request<'_, 'py> {
         let Self { session, kernel, arguments, derivation } = *self;
         crate::stack::require_room()?;
         let mut module = Module::empty();
-        let evaluation =
+        let mut evaluation =
             lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace, reader))?;
+        if options.gpu.is_none() {
+            facts::declare(module.top(), session, &mut evaluation)?;
+        }
         if let Some(derivation) = derivation {
             module = lowering::derive(kernel, module, derivation, options)?;
         }
@@ -75,7 +85,7 @@ impl<'py> Request<'_, 'py> {
 
     pub fn build(&self) -> PyResult<Built<'py>> {
         let (start, trace) = (Instant::now(), self.trace()?);
-        let Some(caching) = &self.session.caching else { return Ok(self.through_front_end(&trace, start)?.0) };
+        let Some(caching) = &self.session.caching else { return Ok(self.through_front_end(&trace, start, None)?.0) };
         let heading = trace.getattr("heading")?.repr()?;
         let heading = format!("{:?} {}", self.derivation.map(|kind| kind as u8), heading.to_str()?);
         let key = Digest::of(&[caching.for_traces.as_bytes(), heading.as_bytes()]);
@@ -92,7 +102,7 @@ impl<'py> Request<'_, 'py> {
         {
             return Ok(built);
         }
-        let (built, code) = self.through_front_end(&trace, start)?;
+        let (built, code) = self.through_front_end(&trace, start, hit.as_ref().map(|(entry, _)| *entry))?;
         let (code, plan) = (code.expect("a key when caching"), StoredPlan::of(&built.plan, &trace)?);
         if let Some((entry, cached)) = hit {
             if entry.code != code || plan.as_ref() != Some(&entry.plan) {
@@ -115,10 +125,11 @@ impl<'py> Request<'_, 'py> {
     /// The kernel's own plan, with code from other IR. The cache has no part in it.
     pub fn build_from(&self, ir: &EditedIr) -> PyResult<Built<'py>> {
         let (start, options) = (Instant::now(), &self.session.compiler);
-        let (own, Evaluation { mut plan, fixed_objects }) = self.evaluate(options, &self.trace()?, Reader::Compiler)?;
+        let (own, mut evaluation) = self.evaluate(options, &self.trace()?, Reader::Compiler)?;
         let tape_slot = qd_passes::tape_slot(own.top());
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
-        let executable = ir.compile(self.kernel.py(), options, &own, &mut plan, &mut times)?;
+        let executable = ir.compile(self.kernel.py(), self.session, &own, &mut evaluation, &mut times)?;
+        let Evaluation { plan, fixed_objects, .. } = evaluation;
         Ok(Built { plan, fixed_objects, tape_slot, executable, times })
     }
 
@@ -139,20 +150,30 @@ impl<'py> Request<'_, 'py> {
             // The front end explains what is wrong with an argument.
             Ok(false) | Err(_) => return Ok(None),
         }
-        Ok(caching.cache.get(entry.code).map(|executable| {
+        Ok(caching.cache.get(entry.code.key).map(|executable| {
             let times = vec![("cache".into(), start.elapsed().as_secs_f64())];
             Built { plan, fixed_objects, tape_slot: entry.tape_slot, executable, times }
         }))
     }
 
-    /// Also returns the key of the code, if there is a cache.
-    fn through_front_end(&self, trace: &Bound<'py, PyAny>, start: Instant) -> PyResult<(Built<'py>, Option<Digest>)> {
-        let (module, Evaluation { plan, fixed_objects }) =
+    /// Also says which code it is, if there is a cache. `checked` is an entry that the result will be compared with.
+    fn through_front_end(
+        &self,
+        trace: &Bound<'py, PyAny>,
+        start: Instant,
+        checked: Option<&CachedTrace>,
+    ) -> PyResult<(Built<'py>, Option<Code>)> {
+        let (module, Evaluation { mut plan, fixed_objects, .. }) =
             self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
-        let tape_slot = qd_passes::tape_slot(module.top());
+        // An entry with no guard on overlap may have been made for arguments of the other kind.
+        if let Some(entry) = checked.filter(|entry| !entry.plan.guards_overlap()) {
+            module.top().set_flag(keys::DISJOINT, entry.code.is_disjoint);
+        }
+        let (tape_slot, is_disjoint) = (qd_passes::tape_slot(module.top()), module.top().has(keys::DISJOINT));
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
-        let (executable, code) = lowering::lower(self.kernel.py(), self.session, module, &mut times)?;
-        Ok((Built { plan, fixed_objects, tape_slot, executable, times }, code))
+        let (executable, key) = lowering::lower(self.kernel.py(), self.session, module, &mut times)?;
+        plan.overlap = facts::guard_for(&executable, is_disjoint);
+        Ok((Built { plan, fixed_objects, tape_slot, executable, times }, key.map(|key| Code { key, is_disjoint })))
     }
 }
 

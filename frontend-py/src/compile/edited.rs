@@ -2,13 +2,14 @@
 
 use pyo3::prelude::*;
 use qd_abi::Executable;
-use qd_dialect::Module;
+use qd_dialect::{Module, keys};
 use qd_passes::Options;
 
-use super::fit;
 use super::lowering::{Times, in_background};
-use crate::binding::plan::Plan;
+use super::{facts, fit};
 use crate::bridge::{errors, raise};
+use crate::eval::Evaluation;
+use crate::session::Session;
 
 #[derive(Clone)]
 pub struct EditedIr {
@@ -18,29 +19,35 @@ pub struct EditedIr {
 }
 
 impl EditedIr {
-    /// `own` and `plan` are what the front end makes of the call. The plan is told what else this IR does.
+    /// `own` and `evaluation` are what the front end makes of the call. The plan is told what else this IR does.
     pub fn compile(
         &self,
         py: Python,
-        options: &Options,
+        session: &Session,
         own: &Module,
-        plan: &mut Plan,
+        evaluation: &mut Evaluation,
         times: &mut Times,
     ) -> PyResult<Executable> {
-        let Self { source, after } = self.clone();
+        let (Self { source, after }, options) = (self.clone(), &session.compiler);
         let module = match in_background(py, move || Ok(qd_passes::parse(&source)))? {
             Ok(module) => module,
             Err(error) => raise!(QuadrantsCompilationError, "This is not valid IR: {error:#}"),
         };
         let misfit = |reason| errors::QuadrantsTypeError::new_err(format!("The IR does not fit the launch: {reason}"));
-        fit::check(module.top(), own.top(), plan).map_err(misfit)?;
+        fit::check(module.top(), own.top(), &evaluation.plan).map_err(misfit)?;
         if fit::is_split(module.top()) && precedes_tasks(&after, options) {
             raise!(
                 QuadrantsCompilationError,
                 "The IR is split into tasks, so it is from a later stage than '{after}'; name that one with `after=`"
             );
         }
-        fit::note_effects(module.top(), plan);
+        fit::note_effects(module.top(), &mut evaluation.plan);
+        // IR that does not say that its arrays are disjoint suits any.
+        let claims_disjoint = module.top().has(keys::DISJOINT);
+        let is_disjoint = claims_disjoint && facts::has_disjoint_arrays(session, evaluation)?;
+        if claims_disjoint && !is_disjoint {
+            fit::withdraw_disjoint(module.top()).map_err(misfit)?;
+        }
 
         // Nothing is known of this IR, so each pass checks what it requires.
         let options = Options { verify: true, ..options.clone() };
@@ -52,6 +59,7 @@ impl EditedIr {
         match in_background(py, compile)? {
             Ok((executable, stages)) => {
                 times.extend(stages);
+                evaluation.plan.overlap = facts::guard_for(&executable, is_disjoint).filter(|_| claims_disjoint);
                 Ok(executable)
             }
             Err(error) => raise!(QuadrantsCompilationError, "Cannot compile this IR after '{}': {error:#}", self.after),

@@ -31,6 +31,15 @@ pub fn check(edited: Op, own: Op, plan: &Plan) -> Fit {
     check_results(kernel, own.children_of_type()[0])
 }
 
+/// Takes `qd.disjoint` off a module whose arguments overlap, unless a pass has made use of it.
+pub fn withdraw_disjoint(module: Op) -> Fit {
+    if module.children_of_type::<qd::KernelOp>().into_iter().any(|kernel| kernel.depends_on_overlap()) {
+        return Err("it relies on qd.disjoint, and an array that it writes overlaps another".into());
+    }
+    module.set_flag(keys::DISJOINT, false);
+    Ok(())
+}
+
 /// Whether its kernel holds tasks, in any form.
 pub fn is_split(module: Op) -> bool {
     module.descendants().into_iter().any(|op| matches!(op.kind(), QdTask | QdDispatch | QdLaunch))
@@ -43,7 +52,7 @@ fn param_in(module: Op<'_>, slot: i64) -> Option<qd::ParamOp<'_>> {
 /// The type and the layout of a parameter. It is text, as the two modules have a context each.
 fn describe(param: qd::ParamOp) -> String {
     let order = param.order().filter(|order| !order.is_sorted()).map(|order| format!("order {order:?}"));
-    let flags = [(param.strided(), "strided"), (param.wide(), "wide")];
+    let flags = [(param.strided(), "strided"), (param.wide(), "wide"), (param.thin(), "thin")];
     let flags = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1.to_owned());
     order.into_iter().chain(flags).chain([param.ty().to_string()]).collect::<Vec<_>>().join(" ")
 }

@@ -2,5 +2,6 @@
 
 pub mod build;
 pub mod edited;
+mod facts;
 mod fit;
 pub mod lowering;

@@ -16,6 +16,8 @@ use crate::session::Session;
 
 pub struct Evaluation<'py> {
     pub plan: Plan,
+    /// What each node of the plan was.
+    pub objects: Vec<Bound<'py, PyAny>>,
     /// The objects whose addresses the plan holds.
     pub fixed_objects: Vec<Bound<'py, PyAny>>,
 }
@@ -84,8 +86,9 @@ pub fn evaluate_kernel<'py>(
     evaluator.declare_trees();
     let plan = evaluator.finish_plan(arguments)?;
     let inputs = &mut *evaluator.inputs.borrow_mut();
-    let fixed_objects = inputs.fixed_objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();
-    Ok(Evaluation { plan, fixed_objects })
+    let take =
+        |objects: &mut Vec<Bound<PyAny>>| objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();
+    Ok(Evaluation { plan, objects: take(&mut inputs.objects), fixed_objects: take(&mut inputs.fixed_objects) })
 }
 
 impl Evaluator<'_> {

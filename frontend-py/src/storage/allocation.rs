@@ -1,5 +1,6 @@
 //! The memory behind an ndarray or a tree of fields, which belongs to one session.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
 use pyo3::exceptions::PyMemoryError;
@@ -65,6 +66,11 @@ impl Storage {
     pub fn address_in(&self, session: &Session) -> PyResult<u64> {
         let is_owner = std::ptr::eq(self.session.as_ptr(), session);
         if is_owner && session.is_running() { Ok(self.address) } else { Err(freed()) }
+    }
+
+    /// The addresses of its first byte and past its last.
+    pub fn span_in(&self, session: &Session) -> PyResult<Range<u64>> {
+        self.address_in(session).map(|start| start..start + self.bytes as u64)
     }
 
     /// Every access from the host starts here.

@@ -11,8 +11,8 @@ pub struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    /// `spans` has the memory of each array that the kernel writes, or that is not the device's own. The launch fills in
-    /// the scratch and control slots.
+    /// `spans` has the memory of each array that the kernel writes, or that is not the device's own, and may have
+    /// that of others. The launch fills in the scratch and control slots.
     ///
     /// # Safety
     /// The result may be launched only with a program that the compiler made for slots of this meaning. Each address in
