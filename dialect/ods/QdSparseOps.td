@@ -47,6 +47,16 @@ def Qd_IsActiveOp : Qd_CellOp<"is_active", [MemRead], (outs I1:$result),
   }];
 }
 
+def Qd_ActiveRunOp : Qd_CellOp<"active_run", [MemRead], (outs I32:$first, I32:$end),
+    (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$axis)> {
+  let summary = "The next range of indices on one axis that may have active cells";
+  let description = [{
+    The indices on the earlier axes are fixed, that on `axis` is where the search starts, and those on the later axes
+    are ignored. No cell is active from the start up to `first`. The range from `first` up to `end` may hold inactive
+    cells too. It is empty only if nothing is left, and then both are the end of the axis.
+  }];
+}
+
 def Qd_ActivateOp : Qd_CellOp<"activate", [MemRead, MemWrite]> {
   let summary = "Activates a cell and those that hold it";
 }

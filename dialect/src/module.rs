@@ -66,8 +66,8 @@ impl Module {
         &self.0
     }
 
-    /// The diagnostics since they were last taken, as one error.
+    /// The errors among the diagnostics since they were last taken, as one.
     pub fn failure(&self) -> anyhow::Error {
-        anyhow!(self.take_diagnostics().join("\n"))
+        anyhow!(self.0.take_errors().join("\n"))
     }
 }

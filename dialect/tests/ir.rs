@@ -205,3 +205,13 @@ fn bad_text_is_an_error() {
     assert!(Module::parse("qd.nothing").err().unwrap().to_string().contains("qd.nothing"));
     assert!(sum().run("no-such-pass", true).is_err());
 }
+
+#[test]
+fn a_failure_leaves_out_earlier_remarks() {
+    let module = sum();
+    let square = only(&module, ArithMulI);
+    square.remark("worth knowing");
+    square.result(0).set_type(square.context().int(64));
+    let failure = module.verify().unwrap_err().to_string();
+    assert!(failure.contains("same type") && !failure.contains("worth knowing"), "{failure}");
+}

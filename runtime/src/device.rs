@@ -120,6 +120,12 @@ impl Program {
             Kind::Gpu(program) => program.device(),
         }
     }
+
+    /// Whether a launch with these arguments is certain to end within microseconds, waiting for nothing but its caller.
+    #[inline]
+    pub fn is_brief(&self, arguments: &mut Arguments) -> bool {
+        matches!(&self.0, Kind::Cpu(program) if arguments.device() == DeviceId::CPU && program.is_brief(arguments))
+    }
 }
 
 /// Runs launches and copies on one device, in order. On the CPU each has finished when it returns.

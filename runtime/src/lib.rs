@@ -13,6 +13,7 @@ mod error;
 mod gpu;
 mod launch;
 mod lock;
+mod overlap;
 mod schedule;
 #[allow(unsafe_code)]
 mod sys;
@@ -24,5 +25,6 @@ pub use device_id::{Backend, DeviceId};
 pub use error::{Error, Result, require_same_device};
 pub use gpu::graph_launches;
 pub use launch::{Caller, Home, Message, Span, Stop};
+pub use overlap::{OverlapGuard, are_disjoint};
 pub use schedule::{Timing, take_timings};
 pub use sys::Arguments;

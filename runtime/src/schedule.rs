@@ -85,6 +85,12 @@ impl Order {
         Self { instructions, origins: origins.iter().cloned().map(Arc::new).collect() }
     }
 
+    /// Whether it is one task, run once.
+    #[inline]
+    pub fn runs_one_task(&self) -> bool {
+        matches!(self.instructions[..], [Instruction::Run(_)])
+    }
+
     /// The longest sequences of tasks that always run together: none crosses the start or the end of a repeat.
     pub fn straight_runs(&self) -> Vec<Vec<usize>> {
         let starts_a_repeat = |position| {

@@ -7,7 +7,10 @@ fn source() -> qd_layers::Crate {
 #[test]
 fn modules_use_only_lower_layers() {
     let source = source();
-    source.assert_layers("crate", "cache | device_id | lock < error < launch < sys < schedule < cpu | gpu < device");
+    source.assert_layers(
+        "crate",
+        "cache | device_id | lock < error < launch < overlap | sys < schedule < cpu | gpu < device",
+    );
     source.assert_layers("crate::sys", "arguments | floats | memory | orc | os | scoped");
     source.assert_layers(
         "crate::cpu",

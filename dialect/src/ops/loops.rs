@@ -42,6 +42,12 @@ impl<'c> Op<'c> {
         self.ancestors().filter(|outer| outer.is_loop())
     }
 
+    /// The loop that runs this one for each result of a `qd.active_run`. The two are one loop of the user's.
+    pub fn loop_over_runs(self) -> Option<Self> {
+        let run = self.operands().into_iter().find(|bound| bound.comes_from(OpKind::QdActiveRun))?;
+        run.definition()?.enclosing_loops().next().filter(|_| self.is_loop())
+    }
+
     /// Whether it is a `qd.repeat` or a `qd.concurrent`: an op that orders tasks, and is none itself.
     pub fn orders_tasks(self) -> bool {
         matches!(self.kind(), OpKind::QdRepeat | OpKind::QdConcurrent)

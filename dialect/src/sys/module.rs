@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use melior::diagnostic::DiagnosticSeverity;
 use melior::dialect::DialectRegistry;
 use melior::ir::operation::{OperationLike, OperationPrintingFlags};
 use melior::pass::PassManager;
@@ -13,7 +14,12 @@ use super::{Location, Op, Outcome};
 /// Dialects whose ops are created outside passes.
 const LOADED: [&str; 5] = ["qd", "arith", "math", "scf", "func"];
 
-type Diagnostics = Arc<Mutex<Vec<String>>>;
+struct Diagnostic {
+    text: String,
+    is_error: bool,
+}
+
+type Diagnostics = Arc<Mutex<Vec<Diagnostic>>>;
 
 pub struct OwnedModule {
     /// It borrows `context`, and is declared first so that it is dropped first.
@@ -26,8 +32,12 @@ pub struct OwnedModule {
 // outlives a move.
 unsafe impl Send for OwnedModule {}
 
-fn take(diagnostics: &Diagnostics) -> Vec<String> {
-    std::mem::take(&mut diagnostics.lock().unwrap_or_else(PoisonError::into_inner))
+fn take(diagnostics: &Diagnostics) -> impl Iterator<Item = Diagnostic> {
+    std::mem::take(&mut *diagnostics.lock().unwrap_or_else(PoisonError::into_inner)).into_iter()
+}
+
+fn take_errors(diagnostics: &Diagnostics) -> Vec<String> {
+    take(diagnostics).filter(|diagnostic| diagnostic.is_error).map(|diagnostic| diagnostic.text).collect()
 }
 
 impl OwnedModule {
@@ -44,12 +54,13 @@ impl OwnedModule {
         let sink = Arc::clone(&diagnostics);
         context.attach_diagnostic_handler(move |diagnostic| {
             let text = describe(Location::from_raw(diagnostic.location().to_raw()), &diagnostic.to_string());
-            sink.lock().unwrap_or_else(PoisonError::into_inner).push(text);
+            let is_error = matches!(diagnostic.severity(), DiagnosticSeverity::Error);
+            sink.lock().unwrap_or_else(PoisonError::into_inner).push(Diagnostic { text, is_error });
             true
         });
         // Melior would panic on a zero byte.
-        let parsed =
-            melior::ir::Module::parse(&context, &text.replace('\0', "\\00")).ok_or_else(|| take(&diagnostics))?;
+        let parsed = melior::ir::Module::parse(&context, &text.replace('\0', "\\00"))
+            .ok_or_else(|| take_errors(&diagnostics))?;
         // SAFETY: ownership passes to the new wrapper, which never outlives the context.
         let module = unsafe { melior::ir::Module::from_raw(std::mem::ManuallyDrop::new(parsed).to_raw()) };
         Ok(Self { module, context, diagnostics })
@@ -74,7 +85,12 @@ impl OwnedModule {
     }
 
     pub fn take_diagnostics(&self) -> Vec<String> {
-        take(&self.diagnostics)
+        take(&self.diagnostics).map(|diagnostic| diagnostic.text).collect()
+    }
+
+    /// Drops the other diagnostics.
+    pub fn take_errors(&self) -> Vec<String> {
+        take_errors(&self.diagnostics)
     }
 
     pub fn print(&self, flags: OperationPrintingFlags) -> String {

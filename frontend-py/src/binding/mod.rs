@@ -4,7 +4,6 @@
 
 mod frozen;
 mod node;
-pub mod overlap;
 pub mod plan;
 pub mod stored;
 pub mod unaligned;

@@ -1,11 +1,14 @@
 //! One object among the arguments: how a launch reaches it, and what the code needs of it.
 
+use std::hash::BuildHasher;
+
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyWeakrefReference};
 use qd_abi::Scalar;
 use qd_abi::arguments::ArraySlots;
 use qd_runtime::Span;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::view::{ArrayType, View};
@@ -180,6 +183,19 @@ impl Node {
             }
         }
         Ok(true)
+    }
+
+    /// A hash of what [`Self::pack`] checks of an object, beyond its class.
+    pub fn fingerprint(&self, object: &Bound<PyAny>) -> PyResult<u64> {
+        Ok(match &self.role {
+            Role::Fixed(Key::Identity(_)) => object.as_ptr() as u64,
+            Role::Fixed(_) | Role::Constant(..) => FxBuildHasher.hash_one(Key::of(object, &mut Named::new())?),
+            Role::Array { ty, .. } if let Some(view) = View::of(object, Bridge::get(object.py())?)? => {
+                let own = view.array_type(ty.element.len().min(view.shape().0.len()));
+                FxBuildHasher.hash_one((&own, ty.thin.map(|_| view.is_thin(own.axes))))
+            }
+            _ => 0,
+        })
     }
 
     /// Reals are refused for an integer type, and so are integers that fit neither its signed nor its unsigned form.

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyAttributeError, PyLookupError, PyTypeError};
 use pyo3::prelude::*;
-use qd_runtime::{Home, Span};
+use qd_runtime::{Home, OverlapGuard, Span};
 use smallvec::SmallVec;
 
 use super::frozen::{Contents, Frozen};
 pub use super::node::{Node, NodeId, Packed, Role, Source};
-use super::overlap::OverlapGuard;
 use super::view::View;
 use crate::bridge::Bridge;
 use crate::session::Session;
@@ -25,6 +24,14 @@ impl Tree {
     pub fn span(&self, session: &Session) -> PyResult<Span> {
         Ok(Span { bytes: self.storage.span_in(session)?, written: self.written, home: Home::Own })
     }
+}
+
+/// Why some arguments need other code than a plan's.
+pub struct Mismatch<'py> {
+    /// The first node that they do not suit, or one past the last if each array suits it alone.
+    pub node: NodeId,
+    /// What they have there, if anything.
+    pub object: Option<Bound<'py, PyAny>>,
 }
 
 #[derive(Default)]
@@ -44,14 +51,14 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Fills `packed`, or returns false if the arguments need other code.
+    /// Fills `packed`, or says why the arguments need other code.
     pub fn pack<'py>(
         &self,
         py: Python<'py>,
         session: &Session,
         arguments: &[Bound<'py, PyAny>],
         packed: &mut Packed<'py>,
-    ) -> PyResult<bool> {
+    ) -> PyResult<Result<(), Mismatch<'py>>> {
         let bridge = Bridge::get(py)?;
         packed.block.resize(self.slots, 0);
         packed.has_all_spans = self.overlap.is_some();
@@ -68,8 +75,9 @@ impl Plan {
             let parent = |parent: NodeId| objects[parent].as_ref().expect("a parent that is read");
             let object = match node.source.read(py, bridge, arguments, parent) {
                 Ok(object) if node.pack(session, &object, bridge, packed)? => object,
-                Err(error) if !is_missing_member(py, &error) => return Err(error),
-                _ => return Ok(false),
+                Ok(object) => return Ok(Err(Mismatch { node: number, object: Some(object) })),
+                Err(error) if is_missing_member(py, &error) => return Ok(Err(Mismatch { node: number, object: None })),
+                Err(error) => return Err(error),
             };
             if node.role.is_replaced_by(&object) {
                 replaced.push(number);
@@ -81,7 +89,8 @@ impl Plan {
             frozen.remember(&arguments[frozen.position], contents)?;
         }
         self.pack_trees(session, packed)?;
-        Ok(self.overlap.as_ref().is_none_or(|guard| guard.admits(&packed.spans)))
+        let is_admitted = self.overlap.as_ref().is_none_or(|guard| guard.admits(&packed.spans));
+        Ok(if is_admitted { Ok(()) } else { Err(Mismatch { node: self.nodes.len(), object: None }) })
     }
 
     /// Packs the frozen arguments that have been seen before. Returns a bit for each, by its position in `frozen`.

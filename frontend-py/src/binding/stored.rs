@@ -7,9 +7,9 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyWeakrefReference};
 use qd_abi::Scalar;
+use qd_runtime::OverlapGuard;
 use serde::{Deserialize, Serialize};
 
-use super::overlap::OverlapGuard;
 use super::plan::{Node, NodeId, Plan, Role, Source, Tree};
 use super::view::ArrayType;
 use crate::bridge::Bridge;

@@ -11,11 +11,11 @@ use qd_runtime::{Home, Span};
 
 use crate::bridge::{Bridge, Class, scalar_named};
 use crate::session::Session;
-use crate::storage::{Array, Kind};
+use crate::storage::{Array, Indexed, Kind};
 use crate::sys::buffer::{Held, Layout, Sizes};
 
 /// What compiled code assumes about an array.
-#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, PartialEq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ArrayType {
     pub dtype: Scalar,
     pub axes: usize,
@@ -155,13 +155,28 @@ impl<'py> Buffer<'py> {
 
 impl<'py> View<'py> {
     /// `None` if the object is no kind of array. A `BufferView` is passed as its array, offset and size.
+    #[inline]
     pub fn of(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
-        let py = object.py();
-        if bridge.is(object, Class::BufferView) {
-            return Ok(None);
-        } else if bridge.is(object, Class::Ndarray) {
-            return Ok(Some(Self::Own(object.getattr(intern!(py, "_array"))?.cast_into()?)));
+        let Ok(container) = object.cast::<Indexed>() else { return Self::of_foreign(object, bridge) };
+        match container.get().whole_ndarray.get() {
+            Some(array) => Ok(Some(Self::Own(array.bind(object.py()).clone()))),
+            None => Self::of_unseen(container, bridge),
         }
+    }
+
+    fn of_unseen(container: &Bound<'py, Indexed>, bridge: &Bridge) -> PyResult<Option<Self>> {
+        if bridge.is(container, Class::BufferView) {
+            return Ok(None);
+        } else if !bridge.is(container, Class::Ndarray) {
+            return Self::of_foreign(container, bridge);
+        }
+        let array: Bound<Array> = container.getattr(intern!(container.py(), "_array"))?.cast_into()?;
+        container.get().whole_ndarray.get_or_init(|| array.clone().unbind());
+        Ok(Some(Self::Own(array)))
+    }
+
+    fn of_foreign(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
+        let py = object.py();
         let buffer = if bridge.is(object, Class::NumpyArray) {
             Buffer::of(object)
         } else {

@@ -145,10 +145,10 @@ impl<'py> Request<'_, 'py> {
         let Some(found) = found else { return Ok(None) };
         let Some((plan, fixed_objects)) = entry.plan.restore(py, self.arguments, found)? else { return Ok(None) };
         match plan.pack(py, self.session, self.arguments, &mut Packed::default()) {
-            Ok(true) => {}
+            Ok(Ok(())) => {}
             Err(error) if !error.is_instance_of::<PyException>(py) => return Err(error),
             // The front end explains what is wrong with an argument.
-            Ok(false) | Err(_) => return Ok(None),
+            Ok(Err(_)) | Err(_) => return Ok(None),
         }
         Ok(caching.cache.get(entry.code.key).map(|executable| {
             let times = vec![("cache".into(), start.elapsed().as_secs_f64())];

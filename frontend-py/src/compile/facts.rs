@@ -3,10 +3,9 @@
 use pyo3::prelude::*;
 use qd_abi::Executable;
 use qd_dialect::{Op, keys, qd};
-use qd_runtime::Span;
+use qd_runtime::{OverlapGuard, Span, are_disjoint};
 use rustc_hash::FxHashSet;
 
-use crate::binding::overlap::{OverlapGuard, are_disjoint};
 use crate::binding::plan::Role;
 use crate::binding::view::View;
 use crate::bridge::Bridge;

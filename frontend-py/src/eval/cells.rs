@@ -2,12 +2,22 @@
 
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_dialect::{Value, qd};
+use qd_dialect::{Block, Builder, Compare, Value, qd};
 
 use super::Evaluator;
 use super::arrays::{Arrangement, ArrayRef, Owner};
 use super::value::Val;
 use crate::bridge::raise;
+
+/// The indices of the first scalar of an element.
+fn first_scalar<'a>(b: Builder<'a>, field: &ArrayRef<'a>, point: &[Value<'a>]) -> Vec<Value<'a>> {
+    let mut indices = point.to_vec();
+    if let Owner::Field { component, .. } = &field.info.owner {
+        indices.extend(component.iter().map(|&index| b.i32(index)));
+    }
+    indices.resize(field.info.ty.shape().len(), b.i32(0));
+    indices
+}
 
 impl<'a> Evaluator<'a> {
     /// `qd.is_active`, `qd.append` or another op on the cell that holds the first scalar of an element.
@@ -28,7 +38,7 @@ impl<'a> Evaluator<'a> {
             array.info.written.set(true);
             self.writes.set(self.writes.get() + 1);
         }
-        let (b, indices) = (self.b(), self.first_scalar(&array, &point));
+        let (b, indices) = (self.b(), first_scalar(self.b(), &array, &point));
         let field = array.get(b);
         let nothing = |_| self.none();
         Ok(match operation {
@@ -42,19 +52,30 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// The indices of the first scalar of an element.
-    fn first_scalar(&self, field: &ArrayRef<'a>, point: &[Value<'a>]) -> Vec<Value<'a>> {
-        let (b, mut indices) = (self.b(), point.to_vec());
-        if let Owner::Field { component, .. } = &field.info.owner {
-            indices.extend(component.iter().map(|&index| b.i32(index)));
-        }
-        indices.resize(field.info.ty.shape().len(), b.i32(0));
-        indices
+    /// A serial loop over the axis of a sparse field that follows those with the `outer` indices. It is a `qd.while`
+    /// over the runs that may have active cells, around a `qd.for`. Returns the empty body of that.
+    pub fn open_loop_over_runs(&self, b: Builder<'a>, field: &ArrayRef<'a>, outer: &[Value<'a>]) -> Block<'a> {
+        let (first, end) = field.bounds(b, outer.len());
+        let next = b.variable(first.ty());
+        b.store(first, next, &[]);
+        let runs = qd::WhileOp::create(b);
+
+        let b = b.append_to(runs.condition());
+        qd::YieldOp::create(b, &[b.compare(Compare::Lt, b.load(next, &[]), end)]);
+
+        let b = b.append_to(runs.body());
+        let mut start = [outer, &[b.load(next, &[])]].concat();
+        start.resize(field.info.order.len(), b.i32(0));
+        let run = qd::ActiveRunOp::create(b, field.get(b), &first_scalar(b, field, &start), outer.len() as i64);
+        b.store(run.end(), next, &[]);
+        let cells = qd::ForOp::create(b, run.first(), run.end());
+        qd::YieldOp::create(b, &[]);
+        cells.body()
     }
 
     /// Ends this iteration of a serial loop unless a cell is active.
     pub fn skip_if_inactive(&self, field: &ArrayRef<'a>, point: &[Value<'a>]) {
-        let (b, indices) = (self.b(), self.first_scalar(field, point));
+        let (b, indices) = (self.b(), first_scalar(self.b(), field, point));
         let is_active = qd::IsActiveOp::create(b, field.get(b), &indices).set_visits(true).result();
         b.if_then(b.invert(is_active), |b| _ = qd::ContinueOp::create(b));
     }

@@ -63,7 +63,7 @@ impl<'a> Evaluator<'a> {
         let has_moved = self.inputs.borrow().has_lost_track
             || self.trace.getattr("changes")?.call_method0("leave_arrays_moved")?.is_truthy()?;
         // An error is the fault of an argument, and the launch reports it.
-        if has_moved || matches!(plan.pack(self.py, self.session, arguments, &mut Packed::default()), Ok(false)) {
+        if has_moved || matches!(plan.pack(self.py, self.session, arguments, &mut Packed::default()), Ok(Err(_))) {
             plan.use_once(&self.inputs.borrow().objects);
         }
         Ok(plan)

@@ -50,6 +50,7 @@ impl<'a> Evaluator<'a> {
 
         let (mut block, mut indices) = (self.b().block(), Vec::new());
         let is_parallel = self.frame().is_at_top() && !config.serial;
+        let sparse = space.tree.as_ref().filter(|field| !is_parallel && field.arrangement() == Arrangement::Sparse);
         if is_parallel {
             let parallel = self.b().open_parallel(&lower, &upper, &[]);
             parallel.set_block_dim(config.block_dim).set_cells(space.tree.as_ref().map(|field| field.info.name()));
@@ -58,21 +59,23 @@ impl<'a> Evaluator<'a> {
         } else {
             for (&first, &end) in lower.iter().zip(&upper) {
                 let b = self.b().append_to(block);
-                block = qd::ForOp::create(b, first, end).body();
+                block = match sparse {
+                    Some(field) if !space.order.is_empty() => self.open_loop_over_runs(b, field, &indices),
+                    _ => qd::ForOp::create(b, first, end).body(),
+                };
                 if !indices.is_empty() {
                     qd::YieldOp::create(b, &[]);
                 }
                 indices.push(block.add_argument(first.ty()));
             }
         }
-        let construct = if is_parallel { Construct::Parallel } else { Construct::Loop(lower.len()) };
+        let depth = lower.len() + sparse.map_or(0, |_| space.order.len());
+        let construct = if is_parallel { Construct::Parallel } else { Construct::Loop(depth) };
         let point: Vec<_> = (0..space.order.len())
             .map(|axis| indices[space.order.iter().position(|&at| at == axis).expect("a permutation")])
             .collect();
         let start = || {
-            if let Some(field) =
-                space.tree.as_ref().filter(|field| !is_parallel && field.arrangement() == Arrangement::Sparse)
-            {
+            if let Some(field) = sparse {
                 self.skip_if_inactive(field, &point);
             }
             self.bind_indices(target, &point, grouped.is_some(), space.names)

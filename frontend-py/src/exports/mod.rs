@@ -3,6 +3,6 @@
 pub mod allocate;
 pub mod callable;
 pub mod hooks;
-pub mod indexed;
+mod indexed;
 pub mod launcher;
 pub mod session;

@@ -13,10 +13,20 @@ use crate::sys::cpython::{self, Detached};
 /// Runs a launch without the GIL, and raises what it ends in.
 pub fn detached(py: Python, launch: impl FnOnce(&dyn Caller) -> Result<(), Stop> + Send) -> PyResult<()> {
     let (raised, outcome) = cpython::detach(py, |thread| {
-        let caller = PythonCaller { thread: RefCell::new(thread), raised: OnceCell::new() };
-        let outcome = shutdown::launching(|| launch(&caller));
-        (caller.raised.into_inner(), outcome)
+        shutdown::launching(|| PythonCaller::lend(Thread::Detached(RefCell::new(thread)), launch))
     });
+    conclude(py, raised, outcome)
+}
+
+/// The same for a launch so brief that giving up the GIL would be a good part of it.
+#[inline]
+pub fn attached(py: Python, launch: impl FnOnce(&dyn Caller) -> Result<(), Stop>) -> PyResult<()> {
+    let (raised, outcome) = PythonCaller::lend(Thread::Attached(py), launch);
+    conclude(py, raised, outcome)
+}
+
+#[inline]
+fn conclude(py: Python, raised: Option<PyErr>, outcome: Result<(), Stop>) -> PyResult<()> {
     match (raised, outcome) {
         (Some(error), _) => Err(error),
         (None, Ok(())) => Ok(()),
@@ -24,6 +34,7 @@ pub fn detached(py: Python, launch: impl FnOnce(&dyn Caller) -> Result<(), Stop>
     }
 }
 
+#[cold]
 fn raise_for(py: Python, stop: Stop) -> PyResult<()> {
     let exception = match stop {
         Stop::Interrupted => return Ok(()),
@@ -38,19 +49,35 @@ fn raise_for(py: Python, stop: Stop) -> PyResult<()> {
     Err(PyErr::from_value(exception))
 }
 
+enum Thread<'l> {
+    Attached(Python<'l>),
+    Detached(RefCell<&'l mut Detached>),
+}
+
 struct PythonCaller<'l> {
-    thread: RefCell<&'l mut Detached>,
+    thread: Thread<'l>,
     /// The first exception from a signal handler or from printing.
     raised: OnceCell<PyErr>,
 }
 
 impl PythonCaller<'_> {
+    /// Also returns what Python has raised meanwhile.
+    #[inline]
+    fn lend<T>(thread: Thread, launch: impl FnOnce(&dyn Caller) -> T) -> (Option<PyErr>, T) {
+        let caller = PythonCaller { thread, raised: OnceCell::new() };
+        let outcome = launch(&caller);
+        (caller.raised.into_inner(), outcome)
+    }
+
     /// Returns whether this action and all before it have succeeded.
     fn attempt(&self, action: impl FnOnce(Python) -> PyResult<()>) -> bool {
         if self.raised.get().is_some() {
             return false;
         }
-        let outcome = self.thread.borrow_mut().attach(action);
+        let outcome = match &self.thread {
+            Thread::Attached(py) => action(*py),
+            Thread::Detached(thread) => thread.borrow_mut().attach(action),
+        };
         outcome.map_err(|error| self.raised.set(error)).is_ok()
     }
 }

@@ -7,6 +7,7 @@ use pyo3::types::PyDict;
 use qd_passes::Derivation;
 use smallvec::{SmallVec, smallvec};
 
+use super::routes::Route;
 use super::sys::Call;
 use super::table::{Keys, Results, Specialisation, Table};
 use super::tape;
@@ -21,6 +22,10 @@ use crate::numbers::Number;
 use crate::session::{Session, lock};
 use crate::signature;
 use crate::storage::TreeLocks;
+
+/// A route takes two steps for each argument or member in which versions differ. This bound, which is an estimate,
+/// also ends a route that a collision of hashes has closed into a circle.
+const LONGEST_ROUTE: usize = 256;
 
 /// The native half of a kernel. Its methods are given the Python half as `kernel`.
 pub struct Kernel {
@@ -101,16 +106,42 @@ impl Kernel {
         work: impl Fn(&mut Call<'_, 'py>) -> PyResult<T>,
     ) -> PyResult<T> {
         let (py, keys) = (kernel.py(), self.keys(arguments, &mut Named::new())?);
-        for version in self.table.candidates(&keys).iter().flat_map(|bucket| bucket.iter()) {
-            if version.keys == keys
-                && version.is_alive(py)
-                && let Some(result) = Call::with(py, version, session, arguments, &work)?
-            {
+        if let Some(newest) = self.table.newest(&keys)
+            && newest.is_candidate(py, session, &keys)
+            && let Ok(result) = Call::with(py, &newest, session, arguments, &work)?
+        {
+            return Ok(result);
+        }
+        self.with_other_version(session, kernel, arguments, &keys, &work)
+    }
+
+    /// Follows the route of the arguments. Where that ends in vain, it tries every version before it compiles one.
+    #[inline(never)]
+    fn with_other_version<'py, T>(
+        &self,
+        session: &Session,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+        keys: &[Key],
+        work: &impl Fn(&mut Call<'_, 'py>) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let (py, mut route) = (kernel.py(), Route::default());
+        let is_candidate = |version: &Arc<Specialisation>| version.is_candidate(py, session, keys);
+        for _ in 0..LONGEST_ROUTE {
+            let Some(version) = self.table.on_route(keys, route).filter(is_candidate) else { break };
+            match Call::with(py, &version, session, arguments, work)? {
+                Ok(result) => return Ok(result),
+                Err(mismatch) => route = route.after(&version.plan, &mismatch)?,
+            }
+        }
+        for version in self.table.all(keys).into_iter().rev().filter(is_candidate) {
+            if let Ok(result) = Call::with(py, &version, session, arguments, work)? {
+                self.table.set_route(route, &version);
                 return Ok(result);
             }
         }
-        let version = self.compile(kernel, arguments, session)?;
-        let Some(result) = Call::with(py, &version, session, arguments, &work)? else {
+        let version = self.compile(kernel, arguments, session, route)?;
+        let Ok(result) = Call::with(py, &version, session, arguments, work)? else {
             raise!(
                 QuadrantsRuntimeError,
                 "An argument of the kernel gives a different object each time that it is read"
@@ -149,6 +180,7 @@ impl Kernel {
         kernel: &Bound<'py, PyAny>,
         arguments: &[Bound<'py, PyAny>],
         session: &Session,
+        route: Route,
     ) -> PyResult<Arc<Specialisation>> {
         // The keys are those of the arguments as they are before the evaluation, which may change them.
         let mut named = Named::new();
@@ -182,6 +214,7 @@ impl Kernel {
             return Ok(version);
         }
         self.table.insert(Arc::clone(&version));
+        self.table.set_route(route, &version);
         session.adopt(Arc::<Table>::downgrade(&self.table));
         version.plan.trees.iter().for_each(|tree| tree.storage.add_user(Arc::<Table>::downgrade(&self.table)));
         Ok(version)

@@ -6,7 +6,7 @@ use qd_runtime::{Allocation, Arguments, require_same_device};
 
 use super::caller;
 use super::table::{Results, Specialisation};
-use crate::binding::plan::Packed;
+use crate::binding::plan::{Mismatch, Packed};
 use crate::binding::unaligned;
 use crate::session::{Session, device_error};
 
@@ -28,7 +28,7 @@ pub struct Call<'c, 'py> {
 }
 
 impl<'c, 'py> Call<'c, 'py> {
-    /// Packs the arguments and hands them to `work`. `None` if they, or the session, need another version.
+    /// Packs the arguments and hands them to `work`. The version must be of this session.
     #[inline]
     pub fn with<T>(
         py: Python<'py>,
@@ -36,12 +36,13 @@ impl<'c, 'py> Call<'c, 'py> {
         session: &'c Session,
         arguments: &[Bound<'py, PyAny>],
         work: impl FnOnce(&mut Self) -> PyResult<T>,
-    ) -> PyResult<Option<T>> {
+    ) -> PyResult<Result<T, Mismatch<'py>>> {
+        assert!(version.session == session.number, "a version of another session");
         let mut call = Self { py, version, session, packed: Packed::default(), tape: None };
-        if version.session != session.number || !version.plan.pack(py, session, arguments, &mut call.packed)? {
-            return Ok(None);
+        match version.plan.pack(py, session, arguments, &mut call.packed)? {
+            Ok(()) => work(&mut call).map(Ok),
+            Err(mismatch) => Ok(Err(mismatch)),
         }
-        work(&mut call).map(Some)
     }
 
     pub fn results(&self) -> &'c Results {
@@ -69,16 +70,20 @@ impl<'c, 'py> Call<'c, 'py> {
         Ok(words)
     }
 
-    /// Runs the kernel on the session's queue, without the GIL.
+    /// Runs the kernel on the session's queue, without the GIL unless it is brief.
     #[inline]
     pub fn launch(&mut self, results: &mut [u64]) -> PyResult<()> {
         let (version, queue, Packed { block, spans, .. }) = (self.version, &self.session.queue, &mut self.packed);
         // SAFETY: the version's own plan packed the block, for this session and so for its device. `self` holds the
         // arrays, and the session their memory.
-        let arguments = unsafe { Arguments::new(self.session.device.id(), block, spans) };
-        let outcome = caller::detached(self.py, |caller| {
-            version.tree_locks.in_turn(caller, || queue.launch(&version.program, arguments, results, caller))
-        });
+        let mut arguments = unsafe { Arguments::new(self.session.device.id(), block, spans) };
+        let outcome = if version.tree_locks.is_empty() && version.program.is_brief(&mut arguments) {
+            caller::attached(self.py, |caller| queue.launch(&version.program, arguments, results, caller))
+        } else {
+            caller::detached(self.py, |caller| {
+                version.tree_locks.in_turn(caller, || queue.launch(&version.program, arguments, results, caller))
+            })
+        };
         outcome.and(self.packed.write_back())
     }
 }

@@ -9,10 +9,11 @@ use qd_abi::Scalar;
 use qd_runtime::Program;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::routes::{Route, Routes};
 use crate::binding::plan::Plan;
 use crate::bridge::Bridge;
 use crate::key::Key;
-use crate::session::{Resource, lock};
+use crate::session::{Resource, Session, lock};
 use crate::storage::TreeLocks;
 
 /// One for each template parameter.
@@ -40,30 +41,68 @@ pub enum Results {
 }
 
 impl Specialisation {
+    /// Whether its plan is all that is left to check.
+    #[inline]
+    pub fn is_candidate(&self, py: Python, session: &Session, keys: &[Key]) -> bool {
+        self.session == session.number && self.keys[..] == *keys && self.is_alive(py)
+    }
+
     /// A dead object's address may belong to another by now.
-    pub fn is_alive(&self, py: Python) -> bool {
+    fn is_alive(&self, py: Python) -> bool {
         let is_dead = |weak: &Py<PyWeakrefReference>| weak.bind(py).upgrade().is_none();
         !self.weak_references.iter().any(is_dead)
     }
 }
 
-type Bucket = Arc<[Arc<Specialisation>]>;
+/// The versions whose keys have one hash.
+#[derive(Default)]
+struct Bucket {
+    /// Oldest first.
+    versions: Vec<Arc<Specialisation>>,
+    routes: Routes<Specialisation>,
+}
 
-/// Buckets are replaced, never changed, so that no Python code runs under the lock.
+/// No version is dropped under the lock, as that runs Python code.
 #[derive(Default)]
 pub struct Table(Mutex<FxHashMap<u64, Bucket>>);
 
+fn hash_of(keys: &[Key]) -> u64 {
+    FxBuildHasher.hash_one(keys)
+}
+
+/// Each version that a method returns may have these keys, and may not.
 impl Table {
-    /// The versions that may have these keys, newest first.
-    pub fn candidates(&self, keys: &[Key]) -> Option<Bucket> {
-        let hash = FxBuildHasher.hash_one(keys);
-        lock(&self.0).get(&hash).cloned()
+    #[inline]
+    pub fn newest(&self, keys: &[Key]) -> Option<Arc<Specialisation>> {
+        let hash = hash_of(keys);
+        lock(&self.0).get(&hash)?.versions.last().cloned()
+    }
+
+    pub fn on_route(&self, keys: &[Key], route: Route) -> Option<Arc<Specialisation>> {
+        let hash = hash_of(keys);
+        lock(&self.0).get(&hash)?.routes.get(route)
+    }
+
+    /// Oldest first.
+    pub fn all(&self, keys: &[Key]) -> Vec<Arc<Specialisation>> {
+        self.versions(hash_of(keys))
+    }
+
+    fn versions(&self, hash: u64) -> Vec<Arc<Specialisation>> {
+        lock(&self.0).get(&hash).map_or_else(Vec::new, |bucket| bucket.versions.clone())
     }
 
     pub fn insert(&self, new: Arc<Specialisation>) {
-        let (hash, older) = (FxBuildHasher.hash_one(&new.keys[..]), self.candidates(&new.keys));
-        let bucket = std::iter::once(new).chain(older.iter().flat_map(|bucket| bucket.iter().cloned())).collect();
-        lock(&self.0).insert(hash, bucket);
+        let hash = hash_of(&new.keys);
+        lock(&self.0).entry(hash).or_default().versions.push(new);
+    }
+
+    /// Makes a route end at a version that has been inserted.
+    pub fn set_route(&self, route: Route, version: &Arc<Specialisation>) {
+        let hash = hash_of(&version.keys);
+        if let Some(Bucket { versions, routes }) = lock(&self.0).get_mut(&hash) {
+            routes.set(route, version, versions.len());
+        }
     }
 
     /// References that do not keep the objects alive. When one dies, its versions go, and the fields that they hold.
@@ -73,7 +112,7 @@ impl Table {
         keys: &[Key],
         objects: &[Bound<PyAny>],
     ) -> PyResult<Vec<Py<PyWeakrefReference>>> {
-        let (table, hash) = (Arc::downgrade(self), FxBuildHasher.hash_one(keys));
+        let (table, hash) = (Arc::downgrade(self), hash_of(keys));
         let purge = PyCFunction::new_closure(py, None, None, move |arguments, _| {
             if let Some(table) = table.upgrade() {
                 table.purge(arguments.py(), hash);
@@ -88,10 +127,13 @@ impl Table {
     }
 
     fn purge(&self, py: Python, hash: u64) {
-        let Some(bucket) = lock(&self.0).remove(&hash) else { return };
-        let alive: Bucket = bucket.iter().filter(|version| version.is_alive(py)).cloned().collect();
-        if !alive.is_empty() {
-            lock(&self.0).insert(hash, alive);
+        let mut dead = self.versions(hash);
+        dead.retain(|version| !version.is_alive(py));
+        let buckets = &mut *lock(&self.0);
+        let Some(Bucket { versions, .. }) = buckets.get_mut(&hash) else { return };
+        versions.retain(|version| !dead.iter().any(|other| Arc::ptr_eq(other, version)));
+        if versions.is_empty() {
+            buckets.remove(&hash);
         }
     }
 }

@@ -102,9 +102,13 @@ impl TreeLocks {
         Self(locks)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Launches once no other thread that came earlier uses these trees. It is called without the GIL.
     pub fn in_turn(&self, caller: &dyn Caller, launch: impl FnOnce() -> Result<(), Stop>) -> Result<(), Stop> {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return launch();
         }
         let turn = Turn::join(&self.0);

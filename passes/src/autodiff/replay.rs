@@ -189,7 +189,7 @@ impl<'c> Replay<'c> {
                 self.reread.insert(op);
                 return Ok(());
             }
-            QdLoad | QdLocal | QdIsActive | QdLength => return Ok(()),
+            QdLoad | QdLocal | QdIsActive | QdActiveRun | QdLength => return Ok(()),
             _ if op.is_pure() || !op.results().iter().any(|result| slice.values.contains(result)) => return Ok(()),
             QdRandom => "random number",
             QdAtomic | QdCompareSwap => "result of an atomic update",

@@ -14,7 +14,7 @@
 //! [`modes`] decides which walks activate, and which must use volatile loads.
 
 use qd_abi::sparse::Kind;
-use qd_dialect::OpKind::{ArithMinSI, QdActivate, QdAddress, QdAppend, QdDeactivate, QdIsActive, QdLength};
+use qd_dialect::OpKind::{QdActivate, QdActiveRun, QdAddress, QdAppend, QdDeactivate, QdIsActive, QdLength};
 use qd_dialect::{Access, Block, Builder, Compare, Invariant, Op, Pass, PassResult, Type, Update, Value, qd};
 
 use super::allocator::require;
@@ -23,6 +23,7 @@ use super::memory::Position;
 use super::modes::{self, Use};
 use super::offsets::{Offsets, even_spacing};
 use super::reference::{Reference, is_cell_op};
+use super::runs::Search;
 use super::walk::{Cursor, Mode};
 use crate::analysis::tree::{Field, Fields, Path, sparse_fields};
 use crate::support::invariants::{CELL_LOOPS_LOWERED, first_illegal};
@@ -59,7 +60,7 @@ fn run(module: Op) -> PassResult {
         last = match reference {
             Reference::Access(access) => target.lower_access(access, last),
             Reference::Cell(op) => {
-                op.replace_with(target.lower_cell_op(op)?.as_slice());
+                op.replace_with(&target.lower_cell_op(op)?);
                 None
             }
         };
@@ -155,29 +156,40 @@ impl<'f, 'c> Target<'f, 'c> {
         (buffer, offset)
     }
 
-    /// Returns the op's result, if it has one.
-    fn lower_cell_op(&self, op: Op<'c>) -> PassResult<'c, Option<Value<'c>>> {
+    /// Returns the op's results.
+    fn lower_cell_op(&self, op: Op<'c>) -> PassResult<'c, Vec<Value<'c>>> {
         let Some(path) = self.constant_path() else {
             return match op.kind() {
-                QdIsActive => Ok(Some(self.is_any_component_active())),
+                QdIsActive => Ok(vec![self.is_any_component_active()]),
                 _ => Err(op.failure("the component must be a constant in range")),
             };
         };
         Ok(match op.kind() {
-            QdIsActive => Some(self.is_active(path, op.dyn_cast().is_some_and(qd::IsActiveOp::was_active))),
-            QdAddress => Some(self.address(path)),
-            QdLength => Some(length(self.b, &self.in_list(op, path)?)),
-            QdAppend => Some(append(self.b, &self.in_list(op, path)?)),
+            QdIsActive => vec![self.is_active(path, op.dyn_cast().is_some_and(qd::IsActiveOp::was_active))],
+            QdActiveRun => self.active_run(op.dyn_cast().expect("a qd.active_run"), path)?,
+            QdAddress => vec![self.address(path)],
+            QdLength => {
+                let list = self.in_list(op, path)?;
+                vec![list.extent_in_use(list.node.cells())]
+            }
+            QdAppend => vec![append(self.b, &self.in_list(op, path)?)],
             QdActivate => {
                 path.cell(self.b, &self.element, self.mode);
-                None
+                vec![]
             }
             QdDeactivate => {
                 deactivate(self.b, &self.in_sparse_node(op, path)?);
-                None
+                vec![]
             }
             _ => unreachable!("{} is no op on a cell", op.name()),
         })
+    }
+
+    fn active_run(&self, op: qd::ActiveRunOp<'c>, path: &Path) -> PassResult<'c, Vec<Value<'c>>> {
+        let (b, axis) = (self.b, op.axis() as usize);
+        let &origin = self.field.origin.get(axis).ok_or_else(|| op.failure("the field has no such axis"))?;
+        let run = Search { path, axis, size: self.field.shape[axis], mode: self.mode }.run(b, &self.element);
+        Ok(run.map(|index| Offsets::narrow(b).add(index, b.i32(origin))).to_vec())
     }
 
     fn is_active(&self, path: &Path, also_in_snapshot: bool) -> Value<'c> {
@@ -214,11 +226,6 @@ impl<'f, 'c> Target<'f, 'c> {
             _ => Err(op.failure("this needs a dynamic node")),
         }
     }
-}
-
-/// An append that does not fit leaves the stored length too large for a moment, so it is clamped.
-fn length<'c>(b: Builder<'c>, list: &Cursor<'_, 'c>) -> Value<'c> {
-    b.apply_int(ArithMinSI, list.read(list.length()), list.node.cells())
 }
 
 /// This takes no block. The write to the new cell does.

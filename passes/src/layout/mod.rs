@@ -12,6 +12,7 @@ mod memory;
 mod modes;
 mod offsets;
 mod reference;
+mod runs;
 mod snapshot;
 mod sweep;
 mod visit_cells;

@@ -6,7 +6,7 @@ use qd_dialect::{Access, Op, PassResult, Value};
 use crate::analysis::tree::{Field, Fields};
 
 pub fn is_cell_op(op: Op) -> bool {
-    matches!(op.kind(), QdIsActive | QdActivate | QdDeactivate | QdLength | QdAppend | QdAddress)
+    matches!(op.kind(), QdIsActive | QdActiveRun | QdActivate | QdDeactivate | QdLength | QdAppend | QdAddress)
 }
 
 #[derive(Clone, Copy)]

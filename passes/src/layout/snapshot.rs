@@ -5,8 +5,9 @@
 
 use qd_abi::sparse::Kind;
 use qd_dialect::OpKind::{FuncCall, QdAppend};
-use qd_dialect::{Builder, Op, Value, qd};
+use qd_dialect::{Builder, Op, Value};
 
+use super::memory::for_range;
 use super::offsets::Offsets;
 use super::reference::Reference;
 use super::sweep::Sweep;
@@ -27,7 +28,7 @@ pub fn may_grow<'c>(visit: Op<'c>, field: &Field<'c>, own: &[Value<'c>], fields:
 }
 
 /// A parallel loop that takes the snapshot of each copy of the node at `depth`. `copies` sweeps the cells above it.
-pub fn take<'c>(b: Builder<'c>, path: &Path, depth: usize, copies: &Sweep) -> qd::ParallelOp<'c> {
+pub fn take(b: Builder, path: &Path, depth: usize, copies: &Sweep) {
     let (node, word_axis) = (&path.nodes[depth], copies.rank);
     let mut words = Sweep { rank: word_axis + 1, ..copies.clone() };
     words.dimensions.push((word_axis, node.snapshot().1));
@@ -37,7 +38,34 @@ pub fn take<'c>(b: Builder<'c>, path: &Path, depth: usize, copies: &Sweep) -> qd
             point[axis] = Offsets::narrow(b).mul(point[axis], b.i32(size));
         }
         path.until(depth).reach(b, &point, depth, Mode::Read).take_snapshot(point[word_axis]);
-    })
+    });
+}
+
+/// Serial loops that take the snapshot of the last sparse node, in the active cells above it. The others hold zeros.
+pub fn take_serially(b: Builder, path: &Path, rank: usize) {
+    take_in_copy(b, path, 0, &vec![b.i32(0); rank]);
+}
+
+/// In the copy of the node at `depth` that starts at `point`.
+fn take_in_copy<'c>(b: Builder<'c>, path: &Path, depth: usize, point: &[Value<'c>]) {
+    let node = &path.nodes[depth];
+    if path.last_sparse() != Some(depth) {
+        return take_in_cells(b, path, depth, point, &node.grid);
+    }
+    for_range(b, b.i32(0), b.i32(node.snapshot().1), |b, word| {
+        path.reach(b, point, depth, Mode::Read).take_snapshot(word);
+    });
+}
+
+/// In the node's active cells along these `(axis, size)`.
+fn take_in_cells<'c>(b: Builder<'c>, path: &Path, depth: usize, point: &[Value<'c>], axes: &[(usize, i64)]) {
+    let cursor = path.reach(b, point, depth, Mode::Read);
+    let Some((&(axis, size), inner_axes)) = axes.split_first() else {
+        return b.if_then(cursor.is_active(), |b| take_in_copy(b, path, depth + 1, point));
+    };
+    for_range(b, b.i32(0), cursor.extent_in_use(size), |b, cell| {
+        take_in_cells(b, path, depth, &path.moved(b, point, depth, axis, cell), inner_axes);
+    });
 }
 
 /// Whether a parallel loop can do without, as the list of active blocks that it runs over says as much.

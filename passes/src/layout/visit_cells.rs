@@ -12,7 +12,8 @@
 //! Each node with a pool on the way gets a loop that lists its active blocks, from the list above it. So blocks that
 //! the body activates are not visited. The body then runs over the last list, with each dimension of the nodes below.
 //!
-//! A serial loop tests every index already. A loop of either kind that activates cells gets a [`snapshot`] before it.
+//! A serial loop finds its cells already, with `qd.active_run`. A loop of either kind that activates cells gets a
+//! [`snapshot`] before it.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +27,6 @@ use super::sweep::{Sweep, coordinate};
 use super::walk::Mode;
 use crate::analysis::tree::{Field, Fields, Path};
 use crate::support::invariants::first_illegal;
-use crate::support::parallel_loops::serialise;
 
 pub const PASS: Pass = Pass::new("qd-visit-cells", "Make loops over sparse fields visit only the active cells", run)
     .requiring(&[CELL_LOOPS_NOT_IN_TASKS]);
@@ -146,16 +146,16 @@ fn snapshot_serial_loop<'f, 'c>(
     if is_taken || !snapshot::may_grow(nest, field, &indices, fields) {
         return;
     }
-    let dimensions = path.nodes[..depth].iter().flat_map(|node| node.grid.iter().copied()).collect();
-    let copies = Sweep { tree: path.tree, rank: field.rank(), list: None, dimensions };
-    serialise(snapshot::take(Builder::before(nest), path, depth, &copies));
+    snapshot::take_serially(Builder::before(nest), path, field.rank());
     guard.set_was_active(true);
     holders.insert(nest, path);
 }
 
-/// The outermost loop around an op that has one of these indices as the argument of a block.
+/// The outermost loop around an op that has one of these indices as the argument of a block, or the loop over
+/// runs around that one.
 fn outermost_loop_of<'c>(indices: &[Value<'c>], op: Op<'c>) -> Option<Op<'c>> {
     let arguments = indices.iter().filter(|index| index.definition().is_none());
     let owners: Vec<_> = arguments.filter_map(|argument| argument.block().parent()).collect();
-    op.enclosing_loops().filter(|outer| owners.contains(outer)).last()
+    let outermost = op.enclosing_loops().filter(|outer| owners.contains(outer)).last()?;
+    Some(outermost.loop_over_runs().unwrap_or(outermost))
 }

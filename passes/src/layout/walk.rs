@@ -42,6 +42,25 @@ impl Path {
         self.nodes.len().checked_sub(1).map(|last| self.reach(b, indices, last, mode).cell()).unwrap_or_default()
     }
 
+    /// How many indices of an axis a cell of the node at `depth` spans. It is never 0, so that it can divide.
+    pub fn cell_extent(&self, depth: usize, axis: usize) -> i64 {
+        extent(&self.nodes[depth + 1..], axis).max(1)
+    }
+
+    /// The point that lies this many `cells` of the node at `depth` further along an axis.
+    pub fn moved<'c>(
+        &self,
+        b: Builder<'c>,
+        point: &[Value<'c>],
+        depth: usize,
+        axis: usize,
+        cells: Value<'c>,
+    ) -> Vec<Value<'c>> {
+        let (offsets, mut point) = (Offsets::narrow(b), point.to_vec());
+        point[axis] = offsets.add(point[axis], offsets.mul(cells, b.i32(self.cell_extent(depth, axis))));
+        point
+    }
+
     /// Whether a cell is in the snapshot of the last sparse node.
     pub fn was_active<'c>(&self, b: Builder<'c>, indices: &[Value<'c>], mode: Mode) -> Value<'c> {
         self.last_sparse().map_or_else(|| b.bool(true), |depth| self.reach(b, indices, depth, mode).was_active())
@@ -104,6 +123,15 @@ impl<'c> Cursor<'_, 'c> {
     /// The word with the length of a list.
     pub fn length(&self) -> Word<'c> {
         self.tree.word(self.b, &self.start)
+    }
+
+    /// How far the node may have active cells along an axis of this size: to its end, unless it is a list.
+    pub fn extent_in_use(&self, size: i64) -> Value<'c> {
+        match self.node.kind {
+            // An append that does not fit leaves the stored length too large for a moment.
+            Kind::Dynamic { .. } => self.b.apply_int(ArithMinSI, self.read(self.length()), size),
+            _ => self.b.i32(size),
+        }
     }
 
     /// How many blocks a list of this length has.

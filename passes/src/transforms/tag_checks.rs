@@ -26,6 +26,7 @@ fn run(module: Op) -> PassResult {
 
 fn top_level_index(op: Op) -> Option<Value> {
     let top = op.ancestors().find(|&outer| outer.is(OpKind::QdParallel) || is_top_level(outer))?;
+    let top = op.ancestors().find(|outer| outer.loop_over_runs() == Some(top)).unwrap_or(top);
     if top.has(keys::COUNTED) {
         return top.loop_body().arguments().first().copied();
     }

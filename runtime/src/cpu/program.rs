@@ -73,6 +73,15 @@ impl Program {
             })
         })
     }
+
+    /// Whether a launch is certain to be one tiny task. Only a first task's size is known before any has run.
+    #[inline]
+    pub fn is_brief(&self, arguments: &mut Arguments) -> bool {
+        let [Task { facts: qd_abi::Task { cost: Some(cost), blocks: None, .. }, .. }] = &self.tasks[..] else {
+            return false;
+        };
+        self.order.runs_one_task() && cost.saturating_mul(self.code.first_count(arguments)) < TINY_TASK
+    }
 }
 
 #[derive(Clone, Copy)]

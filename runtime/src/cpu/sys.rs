@@ -41,6 +41,19 @@ impl Code {
         Ok(Self { tasks, scratch_words: artefact.scratch_bytes.div_ceil(8), _jit: jit })
     }
 
+    /// The iterations of the first task. A count reads only the slots and the scratch memory, which starts as zeros.
+    #[inline]
+    pub fn first_count(&self, arguments: &mut Arguments) -> u64 {
+        let (slots, mut scratch) = (arguments.slots(), self.zeroed_scratch());
+        slots[arguments::SCRATCH] = scratch.as_mut_ptr() as u64;
+        Invocation { code: self, slots, spans: &[] }.task(0).count()
+    }
+
+    #[inline]
+    fn zeroed_scratch(&self) -> SmallVec<[u64; 16]> {
+        smallvec![0; self.scratch_words]
+    }
+
     /// Completes the arguments for `run_tasks`. If that succeeds, fills `results` from the start of scratch memory.
     #[inline]
     pub fn invoke(
@@ -51,7 +64,7 @@ impl Code {
         run_tasks: impl FnOnce(&Invocation) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let (slots, spans) = arguments.into_parts();
-        let mut scratch: SmallVec<[u64; 16]> = smallvec![0; self.scratch_words];
+        let mut scratch = self.zeroed_scratch();
         slots[arguments::SCRATCH] = scratch.as_mut_ptr() as u64;
         slots[arguments::CONTROL] = std::ptr::from_ref(record) as u64;
         run_tasks(&Invocation { code: self, slots, spans })?;

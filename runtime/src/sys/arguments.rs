@@ -28,6 +28,12 @@ impl<'a> Arguments<'a> {
         self.device
     }
 
+    #[inline]
+    pub(crate) fn slots(&mut self) -> &mut [u64] {
+        self.slots
+    }
+
+    #[inline]
     pub(crate) fn into_parts(self) -> (&'a mut [u64], &'a [Span]) {
         (self.slots, self.spans)
     }

@@ -2,9 +2,8 @@
 
 use std::sync::Mutex;
 
-use qd_runtime::Span;
-
-use crate::session::lock;
+use crate::launch::Span;
+use crate::lock::lock;
 
 /// Up to this many spans are compared in pairs, which needs no lock and no memory. The number is an estimate.
 const MOST_PAIRED: usize = 8;
@@ -64,9 +63,8 @@ impl OverlapGuard {
 
 #[cfg(test)]
 mod tests {
-    use qd_runtime::Home;
-
     use super::*;
+    use crate::launch::Home;
 
     fn span(start: u64, end: u64, written: bool) -> Span {
         Span { bytes: start..end, written, home: Home::Own }
