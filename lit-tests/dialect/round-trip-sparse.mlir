@@ -30,11 +30,13 @@ func.func @cells(%arg0: !qd.field<16xf32>, %arg1: i32) {
   // CHECK-NEXT: qd.length %arg0[%arg1 : i32] : !qd.field<16xf32>
   // CHECK-NEXT: qd.append %arg0[%arg1 : i32] : !qd.field<16xf32>
   // CHECK-NEXT: qd.address %arg0[%arg1 : i32] : !qd.field<16xf32>
+  // CHECK-NEXT: qd.active_run %arg0[%arg1 : i32] {axis = 0 : i64} : !qd.field<16xf32>
   %0 = qd.is_active %arg0[%arg1 : i32] {visits} : !qd.field<16xf32>
   qd.activate %arg0[%arg1 : i32] : !qd.field<16xf32>
   qd.deactivate %arg0[%arg1 : i32] : !qd.field<16xf32>
   %1 = qd.length %arg0[%arg1 : i32] : !qd.field<16xf32>
   %2 = qd.append %arg0[%arg1 : i32] : !qd.field<16xf32>
   %3 = qd.address %arg0[%arg1 : i32] : !qd.field<16xf32>
+  %first, %end = qd.active_run %arg0[%arg1 : i32] {axis = 0 : i64} : !qd.field<16xf32>
   return
 }

@@ -78,3 +78,18 @@ qd.kernel @k {
   qd.parallel (%i: i32) = (%n) to (%n) attributes {cells = @x} {
   }
 }
+
+// -----
+
+qd.field @x origin [0] : !qd.field<64xi32>
+qd.tree slot 3 bytes 272 {
+  qd.bitmasked axes [0] sizes [64] offset 0 cell 4 {
+    qd.place @x[0] offset 0
+  }
+}
+func.func @f(%i: i32) {
+  %x = qd.get @x : !qd.field<64xi32>
+  // expected-error @below {{the field has no such axis}}
+  %first, %end = qd.active_run %x[%i : i32] {axis = 1 : i64} : !qd.field<64xi32>
+  return
+}

@@ -2,6 +2,7 @@
 // RUN: qd-opt %s --qd-lower-exits --qd-name-threads | FileCheck %s
 
 qd.param @n slot 3 : i32
+qd.field @x origin [0] : !qd.field<64xi32>
 qd.kernel @loops {
   %n = qd.get @n : i32
   %no = arith.constant false
@@ -22,5 +23,18 @@ qd.kernel @loops {
   qd.for %i: i32 = %n to %n {
     qd.assert %no, "broken out of"
     qd.break
+  }
+  // A loop over runs of cells is one with the loop inside it.
+  // CHECK: scf.for %[[CELL:.*]] = %first
+  // CHECK: %[[VISITOR:.*]] = arith.extsi %[[CELL]]
+  // CHECK: "in a run"(%[[VISITOR]] : i64)
+  qd.while {
+    qd.yield %no : i1
+  } do {
+    %x = qd.get @x : !qd.field<64xi32>
+    %first, %end = qd.active_run %x[%n : i32] {axis = 0 : i64} : !qd.field<64xi32>
+    qd.for %i: i32 = %first to %end {
+      qd.assert %no, "in a run"
+    }
   }
 }

@@ -84,6 +84,18 @@ def test_random_trees_match_the_model(seed):
             visits[at - origin] += 1
             sums[at - origin] = pair[at].sum()
 
+    @qd.kernel
+    def list_in_order(points: Array) -> qd.i32:
+        count = 0
+        qd.loop_config(serialize=True)
+        for at in qd.grouped(pair):
+            if count == points.shape[0]:
+                break
+            for axis in qd.static(range(rank)):
+                points[count, axis] = at[axis] - origin[axis]
+            count += 1
+        return count
+
     sparse = [depth for depth, (kind, _) in enumerate(model.nodes) if kind != "dense"]
     for _ in range(4):
         points = rng.integers(0, model.shape, (int(rng.integers(1, 60)), rank), dtype=np.int32).repeat(3, 0)
@@ -99,6 +111,10 @@ def test_random_trees_match_the_model(seed):
         survey(visits, sums)
         assert visits.ravel().tolist() == [model.is_active(point) for point in np.ndindex(*model.shape)]
         assert np.array_equal(sums, model.values)
+        active = np.argwhere(visits)
+        for room in (len(active) + 1, len(active) // 2):
+            listed = np.zeros((room, rank), np.int32)
+            assert np.array_equal(listed[: list_in_order(listed)], active[:room])
     assert np.array_equal(pair.to_numpy().sum(-1), model.values)
     assert np.array_equal(small.to_numpy(), 7 * (model.values != 0))
 

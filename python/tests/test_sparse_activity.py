@@ -111,6 +111,87 @@ def count_active(x: qd.template()) -> int:
     return count
 
 
+# Each has 2⁴⁰ indices or more, which would take hours to test.
+HUGE_TREES = {
+    "square": lambda root: root.pointer(qd.ij, 128).pointer(qd.ij, 128).pointer(qd.ij, 16).bitmasked(qd.ij, 4),
+    "rows of rows": lambda root: root.pointer(qd.i, 1024).pointer(qd.i, 1024).pointer(qd.j, 1024).pointer(qd.j, 1024),
+    "lists": lambda root: root.pointer(qd.i, 2048).pointer(qd.i, 2048).dynamic(qd.j, 1 << 20, chunk_size=1 << 12),
+}
+
+
+def huge_field(tree):
+    """A field with a few positive elements, and their indices in order."""
+    qd.init(device_memory_GB=0.25)
+    x, points = qd.field(qd.f32), [[0, 7], [5, 3], [5, 9000], [700_001, 0], [(1 << 20) - 1, 20_000]]
+    HUGE_TREES[tree](qd.root.dense(qd.i, 1)).place(x, x.grad)
+    for number, point in enumerate(points):
+        x[tuple(point)] = number + 1
+    return x, points
+
+
+@pytest.mark.parametrize("tree", HUGE_TREES)
+def test_serial_and_nested_loops_over_a_huge_space_cost_their_active_cells(tree):
+    x, points = huge_field(tree)
+    found = np.zeros((3, len(points), 2), np.int32)
+
+    @qd.func
+    def search(found, row):
+        count = 0
+        for i, j in x:
+            if x[i, j] > 0:
+                found[row, count, 0], found[row, count, 1] = i, j
+                count += 1
+
+    @qd.kernel
+    def survey(found: qd.types.ndarray()):
+        for row in range(2):
+            search(found, row)
+        qd.loop_config(serialize=True)
+        for i, j in x:
+            if x[i, j] > 0:
+                found[2, int(x[i, j]) - 1, 0], found[2, int(x[i, j]) - 1, 1] = i, j
+                x[i, j + 100] = 5
+
+    survey(found)
+    assert found.tolist() == [points] * 3
+    assert [x[i, j + 100] for i, j in points] == [5] * len(points)
+
+
+@pytest.mark.parametrize("tree", HUGE_TREES)
+def test_the_gradient_of_a_serial_loop_over_a_huge_space(tree):
+    (x, points), loss = huge_field(tree), qd.field(qd.f32, (), needs_grad=True)
+
+    @qd.kernel
+    def multiply():
+        product = 1.0
+        qd.loop_config(serialize=True)
+        for i, j in x:
+            if x[i, j] > 0:
+                product *= x[i, j]
+        loss[None] = product
+
+    multiply()
+    loss.grad[None] = 1
+    multiply.grad()
+    assert (loss[None], [x.grad[tuple(point)] for point in points]) == (120, [120, 60, 40, 30, 24])
+
+
+def test_a_serial_loop_reaches_the_end_of_the_longest_axis():
+    x = qd.field(qd.i32)
+    qd.root.pointer(qd.i, 1023).pointer(qd.i, 2049).pointer(qd.i, 1024).place(x)
+    x[x.shape[0] - 1] = x[3] = 1
+
+    @qd.kernel
+    def last() -> qd.i32:
+        last = -1
+        qd.loop_config(serialize=True)
+        for i in x:
+            last = i
+        return last
+
+    assert last() == x.shape[0] - 1
+
+
 @pytest.mark.parametrize("home", ["beside", "own tree", "dense"])
 @pytest.mark.parametrize("tree", ["pointer", "pointer of bitmasked"])
 def test_a_gradient_reaches_active_cells_only(tree, home):
