@@ -32,9 +32,9 @@ def is_disjoint(kernel, *arguments):
 
 def compiles(kernel, *arguments):
     """Launches, and says whether that took a new version."""
-    before = qd.lang.impl.get_runtime().get_total_compilation_time()
+    before = qd.lang.impl.get_runtime().prog.get_total_compilation_time()
     kernel(*arguments)
-    return qd.lang.impl.get_runtime().get_total_compilation_time() > before
+    return qd.lang.impl.get_runtime().prog.get_total_compilation_time() > before
 
 
 def ints(*shape):

@@ -11,37 +11,34 @@ import quadrants as qd
 VERSIONS = 24
 
 
-class Counted:
-    """Each version that is tried reads `probe`, before it looks at anything else."""
+class Probe:
+    """The number 0, which counts the versions that are tried. Each converts it before it looks at any member."""
 
-    probe_reads = 0
+    ndim = 0
+    reads = 0
 
-    @property
-    def probe(self):
-        self.probe_reads += 1
-        return self.array
+    def item(self):
+        self.reads += 1
+        return 0
 
 
 @qd.data_oriented
-class Holder(Counted):
-    def __init__(self):
-        self.array = qd.ndarray(qd.i32, 1)
+class Holder:
+    @qd.kernel
+    def first(self, probe: qd.i32) -> qd.i32:
+        return probe + self.item[0]
 
     @qd.kernel
-    def first(self) -> qd.i32:
-        return self.probe[0] + self.item[0]
+    def length(self, probe: qd.i32) -> qd.i32:
+        return probe + self.item[0].n
 
     @qd.kernel
-    def length(self) -> qd.i32:
-        return self.probe[0] + self.item[0].n
+    def setting(self, probe: qd.i32) -> qd.i32:
+        return probe + self.item.number + self.item.array[0]
 
     @qd.kernel
-    def setting(self) -> qd.i32:
-        return self.probe[0] + self.item.number + self.item.array[0]
-
-    @qd.kernel
-    def total(self) -> qd.i32:
-        total = self.probe[0]
+    def total(self, probe: qd.i32) -> qd.i32:
+        total = probe
         for field in qd.static(self.item):
             total += field[0]
         return total
@@ -54,7 +51,7 @@ def field_of(number):
 
 
 def compile_seconds():
-    return qd.lang.impl.get_runtime().get_total_compilation_time()
+    return qd.lang.impl.get_runtime().prog.get_total_compilation_time()
 
 
 def pairs():
@@ -82,8 +79,8 @@ KINDS = {
 
 def call(holder, method, item):
     """The result, and how many versions were tried."""
-    holder.item, holder.probe_reads = item, 0
-    return getattr(holder, method)(), holder.probe_reads
+    holder.item, probe = item, Probe()
+    return getattr(holder, method)(probe), probe.reads
 
 
 @pytest.mark.filterwarnings("ignore:.*entries")
@@ -107,14 +104,14 @@ def test_a_dataclass_selects_its_version_in_a_few_tries(frozen):
         field: qd.Template
 
     @qd.kernel
-    def first(holder: qd.template(), state: State) -> qd.i32:
-        return holder.probe[0] + state.field[0]
+    def first(probe: qd.i32, state: State) -> qd.i32:
+        return probe + state.field[0]
 
-    holder, states = Holder(), [State(field_of(number)) for number in range(VERSIONS)]
+    states = [State(field_of(number)) for number in range(VERSIONS)]
     for _ in range(2):
-        holder.probe_reads = 0
-        assert [first(holder, state) for state in states] == list(range(VERSIONS))
-    assert VERSIONS <= holder.probe_reads <= 4 * VERSIONS
+        probe = Probe()
+        assert [first(probe, state) for state in states] == list(range(VERSIONS))
+    assert VERSIONS <= probe.reads <= 4 * VERSIONS
 
 
 def test_the_others_are_found_after_versions_die():

@@ -191,6 +191,7 @@ impl<'py> View<'py> {
     }
 
     /// Whose memory it is, given the slot for its address.
+    #[inline]
     fn home(&self, slot: usize) -> Home {
         match self {
             Self::Own(_) => Home::Own,
@@ -200,10 +201,12 @@ impl<'py> View<'py> {
     }
 
     /// The `HostCopy` that stands for the argument, if kernels cannot reach that.
+    #[inline]
     pub fn copy(&self) -> Option<&Bound<'py, PyAny>> {
         if let Self::Foreign(buffer) = self { buffer.copy.as_ref() } else { None }
     }
 
+    #[inline]
     pub fn dtype(&self) -> Scalar {
         match self {
             Self::Own(array) => array.get().dtype,
@@ -212,6 +215,7 @@ impl<'py> View<'py> {
     }
 
     /// The sizes of the axes, and the shape of an element where the array knows it.
+    #[inline]
     pub fn shape(&self) -> (&[i64], Option<&[i64]>) {
         match self {
             Self::Own(array) => (&array.get().shape, Some(&array.get().element)),
@@ -220,6 +224,7 @@ impl<'py> View<'py> {
     }
 
     /// Its memory, given the slot for its address.
+    #[inline]
     pub fn span(&self, session: &Session, slot: usize, written: bool) -> PyResult<Span> {
         let bytes = match self {
             Self::Own(array) => array.get().storage.span_in(session)?,
@@ -228,6 +233,7 @@ impl<'py> View<'py> {
         Ok(Span { bytes, written, home: self.home(slot) })
     }
 
+    #[inline]
     pub fn is_aligned(&self) -> bool {
         !matches!(self, Self::Foreign(buffer) if !buffer.is_aligned)
     }
@@ -238,10 +244,12 @@ impl<'py> View<'py> {
         buffer.exporter()
     }
 
+    #[inline]
     pub fn is_writable(&self) -> bool {
         !matches!(self, Self::Foreign(buffer) if buffer.is_read_only)
     }
 
+    #[inline]
     fn is_wide(&self) -> bool {
         let (bytes, unit) = match self {
             Self::Own(array) => (array.get().storage.bytes as u64, self.dtype().bytes() as u64),
@@ -276,15 +284,19 @@ impl<'py> View<'py> {
         }
     }
 
+    #[inline]
     pub fn has_type(&self, ty: &ArrayType) -> bool {
-        let has_layout = match self {
-            Self::Own(array) => {
-                !ty.foreign && array.get().element == ty.element && order_of(array.get()) == ty.order.as_deref()
+        let has_layout = match (self, &ty.order) {
+            (Self::Own(array), Some(order)) => {
+                !ty.foreign
+                    && are_equal(&array.get().element, &ty.element)
+                    && order_of(array.get()).is_some_and(|own| are_equal(own, order))
             }
-            Self::Foreign(buffer) => {
+            (Self::Own(_), None) => false,
+            (Self::Foreign(buffer), order) => {
                 ty.foreign
-                    && buffer.shape.get(ty.axes..) == Some(&ty.element)
-                    && buffer.strides.is_some() == ty.order.is_none()
+                    && buffer.shape.get(ty.axes..).is_some_and(|element| are_equal(element, &ty.element))
+                    && buffer.strides.is_some() == order.is_none()
             }
         };
         has_layout
@@ -293,6 +305,7 @@ impl<'py> View<'py> {
             && ty.thin.is_none_or(|thin| thin == self.is_thin(ty.axes))
     }
 
+    #[inline]
     pub fn pack(&self, session: &Session, slots: ArraySlots, block: &mut [u64]) -> PyResult<()> {
         let (address, strides) = match self {
             Self::Own(array) => (array.get().storage.address_in(session)?, None),
@@ -307,6 +320,13 @@ impl<'py> View<'py> {
         }
         Ok(())
     }
+}
+
+/// `==` would call `memcmp`. With AVX-512, glibc's does a masked load even for no bytes, which takes the processor over
+/// 100 ns at the dangling address of an empty `Vec`.
+#[inline]
+fn are_equal(left: &[i64], right: &[i64]) -> bool {
+    left.len() == right.len() && left.iter().zip(right).all(|(left, right)| left == right)
 }
 
 /// Whether the address of each element is a multiple of its size. `strides` are in bytes.

@@ -105,7 +105,8 @@ impl Kernel {
         arguments: &[Bound<'py, PyAny>],
         work: impl Fn(&mut Call<'_, 'py>) -> PyResult<T>,
     ) -> PyResult<T> {
-        let (py, keys) = (kernel.py(), self.keys(arguments, &mut Named::new())?);
+        let py = kernel.py();
+        let keys = if self.templates.is_empty() { Keys::new() } else { self.keys(arguments, &mut Named::new())? };
         if let Some(newest) = self.table.newest(&keys)
             && newest.is_candidate(py, session, &keys)
             && let Ok(result) = Call::with(py, &newest, session, arguments, &work)?
