@@ -1,1 +1,1 @@
-"""Seeded random kernels: `smooth` ones to check derivatives, and `typed` ones to check values against `model`."""
+"""Seeded random kernels: `smooth` ones to check derivatives, and `typed` ones and `loops` to check values."""

@@ -6,13 +6,14 @@ import multiprocessing
 import sys
 
 from .compare import CONFIGURATIONS
-from .search import search
+from .search import FAMILIES, search
 
 
 def main():
     parser = argparse.ArgumentParser("python -m random_kernels", description=__doc__)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, help="how many seeds")
+    parser.add_argument("--family", choices=FAMILIES, default="typed", help="which generator of programs")
     parser.add_argument("--on", nargs="+", choices=CONFIGURATIONS, default=["scalar", "vector"])
     parser.add_argument("--no-shrink", action="store_true", help="print only the seeds that fail")
     parser.add_argument("--jobs", type=int, default=1, help="how many seeds to work on at a time")
@@ -20,7 +21,7 @@ def main():
     seeds = range(options.first, options.first + options.count)
     with concurrent.futures.ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
         shares = [seeds[job :: options.jobs] for job in range(options.jobs)]
-        jobs = [pool.submit(search, share, options.on, not options.no_shrink) for share in shares]
+        jobs = [pool.submit(search, options.family, share, options.on, not options.no_shrink) for share in shares]
     failures = sum(job.result() for job in jobs)
     print(f"# {len(seeds)} kernels on {', '.join(options.on)}: {failures} failures")
     return failures > 0

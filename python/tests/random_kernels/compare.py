@@ -13,11 +13,12 @@ import quadrants as qd
 
 from .model import HostArray
 
-# With one thread every loop is serial, so nothing is vectorised or privatised, and no atomic is left.
+# With one thread every loop is serial, so nothing is privatised, and no atomic is left.
 CONFIGURATIONS = {
     "plain": "qd.cpu, opt_level=0, fast_math=False, cpu_max_num_threads=4",
     "scalar": "qd.cpu, vectorize=False, fast_math=False, cpu_max_num_threads=1",
     "vector": "qd.cpu, cpu_max_num_threads=4",
+    "serial": "qd.cpu, cpu_max_num_threads=1",
     "checked": "qd.cpu, check_out_of_bound=True",
     "vulkan": "qd.vulkan",
     "cuda": "qd.cuda",

@@ -53,12 +53,16 @@ def _with_simpler_expressions(source):
                     yield "\n".join([*lines[:at], edited, *lines[at + 1 :]])
 
 
-def shrink(runner, source, failure):
+STATEMENT_EDITS = (_without_statements,)
+ALL_EDITS = (_without_statements, _without_parameters, _with_simpler_expressions)
+
+
+def shrink(runner, source, failure, run_model=model.run, kinds_of_edit=ALL_EDITS):
     """The smallest program found, and its failure."""
 
     def still_fails(candidate):
         try:
-            found = runner.failure(candidate, results(model.run(candidate)))
+            found = runner.failure(candidate, results(run_model(candidate)))
         except (model.Undefined, LookupError):
             return None
         return found if found and found.kind == failure.kind else None
@@ -66,7 +70,7 @@ def shrink(runner, source, failure):
     source, previous = ast.unparse(ast.parse(source)), None
     while source != previous:
         previous = source
-        for edits in (_without_statements, _without_parameters, _with_simpler_expressions):
+        for edits in kinds_of_edit:
             tried = 0
             while candidates := list(edits(source))[tried:]:
                 for candidate in candidates:
