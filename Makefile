@@ -47,6 +47,7 @@ RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels --jobs $(
 
 test-all: test test-memory
 	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector
+	$(RANDOM_KERNELS) 80 5000 --family loops --on vector serial
 	env PYTHONPATH=python/tests python -m random_programs --jobs $(shell nproc) 204 5000
 	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
 	$(VULKAN) pytest --arch=vulkan

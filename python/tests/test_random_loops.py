@@ -7,7 +7,7 @@ from random_kernels.search import FAMILIES
 
 pytestmark = pytest.mark.cpu_only
 
-SAMPLES = {"vector": range(70), "serial": range(70, 100)}
+SAMPLES = {"vector": range(60), "serial": range(60, 80)}
 _, shrink = FAMILIES["loops"]
 
 

@@ -227,10 +227,7 @@ def _break(draft, body):
 
 def _append(draft, body):
     items = draft.array("2 * n + 1")
-    if draft.chance(0.5):
-        count = draft.variable(0)
-    else:
-        count = draft.array(1, dtype="i32", sequence="k").at(0)
+    count = draft.variable(0) if draft.chance(0.5) else draft.array(1, dtype="i32", sequence="k").at(0)
     with draft.block(f"if {body.condition()}"):
         draft.store(items.at(f"qd.i32({count})"), body.load())
         draft.line(f"{count} += 1")

@@ -47,7 +47,7 @@ class Draft:
         self.wide = "i32" if self.dtype in ("i8", "u8", "i16") else self.dtype
         self.sizes = {"n": [0, 1, 3, 16, 17, 17, 70, 70, 70, 300], "m": [1, 1, 2, 3, 5]}
         self.arrays, self.declarations, self.lines, self.returned = [], [], [], []
-        self._storages = rng.choice([["ndarray"], ["numpy"], ["field"], ["ndarray", "numpy", "field"]])
+        self._storages = rng.choice([["ndarray"], ["numpy"], ["field"], ["ndarray", "field"], ["numpy", "field"]])
         self._depth, self._names = 1, 0
 
     def chance(self, probability):
@@ -96,7 +96,7 @@ class Draft:
     def variable(self, start):
         """A variable from outside every loop, which the kernel returns."""
         name = self.name("s")
-        self.declarations.append(f"    {name} = qd.{self.wide}({start})")
+        self.declarations.append(f"    {name} = {self.number(start)}")
         self.returned.append(name)
         return name
 
@@ -110,7 +110,7 @@ class Draft:
         self.line(f"{place} {operator} {self.stored(value)}")
 
     def number(self, integer):
-        return f"qd.{self.wide}({integer})"
+        return f"qd.cast({integer}, qd.{self.wide})"
 
     def mix(self, a, b):
         """An expression of two values that grows slowly, so that a recurrence stays small."""

@@ -17,7 +17,7 @@ class _Host:
         constant = draft.chance(0.25)
         sizes = self._sizes()
         plan = [(sizes, False)]
-        if draft.chance(0.3):
+        if draft.chance(0.35):
             plan = draft.pick([(sizes, True)], [(sizes, False), (sizes, True), (sizes, False)])
         elif not constant and draft.chance(0.2):
             plan.append((self._sizes(), False))
@@ -90,9 +90,13 @@ class _Host:
         if not movable:
             return
         first = draft.pick(*movable)
-        second = draft.pick(*data)
-        shape, other = self._shape(first, sizes), self._shape(second, sizes)
-        count, other_count = math.prod(shape), math.prod(other)
+        shape = self._shape(first, sizes)
+        count = math.prod(shape)
+        fields = [array for array in data if array.storage == "field" and self._fields[array.name][1]]
+        roomy = [array for array in fields if math.prod(self._shape(array, sizes)) >= count]
+        second = draft.pick(first, *[array for array in movable + roomy if array is not first] * 3)
+        other = self._shape(second, sizes)
+        other_count = math.prod(other)
         if second is first:
             # Along one axis, each step stays in place or moves by a single number.
             strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -101,11 +105,9 @@ class _Host:
             in_bytes = f"[stride * {memory}.itemsize for stride in {strides}]"
             arguments[first.name] = f"np.lib.stride_tricks.as_strided({memory}, {shape}, {in_bytes})"
         elif second.storage == "field":
-            field, row_major = self._fields[second.name]
-            if row_major and count <= other_count:
-                start = min(draft.pick(0, 1, 5), other_count - count)
-                flat = f"{field}.to_numpy(copy=False).reshape(-1)"
-                arguments[first.name] = f"{flat}[{start}:{start + count}].reshape({shape})"
+            start = min(draft.pick(0, 1, 5), other_count - count)
+            flat = f"{arguments[second.name]}.to_numpy(copy=False).reshape(-1)"
+            arguments[first.name] = f"{flat}[{start}:{start + count}].reshape({shape})"
         elif (shape, first.vector) == (other, second.vector) and draft.chance(0.4):
             arguments[first.name] = arguments[second.name]
         else:

@@ -158,6 +158,7 @@ def _kernel(function):
 
 _QD = types.SimpleNamespace(
     **_SCALARS,
+    cast=lambda value, dtype: dtype(value),
     kernel=_kernel,
     field=_scalars,
     ndarray=_scalars,
