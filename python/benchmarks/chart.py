@@ -12,7 +12,7 @@ PEERS = {"quadrants": "Quadrants 1.3.3", "numba": "Numba", "c": "tuned C"}
 def main(source: str, output: str) -> None:
     rows = json.loads(Path(source).read_text())
     del rows["mean"]
-    figure, axes = plt.subplots(figsize=(9, 3.6), layout="constrained")
+    figure, axes = plt.subplots(figsize=(12, 3.8), layout="constrained")
     for shift, (peer, label) in enumerate(PEERS.items(), -1):
         bars = {at + 0.27 * shift: row[f"{peer} step"] for at, row in enumerate(rows.values()) if f"{peer} step" in row}
         axes.bar(list(bars), [ratio - 1 for ratio in bars.values()], 0.27, bottom=1, label=label)

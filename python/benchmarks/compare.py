@@ -14,13 +14,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 HERE = Path(__file__).resolve().parent
-THROUGHPUT = "saxpy dot stencil nbody mandelbrot waves spmv polar mpm robots sparse gradient".split()  # noqa: SIM905
+# The throughput workloads of each module. MODULE_numba and MODULE_c, where they exist, hold its other peers.
+SETS = {
+    "workloads": "saxpy dot stencil nbody mandelbrot waves spmv polar mpm robots sparse gradient".split(),  # noqa: SIM905
+    "wide": "boltzmann matmul fdtd sph bvh cholesky transpose softmax deposit option".split(),  # noqa: SIM905
+}
+THROUGHPUT = [name for names in SETS.values() for name in names]
 IMAGES = ("mandelbrot",)
 OVERHEAD = ["launch", "launch_struct", "element", "big_kernel"]
 
@@ -59,20 +65,30 @@ def compare(name: str, contenders: dict[str, tuple[str, str]], arch: str, rounds
     return best
 
 
+def contenders_for(module: str, peer: str, arch: str) -> dict[str, tuple[str, str]]:
+    """The interpreter and the module of each."""
+    contenders = {"ours": (sys.executable, module), "quadrants": (peer, module)}
+    if arch == "cpu":
+        contenders |= {who: (peer, f"{module}_{who}") for who in ("numba", "c") if find_spec(f"{module}_{who}")}
+    return contenders
+
+
+def geometric_means(rows: list[dict[str, float]]) -> dict[str, float]:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {key: statistics.geometric_mean(row[key] for row in rows if key in row) for key in keys}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workloads", nargs="*", default=THROUGHPUT + OVERHEAD)
     parser.add_argument("--peer", required=True)
     parser.add_argument("--arch", default="cpu")
-    parser.add_argument("--module", default="workloads", help="another module of workloads in the same form")
+    parser.add_argument("--module", help="another module of workloads in the same form, to take those named from")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", type=Path)
     args = parser.parse_args()
     if b"+mlir" in subprocess.check_output([args.peer, "-m", "pip", "show", "quadrants"]):
         parser.error("the peer's environment holds our package, not the reference")
-    contenders = {"ours": (sys.executable, args.module), "quadrants": (args.peer, args.module)}
-    if args.arch == "cpu":
-        contenders |= {"numba": (args.peer, "workloads_numba"), "c": (args.peer, "workloads_c")}
 
     columns = [("quadrants", "step"), ("numba", "step"), ("c", "step")]
     columns += [("quadrants", "first"), ("quadrants", "warm"), ("quadrants", "start")]
@@ -80,8 +96,9 @@ def main() -> int:
     print(f"{'':14}" + "".join(f"{title:>13}" for title in titles))
     ratios: dict[str, dict[str, float]] = {}
     for name in args.workloads:
+        module = args.module or next((module for module, names in SETS.items() if name in names), "workloads")
         try:
-            times = compare(name, contenders, args.arch, args.rounds)
+            times = compare(name, contenders_for(module, args.peer, args.arch), args.arch, args.rounds)
         except RuntimeError as error:
             print(f"{name:14}FAILED: {error}")
             continue
@@ -91,13 +108,14 @@ def main() -> int:
         cells = [f"{ours['step'] * 1e6:.1f} us", *cells[:3], f"{ours['first'] * 1e3:.0f} ms", *cells[3:]]
         print(f"{name:14}" + "".join(f"{cell:>13}" for cell in cells), flush=True)
 
-    bulk = [row for name, row in ratios.items() if name not in OVERHEAD]
+    sets = {} if args.module else {f"{module}.py": names for module, names in SETS.items()}
+    sets["all"] = [name for name in ratios if name not in OVERHEAD]
     means = {
-        key: statistics.geometric_mean(row[key] for row in bulk if key in row)
-        for key in map(" ".join, columns)
-        if any(key in row for row in bulk)
+        title: geometric_means([ratios[name] for name in names if name in ratios]) for title, names in sets.items()
     }
-    print("geometric mean of the throughput workloads:", ", ".join(f"{key} {mean:.2f}" for key, mean in means.items()))
+    print("geometric means of the throughput workloads:")
+    for title, row in means.items():
+        print(f"{title:14}" + (", ".join(f"{key} {mean:.2f}" for key, mean in row.items()) or "-"))
     if args.json:
         args.json.write_text(json.dumps({**ratios, "mean": means}, indent=1))
     return int(len(ratios) < len(args.workloads))

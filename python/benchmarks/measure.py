@@ -1,4 +1,7 @@
-"""Time one workload in this process: measure.py MODULE WORKLOAD ARCH RESULT.npy. Prints one JSON line."""
+"""Time one workload in this process: measure.py MODULE WORKLOAD ARCH RESULT.npy. Prints one JSON line.
+
+A module's INIT_OPTIONS, if it has one, maps the name of a workload to further options of `qd.init`.
+"""
 
 import importlib
 import json
@@ -14,7 +17,8 @@ sync: Callable[[], None] = lambda: None  # noqa: E731
 began = time.perf_counter()
 module = importlib.import_module(module_name)
 if hasattr(module, "qd"):
-    module.qd.init(arch=getattr(module.qd, arch), enable_fallback=False)
+    options = getattr(module, "INIT_OPTIONS", {}).get(name, {})
+    module.qd.init(arch=getattr(module.qd, arch), enable_fallback=False, **options)
     sync = module.qd.sync
 if not hasattr(module, name):
     print("null")

@@ -1,19 +1,13 @@
-"""Builds workloads.c with the system's gcc (x86-64 with AVX2) and calls it."""
+"""Calls workloads.c."""
 
 import ctypes
-import subprocess
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import inputs
 import numpy as np
+from c_library import build
 
-with tempfile.TemporaryDirectory() as folder:
-    source, built = Path(__file__).with_name("workloads.c"), f"{folder}/workloads.so"
-    flags = ["-O3", "-march=native", "-ffast-math", "-fopenmp", "-shared", "-fPIC"]
-    subprocess.run(["gcc", *flags, source, "-o", built, "-lm"], check=True)
-    library = ctypes.CDLL(built)
+library = build("workloads.c")
 
 
 def bind(name: str, n: int, *arrays: Any) -> inputs.Workload:
