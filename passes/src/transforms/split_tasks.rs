@@ -13,7 +13,7 @@
 //! `qd.repeat` and `qd.concurrent` stay, with tasks in their regions.
 
 use qd_dialect::OpKind::{QdParallel, QdTask};
-use qd_dialect::{Block, Builder, Mapping, MemoryKind, Op, Pass, PassResult, Type, Value, qd};
+use qd_dialect::{Block, Builder, Mapping, MemoryKind, Op, Pass, PassResult, Type, Value, keys, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::support::invariants::TASKS_SPLIT;
@@ -41,6 +41,11 @@ fn run(module: Op) -> PassResult {
         Splitter { kernel, scratch_bytes: 0, rematerialisable: Default::default(), spills: Default::default() }.split();
     }
     Ok(())
+}
+
+/// The profiler times tasks, so under it each serial loop is one too.
+fn needs_own_task(op: Op) -> bool {
+    op.is(QdParallel) || (op.is_loop() && op.module().has(keys::PROFILE))
 }
 
 fn is_split(op: Op) -> bool {
@@ -132,8 +137,8 @@ impl<'c> Splitter<'c> {
             } else if self.can_rematerialise(op) {
                 self.rematerialisable.insert(op);
             } else {
-                let task = open_serial_task.filter(|_| !op.is(QdParallel)).unwrap_or_else(|| empty_task_before(op));
-                open_serial_task = (!op.is(QdParallel)).then_some(task);
+                let task = open_serial_task.filter(|_| !needs_own_task(op)).unwrap_or_else(|| empty_task_before(op));
+                open_serial_task = (!needs_own_task(op)).then_some(task);
                 Builder::before(task.body().terminator()).take(op);
             }
         }
@@ -191,7 +196,7 @@ fn number_tasks<'c>(block: Block<'c>, current: &mut usize, numbers: &mut FxHashM
         if op.orders_tasks() {
             op.blocks().for_each(|inner| number_tasks(inner, current, numbers));
             *current += 1;
-        } else if op.is(QdParallel) {
+        } else if needs_own_task(op) {
             numbers.insert(op, *current + 1);
             *current += 2;
         } else {
