@@ -119,6 +119,17 @@ def Qd_BlocksAttr : Qd_Attr<"Blocks", "blocks"> {
   let genVerifyDecl = 1;
 }
 
+def Qd_CopyAttr : Qd_Attr<"Copy", "copy"> {
+  let summary = "Memory that a task only adds to, so that each worker thread of a CPU can add to a copy of its own";
+  let parameters = (ins
+    Qd_IntParameter<"the slot with the address of the array or the tree">:$slot,
+    Qd_IntParameter<"the first byte from there on">:$offset,
+    Qd_IntParameter<"how many bytes, or 0 for all of an array">:$bytes,
+    Qd_IntParameter<"the width of a scalar", 32>:$bits,
+    Qd_FlagParameter<"whether the scalars are floats">:$is_float);
+  let genVerifyDecl = 1;
+}
+
 def Qd_GridSize : Qd_Enum<"GridSize", "how many threads a task has on a GPU",
                           ["single", "each", "exact", "bounded", "resident"]>;
 

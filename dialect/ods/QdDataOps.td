@@ -100,9 +100,10 @@ def Qd_PlaceOp : Qd_Op<"place", [InTree, DeclareOpInterfaceMethods<SymbolUserOpI
 
 def Qd_GetOp : Qd_Op<"get", [Pure, NamesResult, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "The value of a parameter or a field";
-  let arguments = (ins FlatSymbolRefAttr:$symbol);
+  let description = [{ With `copy`, it becomes a `qd.private_copy` of that number when layouts are lowered. }];
+  let arguments = (ins FlatSymbolRefAttr:$symbol, OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$copy);
   let results = (outs AnyTypeOf<[Qd_Scalar, Qd_NdarrayType, Qd_FieldType]>:$result);
-  let assemblyFormat = "$symbol attr-dict `:` type($result)";
+  let assemblyFormat = "$symbol (`copy` $copy^)? attr-dict `:` type($result)";
 }
 
 def Qd_ExtentOp : Qd_Op<"extent", [Pure]> {
@@ -147,6 +148,17 @@ def Qd_SlotOp : Qd_Op<"slot", [Pure]> {
   let arguments = (ins I64Attr:$slot);
   let results = (outs AnyTypeOf<[Qd_Scalar, Qd_BufferType]>:$result);
   let assemblyFormat = "$slot attr-dict `:` type($result)";
+}
+
+def Qd_PrivateCopyOp : Qd_Op<"private_copy", [Pure]> {
+  let summary = "This worker thread's copy of the memory that is at `number` among its task's `copies`";
+  let description = [{
+    It has the offsets of the original. One worker gets the original itself. The others get zeros, which the runtime adds
+    to the original when the task has ended.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$number);
+  let results = (outs Qd_BufferType:$result);
+  let assemblyFormat = "$number attr-dict `:` qualified(type($result))";
 }
 
 def Qd_AtAddressOp : Qd_Op<"at_address", [Pure]> {

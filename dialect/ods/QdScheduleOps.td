@@ -8,6 +8,7 @@ include "QdControlOps.td"
 include "mlir/IR/SymbolInterfaces.td"
 
 defvar InSchedule = ParentOneOf<["KernelOp", "RepeatOp", "ConcurrentOp"]>;
+defvar Copies = OptionalAttr<TypedArrayAttrBase<Qd_CopyAttr, "copies">>;
 defvar BranchesThroughRegions = DeclareOpInterfaceMethods<RegionBranchOpInterface>;
 
 def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, NoRegionArguments,
@@ -81,8 +82,10 @@ def Qd_TaskOp : Qd_Op<"task", [IsolatedFromAbove, EndsInYield, NoRegionArguments
 
     A `disjoint` task may be shared between workers only if no array that the kernel writes overlaps another.
     On a CPU, a task whose threads work together gets `blocks`. On a GPU, a task gets a `grid` in place of its loop.
+    A task with `copies` has no atomics but additions to those, which it reaches through `qd.private_copy`.
   }];
-  let arguments = (ins UnitAttr:$disjoint, OptionalAttr<Qd_BlocksAttr>:$blocks, OptionalAttr<Qd_GridAttr>:$grid);
+  let arguments = (ins UnitAttr:$disjoint, OptionalAttr<Qd_BlocksAttr>:$blocks, OptionalAttr<Qd_GridAttr>:$grid,
+                       Copies:$copies);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
     (`disjoint` $disjoint^)? (`blocks` $blocks^)? (`grid` $grid^)? attr-dict-with-keyword $body
@@ -95,10 +98,12 @@ def Qd_DispatchOp : Qd_Op<"dispatch", [InSchedule, DeclareOpInterfaceMethods<Sym
   let description = [{
     `run(begin, end)` runs a range of the task's iterations, and `count()` says how many there are. A serial task has
     no `count`. `cost` estimates the instructions in one iteration, where the code alone bounds them.
-    An `exclusive` task has plain updates in place of atomics, so one worker must run all of it.
+    An `exclusive` task has plain updates in place of atomics, so one worker must run all of it, unless each
+    can be given the `copies`.
   }];
   let arguments = (ins FlatSymbolRefAttr:$run, OptionalAttr<FlatSymbolRefAttr>:$count, OptionalAttr<I64Attr>:$cost,
-                       UnitAttr:$disjoint, UnitAttr:$exclusive, OptionalAttr<Qd_BlocksAttr>:$blocks);
+                       UnitAttr:$disjoint, UnitAttr:$exclusive, OptionalAttr<Qd_BlocksAttr>:$blocks,
+                       Copies:$copies);
   let assemblyFormat = [{
     $run oilist(`count` $count | `cost` $cost | `disjoint` $disjoint | `exclusive` $exclusive)
     (`blocks` $blocks^)? attr-dict

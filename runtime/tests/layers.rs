@@ -14,7 +14,7 @@ fn modules_use_only_lower_layers() {
     source.assert_layers("crate::sys", "arguments | floats | memory | orc | os | scoped");
     source.assert_layers(
         "crate::cpu",
-        "builtins | coroutines | perf_map | pool < stack < control < blocks | sys | ticker < program",
+        "builtins | coroutines | perf_map | pool | shares < stack < control < blocks | sys | ticker < copies < program",
     );
     source.assert_layers("crate::cpu::coroutines", "request < races < sys");
     source.assert_layers("crate::gpu", "sys < graph | record < program");

@@ -132,7 +132,7 @@ fn decisive<'c>(module: Op<'c>) -> FxHashSet<Value<'c>> {
     let reread: FxHashSet<_> = loads.filter_map(scratch_offset).collect();
     // A replay reads an array as the kernel left it, but computes a variable again.
     let is_variable = |access: Access| {
-        !access.memory().comes_from(QdSlot) && scratch_offset(access).is_none_or(|at| reread.contains(&at))
+        !access.memory().comes_from(QdSlot) && !access.memory().comes_from(QdPrivateCopy) && scratch_offset(access).is_none_or(|at| reread.contains(&at))
     };
 
     let (mut pending, mut sources) = (Vec::new(), FxHashMap::<Value, Vec<Value>>::default());

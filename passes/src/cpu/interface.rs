@@ -1,7 +1,7 @@
 //! What the runtime must know of a kernel, besides its code.
 
 use qd_abi::blocks::Blocks;
-use qd_abi::{Artefact, Task};
+use qd_abi::{Artefact, PrivateCopy, Scalar, Task};
 use qd_dialect::qd;
 
 use crate::support::checks::runtime_site;
@@ -27,7 +27,19 @@ fn task(dispatch: qd::DispatchOp) -> Task {
         disjoint: dispatch.disjoint(),
         exclusive: dispatch.exclusive(),
         blocks: dispatch.blocks().map(blocks),
+        copies: dispatch.copies().into_iter().flatten().map(private_copy).collect(),
     }
+}
+
+fn private_copy(attr: qd::CopyAttr) -> PrivateCopy {
+    let scalar = match (attr.is_float, attr.bits) {
+        (true, 32) => Scalar::F32,
+        (true, _) => Scalar::F64,
+        (false, 32) => Scalar::U32,
+        (false, _) => Scalar::U64,
+    };
+    let bytes = (attr.bytes > 0).then_some(attr.bytes as usize);
+    PrivateCopy { slot: attr.slot as usize, offset: attr.offset as usize, bytes, scalar }
 }
 
 fn blocks(attr: qd::BlocksAttr) -> Blocks {

@@ -8,6 +8,7 @@ mod insert_polls;
 mod interface;
 mod lower_simt;
 mod outline_tasks;
+pub mod privatise_scatters;
 mod reassociate_sums;
 mod serialise;
 mod split_ranges;

@@ -64,6 +64,8 @@ const TASKS: Stage = Stage {
         Step::of(&privatise_reductions::PASS).optional(),
         PROMOTE_VARIABLES,
         Step::of(&relax_atomics::PASS).optional(),
+        Step::of(&cpu::privatise_scatters::PASS).optional(),
+        Step::of(&trim_loops::PASS).optional(),
         Step::of(&mark_independent::PASS).optional(),
     ]],
     establishes: &[TASKS_SPLIT],

@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod checks;
 pub mod invariants;
+pub mod overlap;
 pub mod parallel_loops;
 pub mod region_edges;
 pub mod rounding;

@@ -7,14 +7,14 @@
 //! }                                         } {qd.independent}
 //! ```
 //!
-//! It runs while accesses still have an index for each axis. Where the proof needs the arguments not to overlap, it takes
-//! `qd.disjoint` on the module for that, and tells the launcher so through `depends_on_overlap` on the kernel.
+//! It runs while accesses still have an index for each axis.
 
 use qd_dialect::{Access, Op, OpKind, Pass, PassResult, Type, Value, keys, qd, scf};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::dependence::{Dependence, Memories};
 use crate::support::invariants::{EXITS_LOWERED, VIEWS_LOWERED};
+use crate::support::overlap::assume_disjoint;
 use crate::support::target;
 
 pub const PASS: Pass = Pass::new("qd-mark-independent", "Find the serial loops whose iterations are independent", run)
@@ -31,10 +31,7 @@ fn run(module: Op) -> PassResult {
                 Some(1) if !runs_along_thin_axis(counted, &thin_axes) => memories.dependence_in(counted),
                 _ => continue,
             };
-            if dependence == Dependence::IfArgumentsOverlap {
-                kernel.set_depends_on_overlap(true);
-            }
-            match obstacle(dependence, module.has(keys::DISJOINT)) {
+            match obstacle(dependence, *counted) {
                 None => counted.set_flag(keys::INDEPENDENT, true),
                 Some(reason) if is_top_level_for_statement(counted) => counted.remark(&format!("not vectorised: {reason}")),
                 Some(_) => {}
@@ -45,10 +42,10 @@ fn run(module: Op) -> PassResult {
 }
 
 /// In words for the user.
-fn obstacle(dependence: Dependence, are_arguments_disjoint: bool) -> Option<String> {
+fn obstacle(dependence: Dependence, counted: Op) -> Option<String> {
     Some(match dependence {
         Dependence::None => return None,
-        Dependence::IfArgumentsOverlap if are_arguments_disjoint => return None,
+        Dependence::IfArgumentsOverlap if assume_disjoint(counted) => return None,
         Dependence::IfArgumentsOverlap => "its arguments may overlap".into(),
         Dependence::Through(memory) => {
             let name = memory.symbol().or_else(|| memory.defining_op().and_then(qd::LocalOp::variable));

@@ -16,4 +16,5 @@ pub mod rounding;
 pub mod simplify_schedule;
 pub mod split_tasks;
 pub mod tag_checks;
+pub mod trim_loops;
 pub mod upgrade;

@@ -59,6 +59,20 @@ pub struct Task {
     pub exclusive: bool,
     /// For a task whose iterations are threads that work together.
     pub blocks: Option<crate::blocks::Blocks>,
+    /// What an exclusive task adds to. Workers can share it after all if each adds to its own copy of these.
+    pub copies: Vec<PrivateCopy>,
+}
+
+/// Memory that a task only adds to. The address of copy *k* is in the word *k* + 1 before the argument block.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PrivateCopy {
+    /// The slot with the address of the original array or tree.
+    pub slot: usize,
+    pub offset: usize,
+    /// `None` for all of an array.
+    pub bytes: Option<usize>,
+    /// One of 32 or 64 bits.
+    pub scalar: crate::Scalar,
 }
 
 pub const VECTOR_MATH_LIBRARY: &std::ffi::CStr = c"libmvec.so.1";

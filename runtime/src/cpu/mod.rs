@@ -3,10 +3,12 @@
 mod blocks;
 mod builtins;
 mod control;
+mod copies;
 mod coroutines;
 mod perf_map;
 mod pool;
 mod program;
+mod shares;
 mod stack;
 #[allow(unsafe_code)]
 mod sys;

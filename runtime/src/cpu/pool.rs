@@ -4,12 +4,12 @@
 //! ever wakes, and a busy machine costs no more than running it alone.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crate::sys::scoped::{Job, JobSlot};
-use crate::sys::{FloatMode, os};
+use crate::sys::{FloatMode, HostMemory, os};
 
 /// Long enough to bridge the Python code between two launches of a time step.
 const SPIN: Duration = Duration::from_micros(200);
@@ -19,6 +19,7 @@ pub struct Pool {
     threads: usize,
     /// Started on first use. Holding the lock is what gives a caller the workers.
     workers: Mutex<Option<Workers>>,
+    private_memory: Mutex<Vec<HostMemory>>,
 }
 
 struct Workers {
@@ -39,11 +40,16 @@ struct Shared {
 
 impl Pool {
     pub fn new(threads: usize) -> Self {
-        Self { threads: threads.max(1), workers: Mutex::new(None) }
+        Self { threads: threads.max(1), workers: Mutex::new(None), private_memory: Mutex::default() }
     }
 
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// Memory for the workers, which stays from one task to the next. `None` while another launch has it.
+    pub fn private_memory(&self) -> Option<MutexGuard<'_, Vec<HostMemory>>> {
+        self.private_memory.try_lock().ok()
     }
 
     /// Runs `job` here, as thread 0, and on each worker that is free. `idle` is called while waiting for the last of them.

@@ -1,15 +1,16 @@
 //! Runs the tasks of a kernel in order, each on the calling thread or on the pool.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use qd_abi::blocks::Blocks;
 use qd_abi::{Artefact, Frames};
-use smallvec::SmallVec;
 
 use super::control::Record;
+use super::copies::Copies;
 use super::pool::Pool;
+use super::shares::{LARGEST_CHUNK, Shares};
 use super::sys::{Code, Invocation, Iterations};
 use super::{blocks, stack, ticker};
 use crate::error::Result;
@@ -23,11 +24,6 @@ const TINY_TASK: u64 = 20_000;
 const LEAST_SHARED_NANOSECONDS: f32 = 6_000.0;
 /// Threads take work in pieces of about this length: long enough to hide the taking, short enough to end together.
 const CHUNK_NANOSECONDS: f32 = 4_000.0;
-const CHUNKS_PER_THREAD: u64 = 16;
-/// Between pieces a thread polls, so this bounds the wait for an interrupt.
-const LARGEST_CHUNK: u64 = 1 << 22;
-/// Pieces are whole vectors, and whole cache lines of the arrays that they write.
-const CHUNK_MULTIPLES: [u64; 2] = [64, 16];
 
 /// The stack that a thread of a block has beyond its task's frames, for recursion. Only the pages that it touches take
 /// memory.
@@ -111,13 +107,6 @@ impl Tasks for Launch<'_> {
     }
 }
 
-/// The part of a task that one thread starts on. The same thread gets it each time, which keeps its cache warm.
-#[repr(align(128))]
-struct Share {
-    next: AtomicU64,
-    end: u64,
-}
-
 /// Work is divided in units: blocks if the task has those, and otherwise iterations.
 impl Launch<'_> {
     fn run_all(mut self, caller: &dyn Caller) -> Result<(), Stop> {
@@ -131,7 +120,6 @@ impl Launch<'_> {
     }
 
     fn run_task(&self, task: &Task, iterations: &Iterations) {
-        let run_units = |units| self.run_units(task, iterations, units);
         let count = match &task.facts.blocks {
             Some(layout) => iterations.count().div_ceil(layout.threads as u64),
             None => iterations.count(),
@@ -140,24 +128,53 @@ impl Launch<'_> {
             return;
         }
         if count == 1 || task.facts.cost.is_some_and(|cost| cost.saturating_mul(count) < TINY_TASK) {
-            return run_units(0..count);
+            return self.alone(task, iterations, |iterations| self.run_units(task, iterations, 0..count));
         }
         let (start, last_time) = (Instant::now(), f32::from_bits(task.unit_nanoseconds.load(Relaxed)));
-        let threads = self.threads_for(task, last_time * count as f32);
-        if threads == 1 {
-            let begins = (0..count).step_by(LARGEST_CHUNK as usize).take_while(|_| !self.record.poll());
-            begins.for_each(|begin| run_units(begin..count.min(begin + LARGEST_CHUNK)));
+        let note_time = |threads: usize| {
+            let this_time = start.elapsed().as_nanos() as f32 * threads as f32 / count as f32;
+            task.unit_nanoseconds.store(this_time.to_bits(), Relaxed);
+        };
+        let (expected, least_chunk) = (last_time * count as f32, (CHUNK_NANOSECONDS / last_time) as u64);
+        let would_race = || task.facts.disjoint && has_overlap(self.invocation.spans());
+        let may_share = self.pool.threads() > 1 && expected > LEAST_SHARED_NANOSECONDS && !would_race();
+        let take_chunks = |shares: &Shares, thread, iterations: &Iterations| {
+            shares.take(thread, || self.record.poll(), |units| self.run_units(task, iterations, units));
+        };
+
+        if may_share && !task.facts.exclusive {
+            let shares = Shares::new(count, self.pool.threads(), least_chunk);
+            self.pool.run(&|thread| take_chunks(&shares, thread, iterations), || _ = self.record.poll());
+            note_time(self.pool.threads());
+        } else if may_share
+            && !task.facts.copies.is_empty()
+            && let Some(copies) = Copies::reserve(self.pool, self.invocation, &task.facts.copies, expected)
+        {
+            let shares = Shares::new(count, copies.threads(), least_chunk);
+            let work = |thread| {
+                if thread < copies.threads() {
+                    copies.on_thread(thread, iterations, |iterations| take_chunks(&shares, thread, iterations));
+                }
+            };
+            self.pool.run(&work, || _ = self.record.poll());
+            note_time(copies.threads());
+            copies.merge(self.pool);
         } else {
-            self.share(count, threads, (CHUNK_NANOSECONDS / last_time) as u64, run_units);
+            self.alone(task, iterations, |iterations| {
+                let begins = (0..count).step_by(LARGEST_CHUNK as usize).take_while(|_| !self.record.poll());
+                begins.for_each(|begin| self.run_units(task, iterations, begin..count.min(begin + LARGEST_CHUNK)));
+            });
+            note_time(1);
         }
-        let this_time = start.elapsed().as_nanos() as f32 * threads as f32 / count as f32;
-        task.unit_nanoseconds.store(this_time.to_bits(), Relaxed);
     }
 
-    fn threads_for(&self, task: &Task, expected_nanoseconds: f32) -> u64 {
-        let would_gain = self.pool.threads() > 1 && expected_nanoseconds > LEAST_SHARED_NANOSECONDS;
-        let would_race = || task.facts.exclusive || (task.facts.disjoint && has_overlap(self.invocation.spans()));
-        if would_gain && !would_race() { self.pool.threads() as u64 } else { 1 }
+    /// On this thread only, so a task that has copies works on the originals.
+    #[inline]
+    fn alone(&self, task: &Task, iterations: &Iterations, work: impl FnOnce(&Iterations)) {
+        match &task.facts.copies[..] {
+            [] => work(iterations),
+            copies => iterations.with_copies(self.invocation, copies, None, work),
+        }
     }
 
     #[inline]
@@ -186,25 +203,5 @@ impl Launch<'_> {
         let layout = Blocks { threads: 1, subgroup: 1, shared_bytes: 0, checked: false, sites: Vec::new() };
         let thread = iterations.as_one_thread(&layout, range, self.program.frames.bytes() + SPARE_STACK_BYTES_ALONE)?;
         blocks::run(&layout, thread, self.record)
-    }
-
-    /// Each thread takes chunks from its own share, and then steals from the others'.
-    fn share(&self, count: u64, threads: u64, least_chunk: u64, run_units: impl Fn(Range<u64>) + Sync) {
-        let multiple = CHUNK_MULTIPLES.into_iter().find(|multiple| count >= threads * multiple).unwrap_or(1);
-        let each = count.div_ceil(threads).next_multiple_of(multiple);
-        let wanted_chunk = (each / CHUNKS_PER_THREAD).max(least_chunk);
-        let chunk = wanted_chunk.clamp(1, each.min(LARGEST_CHUNK)).next_multiple_of(multiple);
-        let share = |thread: u64| Share { next: (thread * each).into(), end: count.min((thread + 1) * each) };
-        let shares: SmallVec<[Share; 8]> = (0..threads).map(share).collect();
-        let drain = |share: &Share| {
-            while share.next.load(Relaxed) < share.end && !self.record.poll() {
-                let begin = share.next.fetch_add(chunk, Relaxed);
-                if begin < share.end {
-                    run_units(begin..share.end.min(begin + chunk));
-                }
-            }
-        };
-        let work = |thread: usize| shares[thread..].iter().chain(&shares[..thread]).for_each(drain);
-        self.pool.run(&work, || _ = self.record.poll());
     }
 }

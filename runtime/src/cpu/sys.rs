@@ -4,14 +4,14 @@ use std::mem::transmute;
 use std::ops::Range;
 
 use qd_abi::blocks::Blocks;
-use qd_abi::{Artefact, arguments, control};
+use qd_abi::{Artefact, PrivateCopy, Scalar, arguments, control};
 use smallvec::{SmallVec, smallvec};
 
 use super::control::Record;
 use super::coroutines::{self, Threads};
 use super::{builtins, perf_map};
 use crate::launch::{Message, Span, Stop};
-use crate::sys::Arguments;
+use crate::sys::{Arguments, HostMemory};
 use crate::sys::orc::Jit;
 
 type Run = unsafe extern "C" fn(*const u64, u64, u64);
@@ -94,10 +94,52 @@ impl Invocation<'_> {
         Iterations { run, slots: self.slots, count }
     }
 
+    /// The addresses of what a task adds to. `None` for an array that the launch has no span of.
+    pub fn original(&self, copy: &PrivateCopy) -> Option<Range<u64>> {
+        let start = self.slots[copy.slot];
+        let allocation = &self.spans.iter().find(|span| span.written && span.bytes.start == start && !span.bytes.is_empty())?.bytes;
+        let first = start + copy.offset as u64;
+        let end = copy.bytes.map_or(allocation.end, |bytes| first + bytes as u64);
+        (end <= allocation.end).then_some(first..end)
+    }
+
+    /// Adds a part of a copy to the original, and leaves zeros in it. `at` is where the copy starts in `memory`.
+    ///
+    /// A scalar that is still zero is skipped, as another field may lie there in the original.
+    pub fn merge(&self, copy: &PrivateCopy, memory: &HostMemory, at: usize, part: Range<usize>) {
+        let original = self.original(copy).expect("an original that was copied");
+        assert!(part.end as u64 <= original.end - original.start && at + part.end <= memory.bytes(), "a part outside its copy");
+        let (to, from) = ((original.start as *mut u8).wrapping_add(part.start), memory.start().wrapping_add(at + part.start));
+        // SAFETY: both ranges are checked above, and the original is in a span that is writable.
+        unsafe {
+            match copy.scalar {
+                Scalar::F32 => drain(to, from, part.len(), |x: u32, y| (f32::from_bits(x) + f32::from_bits(y)).to_bits()),
+                Scalar::F64 => drain(to, from, part.len(), |x: u64, y| (f64::from_bits(x) + f64::from_bits(y)).to_bits()),
+                Scalar::U64 => drain(to, from, part.len(), u64::wrapping_add),
+                _ => drain(to, from, part.len(), u32::wrapping_add),
+            }
+        }
+    }
+
     pub fn scratch_word(&self, position: usize) -> u64 {
         assert!(position < self.code.scratch_words, "a word outside scratch memory");
         // SAFETY: `invoke` keeps this many words alive at that address.
         unsafe { *(self.slots[arguments::SCRATCH] as *const u64).add(position) }
+    }
+}
+
+/// # Safety
+/// Both pointers must lead to this many writable bytes.
+unsafe fn drain<T: Copy + Default + PartialEq>(to: *mut u8, from: *mut u8, bytes: usize, add: impl Fn(T, T) -> T) {
+    for at in 0..bytes / size_of::<T>() {
+        // SAFETY: the caller vouches for the range.
+        unsafe {
+            let (to, from) = (to.cast::<T>().add(at), from.cast::<T>().add(at));
+            if from.read_unaligned() != T::default() {
+                to.write_unaligned(add(to.read_unaligned(), from.read_unaligned()));
+                from.write_unaligned(T::default());
+            }
+        }
     }
 }
 
@@ -111,6 +153,28 @@ pub struct Iterations<'l> {
 impl Iterations<'_> {
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    /// Runs `work` on the same task, with the address of each copy before the argument block.
+    ///
+    /// A worker that has memory of its own says where in it each copy starts. Otherwise it gets the originals.
+    pub fn with_copies(
+        &self,
+        invocation: &Invocation,
+        copies: &[PrivateCopy],
+        own: Option<(&HostMemory, &[usize])>,
+        work: impl FnOnce(&Iterations),
+    ) {
+        let address = |(number, copy): (usize, &PrivateCopy)| match own {
+            None => self.slots[copy.slot],
+            Some((memory, starts)) => {
+                let original = invocation.original(copy).expect("an original to copy");
+                assert!(starts[number] as u64 + original.end - original.start <= memory.bytes() as u64, "no room for a copy");
+                (memory.start() as u64 + starts[number] as u64).wrapping_sub(copy.offset as u64)
+            }
+        };
+        let block: SmallVec<[u64; 64]> = copies.iter().enumerate().rev().map(address).chain(self.slots.iter().copied()).collect();
+        work(&Iterations { slots: &block[copies.len()..], ..*self });
     }
 
     fn check(&self, range: &Range<u64>) {

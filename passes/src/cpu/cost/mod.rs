@@ -4,7 +4,7 @@ pub mod table;
 pub mod vector;
 
 use qd_dialect::OpKind::*;
-use qd_dialect::{Block, Op, TypedOp, keys, qd, scf};
+use qd_dialect::{Access, Block, Op, TypedOp, keys, qd, scf};
 
 use crate::support::rounding::{is_transcendental, may_approximate};
 
@@ -95,8 +95,20 @@ pub fn bound(block: Block) -> Option<u64> {
     sum(block, &of_op)
 }
 
+/// How many times as long an iteration takes with its atomics as with plain updates, if the code alone bounds both.
+///
+/// An atomic under a branch may be rare, so it does not count.
+pub fn slowdown_by_atomics(parallel: qd::ParallelOp) -> Option<f64> {
+    let cost_if = |is_plain: fn(Op) -> bool| {
+        let is_plain_update = |op| Access::of(op).is_some_and(Access::is_atomic) && is_plain(op);
+        sum(parallel.body(), &|op| if is_plain_update(op) { table::PLAIN_UPDATE } else { of_op(op) })
+    };
+    let is_conditional = |op: Op| op.ancestors().any(|outer| outer.is(ScfIf));
+    Some(cost_if(is_conditional)? as f64 / cost_if(|_| true)? as f64)
+}
+
 /// As [`bound`], with other costs for the ops.
-pub fn sum<'c>(block: Block<'c>, of_op: &dyn Fn(Op<'c>) -> u64) -> Option<u64> {
+fn sum<'c>(block: Block<'c>, of_op: &dyn Fn(Op<'c>) -> u64) -> Option<u64> {
     let mut total = 0u64;
     for op in block.ops() {
         let trips = match op.typed() {

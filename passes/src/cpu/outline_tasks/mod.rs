@@ -12,9 +12,9 @@
 
 mod space;
 
-use qd_dialect::{Access, Builder, Op, OpKind, Pass, PassResult, func, keys, qd};
+use qd_dialect::{Builder, Op, Pass, PassResult, func, keys, qd};
 
-use super::cost::{self, table};
+use super::cost;
 use crate::support::invariants::EXITS_LOWERED;
 use crate::support::target;
 use space::IterationSpace;
@@ -41,7 +41,7 @@ fn outline<'c>(task: qd::TaskOp<'c>, name: &str, outside: Builder<'c>) {
         space.define_count(outside.function(&count_name, &[], &[word], true));
         cost = cost.map(|cost| cost.saturating_mul(space.inner_iterations));
     }
-    let exclusive = parallel.is_some_and(is_faster_alone);
+    let exclusive = task.copies().is_some() || parallel.is_some_and(is_faster_alone);
 
     let function = outside.function(name, &[word, word], &[], true);
     function.set_flag(keys::EXCLUSIVE, exclusive);
@@ -57,20 +57,13 @@ fn outline<'c>(task: qd::TaskOp<'c>, name: &str, outside: Builder<'c>) {
         .set_cost(cost.map(|cost| cost.try_into().unwrap_or(i64::MAX)))
         .set_disjoint(task.disjoint())
         .set_exclusive(exclusive)
+        .set_copies(task.copies().as_deref())
         .set_blocks(task.blocks().as_ref());
     task.erase();
 }
 
 /// Whether one worker with plain updates would beat all of them with atomics, as it does when scattering to a grid.
 fn is_faster_alone(parallel: qd::ParallelOp) -> bool {
-    let cost_if = |is_plain: fn(Op) -> bool| {
-        let is_plain_update = |op| Access::of(op).is_some_and(Access::is_atomic) && is_plain(op);
-        cost::sum(parallel.body(), &|op| if is_plain_update(op) { table::PLAIN_UPDATE } else { cost::of_op(op) })
-    };
-    // An atomic under a branch may be rare, so it does not count against sharing the loop.
-    let is_conditional = |op: Op| op.ancestors().any(|outer| outer.is(OpKind::ScfIf));
-    match (target::cpu(*parallel).workers, cost_if(|_| true), cost_if(is_conditional)) {
-        (workers @ 1.., Some(alone), Some(shared)) => alone.saturating_mul(workers as u64) < shared,
-        _ => false,
-    }
+    let workers = target::cpu(*parallel).workers;
+    workers > 0 && cost::slowdown_by_atomics(parallel).is_some_and(|slowdown| slowdown > workers as f64)
 }

@@ -13,8 +13,8 @@ pub fn argument_block(op: Op) -> Value {
 }
 
 /// Loads a slot of the argument block.
-pub fn slot<'c>(b: Builder<'c>, user: Op<'c>, slot: usize, ty: Type<'c>) -> Value<'c> {
-    let place = address(b, argument_block(user), b.i32(slot as i64), b.context().int(64));
+pub fn slot<'c>(b: Builder<'c>, user: Op<'c>, slot: i64, ty: Type<'c>) -> Value<'c> {
+    let place = address(b, argument_block(user), b.i32(slot), b.context().int(64));
     let ty = if ty.memory_kind().is_some() { b.context().pointer() } else { ty };
     b.op("llvm.load").operands(&[place]).flag("invariant", true).value(ty)
 }

@@ -68,8 +68,9 @@ fn lower<'c>(op: Op<'c>, runtime: &mut Runtime<'c>) -> PassResult<'c> {
     let (b, context) = (Builder::before(op), op.context());
     let at_byte = |start, offset| vec![address(b, start, b.i64(offset), context.int(8))];
     let results = match op.typed() {
-        TypedOp::QdSlot(read) => vec![slot(b, op, read.slot() as usize, read.result().ty())],
-        TypedOp::QdScratch(scratch) => at_byte(slot(b, op, arguments::SCRATCH, context.pointer()), scratch.offset()),
+        TypedOp::QdSlot(read) => vec![slot(b, op, read.slot(), read.result().ty())],
+        TypedOp::QdPrivateCopy(copy) => vec![slot(b, op, -1 - copy.number(), copy.result().ty())],
+        TypedOp::QdScratch(scratch) => at_byte(slot(b, op, arguments::SCRATCH as i64, context.pointer()), scratch.offset()),
         TypedOp::QdLocal(_) => vec![llvm::variable(prologue(op), op, 0)],
         TypedOp::QdShared(shared) if let Some(offset) = shared.offset() => {
             at_byte(runtime.call(b, qd_abi::blocks::SHARED, &[], &[context.pointer()]).result(0), offset)

@@ -49,7 +49,7 @@ impl<'c> Runtime<'c> {
 
     fn poll(&mut self, op: Op<'c>, checks_stack: bool) {
         let b = Builder::before(op);
-        let (word, record) = (b.context().int(32), slot(b, op, arguments::CONTROL, b.context().pointer()));
+        let (word, record) = (b.context().int(32), slot(b, op, arguments::CONTROL as i64, b.context().pointer()));
         let (function, wanted) = match checks_stack {
             true => (control::POLL_STACK, b.bool(true)),
             false => {
@@ -96,7 +96,7 @@ impl<'c> Runtime<'c> {
             let bits = b.resize(b.bitcast(value, context.int(value.ty().bits())), 64, false);
             b.emit("llvm.store", &[bits, address(b, room, b.i32(position as i64), word)]);
         }
-        let record = slot(b, user, arguments::CONTROL, context.pointer());
+        let record = slot(b, user, arguments::CONTROL as i64, context.pointer());
         let arguments = [record, self.text(b, text), b.i64(text.len() as i64), room, b.i64(count as i64)];
         self.call(b, function, &arguments, &[]);
     }

@@ -28,7 +28,7 @@ fn obstacle<'c>(op: Op<'c>, owner: Op<'c>) -> Option<String> {
         _ if Access::of(op).is_some_and(|access| access.memory().ty().memory_kind() != Some(MemoryKind::Buffer)) => {
             "its layouts are not lowered"
         }
-        QdLocal | QdSlot | QdScratch => return None,
+        QdLocal | QdSlot | QdScratch | QdPrivateCopy => return None,
         _ if !op.result_types().into_iter().all(is_number) => "it computes a value that is not a number",
         kind if kind.is_arithmetic() || Access::of(op).is_some() => return None,
         ScfIf | ScfFor | ScfWhile | ScfYield | ScfCondition | QdYield => return None,
