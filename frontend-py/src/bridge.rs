@@ -82,6 +82,7 @@ pub struct Bridge {
 }
 
 impl Bridge {
+    #[inline]
     pub fn get(py: Python) -> PyResult<&'static Self> {
         static BRIDGE: PyOnceLock<Bridge> = PyOnceLock::new();
         BRIDGE.get_or_try_init(py, || {
@@ -111,11 +112,13 @@ impl Bridge {
         self.module.bind(py).call_method1(name, arguments)
     }
 
+    #[inline]
     pub fn class<'py>(&self, py: Python<'py>, class: Class) -> &Bound<'py, PyType> {
         self.classes[class as usize].bind(py)
     }
 
     /// `isinstance`, without the hooks that make a miss slow.
+    #[inline]
     pub fn is(&self, object: &Bound<PyAny>, class: Class) -> bool {
         crate::sys::cpython::is_instance(object, self.class(object.py(), class))
     }
@@ -126,6 +129,7 @@ impl Bridge {
     }
 
     /// The field or ndarray inside a `qd.Tensor`; anything else as it is.
+    #[inline]
     pub fn unwrapped<'py>(&self, object: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         if self.is(&object, Class::Tensor) { object.getattr(pyo3::intern!(object.py(), "_impl")) } else { Ok(object) }
     }

@@ -15,16 +15,19 @@ pub enum Number {
 
 impl Number {
     /// A Python number, or a NumPy or torch scalar. `None` for anything else.
+    #[inline]
     pub fn of(object: &Bound<PyAny>) -> PyResult<Option<Self>> {
-        if let Some(number) = Self::of_builtin(object)? {
-            return Ok(Some(number));
-        }
+        Self::of_builtin(object)?.map_or_else(|| Self::of_foreign(object), |number| Ok(Some(number)))
+    }
+
+    fn of_foreign(object: &Bound<PyAny>) -> PyResult<Option<Self>> {
         let py = object.py();
         let is_scalar = object.get_type().hasattr(pyo3::intern!(py, "item"))?
             && object.getattr_opt(pyo3::intern!(py, "ndim"))?.is_some_and(|ndim| ndim.eq(0).unwrap_or(false));
         if is_scalar { Self::of_builtin(&object.call_method0(pyo3::intern!(py, "item"))?) } else { Ok(None) }
     }
 
+    #[inline(always)]
     fn of_builtin(object: &Bound<PyAny>) -> PyResult<Option<Self>> {
         Ok(if let Ok(flag) = object.cast_exact::<PyBool>() {
             Some(Self::Bool(flag.is_true()))
@@ -59,6 +62,7 @@ impl Number {
     }
 
     /// The converted value, in the low bits.
+    #[inline]
     pub fn to_bits(self, dtype: Scalar) -> u64 {
         match dtype {
             Scalar::F16 => f16::from_f32(round_to_odd(self.as_f64())).to_bits().into(),

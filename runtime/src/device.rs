@@ -34,6 +34,7 @@ impl Device {
         gpu::open(backend, ordinal).map(|context| Self(Kind::Gpu(context)))
     }
 
+    #[inline]
     pub fn id(&self) -> DeviceId {
         match &self.0 {
             Kind::Cpu(_) => DeviceId::CPU,
@@ -120,12 +121,6 @@ impl Program {
             Kind::Gpu(program) => program.device(),
         }
     }
-
-    /// Whether a launch with these arguments is certain to end within microseconds, waiting for nothing but its caller.
-    #[inline]
-    pub fn is_brief(&self, arguments: &mut Arguments) -> bool {
-        matches!(&self.0, Kind::Cpu(program) if arguments.device() == DeviceId::CPU && program.is_brief(arguments))
-    }
 }
 
 /// Runs launches and copies on one device, in order. On the CPU each has finished when it returns.
@@ -194,6 +189,24 @@ impl Queue {
             (Kind::Cpu(pool), Kind::Cpu(program)) => program.launch(pool, arguments, results, caller),
             (Kind::Gpu(queue), Kind::Gpu(program)) => program.launch(queue, arguments, results, caller),
             _ => Err(Stop::Device(self.refusal(program.device()))),
+        }
+    }
+
+    /// The same, but only for a launch that is certain to end within microseconds, waiting for nothing but its caller.
+    /// Returns whether it was one.
+    #[inline]
+    pub fn launch_if_brief(
+        &self,
+        program: &Program,
+        arguments: &mut Arguments,
+        results: &mut [u64],
+        caller: &dyn Caller,
+    ) -> Result<bool, Stop> {
+        match (&self.0, &program.0) {
+            (Kind::Cpu(pool), Kind::Cpu(program)) if arguments.device() == DeviceId::CPU => {
+                program.launch_if_brief(pool, arguments.reborrow(), results, caller)
+            }
+            _ => Ok(false),
         }
     }
 

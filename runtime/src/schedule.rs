@@ -85,10 +85,10 @@ impl Order {
         Self { instructions, origins: origins.iter().cloned().map(Arc::new).collect() }
     }
 
-    /// Whether it is one task, run once.
+    /// Whether following it would only run the first task once.
     #[inline]
-    pub fn runs_one_task(&self) -> bool {
-        matches!(self.instructions[..], [Instruction::Run(_)])
+    pub fn is_one_untimed_task(&self) -> bool {
+        matches!(self.instructions[..], [Instruction::Run(0)]) && self.origins.is_empty()
     }
 
     /// The longest sequences of tasks that always run together: none crosses the start or the end of a repeat.

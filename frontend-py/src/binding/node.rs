@@ -43,6 +43,7 @@ impl Source {
     }
 
     /// The object, given that of each earlier node.
+    #[inline(always)]
     pub fn read<'o, 'py: 'o>(
         &self,
         py: Python<'py>,
@@ -126,18 +127,33 @@ pub struct Node {
     pub label: String,
 }
 
+/// A larger argument block is allocated. This has room for about ten arrays.
+const INLINE_SLOTS: usize = 32;
+
 /// The arguments of one launch.
 #[derive(Default)]
 pub struct Packed<'py> {
-    pub block: SmallVec<[u64; 32]>,
+    pub block: SmallVec<[u64; INLINE_SLOTS]>,
     pub spans: SmallVec<[Span; 8]>,
     /// Whether `spans` gets even the device's own arrays that the kernel only reads.
     pub has_all_spans: bool,
-    pub views: SmallVec<[(View<'py>, ArraySlots); 8]>,
+    /// The object of each node that was read. An ndarray's keeps its memory alive.
+    pub objects: SmallVec<[Option<Bound<'py, PyAny>>; 16]>,
+    /// The arrays of other libraries, which these keep in place.
+    pub foreign: SmallVec<[(View<'py>, ArraySlots); 8]>,
     pub written_copies: Vec<Bound<'py, PyAny>>,
 }
 
 impl Packed<'_> {
+    /// Makes the block this many zeros. `resize` would push them one by one.
+    #[inline]
+    pub fn clear_block(&mut self, slots: usize) {
+        self.block = match slots <= INLINE_SLOTS {
+            true => SmallVec::from_buf_and_len([0; INLINE_SLOTS], slots),
+            false => SmallVec::from_vec(vec![0; slots]),
+        };
+    }
+
     /// After a launch, updates the arguments that it had only copies of.
     pub fn write_back(&self) -> PyResult<()> {
         self.written_copies.iter().try_for_each(|copy| copy.call_method0("write_back").map(drop))
@@ -146,6 +162,7 @@ impl Packed<'_> {
 
 impl Node {
     /// Adds the object to `packed`, or returns false if it needs other code.
+    #[inline(always)]
     pub fn pack<'py>(
         &self,
         session: &Session,
@@ -165,23 +182,36 @@ impl Node {
                     packed.block[slot + position] = self.bits(&scalars.get_item(position)?, dtype)?;
                 }
             }
-            Role::Array { slot, ty, written } => {
-                let Some(view) = View::of(object, bridge)?.filter(|view| view.has_type(ty)) else { return Ok(false) };
-                if *written && !view.is_writable() {
-                    return Err(PyValueError::new_err(format!(
-                        "The kernel writes to {}, which is read-only",
-                        self.label
-                    )));
+            &Role::Array { slot, ref ty, written } if ty.foreign => {
+                return self.pack_foreign(session, (slot, ty, written), View::of(object, bridge)?, packed);
+            }
+            &Role::Array { slot, ref ty, written } => {
+                let Some(view) = View::own(object, bridge)?.filter(|view| view.has_type(ty)) else { return Ok(false) };
+                view.pack(session, ArraySlots { address: slot, axes: ty.axes }, &mut packed.block)?;
+                if written || packed.has_all_spans {
+                    packed.spans.push(view.span(session, slot, written)?);
                 }
-                let slots = ArraySlots { address: *slot, axes: ty.axes };
-                view.pack(session, slots, &mut packed.block)?;
-                if *written || ty.foreign || packed.has_all_spans {
-                    packed.spans.push(view.span(session, *slot, *written)?);
-                }
-                packed.written_copies.extend(view.copy().filter(|_| *written).cloned());
-                packed.views.push((view, slots));
             }
         }
+        Ok(true)
+    }
+
+    fn pack_foreign<'py>(
+        &self,
+        session: &Session,
+        (slot, ty, written): (usize, &ArrayType, bool),
+        view: Option<View<'py>>,
+        packed: &mut Packed<'py>,
+    ) -> PyResult<bool> {
+        let Some(view) = view.filter(|view| view.has_type(ty)) else { return Ok(false) };
+        if written && !view.is_writable() {
+            return Err(PyValueError::new_err(format!("The kernel writes to {}, which is read-only", self.label)));
+        }
+        let slots = ArraySlots { address: slot, axes: ty.axes };
+        view.pack(session, slots, &mut packed.block)?;
+        packed.spans.push(view.span(session, slot, written)?);
+        packed.written_copies.extend(view.copy().filter(|_| written).cloned());
+        packed.foreign.push((view, slots));
         Ok(true)
     }
 
@@ -199,6 +229,7 @@ impl Node {
     }
 
     /// Reals are refused for an integer type, and so are integers that fit neither its signed nor its unsigned form.
+    #[inline]
     fn bits(&self, object: &Bound<PyAny>, dtype: Scalar) -> PyResult<u64> {
         let problem = match Number::of(object)? {
             Some(Number::Real(_)) if !dtype.is_float() => "that would truncate it",
@@ -210,6 +241,11 @@ impl Node {
             Some(number) => return Ok(number.to_bits(dtype)),
             None => "it is not a number",
         };
+        self.refuse(object, dtype, problem)
+    }
+
+    #[cold]
+    fn refuse(&self, object: &Bound<PyAny>, dtype: Scalar, problem: &str) -> PyResult<u64> {
         let position =
             if let Source::Argument(position) = self.source { format!("({position},)") } else { self.label.clone() };
         raise!(

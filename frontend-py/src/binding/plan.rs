@@ -60,19 +60,19 @@ impl Plan {
         packed: &mut Packed<'py>,
     ) -> PyResult<Result<(), Mismatch<'py>>> {
         let bridge = Bridge::get(py)?;
-        packed.block.resize(self.slots, 0);
+        packed.clear_block(self.slots);
         packed.has_all_spans = self.overlap.is_some();
         let known = self.pack_remembered(arguments, packed);
-        let mut objects: SmallVec<[Option<Bound<PyAny>>; 16]> = SmallVec::with_capacity(self.nodes.len());
+        packed.objects.reserve(self.nodes.len());
         let mut replaced: SmallVec<[NodeId; 8]> = SmallVec::new();
         for (number, node) in self.nodes.iter().enumerate() {
             let is_known = known != 0 && self.covers[number].is_some_and(|position| known >> position & 1 == 1);
             let has_same_parent = || node.source.parent().is_none_or(|parent| !replaced.contains(&parent));
             if is_known || (node.role.follows_from_parent() && has_same_parent()) {
-                objects.push(None);
+                packed.objects.push(None);
                 continue;
             }
-            let parent = |parent: NodeId| objects[parent].as_ref().expect("a parent that is read");
+            let parent = |parent: NodeId| packed.objects[parent].as_ref().expect("a parent that is read");
             let object = match node.source.read(py, bridge, arguments, parent) {
                 Ok(object) if node.pack(session, &object, bridge, packed)? => object,
                 Ok(object) => return Ok(Err(Mismatch { node: number, object: Some(object) })),
@@ -82,10 +82,10 @@ impl Plan {
             if node.role.is_replaced_by(&object) {
                 replaced.push(number);
             }
-            objects.push(Some(object));
+            packed.objects.push(Some(object));
         }
         for (_, frozen) in self.frozen.iter().enumerate().filter(|(position, _)| known >> position & 1 == 0) {
-            let contents = self.contents(session, frozen, &objects, bridge, &packed.block)?;
+            let contents = self.contents(session, frozen, &packed.objects, bridge, &packed.block)?;
             frozen.remember(&arguments[frozen.position], contents)?;
         }
         self.pack_trees(session, packed)?;

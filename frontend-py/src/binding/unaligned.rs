@@ -11,12 +11,12 @@ type Placed = (u64, Vec<i64>, u64, u64);
 
 /// `packed` then keeps the copies, and writes them back after the launch.
 pub fn substitute<'py>(py: Python<'py>, packed: &mut Packed<'py>) -> PyResult<()> {
-    if packed.views.iter().all(|(view, _)| view.is_aligned()) {
+    if packed.foreign.iter().all(|(view, _)| view.is_aligned()) {
         return Ok(());
     }
     let span_of = |slot: usize| packed.spans.iter().position(|span| span.home == Home::Host { slot });
     let on_host: Vec<_> = packed
-        .views
+        .foreign
         .iter()
         .filter_map(|(view, slots)| Some((view.numpy()?, *slots, span_of(slots.address)?)))
         .collect();

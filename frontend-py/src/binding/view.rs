@@ -155,24 +155,31 @@ impl<'py> Buffer<'py> {
 
 impl<'py> View<'py> {
     /// `None` if the object is no kind of array. A `BufferView` is passed as its array, offset and size.
-    #[inline]
     pub fn of(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
-        let Ok(container) = object.cast::<Indexed>() else { return Self::of_foreign(object, bridge) };
-        match container.get().whole_ndarray.get() {
-            Some(array) => Ok(Some(Self::Own(array.bind(object.py()).clone()))),
-            None => Self::of_unseen(container, bridge),
+        match Self::own(object, bridge)? {
+            None if !bridge.is(object, Class::BufferView) => Self::of_foreign(object, bridge),
+            own => Ok(own),
         }
     }
 
-    fn of_unseen(container: &Bound<'py, Indexed>, bridge: &Bridge) -> PyResult<Option<Self>> {
-        if bridge.is(container, Class::BufferView) {
+    /// `None` unless the object is a whole ndarray.
+    #[inline(always)]
+    pub fn own(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
+        let Ok(container) = object.cast::<Indexed>() else { return Ok(None) };
+        match container.get().whole_ndarray.get() {
+            Some(array) => Ok(Some(Self::Own(array.bind(object.py()).clone()))),
+            None => Ok(Self::look_up_array(container, bridge)?.map(Self::Own)),
+        }
+    }
+
+    #[cold]
+    fn look_up_array(container: &Bound<'py, Indexed>, bridge: &Bridge) -> PyResult<Option<Bound<'py, Array>>> {
+        if !bridge.is(container, Class::Ndarray) || bridge.is(container, Class::BufferView) {
             return Ok(None);
-        } else if !bridge.is(container, Class::Ndarray) {
-            return Self::of_foreign(container, bridge);
         }
         let array: Bound<Array> = container.getattr(intern!(container.py(), "_array"))?.cast_into()?;
         container.get().whole_ndarray.get_or_init(|| array.clone().unbind());
-        Ok(Some(Self::Own(array)))
+        Ok(Some(array))
     }
 
     fn of_foreign(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
@@ -224,7 +231,7 @@ impl<'py> View<'py> {
     }
 
     /// Its memory, given the slot for its address.
-    #[inline]
+    #[inline(always)]
     pub fn span(&self, session: &Session, slot: usize, written: bool) -> PyResult<Span> {
         let bytes = match self {
             Self::Own(array) => array.get().storage.span_in(session)?,
@@ -284,7 +291,7 @@ impl<'py> View<'py> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_type(&self, ty: &ArrayType) -> bool {
         let has_layout = match (self, &ty.order) {
             (Self::Own(array), Some(order)) => {
@@ -305,7 +312,7 @@ impl<'py> View<'py> {
             && ty.thin.is_none_or(|thin| thin == self.is_thin(ty.axes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pack(&self, session: &Session, slots: ArraySlots, block: &mut [u64]) -> PyResult<()> {
         let (address, strides) = match self {
             Self::Own(array) => (array.get().storage.address_in(session)?, None),
@@ -315,7 +322,7 @@ impl<'py> View<'py> {
         for (axis, &size) in self.shape().0[..slots.axes].iter().enumerate() {
             block[slots.extent(axis)] = size as u64;
         }
-        for (dimension, &stride) in strides.into_iter().flatten().enumerate() {
+        for (dimension, &stride) in strides.map_or(&[][..], |strides| strides).iter().enumerate() {
             block[slots.stride(dimension)] = stride as u64;
         }
         Ok(())

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 
-use super::session::running;
+use super::session::left_running;
 use crate::session::shutdown;
 use crate::sys::cpython;
 
@@ -16,7 +16,7 @@ pub fn install(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 extern "C" fn finish_on_gpu() {
-    if let Some(session) = running() {
+    if let Some(session) = left_running() {
         shutdown::finish_on_gpu(&session);
     }
 }

@@ -26,7 +26,7 @@ impl Launcher {
         if evaluating() {
             raise!(QuadrantsSyntaxError, "Kernels cannot call other kernels; make the callee a @qd.func");
         }
-        self.0.call(&*current()?, kernel, arguments, keywords)
+        self.0.call(&*current(kernel.py())?, kernel, arguments, keywords)
     }
 }
 
@@ -56,7 +56,7 @@ impl Launcher {
         keywords: &Bound<'py, PyDict>,
     ) -> PyResult<()> {
         let arguments = self.0.bind(kernel, arguments.as_slice(), Some(keywords))?;
-        self.0.prepare(&*current()?, kernel, &arguments)
+        self.0.prepare(&*current(kernel.py())?, kernel, &arguments)
     }
 
     fn times(&self) -> Vec<(String, f64)> {
@@ -72,7 +72,7 @@ impl Launcher {
         target: Option<&str>,
     ) -> PyResult<String> {
         let arguments = self.0.bind(kernel, arguments.as_slice(), Some(keywords))?;
-        self.0.emit(&*current()?, kernel, &arguments, target)
+        self.0.emit(&*current(kernel.py())?, kernel, &arguments, target)
     }
 
     #[pyo3(signature = (source, after, /))]
@@ -82,21 +82,21 @@ impl Launcher {
 
     #[staticmethod]
     #[pyo3(signature = (target, /))]
-    fn stages(target: Option<&str>) -> PyResult<Vec<&'static str>> {
-        Ok(qd_passes::stage_names(&current()?.compiler_for(target)?))
+    fn stages(py: Python, target: Option<&str>) -> PyResult<Vec<&'static str>> {
+        Ok(qd_passes::stage_names(&current(py)?.compiler_for(target)?))
     }
 
     #[staticmethod]
     #[pyo3(signature = (source, target, stage, locations, /))]
     fn lower(py: Python, source: String, target: Option<&str>, stage: String, locations: bool) -> PyResult<String> {
-        let options = current()?.compiler_for(target)?;
+        let options = current(py)?.compiler_for(target)?;
         lowering::in_background(py, move || qd_passes::inspect(parse(&source)?, &options, &stage, locations))
     }
 
     #[staticmethod]
     #[pyo3(signature = (source, target, /))]
     fn objects(py: Python, source: String, target: Option<&str>) -> PyResult<Vec<Vec<u8>>> {
-        let options = current()?.compiler_for(target)?;
+        let options = current(py)?.compiler_for(target)?;
         let compile =
             move || Ok(qd_passes::compile(parse(&source)?, FRONTEND, &options, &mut |_, _| {})?.objects().to_vec());
         lowering::in_background(py, compile)

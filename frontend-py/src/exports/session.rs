@@ -1,6 +1,6 @@
 //! The current session, and the functions that start, stop and ask about it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use pyo3::prelude::*;
 use qd_abi::Limits;
@@ -8,15 +8,19 @@ use qd_runtime::Timing;
 
 use crate::bridge::raise;
 use crate::session::{Options, Session, device_error, lock, open_gpu};
+use crate::sys::cpython::GilCell;
 
-static CURRENT: Mutex<Option<Arc<Session>>> = Mutex::new(None);
+static CURRENT: GilCell<Option<Arc<Session>>> = GilCell::new(None);
+/// The same, for when the interpreter has gone.
+static LATEST: Mutex<Weak<Session>> = Mutex::new(Weak::new());
 
-pub fn running() -> Option<Arc<Session>> {
-    lock(&CURRENT).clone()
+pub fn left_running() -> Option<Arc<Session>> {
+    lock(&LATEST).upgrade().filter(|session| session.is_running())
 }
 
-pub fn current() -> PyResult<Arc<Session>> {
-    match running() {
+#[inline]
+pub fn current(py: Python) -> PyResult<Arc<Session>> {
+    match CURRENT.with(py, |current| current.clone()) {
         Some(session) => Ok(session),
         None => raise!(QuadrantsRuntimeError, "The runtime is not running: call qd.init() first"),
     }
@@ -34,19 +38,21 @@ pub fn why_unavailable(api: &str) -> Option<String> {
 
 #[pyfunction]
 pub fn start(py: Python, options: Options) -> PyResult<()> {
-    stop();
+    stop(py);
     qd_runtime::take_timings();
     let folders = py.import("sys")?.getattr("path")?.try_iter()?;
     qd_passes::search_packages_in(folders.filter_map(|folder| folder.ok()?.extract().ok()).collect());
     let session = Arc::new(Session::start(options)?);
-    *lock(&CURRENT) = Some(session);
+    *lock(&LATEST) = Arc::downgrade(&session);
+    let replaced = CURRENT.with(py, |current| current.replace(session));
+    drop(replaced);
     Ok(())
 }
 
 #[pyfunction]
-pub fn stop() {
-    // Releasing the session may run Python code, so the lock is given up first.
-    let ended = lock(&CURRENT).take();
+pub fn stop(py: Python) {
+    // Releasing the session may run Python code, so the borrow ends first.
+    let ended = CURRENT.with(py, Option::take);
     if let Some(session) = ended {
         session.stop();
     }
@@ -54,13 +60,13 @@ pub fn stop() {
 
 #[pyfunction]
 pub fn synchronize(py: Python) -> PyResult<()> {
-    let session = current()?;
+    let session = current(py)?;
     py.detach(|| session.queue.synchronize()).map_err(device_error)
 }
 
 #[pyfunction]
-pub fn tape_bytes() -> PyResult<usize> {
-    Ok(lock(&current()?.tape).as_ref().map_or(0, |memory| memory.bytes()))
+pub fn tape_bytes(py: Python) -> PyResult<usize> {
+    Ok(lock(&current(py)?.tape).as_ref().map_or(0, |memory| memory.bytes()))
 }
 
 #[pyfunction]
@@ -74,8 +80,8 @@ pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
 }
 
 #[pyfunction]
-pub fn compile_seconds() -> f64 {
-    running().map_or(0.0, |session| *lock(&session.compile_seconds))
+pub fn compile_seconds(py: Python) -> f64 {
+    current(py).map_or(0.0, |session| *lock(&session.compile_seconds))
 }
 
 #[pyfunction]
@@ -84,7 +90,7 @@ pub fn graph_launches() -> u64 {
 }
 
 #[pyfunction]
-pub fn limits() -> PyResult<(u32, u32, u32, bool)> {
-    let Limits { subgroup, block_dim, shared_bytes, lockstep } = current()?.limits();
+pub fn limits(py: Python) -> PyResult<(u32, u32, u32, bool)> {
+    let Limits { subgroup, block_dim, shared_bytes, lockstep } = current(py)?.limits();
     Ok((subgroup, block_dim, shared_bytes, lockstep))
 }

@@ -18,18 +18,20 @@ pub fn detached(py: Python, launch: impl FnOnce(&dyn Caller) -> Result<(), Stop>
     conclude(py, raised, outcome)
 }
 
-/// The same for a launch so brief that giving up the GIL would be a good part of it.
+/// The same for a launch that runs only if it is so brief that giving up the GIL would be a good part of it.
+/// Returns whether it has run.
 #[inline]
-pub fn attached(py: Python, launch: impl FnOnce(&dyn Caller) -> Result<(), Stop>) -> PyResult<()> {
+pub fn attached(py: Python, launch: impl FnOnce(&dyn Caller) -> Result<bool, Stop>) -> PyResult<bool> {
     let (raised, outcome) = PythonCaller::lend(Thread::Attached(py), launch);
-    conclude(py, raised, outcome)
+    let has_run = !matches!(outcome, Ok(false));
+    conclude(py, raised, outcome).map(|()| has_run)
 }
 
 #[inline]
-fn conclude(py: Python, raised: Option<PyErr>, outcome: Result<(), Stop>) -> PyResult<()> {
+fn conclude<T>(py: Python, raised: Option<PyErr>, outcome: Result<T, Stop>) -> PyResult<()> {
     match (raised, outcome) {
         (Some(error), _) => Err(error),
-        (None, Ok(())) => Ok(()),
+        (None, Ok(_)) => Ok(()),
         (None, Err(stop)) => raise_for(py, stop),
     }
 }

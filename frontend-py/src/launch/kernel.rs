@@ -107,7 +107,7 @@ impl Kernel {
     ) -> PyResult<T> {
         let py = kernel.py();
         let keys = if self.templates.is_empty() { Keys::new() } else { self.keys(arguments, &mut Named::new())? };
-        if let Some(newest) = self.table.newest(&keys)
+        if let Some(newest) = self.table.newest(py, &keys)
             && newest.is_candidate(py, session, &keys)
             && let Ok(result) = Call::with(py, &newest, session, arguments, &work)?
         {
@@ -129,15 +129,15 @@ impl Kernel {
         let (py, mut route) = (kernel.py(), Route::default());
         let is_candidate = |version: &Arc<Specialisation>| version.is_candidate(py, session, keys);
         for _ in 0..LONGEST_ROUTE {
-            let Some(version) = self.table.on_route(keys, route).filter(is_candidate) else { break };
+            let Some(version) = self.table.on_route(py, keys, route).filter(is_candidate) else { break };
             match Call::with(py, &version, session, arguments, work)? {
                 Ok(result) => return Ok(result),
                 Err(mismatch) => route = route.after(&version.plan, &mismatch)?,
             }
         }
-        for version in self.table.all(keys).into_iter().rev().filter(is_candidate) {
+        for version in self.table.all(py, keys).into_iter().rev().filter(is_candidate) {
             if let Ok(result) = Call::with(py, &version, session, arguments, work)? {
-                self.table.set_route(route, &version);
+                self.table.set_route(py, route, &version);
                 return Ok(result);
             }
         }
@@ -214,8 +214,8 @@ impl Kernel {
         if version.plan.is_single_use {
             return Ok(version);
         }
-        self.table.insert(Arc::clone(&version));
-        self.table.set_route(route, &version);
+        self.table.insert(py, Arc::clone(&version));
+        self.table.set_route(py, route, &version);
         session.adopt(Arc::<Table>::downgrade(&self.table));
         version.plan.trees.iter().for_each(|tree| tree.storage.add_user(Arc::<Table>::downgrade(&self.table)));
         Ok(version)
@@ -225,7 +225,7 @@ impl Kernel {
 fn run<'py>(py: Python<'py>, session: &Session, call: &mut Call) -> PyResult<Bound<'py, PyAny>> {
     call.prepare()?;
     let dtypes = match call.results() {
-        Results::Nothing => &[],
+        Results::Nothing => return call.launch(&mut []).map(|()| py.None().into_bound(py)),
         Results::Scalar(dtype) => std::slice::from_ref(dtype),
         Results::Compound(_, dtypes) => &dtypes[..],
         Results::TapeWords(_) => return tape::launch(session, call).map(|()| py.None().into_bound(py)),

@@ -55,7 +55,7 @@ impl<'c, 'py> Call<'c, 'py> {
         if self.version.plan.draws_random {
             self.packed.block[arguments::SEED] = self.session.next_seed();
         }
-        unaligned::substitute(self.py, &mut self.packed)
+        if self.packed.foreign.is_empty() { Ok(()) } else { unaligned::substitute(self.py, &mut self.packed) }
     }
 
     /// Gives a gradient kernel this memory for its tape, and returns how many words that is.
@@ -70,20 +70,28 @@ impl<'c, 'py> Call<'c, 'py> {
         Ok(words)
     }
 
-    /// Runs the kernel on the session's queue, without the GIL unless it is brief.
+    /// Runs the kernel on the session's queue.
     #[inline]
     pub fn launch(&mut self, results: &mut [u64]) -> PyResult<()> {
-        let (version, queue, Packed { block, spans, .. }) = (self.version, &self.session.queue, &mut self.packed);
+        let outcome = self.run(results);
+        if self.packed.written_copies.is_empty() { outcome } else { outcome.and(self.packed.write_back()) }
+    }
+
+    /// It gives up the GIL, unless the launch is brief.
+    #[inline]
+    fn run(&mut self, results: &mut [u64]) -> PyResult<()> {
+        let (Specialisation { program, tree_locks, .. }, queue) = (self.version, &self.session.queue);
+        let Packed { block, spans, .. } = &mut self.packed;
         // SAFETY: the version's own plan packed the block, for this session and so for its device. `self` holds the
         // arrays, and the session their memory.
         let mut arguments = unsafe { Arguments::new(self.session.device.id(), block, spans) };
-        let outcome = if version.tree_locks.is_empty() && version.program.is_brief(&mut arguments) {
-            caller::attached(self.py, |caller| queue.launch(&version.program, arguments, results, caller))
-        } else {
-            caller::detached(self.py, |caller| {
-                version.tree_locks.in_turn(caller, || queue.launch(&version.program, arguments, results, caller))
-            })
-        };
-        outcome.and(self.packed.write_back())
+        if tree_locks.is_empty()
+            && caller::attached(self.py, |caller| queue.launch_if_brief(program, &mut arguments, results, caller))?
+        {
+            return Ok(());
+        }
+        caller::detached(self.py, |caller| {
+            tree_locks.in_turn(caller, || queue.launch(program, arguments, results, caller))
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! The compiled versions of one kernel.
 
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyCFunction, PyWeakrefReference};
@@ -13,8 +13,9 @@ use super::routes::{Route, Routes};
 use crate::binding::plan::Plan;
 use crate::bridge::Bridge;
 use crate::key::Key;
-use crate::session::{Resource, Session, lock};
+use crate::session::{Resource, Session};
 use crate::storage::TreeLocks;
+use crate::sys::cpython::GilCell;
 
 /// One for each template parameter.
 pub type Keys = smallvec::SmallVec<[Key; 4]>;
@@ -62,10 +63,11 @@ struct Bucket {
     routes: Routes<Specialisation>,
 }
 
-/// No version is dropped under the lock, as that runs Python code.
+/// No version is dropped while the buckets are borrowed, as that runs Python code.
 #[derive(Default)]
-pub struct Table(Mutex<FxHashMap<u64, Bucket>>);
+pub struct Table(GilCell<FxHashMap<u64, Bucket>>);
 
+#[inline]
 fn hash_of(keys: &[Key]) -> u64 {
     FxBuildHasher.hash_one(keys)
 }
@@ -73,36 +75,34 @@ fn hash_of(keys: &[Key]) -> u64 {
 /// Each version that a method returns may have these keys, and may not.
 impl Table {
     #[inline]
-    pub fn newest(&self, keys: &[Key]) -> Option<Arc<Specialisation>> {
-        let hash = hash_of(keys);
-        lock(&self.0).get(&hash)?.versions.last().cloned()
+    pub fn newest(&self, py: Python, keys: &[Key]) -> Option<Arc<Specialisation>> {
+        self.0.with(py, |buckets| buckets.get(&hash_of(keys))?.versions.last().cloned())
     }
 
-    pub fn on_route(&self, keys: &[Key], route: Route) -> Option<Arc<Specialisation>> {
-        let hash = hash_of(keys);
-        lock(&self.0).get(&hash)?.routes.get(route)
+    pub fn on_route(&self, py: Python, keys: &[Key], route: Route) -> Option<Arc<Specialisation>> {
+        self.0.with(py, |buckets| buckets.get(&hash_of(keys))?.routes.get(route))
     }
 
     /// Oldest first.
-    pub fn all(&self, keys: &[Key]) -> Vec<Arc<Specialisation>> {
-        self.versions(hash_of(keys))
+    pub fn all(&self, py: Python, keys: &[Key]) -> Vec<Arc<Specialisation>> {
+        self.versions(py, hash_of(keys))
     }
 
-    fn versions(&self, hash: u64) -> Vec<Arc<Specialisation>> {
-        lock(&self.0).get(&hash).map_or_else(Vec::new, |bucket| bucket.versions.clone())
+    fn versions(&self, py: Python, hash: u64) -> Vec<Arc<Specialisation>> {
+        self.0.with(py, |buckets| buckets.get(&hash).map_or_else(Vec::new, |bucket| bucket.versions.clone()))
     }
 
-    pub fn insert(&self, new: Arc<Specialisation>) {
-        let hash = hash_of(&new.keys);
-        lock(&self.0).entry(hash).or_default().versions.push(new);
+    pub fn insert(&self, py: Python, new: Arc<Specialisation>) {
+        self.0.with(py, |buckets| buckets.entry(hash_of(&new.keys)).or_default().versions.push(new));
     }
 
     /// Makes a route end at a version that has been inserted.
-    pub fn set_route(&self, route: Route, version: &Arc<Specialisation>) {
-        let hash = hash_of(&version.keys);
-        if let Some(Bucket { versions, routes }) = lock(&self.0).get_mut(&hash) {
-            routes.set(route, version, versions.len());
-        }
+    pub fn set_route(&self, py: Python, route: Route, version: &Arc<Specialisation>) {
+        self.0.with(py, |buckets| {
+            if let Some(Bucket { versions, routes }) = buckets.get_mut(&hash_of(&version.keys)) {
+                routes.set(route, version, versions.len());
+            }
+        });
     }
 
     /// References that do not keep the objects alive. When one dies, its versions go, and the fields that they hold.
@@ -127,20 +127,21 @@ impl Table {
     }
 
     fn purge(&self, py: Python, hash: u64) {
-        let mut dead = self.versions(hash);
+        let mut dead = self.versions(py, hash);
         dead.retain(|version| !version.is_alive(py));
-        let buckets = &mut *lock(&self.0);
-        let Some(Bucket { versions, .. }) = buckets.get_mut(&hash) else { return };
-        versions.retain(|version| !dead.iter().any(|other| Arc::ptr_eq(other, version)));
-        if versions.is_empty() {
-            buckets.remove(&hash);
-        }
+        self.0.with(py, |buckets| {
+            let Some(Bucket { versions, .. }) = buckets.get_mut(&hash) else { return };
+            versions.retain(|version| !dead.iter().any(|other| Arc::ptr_eq(other, version)));
+            if versions.is_empty() {
+                buckets.remove(&hash);
+            }
+        });
     }
 }
 
 impl Resource for Table {
+    /// Once the interpreter has gone, the versions are left to the end of the process.
     fn release(&self) {
-        let versions = std::mem::take(&mut *lock(&self.0));
-        drop(versions);
+        Python::try_attach(|py| drop(self.0.with(py, std::mem::take)));
     }
 }

@@ -24,6 +24,7 @@ pub struct Storage {
     users: Mutex<Vec<Weak<dyn Resource>>>,
 }
 
+#[cold]
 fn freed() -> PyErr {
     QuadrantsRuntimeError::new_err("This field or ndarray was freed by a later qd.init() or qd.reset()")
 }
@@ -63,12 +64,14 @@ impl Storage {
     }
 
     /// The address that the kernels of `session` use. A session has one device, so memory of any other is refused here.
+    #[inline]
     pub fn address_in(&self, session: &Session) -> PyResult<u64> {
         let is_owner = std::ptr::eq(self.session.as_ptr(), session);
         if is_owner && session.is_running() { Ok(self.address) } else { Err(freed()) }
     }
 
     /// The addresses of its first byte and past its last.
+    #[inline]
     pub fn span_in(&self, session: &Session) -> PyResult<Range<u64>> {
         self.address_in(session).map(|start| start..start + self.bytes as u64)
     }

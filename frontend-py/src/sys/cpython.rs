@@ -1,5 +1,7 @@
 //! Types, thread states and the end of the process.
 
+use std::cell::RefCell;
+
 use pyo3::exceptions::PyImportError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -18,6 +20,26 @@ pub fn compares_by_identity(object: &Bound<PyAny>) -> bool {
     // SAFETY: both are live type objects.
     let (own, default) = unsafe { ((*object.get_type_ptr()).tp_richcompare, ffi::PyBaseObject_Type.tp_richcompare) };
     own.map(|function| function as usize) == default.map(|function| function as usize)
+}
+
+/// Data that the GIL guards, which spares a launch the atomic instructions of a mutex.
+#[derive(Default)]
+pub struct GilCell<T>(RefCell<T>);
+
+// SAFETY: it is reached only with the GIL, which this module declares that it needs. A thread that gives the GIL up in
+// the middle of a borrow makes others panic, as in one thread.
+unsafe impl<T: Send> Sync for GilCell<T> {}
+
+impl<T> GilCell<T> {
+    pub const fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
+    /// `action` must run no Python code, nor drop what may.
+    #[inline]
+    pub fn with<R>(&self, _attached: Python, action: impl FnOnce(&mut T) -> R) -> R {
+        action(&mut self.0.borrow_mut())
+    }
 }
 
 /// Has `function` called once the interpreter has gone.

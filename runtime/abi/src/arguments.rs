@@ -22,11 +22,13 @@ pub struct ArraySlots {
 }
 
 impl ArraySlots {
+    #[inline]
     pub fn extent(self, axis: usize) -> usize {
         self.address + 1 + axis
     }
 
     /// `dimension` counts the axes first, and then the dimensions of an element.
+    #[inline]
     pub fn stride(self, dimension: usize) -> usize {
         self.extent(self.axes) + dimension
     }

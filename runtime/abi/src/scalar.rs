@@ -31,6 +31,7 @@ impl Scalar {
         Self::ALL.into_iter().find(|scalar| scalar.name() == name)
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             U1 => 1,
@@ -42,6 +43,7 @@ impl Scalar {
     }
 
     /// The bytes that it takes in memory.
+    #[inline]
     pub fn bytes(self) -> usize {
         self.bits().div_ceil(8) as usize
     }

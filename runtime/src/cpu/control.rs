@@ -50,6 +50,7 @@ fn call_back(work: impl FnOnce(&dyn Caller)) {
 
 impl Record {
     /// Runs the tasks of one launch, and says how it ended.
+    #[inline]
     pub fn supervise(&self, caller: &dyn Caller, callee_bytes: usize, tasks: impl FnOnce()) -> Result<(), Stop> {
         self.callee_bytes.store(callee_bytes, Relaxed);
         self.control.attention.store(0, Relaxed);
@@ -112,10 +113,14 @@ impl Record {
     }
 
     /// Hands what has been printed to the caller, if this is its thread.
+    #[inline]
     fn deliver(&self) {
-        if !self.has_messages.load(Acquire) {
-            return;
+        if self.has_messages.load(Acquire) {
+            self.deliver_messages();
         }
+    }
+
+    fn deliver_messages(&self) {
         call_back(|caller| {
             self.has_messages.store(false, Release);
             let printed = std::mem::take(&mut self.inbox().printed);

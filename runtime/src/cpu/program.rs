@@ -70,13 +70,30 @@ impl Program {
         })
     }
 
-    /// Whether a launch is certain to be one tiny task. Only a first task's size is known before any has run.
+    /// Launches only if that is one tiny task, and says whether it has. The size of a later task could not be known.
     #[inline]
-    pub fn is_brief(&self, arguments: &mut Arguments) -> bool {
-        let [Task { facts: qd_abi::Task { cost: Some(cost), blocks: None, .. }, .. }] = &self.tasks[..] else {
-            return false;
-        };
-        self.order.runs_one_task() && cost.saturating_mul(self.code.first_count(arguments)) < TINY_TASK
+    pub fn launch_if_brief(
+        &self,
+        pool: &Pool,
+        arguments: Arguments,
+        results: &mut [u64],
+        caller: &dyn Caller,
+    ) -> Result<bool, Stop> {
+        let ([task], true) = (&self.tasks[..], self.order.is_one_untimed_task()) else { return Ok(false) };
+        let (Some(cost), None) = (task.facts.cost, &task.facts.blocks) else { return Ok(false) };
+        let mut is_brief = false;
+        ticker::with_record(|record| {
+            self.code.invoke(arguments, record, results, |invocation| {
+                record.supervise(caller, self.frames.callee, || {
+                    let (_mode, iterations) = (FloatMode::for_kernels(), invocation.task(0));
+                    is_brief = cost.saturating_mul(iterations.count()) < TINY_TASK;
+                    if is_brief {
+                        Launch { program: self, invocation, record, pool }.run_task(task, &iterations);
+                    }
+                })
+            })
+        })?;
+        Ok(is_brief)
     }
 }
 

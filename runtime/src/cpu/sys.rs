@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use qd_abi::blocks::Blocks;
 use qd_abi::{Artefact, PrivateCopy, Scalar, arguments, control};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::control::Record;
 use super::coroutines::{self, Threads};
@@ -13,6 +13,9 @@ use super::{builtins, perf_map};
 use crate::launch::{Message, Span, Stop};
 use crate::sys::{Arguments, HostMemory};
 use crate::sys::orc::Jit;
+
+/// More scratch memory than this is allocated at each launch. It is an estimate of what most kernels need.
+const SCRATCH_WORDS_ON_STACK: usize = 16;
 
 type Run = unsafe extern "C" fn(*const u64, u64, u64);
 type Count = unsafe extern "C" fn(*const u64) -> u64;
@@ -41,19 +44,6 @@ impl Code {
         Ok(Self { tasks, scratch_words: artefact.scratch_bytes.div_ceil(8), _jit: jit })
     }
 
-    /// The iterations of the first task. A count reads only the slots and the scratch memory, which starts as zeros.
-    #[inline]
-    pub fn first_count(&self, arguments: &mut Arguments) -> u64 {
-        let (slots, mut scratch) = (arguments.slots(), self.zeroed_scratch());
-        slots[arguments::SCRATCH] = scratch.as_mut_ptr() as u64;
-        Invocation { code: self, slots, spans: &[] }.task(0).count()
-    }
-
-    #[inline]
-    fn zeroed_scratch(&self) -> SmallVec<[u64; 16]> {
-        smallvec![0; self.scratch_words]
-    }
-
     /// Completes the arguments for `run_tasks`. If that succeeds, fills `results` from the start of scratch memory.
     #[inline]
     pub fn invoke(
@@ -64,11 +54,17 @@ impl Code {
         run_tasks: impl FnOnce(&Invocation) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let (slots, spans) = arguments.into_parts();
-        let mut scratch = self.zeroed_scratch();
+        let (mut on_stack, mut on_heap) = ([0u64; SCRATCH_WORDS_ON_STACK], Vec::new());
+        let scratch = on_stack.get_mut(..self.scratch_words).unwrap_or_else(|| {
+            on_heap.resize(self.scratch_words, 0);
+            &mut on_heap
+        });
         slots[arguments::SCRATCH] = scratch.as_mut_ptr() as u64;
         slots[arguments::CONTROL] = std::ptr::from_ref(record) as u64;
         run_tasks(&Invocation { code: self, slots, spans })?;
-        results.copy_from_slice(&scratch[..results.len()]);
+        if !results.is_empty() {
+            results.copy_from_slice(&scratch[..results.len()]);
+        }
         Ok(())
     }
 }

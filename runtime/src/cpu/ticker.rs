@@ -2,7 +2,7 @@
 //!
 //! A signal handler would not do: Python owns those, and a program may replace them at any time.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
@@ -71,23 +71,38 @@ impl Ticker {
     }
 }
 
+/// A record, and the ticker that alerts it.
+struct Alerted {
+    record: Arc<Record>,
+    ticker: &'static Ticker,
+}
+
+impl Alerted {
+    #[cold]
+    fn new() -> Self {
+        let (record, ticker) = (Arc::new(Record::default()), Ticker::get());
+        lock(&ticker.records).push(Arc::clone(&record));
+        Self { record, ticker }
+    }
+}
+
 thread_local! {
-    /// Records that this thread is not using, with the ticker that alerts each. Launches nest through callbacks.
-    static SPARE: RefCell<Vec<(Arc<Record>, &'static Ticker)>> = const { RefCell::new(Vec::new()) };
+    /// It is empty during a launch, so one that is nested in a callback makes a record of its own.
+    static SPARE: Cell<Option<Alerted>> = const { Cell::new(None) };
 }
 
 /// Lends out a record that the ticker alerts.
+#[inline]
 pub fn with_record<T>(launch: impl FnOnce(&Record) -> T) -> T {
-    let spare = SPARE.with_borrow_mut(Vec::pop).filter(|(_, ticker)| ticker.process == os::fork_count());
-    let (record, ticker) = spare.unwrap_or_else(|| {
-        let (record, ticker) = (Arc::new(Record::default()), Ticker::get());
-        lock(&ticker.records).push(Arc::clone(&record));
-        (record, ticker)
-    });
-    if let Some(thread) = ticker.thread.get().filter(|_| ticker.asleep.load(Relaxed)) {
-        thread.unpark();
-    }
-    let result = launch(&record);
-    SPARE.with_borrow_mut(|spare| spare.push((record, ticker)));
-    result
+    SPARE.with(|spare| {
+        let own = spare.take().filter(|own| own.ticker.process == os::fork_count()).unwrap_or_else(Alerted::new);
+        if own.ticker.asleep.load(Relaxed)
+            && let Some(thread) = own.ticker.thread.get()
+        {
+            thread.unpark();
+        }
+        let result = launch(&own.record);
+        spare.set(Some(own));
+        result
+    })
 }

@@ -28,9 +28,10 @@ impl<'a> Arguments<'a> {
         self.device
     }
 
+    /// The same, for one more try at a launch.
     #[inline]
-    pub(crate) fn slots(&mut self) -> &mut [u64] {
-        self.slots
+    pub(crate) fn reborrow(&mut self) -> Arguments<'_> {
+        Arguments { device: self.device, slots: self.slots, spans: self.spans }
     }
 
     #[inline]

@@ -8,6 +8,7 @@ const DEFAULT_MODE: u32 = if cfg!(target_arch = "aarch64") { 0 } else { 0x1f80 }
 
 /// Sets the mode, and returns the old one. No Rust code that depends on denormals runs while it is changed.
 #[cfg(target_arch = "x86_64")]
+#[inline]
 fn exchange(mode: u32) -> u32 {
     let mut old = 0u32;
     // SAFETY: it touches two locals, and the mode has no reserved bit set.
@@ -16,6 +17,7 @@ fn exchange(mode: u32) -> u32 {
 }
 
 #[cfg(target_arch = "aarch64")]
+#[inline]
 fn exchange(mode: u32) -> u32 {
     let old: u64;
     // SAFETY: it touches one control register, and the mode has no reserved bit set.
@@ -27,6 +29,7 @@ fn exchange(mode: u32) -> u32 {
 pub struct FloatMode(u32);
 
 impl FloatMode {
+    #[inline]
     pub fn for_kernels() -> Self {
         Self(exchange(KERNEL_MODE))
     }
@@ -38,6 +41,7 @@ impl FloatMode {
 }
 
 impl Drop for FloatMode {
+    #[inline]
     fn drop(&mut self) {
         exchange(self.0);
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// A number that is different in a forked child, which has none of its parent's other threads.
+#[inline]
 pub fn fork_count() -> u32 {
     extern "C" fn count() {
         FORKS.fetch_add(1, Ordering::Relaxed);
