@@ -37,13 +37,13 @@ pub mod _core {
         eval::{Expr, call_function, compiling, intrinsic, note_shape_read},
         exports::allocate::{allocate_ndarray, allocate_tree},
         exports::callable::{BoundCallable, Callable, allow_direct_launches},
-        exports::launcher::Launcher,
         exports::session::{
             compile_seconds, device_name, graph_launches, limits, start, stop, synchronize, take_timings, tape_bytes,
             why_unavailable,
         },
+        exports::{indexed::Indexed, launcher::Launcher},
         session::scope::{evaluating, require_host_scope},
-        storage::{Array, Indexed, Lease},
+        storage::{Array, Lease},
         syntax::Definition,
         sys::{buffer::Memory, dlpack::read_capsule},
     };

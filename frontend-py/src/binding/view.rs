@@ -11,7 +11,7 @@ use qd_runtime::{Home, Span};
 
 use crate::bridge::{Bridge, Class, scalar_named};
 use crate::session::Session;
-use crate::storage::{Array, Indexed, Kind};
+use crate::storage::{Array, Kind};
 use crate::sys::buffer::{Held, Layout, Sizes};
 
 /// What compiled code assumes about an array.
@@ -75,14 +75,14 @@ impl Default for Buffer<'_> {
 /// The type that a format of the `struct` module stands for, if kernels have it.
 fn scalar_of(format: &[u8], item_bytes: i64) -> Option<Scalar> {
     let ([code] | [b'@' | b'=' | b'<', code]) = format else { return None };
-    let (family, bits) = match code {
-        b'?' => ('u', 1),
-        _ if b"bhilq".contains(code) => ('i', 8 * item_bytes),
-        _ if b"BHILQ".contains(code) => ('u', 8 * item_bytes),
-        _ if b"efd".contains(code) => ('f', 8 * item_bytes),
+    let by_size = match code {
+        b'?' => return Some(Scalar::U1),
+        b'b' | b'h' | b'i' | b'l' | b'q' => &[Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64][..],
+        b'B' | b'H' | b'I' | b'L' | b'Q' => &[Scalar::U8, Scalar::U16, Scalar::U32, Scalar::U64],
+        b'e' | b'f' | b'd' => &[Scalar::F16, Scalar::F32, Scalar::F64],
         _ => return None,
     };
-    Scalar::ALL.into_iter().find(|dtype| dtype.name().starts_with(family) && i64::from(dtype.bits()) == bits)
+    by_size.iter().copied().find(|dtype| dtype.bytes() as i64 == item_bytes)
 }
 
 impl<'py> Buffer<'py> {
@@ -165,21 +165,10 @@ impl<'py> View<'py> {
     /// `None` unless the object is a whole ndarray.
     #[inline(always)]
     pub fn own(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
-        let Ok(container) = object.cast::<Indexed>() else { return Ok(None) };
-        match container.get().whole_ndarray.get() {
-            Some(array) => Ok(Some(Self::Own(array.bind(object.py()).clone()))),
-            None => Ok(Self::look_up_array(container, bridge)?.map(Self::Own)),
-        }
-    }
-
-    #[cold]
-    fn look_up_array(container: &Bound<'py, Indexed>, bridge: &Bridge) -> PyResult<Option<Bound<'py, Array>>> {
-        if !bridge.is(container, Class::Ndarray) || bridge.is(container, Class::BufferView) {
+        if !bridge.is(object, Class::Ndarray) || bridge.is(object, Class::BufferView) {
             return Ok(None);
         }
-        let array: Bound<Array> = container.getattr(intern!(container.py(), "_array"))?.cast_into()?;
-        container.get().whole_ndarray.get_or_init(|| array.clone().unbind());
-        Ok(Some(array))
+        Ok(Some(Self::Own(object.getattr(intern!(object.py(), "_array"))?.cast_into()?)))
     }
 
     fn of_foreign(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {

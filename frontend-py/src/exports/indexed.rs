@@ -8,7 +8,11 @@ use pyo3::types::{PyDict, PyTuple};
 
 use crate::eval::subscript_in_kernel;
 use crate::session::scope::evaluating;
-use crate::storage::{Array, Indexed};
+use crate::storage::Array;
+
+/// A subclass has an `_array`, and methods that accept more forms of index and value and explain the rest.
+#[pyclass(frozen, subclass, module = "quadrants._core")]
+pub struct Indexed;
 
 /// An array of the Python backend gives a `TypeError`.
 fn array_of<'py>(this: &Bound<'py, Indexed>) -> PyResult<Bound<'py, Array>> {
@@ -26,7 +30,7 @@ impl Indexed {
     #[new]
     #[pyo3(signature = (*_arguments, **_keywords))]
     fn new(_arguments: &Bound<PyTuple>, _keywords: Option<&Bound<PyDict>>) -> Self {
-        Self::default()
+        Self
     }
 
     fn __getitem__<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
@@ -51,7 +55,7 @@ impl Indexed {
         }
     }
 
-    /// There is no native state to save, which `copy` and `pickle` cannot know unless this is defined.
+    /// There is no native state, which `copy` and `pickle` cannot know unless this is defined.
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> Bound<'py, PyTuple> {
         PyTuple::empty(py)
     }

@@ -3,6 +3,6 @@
 pub mod allocate;
 pub mod callable;
 pub mod hooks;
-mod indexed;
+pub mod indexed;
 pub mod launcher;
 pub mod session;

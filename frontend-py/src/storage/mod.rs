@@ -2,14 +2,12 @@
 
 mod allocation;
 mod array;
-mod indexed;
 mod lease;
 mod tree;
 mod turns;
 
 pub use allocation::Storage;
 pub use array::{Array, FieldLayout, Kind, allocate_ndarray};
-pub use indexed::Indexed;
 pub use lease::Lease;
 pub use tree::{FieldSpec, allocate_tree};
 pub use turns::TreeLocks;

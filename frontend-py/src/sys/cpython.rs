@@ -7,11 +7,17 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-/// `isinstance`, without the hooks that make a miss slow.
+/// `isinstance`, without the hooks that make a miss slow. A launch asks so often that even a call would count.
 #[inline]
 pub fn is_instance(object: &Bound<PyAny>, class: &Bound<PyType>) -> bool {
-    // SAFETY: both are live type objects.
-    unsafe { ffi::PyType_IsSubtype(object.get_type_ptr(), class.as_type_ptr()) != 0 }
+    // SAFETY: both are live type objects. A type has a tuple as its MRO, except while it is being made or freed.
+    unsafe {
+        let mro = (*object.get_type_ptr()).tp_mro;
+        if mro.is_null() {
+            return ffi::PyType_IsSubtype(object.get_type_ptr(), class.as_type_ptr()) != 0;
+        }
+        (0..ffi::PyTuple_GET_SIZE(mro)).any(|at| ffi::PyTuple_GET_ITEM(mro, at) == class.as_ptr())
+    }
 }
 
 /// Whether its class has the comparisons of `object`.
