@@ -72,6 +72,8 @@ const INTERCEPTED_BUILTINS: [&str; 10] =
 pub struct Bridge {
     module: Py<PyModule>,
     classes: Vec<Py<PyType>>,
+    /// The classes that `qd.ndarray` makes.
+    plain_ndarrays: [Py<PyType>; 3],
     dtypes: Vec<Py<PyAny>>,
     static_function: Py<PyAny>,
     operator: Py<PyAny>,
@@ -95,6 +97,7 @@ impl Bridge {
                 operator: module.getattr("OPERATORS")?.unbind(),
                 builtins: INTERCEPTED_BUILTINS.into_iter().map(builtin).collect::<PyResult<_>>()?,
                 classes: CLASSES.iter().map(class).collect::<PyResult<_>>()?,
+                plain_ndarrays: [class(&"ScalarNdarray")?, class(&"VectorNdarray")?, class(&"MatrixNdarray")?],
                 dtypes: Scalar::ALL.iter().map(dtype).collect::<PyResult<_>>()?,
                 static_function: module.getattr("static")?.unbind(),
                 substitutes: substitutes.iter().map(|(old, new)| (old.as_ptr() as usize, new.unbind())).collect(),
@@ -123,15 +126,22 @@ impl Bridge {
         crate::sys::cpython::is_instance(object, self.class(object.py(), class))
     }
 
+    /// A quick test for the usual array argument, which is neither a view nor of a user's subclass.
+    #[inline]
+    pub fn is_plain_ndarray(&self, object: &Bound<PyAny>) -> bool {
+        self.plain_ndarrays.iter().any(|class| class.as_ptr() == object.get_type_ptr().cast())
+    }
+
     /// Whether it is a field, an ndarray or a `qd.Tensor`.
     pub fn is_array(&self, object: &Bound<PyAny>) -> bool {
         [Class::Field, Class::Ndarray, Class::Tensor].into_iter().any(|class| self.is(object, class))
     }
 
     /// The field or ndarray inside a `qd.Tensor`; anything else as it is.
-    #[inline]
+    #[inline(always)]
     pub fn unwrapped<'py>(&self, object: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        if self.is(&object, Class::Tensor) { object.getattr(pyo3::intern!(object.py(), "_impl")) } else { Ok(object) }
+        let is_tensor = !self.is_plain_ndarray(&object) && self.is(&object, Class::Tensor);
+        if is_tensor { object.getattr(pyo3::intern!(object.py(), "_impl")) } else { Ok(object) }
     }
 
     pub fn dtype<'py>(&self, py: Python<'py>, scalar: Scalar) -> Bound<'py, PyAny> {

@@ -13,6 +13,7 @@ use crate::bridge::{Bridge, Class, scalar_named};
 use crate::session::Session;
 use crate::storage::{Array, Kind};
 use crate::sys::buffer::{Held, Layout, Sizes};
+use crate::sys::cpython::instance_attribute;
 
 /// What compiled code assumes about an array.
 #[derive(Clone, PartialEq, Hash, serde::Serialize, serde::Deserialize)]
@@ -165,10 +166,15 @@ impl<'py> View<'py> {
     /// `None` unless the object is a whole ndarray.
     #[inline(always)]
     pub fn own(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {
-        if !bridge.is(object, Class::Ndarray) || bridge.is(object, Class::BufferView) {
+        let name = intern!(object.py(), "_array");
+        let array = if bridge.is_plain_ndarray(object) {
+            instance_attribute(object, name)?
+        } else if bridge.is(object, Class::Ndarray) && !bridge.is(object, Class::BufferView) {
+            object.getattr(name)?
+        } else {
             return Ok(None);
-        }
-        Ok(Some(Self::Own(object.getattr(intern!(object.py(), "_array"))?.cast_into()?)))
+        };
+        Ok(Some(Self::Own(array.cast_into_exact()?)))
     }
 
     fn of_foreign(object: &Bound<'py, PyAny>, bridge: &Bridge) -> PyResult<Option<Self>> {

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use pyo3::exceptions::PyImportError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyType;
+use pyo3::types::{PyString, PyType};
 
 /// `isinstance`, without the hooks that make a miss slow. A launch asks so often that even a call would count.
 #[inline]
@@ -17,6 +17,22 @@ pub fn is_instance(object: &Bound<PyAny>, class: &Bound<PyType>) -> bool {
             return ffi::PyType_IsSubtype(object.get_type_ptr(), class.as_type_ptr()) != 0;
         }
         (0..ffi::PyTuple_GET_SIZE(mro)).any(|at| ffi::PyTuple_GET_ITEM(mro, at) == class.as_ptr())
+    }
+}
+
+/// `getattr` for a name that the class is known not to define, so that the instance's `__dict__` can come first.
+#[inline]
+pub fn instance_attribute<'py>(object: &Bound<'py, PyAny>, name: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: the object is alive. The first call returns a new reference to a dict, or raises. The second borrows a
+    // value from that dict, or returns null.
+    let found = unsafe {
+        let dict = ffi::PyObject_GenericGetDict(object.as_ptr(), std::ptr::null_mut());
+        let dict = Bound::from_owned_ptr_or_err(object.py(), dict)?;
+        Bound::from_borrowed_ptr_or_opt(object.py(), ffi::PyDict_GetItemWithError(dict.as_ptr(), name.as_ptr()))
+    };
+    match found {
+        Some(value) => Ok(value),
+        None => PyErr::take(object.py()).map_or_else(|| object.getattr(name), Err),
     }
 }
 

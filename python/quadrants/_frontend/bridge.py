@@ -12,7 +12,7 @@ from typing import Any
 from numpy import ndarray as NumpyArray
 
 from quadrants._base import upcalls
-from quadrants._containers import Field, Ndarray, Tensor
+from quadrants._containers import Field, MatrixNdarray, Ndarray, ScalarNdarray, Tensor, VectorNdarray
 from quadrants._containers.alignment import AlignedCopies
 from quadrants._containers.base import fill_in_kernel
 from quadrants._containers.cells import list_in
