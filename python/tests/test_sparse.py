@@ -119,6 +119,32 @@ def test_random_trees_match_the_model(seed):
     assert np.array_equal(small.to_numpy(), 7 * (model.values != 0))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_serial_loop_finds_scattered_blocks_in_order(seed):
+    rng = np.random.default_rng(seed)
+    x, node = qd.field(qd.i32), qd.root
+    for kind in rng.permutation(["pointer", "bitmasked", "dense", "pointer"]):
+        node = getattr(node, kind)(qd.ijk, [rng.integers(1, 3), rng.integers(1, 4), rng.integers(3, 8)])
+    origin = rng.integers(-50, 50, 3)
+    node.place(x, offset=origin)
+    points = np.unique(rng.integers(0, x.shape, (12, 3)) + origin, axis=0)
+    for point in points.tolist():
+        x[tuple(point)] = 1
+
+    @qd.kernel
+    def list_in_order(found: Array):
+        count = 0
+        qd.loop_config(serialize=True)
+        for i, j, k in x:
+            if x[i, j, k] == 1:
+                found[count, 0], found[count, 1], found[count, 2] = i, j, k
+                count += 1
+
+    found = np.zeros_like(points, np.int32)
+    list_in_order(found)
+    assert np.array_equal(found, points)
+
+
 def line(blocks=16, leaf=8, dtype=qd.i32):
     x, node = qd.field(dtype), qd.root.pointer(qd.i, blocks)
     node.dense(qd.i, leaf).place(x)

@@ -23,7 +23,7 @@ use super::memory::Position;
 use super::modes::{self, Use};
 use super::offsets::{Offsets, even_spacing};
 use super::reference::{Reference, is_cell_op};
-use super::runs::Search;
+use super::runs;
 use super::walk::{Cursor, Mode};
 use crate::analysis::tree::{Field, Fields, Path, sparse_fields};
 use crate::support::invariants::{CELL_LOOPS_LOWERED, first_illegal};
@@ -188,7 +188,7 @@ impl<'f, 'c> Target<'f, 'c> {
     fn active_run(&self, op: qd::ActiveRunOp<'c>, path: &Path) -> PassResult<'c, Vec<Value<'c>>> {
         let (b, axis) = (self.b, op.axis() as usize);
         let &origin = self.field.origin.get(axis).ok_or_else(|| op.failure("the field has no such axis"))?;
-        let run = Search { path, axis, size: self.field.shape[axis], mode: self.mode }.run(b, &self.element);
+        let run = runs::find(b, path, &self.element, axis, self.field.shape[axis], self.mode);
         Ok(run.map(|index| Offsets::narrow(b).add(index, b.i32(origin))).to_vec())
     }
 

@@ -11,24 +11,48 @@ use qd_dialect::{Builder, Compare, Value};
 use super::walk::Mode;
 use crate::analysis::tree::Path;
 
-/// On the last axis, runs end at multiples of at least this many indices, so that one search serves several cells of a
-/// mask or a list. It is an estimate.
-const LEAST_RUN: i64 = 16;
+/// On the last axis, runs end at multiples of at least this many indices, so that one search serves many cells.
+const LEAST_RUN: i64 = 128;
+/// A cell that spans fewer indices than this is left to the loop's own test, which is quicker than a step of the search.
+/// Both numbers are estimates.
+const LEAST_SKIPPED: i64 = 8;
 
-/// Its indices count from zero.
-pub struct Search<'p> {
-    pub path: &'p Path,
-    pub axis: usize,
-    /// The extent of that axis.
-    pub size: i64,
-    pub mode: Mode,
+/// The first index of the first run on an axis from `start` on, and the one past its last. Indices count from zero, and
+/// `size` is the extent of the axis.
+pub fn find<'c>(
+    b: Builder<'c>,
+    path: &Path,
+    start: &[Value<'c>],
+    axis: usize,
+    size: i64,
+    mode: Mode,
+) -> [Value<'c>; 2] {
+    let is_worth_testing = |&depth: &usize| match path.nodes[depth].kind {
+        Kind::Dense => false,
+        Kind::Dynamic { .. } => true,
+        Kind::Bitmasked | Kind::Pointer => {
+            let extents = (axis..start.len()).map(|axis| path.cell_extent(depth, axis));
+            extents.fold(1, i64::saturating_mul) >= LEAST_SKIPPED
+        }
+    };
+    match (0..path.nodes.len()).rfind(is_worth_testing) {
+        Some(deepest) => Search { path, axis, size, deepest, mode }.run(b, start),
+        None => [start[axis], b.i32(size)],
+    }
+}
+
+struct Search<'p> {
+    path: &'p Path,
+    axis: usize,
+    size: i64,
+    /// The depth of the last node that it tests.
+    deepest: usize,
+    mode: Mode,
 }
 
 impl Search<'_> {
-    /// The first index of the first run from `start` on, and the one past its last.
-    pub fn run<'c>(&self, b: Builder<'c>, start: &[Value<'c>]) -> [Value<'c>; 2] {
+    fn run<'c>(&self, b: Builder<'c>, start: &[Value<'c>]) -> [Value<'c>; 2] {
         let (axis, size) = (self.axis, b.i32(self.size));
-        let Some(last_sparse) = self.path.last_sparse() else { return [start[axis], size] };
         let passes_a_gap = |b: Builder<'c>, index: &[Value<'c>]| {
             let mut point = [&start[..axis], index].concat();
             point.resize(start.len(), b.i32(0));
@@ -37,7 +61,7 @@ impl Search<'_> {
             (b.compare(Compare::Gt, next[0], index[0]), next)
         };
         let first = b.while_loop(&[start[axis]], &[size.ty()], passes_a_gap, |_, next| next.to_vec())[0];
-        let cell = self.path.cell_extent(last_sparse, axis);
+        let cell = self.path.cell_extent(self.deepest, axis);
         let cells_in_run = if axis + 1 == start.len() { (LEAST_RUN + cell - 1) / cell } else { 1 };
         [first, self.next_multiple(b, first, cell * cells_in_run)]
     }
@@ -49,7 +73,7 @@ impl Search<'_> {
     }
 
     /// How far the slabs from `point` on are empty, within the copy of the node at `depth` that holds the point. It is
-    /// the point's own index if its slab has an active cell.
+    /// the point's own index if its slab may have an active cell.
     fn empty_until<'c>(&self, b: Builder<'c>, depth: usize, point: &[Value<'c>]) -> Value<'c> {
         let grid = self.path.nodes[depth].grid.iter().copied();
         let later_axes: Vec<_> = grid.filter(|&(axis, size)| axis > self.axis && size != 1).collect();
@@ -73,7 +97,7 @@ impl Search<'_> {
 
     fn in_cell<'c>(&self, b: Builder<'c>, depth: usize, point: &[Value<'c>]) -> Value<'c> {
         let node = &self.path.nodes[depth];
-        let if_active = |b| match self.path.last_sparse() == Some(depth) {
+        let if_active = |b| match depth == self.deepest {
             true => point[self.axis],
             false => self.empty_until(b, depth + 1, point),
         };
