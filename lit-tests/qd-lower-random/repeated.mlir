@@ -3,7 +3,7 @@
 // A parallel loop that is repeated starts from a draw of the kernel's generator, and not from the launch's seed.
 // CHECK:      qd.slot 2
 // CHECK:      %[[STATE:.*]] = qd.local
-// CHECK:      scf.while
+// CHECK:      qd.repeat
 // CHECK:        qd.store %{{.*}}, %[[STATE]]
 // CHECK:        qd.parallel
 // CHECK-NOT:      qd.slot
@@ -13,12 +13,10 @@ qd.param @again slot 4 : i1
 qd.kernel @rounds {
   %n = qd.get @n : i32
   %again = qd.get @again : i1
-  scf.while : () -> () {
+  qd.repeat {
     qd.parallel (%i: i32) = (%n) to (%n) {
       %bits = "qd.random"() : () -> i64
     }
-    scf.condition(%again)
-  } do {
-    scf.yield
+    qd.yield %again : i1
   }
 }
