@@ -75,10 +75,10 @@ def Qd_MaskedLoadOp : Qd_Op<"masked_load", [MaskFits<"result">]> {
   let summary = "Reads a scalar for each active lane";
   let description = [{
     Lane *l* reads at `offset + l * stride`, or at `offset[l]` when that is a vector. Inactive lanes touch no memory
-    and get an arbitrary value. `prefetch` says that the memory after the last lane's will soon be read too.
+    and get an arbitrary value. `prefetch` fetches into the cache what the op would read that many vectors further on.
   }];
   let arguments = (ins Arg<Qd_BufferType, "", [MemRead]>:$memory, Qd_LaneOffsets:$offset, Qd_Mask:$mask,
-                       OptionalAttr<I64Attr>:$stride, UnitAttr:$prefetch);
+                       OptionalAttr<I64Attr>:$stride, OptionalAttr<I64Attr>:$prefetch);
   let results = (outs Qd_Lanes:$result);
   let assemblyFormat = !strconcat(Lanes, "type($result)");
   let hasVerifier = 1;
@@ -88,7 +88,8 @@ def Qd_MaskedStoreOp : Qd_Op<"masked_store", [MaskFits<"value">]> {
   let summary = "Writes a scalar for each active lane";
   let description = [{ Addresses are those of `qd.masked_load`. Where lanes collide, the last one wins. }];
   let arguments = (ins Qd_Lanes:$value, Arg<Qd_BufferType, "", [MemWrite]>:$memory, Qd_LaneOffsets:$offset,
-                       Qd_Mask:$mask, OptionalAttr<I64Attr>:$stride, UnitAttr:$prefetch);
+                       Qd_Mask:$mask, OptionalAttr<I64Attr>:$stride,
+                       OptionalAttr<I64Attr>:$prefetch);
   let assemblyFormat = !strconcat("$value `,` ", Lanes, "type($value)");
   let hasVerifier = 1;
 }

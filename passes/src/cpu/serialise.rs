@@ -9,10 +9,10 @@
 //!
 //! In a function that one worker thread runs alone, nothing is concurrent after this, so atomics become plain updates.
 
-use qd_dialect::{Access, Op, Pass, PassResult, keys};
+use qd_dialect::{Access, Op, Pass, PassResult, keys, qd, scf};
 
 use super::lower_simt::SIMT_LOWERED;
-use crate::support::calls;
+use crate::support::{calls, target};
 use crate::support::invariants::EXITS_LOWERED;
 use crate::support::parallel_loops::serialise;
 
@@ -20,7 +20,15 @@ pub const PASS: Pass = Pass::new("qd-serialise", "Turn parallel loops into nests
     .requiring(&[EXITS_LOWERED, SIMT_LOWERED]);
 
 fn run(module: Op) -> PassResult {
-    module.find_all().into_iter().for_each(serialise);
+    for parallel in module.find_all::<qd::ParallelOp>() {
+        serialise(parallel).set_flag(keys::INDEPENDENT, true);
+    }
+    // `qd-vectorise` has decided on these loops, and LLVM's vectoriser is not to overrule it.
+    for counted in module.find_all::<scf::ForOp>().into_iter().filter(|counted| counted.remove(keys::INDEPENDENT).is_some()) {
+        if target::vectorises(module) {
+            counted.set_attr("loop_annotation", module.context().parse_attr("#llvm.loop_annotation<vectorize = <disable = true>>"));
+        }
+    }
     // Not before now, as the lanes of a vector may collide too.
     for function in calls::definitions(module).into_iter().filter(|function| function.has(keys::EXCLUSIVE)) {
         Access::all_in(function).into_iter().filter(|access| access.is_atomic()).for_each(Access::make_plain);

@@ -17,6 +17,7 @@ use qd_dialect::OpKind::{ArithDivUI, ArithRemUI};
 use qd_dialect::{Access, Block, Builder, Compare, Dimension, Mapping, Op, Pass, PassResult, Value, keys, qd, scf};
 
 use super::cost;
+use super::cost::table::CACHE_LINE_BYTES;
 use super::cost::vector::is_interleaved;
 use super::vectorise::legality;
 use crate::analysis::shapes::{Shape, Shapes};
@@ -31,7 +32,6 @@ pub const PASS: Pass =
 const SHORTEST_DIMENSION: u64 = 8;
 /// The most ops in a body once it is unrolled, which bounds the time to compile it.
 const LARGEST_TILE: usize = 400;
-const CACHE_LINE_BYTES: i64 = 64;
 
 fn run(module: Op) -> PassResult {
     if !target::vectorises(module) {

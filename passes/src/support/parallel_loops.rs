@@ -1,12 +1,14 @@
 //! Running the iterations of a `qd.parallel` in order, and combining its reductions.
 
-use qd_dialect::{Builder, Value, qd};
+use qd_dialect::{Builder, Op, Value, qd};
 
-/// Replaces a parallel loop by a nest of `scf.for`.
-pub fn serialise(parallel: qd::ParallelOp) {
+/// Replaces a parallel loop by a nest of `scf.for`, and returns the outermost.
+pub fn serialise(parallel: qd::ParallelOp) -> Op {
     let b = Builder::before(parallel);
     let totals = nest(b, parallel, 0, &identities(b, parallel));
+    let outermost = parallel.block().ops().into_iter().take_while(|&op| op != *parallel).last().expect("the new loop");
     parallel.replace_with(&totals);
+    outermost
 }
 
 /// What each result of a parallel loop is before any iteration has run.

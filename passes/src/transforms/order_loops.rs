@@ -18,7 +18,7 @@ fn run(module: Op) -> PassResult {
     if target::cpu(module).workers == 1 {
         // A loop over the cells of a sparse tree has no order until `qd-visit-cells` gives it one.
         let has_order = |parallel: &qd::ParallelOp| !parallel.holds_simt() && parallel.cells().is_none();
-        module.find_all().into_iter().filter(has_order).for_each(serialise);
+        module.find_all().into_iter().filter(has_order).for_each(|parallel| _ = serialise(parallel));
     }
     Ok(())
 }

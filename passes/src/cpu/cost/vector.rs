@@ -21,11 +21,9 @@ pub struct VectorCosts<'s, 'c> {
 type Gathered<'c> = Vec<(Value<'c>, Value<'c>)>;
 
 impl<'c> VectorCosts<'_, 'c> {
-    /// The cost of all the iterations of the loop that the shapes are for.
-    pub fn of_loop(&self, op: Op<'c>) -> f64 {
-        let steps = (expected_trips(op) / self.lanes as f64).ceil();
-        let totals = op.result_count() as f64 * table::COMBINE_LANES;
-        table::START_LANES + steps * (table::CONTROL + self.block(op.body(0))) + totals
+    /// The costs of the loop that the shapes are for: what it takes once, and for each step.
+    pub fn of_loop(&self, op: Op<'c>) -> (f64, f64) {
+        (table::START_LANES + op.result_count() as f64 * table::COMBINE_LANES, table::CONTROL + self.block(op.body(0)))
     }
 
     fn block(&self, block: Block<'c>) -> f64 {
@@ -79,6 +77,7 @@ impl<'c> VectorCosts<'_, 'c> {
             Shape::Linear(stride) if is_interleaved(stride) => {
                 stride.min(table::DEAREST_INTERLEAVED_ACCESS) as f64 * registers.unwrap_or(1.0)
             }
+            Shape::Linear(-1) => 2.0 * registers.unwrap_or(1.0),
             _ if access.writes() => table::SCATTER * lanes,
             _ => {
                 let place = (access.memory(), split_constant(access.indices()[0], i64::MIN..i64::MAX).0);

@@ -1,6 +1,6 @@
 //! Loads whose lanes are far apart. Neighbouring components are read as a short row for each lane, and then transposed.
 
-use qd_dialect::Value;
+use qd_dialect::{Compare, Value};
 
 use super::frame::prologue;
 use super::groups::Group;
@@ -17,18 +17,19 @@ impl<'c> Lanes<'c> {
         }
         // What lies between two components that a lane reads is in the same array, so reading that too is harmless.
         let length = (group.constants().max().expect("a member") - self.first) as usize + 1;
-        let rows = self.row_starts(length).into_iter().map(|start| self.load_row(start, length));
+        let start_of_row = self.row_starts(length);
+        let rows = (0..self.pattern.lanes as i64).map(|lane| self.load_row(start_of_row(lane), length));
         let packed = self.pack(rows.collect());
         let columns: Vec<_> = group.constants().map(|constant| self.column(packed.clone(), (constant - self.first) as usize)).collect();
         group.members.iter().zip(columns).for_each(|((op, _), column)| op.replace_with(&[column]));
     }
 
-    /// The address of each lane's row. An inactive lane gets the start of the array, which some active lane shows to be
+    /// Gives the address of a lane's row. An inactive lane gets the start of the array, which some active lane shows to be
     /// long enough, or else room on the stack.
-    fn row_starts(&self, length: usize) -> Vec<Value<'c>> {
-        let (b, memory, lanes) = (self.b, self.current().memory, self.pattern.lanes as i64);
+    fn row_starts(&self, length: usize) -> Box<dyn Fn(i64) -> Value<'c> + '_> {
+        let (b, memory) = (self.b, self.current().memory);
         let (start, offsets) = match (self.pattern.mask, self.pattern.stride) {
-            (None, Some(stride)) => return (0..lanes).map(|lane| self.at(memory, self.base(), self.first + lane * stride)).collect(),
+            (None, Some(stride)) => return Box::new(move |lane| self.at(memory, self.base(), self.first + lane * stride)),
             (None, None) => (memory, self.offsets()),
             (Some(_), _) => {
                 let spare = allocate(prologue(self.op), self.element(), length as i64, 0);
@@ -40,14 +41,21 @@ impl<'c> Lanes<'c> {
         // Through the stack, as a load is quicker than an extraction. Were it not volatile, LLVM would make it one again.
         let (offset_type, room) = (offsets.ty().element(), allocate(prologue(self.op), offsets.ty(), 1, 0));
         b.emit("llvm.store", &[offsets, room]);
-        let offset = |lane| b.op("llvm.load").operands(&[address(b, room, b.i32(lane), offset_type)]).flag("volatile_", true);
-        (0..lanes).map(|lane| self.at(start, offset(lane).value(offset_type), self.first)).collect()
+        Box::new(move |lane| {
+            let load = b.op("llvm.load").operands(&[address(b, room, b.i32(lane), offset_type)]);
+            self.at(start, load.flag("volatile_", true).value(offset_type), self.first)
+        })
     }
 
     /// A row, padded to a power of two.
     fn load_row(&self, start: Value<'c>, length: usize) -> Value<'c> {
-        let row = self.access(self.b, "llvm.load", &[start]).value(self.element().vector(length));
-        let padded = length.next_power_of_two();
+        let (b, padded) = (self.b, length.next_power_of_two());
+        if padded > length && self.cheap_masks {
+            let flags = b.context().int(32).vector(padded);
+            let mask = b.compare_int(Compare::Lt, b.constant(flags, flags.lanes_attr(|at| at)), length as i64);
+            return self.access(b, "llvm.intr.masked.load", &[start, mask]).value(self.element().vector(padded));
+        }
+        let row = self.access(b, "llvm.load", &[start]).value(self.element().vector(length));
         if padded == length { row } else { self.shuffle([row; 2], (0..padded).map(|at| if at < length { at } else { ANY_LANE })) }
     }
 

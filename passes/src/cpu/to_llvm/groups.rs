@@ -20,16 +20,17 @@ pub struct MaskedAccess<'c> {
     pub offset: Value<'c>,
     pub mask: Value<'c>,
     stride: Option<i64>,
+    pub prefetch: Option<i64>,
 }
 
 impl<'c> MaskedAccess<'c> {
     pub fn of(op: Op<'c>) -> Option<Self> {
-        let (memory, offset, mask, stride) = match op.typed() {
-            TypedOp::QdMaskedLoad(load) => (load.memory(), load.offset(), load.mask(), load.stride()),
-            TypedOp::QdMaskedStore(store) => (store.memory(), store.offset(), store.mask(), store.stride()),
+        let (memory, offset, mask, stride, prefetch) = match op.typed() {
+            TypedOp::QdMaskedLoad(load) => (load.memory(), load.offset(), load.mask(), load.stride(), load.prefetch()),
+            TypedOp::QdMaskedStore(store) => (store.memory(), store.offset(), store.mask(), store.stride(), store.prefetch()),
             _ => return None,
         };
-        Some(Self { memory, offset, mask, stride })
+        Some(Self { memory, offset, mask, stride, prefetch })
     }
 
     /// What it may have in common with others, and the constant that it adds to their base.

@@ -1,8 +1,11 @@
 //! Masked loads and stores: contiguous, interleaved, or a gather or scatter.
 
+use std::ops::Range;
+
 use qd_dialect::{Builder, Op, OpBuilder, Type, Value};
 
 use super::groups::{Group, MaskedAccess, Pattern, groups, split_constant};
+use crate::cpu::cost::table::CACHE_LINE_BYTES;
 use crate::cpu::cost::vector::is_interleaved;
 use crate::llvm::{address, branch};
 
@@ -12,6 +15,9 @@ pub fn lower(function: Op, cheap_masks: bool) {
         let (op, _) = group.members[if group.is_store() { group.members.len() - 1 } else { 0 }];
         let (first, pattern) = (group.constants().min().expect("a member"), group.pattern);
         let lanes = Lanes { b: Builder::before(op), op, pattern, first, cheap_masks };
+        if let Some(stride) = pattern.stride.filter(|&stride| is_interleaved(stride)) && let Some(steps) = lanes.current().prefetch {
+            lanes.prefetch(stride, steps);
+        }
         match (group.is_store(), pattern.stride.filter(|&stride| is_interleaved(stride))) {
             (true, Some(stride)) => lanes.store_span(&group, stride as usize),
             (true, None) => lanes.scatter(),
@@ -74,11 +80,11 @@ impl<'c> Lanes<'c> {
         op.value(vectors[0].ty().element().vector(picks.len()))
     }
 
-    /// The mask of a span: the wanted positions of each active lane.
-    fn spread_mask(&self, b: Builder<'c>, stride: usize, is_wanted: impl Fn(i64) -> bool) -> Value<'c> {
+    /// The mask of a part of a span: the wanted positions of each active lane.
+    fn spread_mask(&self, b: Builder<'c>, stride: usize, part: Range<usize>, is_wanted: impl Fn(i64) -> bool) -> Value<'c> {
         let (mask, lanes) = (self.mask(), self.pattern.lanes);
         let pick = |at: usize| if is_wanted(self.first + (at % stride) as i64) { at / stride } else { lanes };
-        Self { b, ..*self }.shuffle([mask, b.int(mask.ty(), 0)], (0..lanes * stride).map(pick))
+        Self { b, ..*self }.shuffle([mask, b.int(mask.ty(), 0)], part.map(pick))
     }
 
     pub fn access<'n>(&self, b: Builder<'c>, name: &'n str, operands: &[Value<'c>]) -> OpBuilder<'c, 'n> {
@@ -91,6 +97,15 @@ impl<'c> Lanes<'c> {
         self.b.op("vector.reduction").operands(&[self.mask()]).attr("kind", kind).value(self.b.context().int(1))
     }
 
+    /// Into the second-level cache, as the rows of a batch compete for few sets of the first. A prefetch never faults.
+    fn prefetch(&self, stride: i64, steps: i64) {
+        let (span, number) = (stride * self.pattern.lanes as i64, |value| self.b.context().int(32).int_attr(value));
+        for at in (steps * span..(steps + 1) * span).step_by((CACHE_LINE_BYTES / self.element().bytes()) as usize) {
+            let prefetch = self.b.op("llvm.intr.prefetch").operands(&[self.at(self.current().memory, self.base(), self.first + at)]);
+            prefetch.attr("rw", number(0)).attr("hint", number(2)).attr("cache", number(1)).build();
+        }
+    }
+
     fn load_span(&self, group: &Group<'c>, stride: usize) {
         let (b, lanes, last) = (self.b, self.pattern.lanes, group.constants().max().expect("a member"));
         let span = self.element().vector(lanes * stride);
@@ -98,7 +113,7 @@ impl<'c> Lanes<'c> {
             self.access(b, "llvm.load", &[self.start()]).value(span)
         } else {
             // The other lanes get no value. LLVM would turn zeros into a mix that it cannot always select for AVX2.
-            let operands = [self.start(), self.spread_mask(b, stride, |constant| constant <= last)];
+            let operands = [self.start(), self.spread_mask(b, stride, 0..lanes * stride, |constant| constant <= last)];
             let loaded = self.access(b, "llvm.intr.masked.load", &operands).value(span);
             b.op("llvm.freeze").operands(&[loaded]).value(span)
         };
@@ -109,34 +124,39 @@ impl<'c> Lanes<'c> {
         group.members.iter().zip(parts).for_each(|((op, _), part)| op.replace_with(&[part]));
     }
 
-    /// The values of a group of stores, in the order of memory.
-    fn interleave(&self, group: &Group<'c>, stride: usize) -> Value<'c> {
-        let (lanes, mut parts) =
-            (self.pattern.lanes, group.members.iter().map(|member| member.0.operand(0)).collect::<Vec<_>>());
-        if stride == 1 {
-            return parts[0];
-        }
-        while parts.len() > 1 {
-            let join = |pair: &[Value<'c>]| {
-                self.shuffle([pair[0], pair[pair.len() - 1]], 0..2 * pair[0].ty().lanes().expect("a vector"))
-            };
-            parts = parts.chunks(2).map(join).collect();
-        }
-        let source = |at: usize| group.constants().position(|constant| constant == self.first + (at % stride) as i64);
-        self.shuffle([parts[0]; 2], (0..lanes * stride).map(|at| source(at).unwrap_or(0) * lanes + at / stride))
+    /// The values of a group of stores in the order of memory, as vectors with as many elements as there are lanes.
+    ///
+    /// Each is built by shuffles of two such vectors at a time, as LLVM takes a wider shuffle apart into scalars.
+    fn interleave(&self, group: &Group<'c>, stride: usize) -> Vec<Value<'c>> {
+        let lanes = self.pattern.lanes;
+        let piece = |start: usize| {
+            let mut merged = None;
+            for &(store, constant) in &group.members {
+                let is_own = |at: usize| (start + at) % stride == (constant - self.first) as usize;
+                let (own, rest) = (store.operand(0), merged.unwrap_or(store.operand(0)));
+                merged = Some(self.shuffle([rest, own], (0..lanes).map(|at| if is_own(at) { lanes + (start + at) / stride } else { at })));
+            }
+            merged.expect("a member")
+        };
+        if stride == 1 { vec![group.members[0].0.operand(0)] } else { (0..lanes * stride).step_by(lanes).map(piece).collect() }
     }
 
     fn store_span(&self, group: &Group<'c>, stride: usize) {
-        let (values, start) = (self.interleave(group, stride), self.start());
-        let plain = |b| _ = self.access(b, "llvm.store", &[values, start]).build();
+        let lanes = self.pattern.lanes;
+        let place = |start: usize| self.at(self.current().memory, self.base(), self.first + start as i64);
+        let pieces: Vec<_> = (0..).step_by(lanes).zip(self.interleave(group, stride)).map(|(start, values)| (start, values, place(start))).collect();
+        let plain = |b| pieces.iter().for_each(|&(_, values, place)| _ = self.access(b, "llvm.store", &[values, place]).build());
         let masked = |b| {
-            let mask = self.spread_mask(b, stride, |wanted| group.constants().any(|constant| constant == wanted));
-            self.access(b, "llvm.intr.masked.store", &[values, start, mask]).build();
+            for &(start, values, place) in &pieces {
+                let mask = self.spread_mask(b, stride, start..start + lanes, |wanted| group.constants().any(|constant| constant == wanted));
+                self.access(b, "llvm.intr.masked.store", &[values, place, mask]).build();
+            }
         };
         match self.pattern.mask {
             _ if group.members.len() < stride => masked(self.b),
             None => plain(self.b),
-            Some(_) if self.cheap_masks => masked(self.b),
+            // Spreading a mask over several registers is dear on any processor.
+            Some(_) if self.cheap_masks && stride == 1 => masked(self.b),
             Some(_) => self.by_whether_full(plain, masked),
         }
         group.members.iter().for_each(|member| member.0.erase());

@@ -1,6 +1,6 @@
 //! Where the lanes go in a nest of loops: across an outer loop, along inner ones, or nowhere.
 
-use qd_dialect::{Block, Op, qd};
+use qd_dialect::{Block, Op, OpKind, keys, qd};
 
 use super::candidate::Candidate;
 use super::plan::Plan;
@@ -66,9 +66,20 @@ impl<'c> Chooser<'_, 'c> {
 
     fn in_lanes(&self, candidate: Candidate<'c>, rival: &Best<'c>) -> Result<Best<'c>, String> {
         let shapes = Shapes::along(candidate.range.index);
-        let plan = Plan::of(&candidate, &shapes, self.cpu);
-        let cost = VectorCosts { shapes: &shapes, lanes: plan.lanes, cpu: self.cpu }.of_loop(candidate.op);
-        let gain = rival.cost / cost;
+        let mut plan = Plan::of(&candidate, &shapes, self.cpu);
+        let (once, step) = VectorCosts { shapes: &shapes, lanes: plan.lanes, cpu: self.cpu }.of_loop(candidate.op);
+        let trips = cost::expected_trips(candidate.op);
+        let in_lanes = |trips: f64| once + step * (trips / plan.lanes as f64).ceil();
+        // Only in the loop's own block, as a branch under another is reached less often.
+        let branches_on_data = candidate.body().ops().into_iter().filter(|&op| op.is(OpKind::ScfIf) && !op.has(keys::UNLIKELY) && shapes.diverges(op));
+        let iteration = rival.cost / trips + table::MISPREDICTION * branches_on_data.count() as f64;
+
+        // A loop that keeps its scalar form for small counts need only pay for large ones.
+        let is_guarded = Plan::can_guard(&candidate);
+        let judged_at = if is_guarded && rival.choices.is_empty() { trips.max(4.0 * plan.lanes as f64) } else { trips };
+        let (gain, cost) = (iteration * judged_at / in_lanes(judged_at), in_lanes(trips).min(iteration * trips));
+        let break_even = ((once + step) / iteration).ceil() as i64;
+        plan.least_trips = is_guarded.then_some(break_even).filter(|&least| least > 2);
         if rival.choices.is_empty() && gain < self.min_gain {
             Err(format!("{} lanes would be about {gain:.1} times as fast", plan.lanes))
         } else if gain < 1.0 {

@@ -3,6 +3,7 @@
 use qd_dialect::{Access, Builder, MemoryKind, Op, OpKind, Type, Value, qd};
 
 use crate::analysis::shapes::Shape;
+use super::plan::is_stream;
 use super::widen::{Mask, Widener};
 
 impl<'c> Widener<'_, 'c> {
@@ -26,16 +27,33 @@ impl<'c> Widener<'_, 'c> {
         }
         let (memory, values) = (self.scalars.get(access.memory()), self.vectors(&access.values()));
         let (offset, stride) = self.offsets(b, access);
+        let prefetch = self.prefetch.filter(|_| is_stream(access, self.shapes));
         let results = if access.is_atomic() {
             let offsets = stride.map_or(offset, |stride| self.ramp(b, offset, stride));
             self.lane_by_lane(b, op, &[&values[..], &[memory, offsets]].concat(), mask)
-        } else if let [value] = values[..] {
-            qd::MaskedStoreOp::create(b, value, memory, offset, self.explicit(b, mask)).set_stride(stride).results()
         } else {
-            let ty = op.result(0).ty().vector(self.lanes);
-            qd::MaskedLoadOp::create(b, ty, memory, offset, self.explicit(b, mask)).set_stride(stride).results()
+            // Lanes that walk backwards are contiguous once they are reversed.
+            let is_reversed = stride == Some(-1);
+            let in_order = |vector| if is_reversed { self.reverse(b, vector) } else { vector };
+            let (offset, stride) = match is_reversed {
+                true => (b.add(offset, b.int(offset.ty(), 1 - self.lanes as i64)), Some(1)),
+                false => (offset, stride),
+            };
+            let mask = mask.map_or_else(|| self.explicit(b, None), in_order);
+            match values[..] {
+                [value] => qd::MaskedStoreOp::create(b, in_order(value), memory, offset, mask).set_stride(stride).set_prefetch(prefetch).results(),
+                _ => {
+                    let load = qd::MaskedLoadOp::create(b, op.result(0).ty().vector(self.lanes), memory, offset, mask);
+                    vec![in_order(load.set_stride(stride).set_prefetch(prefetch).result())]
+                }
+            }
         };
         self.bind(&op.results(), &results);
+    }
+
+    fn reverse(&self, b: Builder<'c>, vector: Value<'c>) -> Value<'c> {
+        let picks: Vec<_> = (0..self.lanes as i64).rev().collect();
+        b.op("vector.shuffle").operands(&[vector; 2]).attr("mask", b.context().i64s(&picks)).value(vector.ty())
     }
 
     /// The offset of lane 0 and the stride, or else the offset of each lane.

@@ -1,11 +1,14 @@
 //! How a loop is vectorised: with how many lanes, and what becomes of the iterations that are left over.
 
-use qd_dialect::OpKind::{MathFma, QdLocal};
+use qd_dialect::OpKind::{MathFma, QdLocal, ScfFor};
 use qd_dialect::{Access, Op, qd};
+use rustc_hash::FxHashSet;
 
 use super::candidate::Candidate;
+use crate::analysis::affine::split_constant;
 use crate::analysis::shapes::{Shape, Shapes};
-use crate::cpu::cost;
+use crate::cpu::cost::{self, table};
+use crate::cpu::cost::vector::is_interleaved;
 
 /// A body of more ops than this is emitted once, always masked, as a second copy would only add compile time.
 const LARGEST_UNMASKED_BODY: usize = 160;
@@ -13,8 +16,19 @@ const LARGEST_UNMASKED_BODY: usize = 160;
 const LARGEST_SCALAR_TAIL: u64 = 64;
 /// A body of no more ops than this leaves room in 16 vector registers for four copies of each value.
 const LARGEST_FOURFOLD_BODY: usize = 24;
+/// In a batch, a body of no more ops than this is short enough to compile with many registers for each value.
+const LARGEST_WIDE_BATCH: usize = 100;
+/// A loop over this many arrays, or with this many loads of rows in its inner loops, outruns the hardware's prefetcher.
+/// With explicit prefetches, such loops over 4,096 environments of a robot ran about three times as fast.
+const MANY_ARRAYS: usize = 6;
+const MANY_ROWS: usize = 3;
+/// So does one whose steps span this many vectors of memory, as it visits their cache lines out of order.
+const MANY_LINES: i64 = 32;
 /// The steps, after the first, of the shortest polynomial that `qd-expand-math` makes.
 const SHORTEST_POLYNOMIAL: usize = 2;
+
+/// A loop that is known to be short gets narrower vectors, down to the 128 bits that every target has.
+const FEWEST_LANES: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Plan {
@@ -23,14 +37,20 @@ pub struct Plan {
     /// The iterations that those leave over run as scalar code, or else in masked steps of `lanes`.
     pub has_scalar_tail: bool,
     pub lanes: usize,
+    /// If each step fetches what a later one will need, how much later that is.
+    pub prefetch: Option<i64>,
+    /// With fewer iterations than this, which shows only at run time, the scalar loop runs instead.
+    pub least_trips: Option<i64>,
 }
 
 impl Plan {
     pub fn of<'c>(candidate: &Candidate<'c>, shapes: &Shapes<'c>, cpu: &qd::CpuAttr) -> Self {
         let ops = candidate.op.descendants();
-        let lanes = cpu.vector_bits as usize / usual_width(&ops, shapes);
+        let max_trips = cost::max_trips(candidate.op).map_or(usize::MAX, |trips| trips as usize);
+        let full = cpu.vector_bits as usize / usual_width(&ops, shapes);
+        let lanes = full.min(max_trips.min(full).next_power_of_two().max(FEWEST_LANES));
         // A row should hold at least two steps.
-        let room = cost::max_trips(candidate.op).unwrap_or(u64::MAX) as usize / (2 * lanes);
+        let room = max_trips / (2 * lanes);
         let registers = registers_for_latency(candidate, &ops, shapes, cpu).min(1 << room.max(1).ilog2());
         let count = candidate.range.constant_extent();
         let is_whole = count.is_some_and(|count| count % (lanes * registers) as u64 == 0);
@@ -38,12 +58,43 @@ impl Plan {
         let is_cheap = cost::bound(candidate.body()).is_some_and(|cost| cost <= LARGEST_SCALAR_TAIL)
             && !ops.iter().any(|&op| cost::calls_libm(op));
         let fills_a_step = count.is_none_or(|count| count >= lanes as u64);
+        // A mask adds little to a gather, and a short loop is quicker with one exit than with two.
+        let gathers = ops.iter().filter_map(|&op| Access::of(op)).any(|access| shapes.address(access) == Shape::Varying);
+        let gains_without_mask = !(gathers && cpu.cheap_masks);
         Self {
-            unmasked: (is_whole || (is_small && fills_a_step)).then_some(lanes * registers),
+            unmasked: (is_whole || (is_small && fills_a_step && gains_without_mask)).then_some(lanes * registers),
             has_scalar_tail: is_cheap && is_small && fills_a_step && registers == 1 && !cpu.cheap_masks,
             lanes,
+            prefetch: (max_trips > 4 * lanes && has_many_streams(candidate.op, shapes)).then(|| prefetch_distance(candidate)),
+            least_trips: None,
         }
     }
+
+    /// Whether the scalar loop is worth keeping for small counts: it is small, is run often, and may be short.
+    pub fn can_guard(candidate: &Candidate) -> bool {
+        let is_unknown = cost::max_trips(candidate.op).is_none() && candidate.op.enclosing_loops().next().is_some();
+        is_unknown && candidate.op.descendants().len() <= LARGEST_UNMASKED_BODY
+    }
+}
+
+fn has_many_streams<'c>(owner: Op<'c>, shapes: &Shapes<'c>) -> bool {
+    let mut streams = Access::all_in(owner);
+    streams.retain(|&access| is_stream(access, shapes));
+    let arrays: FxHashSet<_> = streams.iter().map(|access| access.memory()).collect();
+    let rows = streams.iter().filter(|access| !access.writes() && access.op.enclosing_loops().next() != Some(owner));
+    let starts = streams.iter().map(|access| (access.memory(), split_constant(access.indices()[0], i64::MIN..i64::MAX).0, shapes.address(*access).stride()));
+    let lines: i64 = starts.collect::<FxHashSet<_>>().into_iter().filter_map(|(_, _, stride)| stride).sum();
+    arrays.len() >= MANY_ARRAYS || rows.count() >= MANY_ROWS || lines >= MANY_LINES
+}
+
+/// The steps that take about as long as a load from main memory.
+fn prefetch_distance(candidate: &Candidate) -> i64 {
+    cost::bound(candidate.body()).map_or(1, |step| (table::MEMORY_LATENCY / step.max(1)).clamp(1, 8) as i64)
+}
+
+/// Whether an access walks along memory that is not a variable of the iteration.
+pub fn is_stream<'c>(access: Access<'c>, shapes: &Shapes<'c>) -> bool {
+    shapes.is_uniform(access.memory()) && shapes.address(access).stride().is_some_and(is_interleaved)
 }
 
 /// The bits of a lane: 64 if most of the numbers that become vectors have that many, and otherwise 32.
@@ -64,8 +115,11 @@ fn registers_for_latency<'c>(candidate: &Candidate<'c>, ops: &[Op<'c>], shapes: 
     let carried_vectors =
         |op: &Op<'c>| op.body(0).arguments().into_iter().filter(|&value| shapes.get(value) == Shape::Varying).count();
     let chains = loops.iter().map(carried_vectors).max().unwrap_or(0).max(candidate.updates.len());
+    let is_batch = candidate.op.is(ScfFor) && !loops.is_empty() && ops.len() <= LARGEST_WIDE_BATCH;
     match chains {
         0 if ops.iter().filter(|&&op| is_polynomial_step(op)).count() >= SHORTEST_POLYNOMIAL => 2,
+        // Each row that an inner loop visits is another page. On a Zen 5, 8 registers are 2.4 times as fast as 2.
+        1 if is_batch && !loops.iter().any(|&op| shapes.diverges(op)) => cost::vector_registers(cpu) / 4,
         1 if ops.len() <= LARGEST_FOURFOLD_BODY && !loops.iter().any(|&op| shapes.diverges(op)) => 4,
         // Half of the registers then hold the chains.
         1.. if 4 * chains <= cost::vector_registers(cpu) => 2,

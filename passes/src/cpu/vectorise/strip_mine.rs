@@ -1,13 +1,33 @@
 //! Cuts a loop into vector steps: whole ones without a mask, and then masked steps or scalar iterations for the rest.
 
 use qd_dialect::OpKind::{ArithAddI, ArithDivUI, ArithMinUI, ArithMulI, ArithRemUI};
-use qd_dialect::{Builder, Compare, TypedOp, Update, Value, keys, scf};
+use qd_dialect::{Builder, Compare, Dimension, Mapping, Op, TypedOp, Update, Value, scf};
 
 use super::choose::Choice;
 use super::widen::{Widener, across_lanes};
 use crate::support::parallel_loops::nest;
 
 pub fn vectorise(choice: &Choice) {
+    if let Some(least) = choice.plan.least_trips {
+        keep_scalar_below(choice.candidate.op, choice.candidate.range, least);
+    }
+    replace_by_steps(choice);
+}
+
+/// Puts a loop under a test of its count, with a copy of itself on the side where that is small.
+fn keep_scalar_below<'c>(op: Op<'c>, range: Dimension<'c>, least: i64) {
+    let b = Builder::before(op);
+    // The difference wraps only if it is negative or vast, and either version is right for any count.
+    let branch = b.open_if(b.compare_int(Compare::Lt, b.sub(range.upper, range.lower), least), &op.result_types());
+    op.results().into_iter().zip(branch.results()).for_each(|(old, new)| old.replace_uses(new));
+    let (short, long) = (b.append_to(branch.body(0)), b.append_to(branch.body(1)));
+    let copy = Mapping::default().clone_op(short, op);
+    scf::YieldOp::create(short, &copy.results());
+    long.take(op);
+    scf::YieldOp::create(long, &op.results());
+}
+
+fn replace_by_steps(choice: &Choice) {
     let Choice { candidate, plan, .. } = choice;
     let (op, range, b) = (candidate.op, candidate.range, Builder::before(candidate.op));
     let (mut first, end) = (range.lower, b.max(range.lower, range.upper));
@@ -41,7 +61,6 @@ pub fn vectorise(choice: &Choice) {
         }
         TypedOp::ScfFor(counted) => {
             op.set_operands(&[&[first, range.upper, counted.step()], &results[..]].concat());
-            op.set_flag(keys::INDEPENDENT, false);
         }
         _ => unreachable!("a candidate is one of the two"),
     }
@@ -63,7 +82,7 @@ fn fold<'c>(b: Builder<'c>, update: Update, vector: Value<'c>, lanes: usize) -> 
 /// Runs a range of the iterations in vector steps, and returns the totals after them. Only a masked step can be short.
 fn steps<'c>(
     b: Builder<'c>,
-    Choice { candidate, shapes, .. }: &Choice<'c>,
+    Choice { candidate, shapes, plan }: &Choice<'c>,
     [first, end]: [Value<'c>; 2],
     totals: &[Value<'c>],
     lanes: usize,
@@ -79,7 +98,7 @@ fn steps<'c>(
     // The product below can wrap only in a range of more than 2^31 iterations. No worker is given such a share.
     let may_wrap = serial.is_some() && candidate.range.lower.as_int().is_none_or(|lower| lower < 0);
     b.for_loop([zero, count, one], totals, |b, step, totals| {
-        let mut widener = Widener::new(shapes, lanes, b);
+        let mut widener = Widener::new(shapes, lanes, plan.prefetch, b);
         let index = match may_wrap {
             true => b.add(first, b.mul(step, width)),
             false => b.apply_nsw(ArithAddI, first, b.apply_nsw(ArithMulI, step, width)),

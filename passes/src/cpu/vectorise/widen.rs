@@ -15,6 +15,7 @@ pub type Mask<'c> = Option<Value<'c>>;
 pub struct Widener<'s, 'c> {
     pub shapes: &'s Shapes<'c>,
     pub lanes: usize,
+    pub prefetch: Option<i64>,
     pub scalars: Mapping<'c>,
     vectors: FxHashMap<Value<'c>, Value<'c>>,
     /// The start of the vector loop's body, where values from outside it are broadcast.
@@ -22,8 +23,8 @@ pub struct Widener<'s, 'c> {
 }
 
 impl<'s, 'c> Widener<'s, 'c> {
-    pub fn new(shapes: &'s Shapes<'c>, lanes: usize, entry: Builder<'c>) -> Self {
-        Self { shapes, lanes, scalars: Mapping::default(), vectors: FxHashMap::default(), entry }
+    pub fn new(shapes: &'s Shapes<'c>, lanes: usize, prefetch: Option<i64>, entry: Builder<'c>) -> Self {
+        Self { shapes, lanes, prefetch, scalars: Mapping::default(), vectors: FxHashMap::default(), entry }
     }
 
     pub fn is_varying(&self, value: Value<'c>) -> bool {
