@@ -10,8 +10,9 @@ fn modules_use_only_lower_layers() {
     source.assert_layers("crate", "support < analysis < transforms | layout | autodiff < llvm < cpu | gpu < pipeline");
     source.assert_layers(
         "crate::cpu",
-        "cost | host | interface | lower_simt | expand_math | vector_math | to_llvm \
-         < emit | insert_polls | outline_tasks | reassociate_sums | serialise | split_ranges | vectorise < stages",
+        "cost | host | interface | lower_simt | expand_math < vector_math | to_llvm | privatise_scatters \
+         < emit | insert_polls | outline_tasks | reassociate_sums | serialise | split_ranges | vectorise \
+         < tile_loops < stages",
     );
     source.assert_layers("crate::pipeline", "stages < verify_stage < registry < driver | opt");
 }

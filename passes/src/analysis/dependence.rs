@@ -64,7 +64,9 @@ impl<'c> Memories<'c> {
             let others = by_origin.keys().filter(|&&other| other != written || other == Origin::Unknown);
             match others.map(|&other| alias_of_origins(written, other)).max().unwrap_or(Alias::Never) {
                 Alias::Possibly => return Dependence::Through(memory),
-                _ if !self.has_slice_for_each_iteration(&by_origin[&written], counted) => return Dependence::Through(memory),
+                _ if !self.has_slice_for_each_iteration(&by_origin[&written], counted) => {
+                    return Dependence::Through(memory);
+                }
                 Alias::IfArgumentsOverlap => dependence = Dependence::IfArgumentsOverlap,
                 Alias::Never => {}
             }
@@ -83,7 +85,8 @@ impl<'c> Memories<'c> {
         let parts = |index| split_constant(index, i64::MIN..i64::MAX);
         (0..indices[0].len()).any(|axis| {
             let (base, constant) = parts(indices[0][axis]);
-            step_of(base, counted, DEEPEST_INDEX).is_some_and(|step| (1..=LARGEST_STEP).contains(&step.saturating_abs()))
+            step_of(base, counted, DEEPEST_INDEX)
+                .is_some_and(|step| (1..=LARGEST_STEP).contains(&step.saturating_abs()))
                 && indices.iter().all(|of_access| parts(of_access[axis]) == (base, constant))
         })
     }

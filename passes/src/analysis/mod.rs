@@ -2,7 +2,7 @@
 
 pub mod affine;
 pub mod alias;
-pub mod tree;
 pub mod dependence;
 pub mod reduction;
 pub mod shapes;
+pub mod tree;

@@ -53,7 +53,11 @@ impl<'c> Reduction<'c> {
                 return None;
             }
         }
-        totals.contains(&end.operand(position)).then_some(Self { update: update?, steps, total: counted.result(position) })
+        totals.contains(&end.operand(position)).then_some(Self {
+            update: update?,
+            steps,
+            total: counted.result(position),
+        })
     }
 
     /// Whether the order of the terms shows in the rounding of the total.
@@ -111,7 +115,8 @@ impl<'c> Reordering<'c> {
     pub fn allows(&self, reduction: &Reduction<'c>) -> bool {
         let is_decisive = || self.decisive.get_or_init(|| decisive(self.module)).contains(&reduction.total);
         // Partial sums in `f16` would overflow too soon.
-        !reduction.is_rounded() || (self.module.has(keys::FAST_MATH) && reduction.total.ty().bits() >= 32 && !is_decisive())
+        !reduction.is_rounded()
+            || (self.module.has(keys::FAST_MATH) && reduction.total.ty().bits() >= 32 && !is_decisive())
     }
 }
 
@@ -132,7 +137,9 @@ fn decisive<'c>(module: Op<'c>) -> FxHashSet<Value<'c>> {
     let reread: FxHashSet<_> = loads.filter_map(scratch_offset).collect();
     // A replay reads an array as the kernel left it, but computes a variable again.
     let is_variable = |access: Access| {
-        !access.memory().comes_from(QdSlot) && !access.memory().comes_from(QdPrivateCopy) && scratch_offset(access).is_none_or(|at| reread.contains(&at))
+        !access.memory().comes_from(QdSlot)
+            && !access.memory().comes_from(QdPrivateCopy)
+            && scratch_offset(access).is_none_or(|at| reread.contains(&at))
     };
 
     let (mut pending, mut sources) = (Vec::new(), FxHashMap::<Value, Vec<Value>>::default());

@@ -21,8 +21,9 @@ use crate::support::invariants::{EXITS_LOWERED, VIEWS_LOWERED};
 use crate::support::overlap::assume_disjoint;
 use crate::support::target;
 
-pub const PASS: Pass = Pass::new("qd-privatise-scatters", "Give each worker thread its own copy of what a loop adds to", run)
-    .requiring(&[VIEWS_LOWERED, EXITS_LOWERED]);
+pub const PASS: Pass =
+    Pass::new("qd-privatise-scatters", "Give each worker thread its own copy of what a loop adds to", run)
+        .requiring(&[VIEWS_LOWERED, EXITS_LOWERED]);
 
 /// Copies of fields up to this size are sure to be cheap, as they stay in a last-level cache.
 const SMALL_BYTES: i64 = 8 << 20;
@@ -38,9 +39,12 @@ fn run(module: Op) -> PassResult {
     for task in module.find_all::<qd::TaskOp>() {
         let Some(parallel) = task.children_of_type::<qd::ParallelOp>().pop() else { continue };
         let targets = scatter_targets(task);
-        let Some(copies) = targets.iter().map(|&get| describe(get, &fields)).collect::<Option<Vec<_>>>() else { continue };
+        let Some(copies) = targets.iter().map(|&get| describe(get, &fields)).collect::<Option<Vec<_>>>() else {
+            continue;
+        };
         // Copies that turn out too large leave the task to one worker, which must then still beat the atomics.
-        let is_small = copies.iter().all(|copy| copy.bytes > 0) && copies.iter().map(|copy| copy.bytes).sum::<i64>() <= SMALL_BYTES;
+        let is_small = copies.iter().all(|copy| copy.bytes > 0)
+            && copies.iter().map(|copy| copy.bytes).sum::<i64>() <= SMALL_BYTES;
         let least = if is_small { LEAST_SLOWDOWN } else { workers as f64 };
         let pays = || cost::slowdown_by_atomics(parallel).is_some_and(|slowdown| slowdown > least);
         if !copies.is_empty() && pays() && are_only_added_to(task, &targets) {
@@ -71,13 +75,18 @@ fn scatter_targets(task: qd::TaskOp) -> Vec<qd::GetOp> {
 
 fn are_only_added_to<'c>(task: qd::TaskOp<'c>, targets: &[qd::GetOp<'c>]) -> bool {
     let is_own_use = |memory: Value<'c>| {
-        memory.uses().into_iter().all(|(user, _)| Access::of(user).map_or(user.dyn_cast::<qd::ExtentOp>().is_some(), is_blind_addition))
+        memory
+            .uses()
+            .into_iter()
+            .all(|(user, _)| Access::of(user).map_or(user.dyn_cast::<qd::ExtentOp>().is_some(), is_blind_addition))
     };
     if !targets.iter().all(|get| is_own_use(get.result())) {
         return false;
     }
     let memories: Vec<_> = Access::all_in(task).into_iter().map(Access::memory).collect();
-    let worst = |get: &qd::GetOp<'c>| memories.iter().filter(|&&other| other != get.result()).map(|&other| alias(get.result(), other)).max();
+    let worst = |get: &qd::GetOp<'c>| {
+        memories.iter().filter(|&&other| other != get.result()).map(|&other| alias(get.result(), other)).max()
+    };
     match targets.iter().filter_map(worst).max().unwrap_or(Alias::Never) {
         Alias::Never => true,
         Alias::IfArgumentsOverlap => assume_disjoint(*task),
@@ -89,7 +98,9 @@ fn are_only_added_to<'c>(task: qd::TaskOp<'c>, targets: &[qd::GetOp<'c>]) -> boo
 fn describe(get: qd::GetOp, fields: &Fields) -> Option<qd::CopyAttr> {
     let ty = get.result().ty();
     let (slot, offset, bytes) = match fields.get(get.symbol()) {
-        Some(field) => byte_range(field, ty.bytes()).map(|(first, end)| (field.tree().slot as i64, first, end - first))?,
+        Some(field) => {
+            byte_range(field, ty.bytes()).map(|(first, end)| (field.tree().slot as i64, first, end - first))?
+        }
         None => {
             let params = get.module().children_of_type::<qd::ParamOp>();
             (params.into_iter().find(|param| param.sym_name() == get.symbol() && !param.strided())?.slot(), 0, 0)

@@ -12,9 +12,9 @@
 use qd_dialect::{Access, Op, Pass, PassResult, keys, qd, scf};
 
 use super::lower_simt::SIMT_LOWERED;
-use crate::support::{calls, target};
 use crate::support::invariants::EXITS_LOWERED;
 use crate::support::parallel_loops::serialise;
+use crate::support::{calls, target};
 
 pub const PASS: Pass = Pass::new("qd-serialise", "Turn parallel loops into nests of scf.for", run)
     .requiring(&[EXITS_LOWERED, SIMT_LOWERED]);
@@ -24,9 +24,14 @@ fn run(module: Op) -> PassResult {
         serialise(parallel).set_flag(keys::INDEPENDENT, true);
     }
     // `qd-vectorise` has decided on these loops, and LLVM's vectoriser is not to overrule it.
-    for counted in module.find_all::<scf::ForOp>().into_iter().filter(|counted| counted.remove(keys::INDEPENDENT).is_some()) {
+    for counted in
+        module.find_all::<scf::ForOp>().into_iter().filter(|counted| counted.remove(keys::INDEPENDENT).is_some())
+    {
         if target::vectorises(module) {
-            counted.set_attr("loop_annotation", module.context().parse_attr("#llvm.loop_annotation<vectorize = <disable = true>>"));
+            counted.set_attr(
+                "loop_annotation",
+                module.context().parse_attr("#llvm.loop_annotation<vectorize = <disable = true>>"),
+            );
         }
     }
     // Not before now, as the lanes of a vector may collide too.

@@ -3,8 +3,8 @@
 use qd_dialect::{Invariant, Op};
 
 use super::{
-    expand_math, insert_polls, lower_simt, outline_tasks, reassociate_sums, serialise, split_ranges, tile_loops, to_llvm,
-    vector_math, vectorise,
+    expand_math, insert_polls, lower_simt, outline_tasks, reassociate_sums, serialise, split_ranges, tile_loops,
+    to_llvm, vector_math, vectorise,
 };
 use crate::support::invariants::{PARALLEL_LOOPS_LOWERED, TASKS_OUTLINED, first_outside};
 use crate::support::stage::{RECONCILE_CASTS, SCF_TO_CF, Stage, Step};

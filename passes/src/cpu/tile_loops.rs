@@ -26,7 +26,8 @@ use crate::support::parallel_loops::{accumulate, identities};
 use crate::support::target;
 
 pub const PASS: Pass =
-    Pass::new("qd-tile-loops", "Interchange the dimensions of parallel loops, and unroll and jam rows", run).requiring(&[EXITS_LOWERED]);
+    Pass::new("qd-tile-loops", "Interchange the dimensions of parallel loops, and unroll and jam rows", run)
+        .requiring(&[EXITS_LOWERED]);
 
 /// A dimension that is known to be shorter fills no vector.
 const SHORTEST_DIMENSION: u64 = 8;
@@ -57,9 +58,13 @@ fn is_long(dimension: &Dimension) -> bool {
 
 /// A new loop over these dimensions, with the reductions of `like` and an empty body.
 fn open_like<'c>(like: qd::ParallelOp<'c>, dimensions: &[Dimension<'c>]) -> qd::ParallelOp<'c> {
-    let (lower, upper): (Vec<_>, Vec<_>) = dimensions.iter().map(|dimension| (dimension.lower, dimension.upper)).unzip();
+    let (lower, upper): (Vec<_>, Vec<_>) =
+        dimensions.iter().map(|dimension| (dimension.lower, dimension.upper)).unzip();
     let new = Builder::before(like).open_parallel(&lower, &upper, &like.reductions());
-    new.indices().into_iter().zip(dimensions).for_each(|(index, old)| index.set_argument_location(old.index.location()));
+    new.indices()
+        .into_iter()
+        .zip(dimensions)
+        .for_each(|(index, old)| index.set_argument_location(old.index.location()));
     new
 }
 
@@ -68,7 +73,8 @@ fn interchange(parallel: qd::ParallelOp) -> qd::ParallelOp {
     let accesses = Access::all_in(parallel);
     let scattered = |dimension: &Dimension| -> usize {
         let shapes = Shapes::along(dimension.index);
-        let is_near = |access| shapes.address(access).stride().is_some_and(|stride| stride == 0 || is_interleaved(stride));
+        let is_near =
+            |access| shapes.address(access).stride().is_some_and(|stride| stride == 0 || is_interleaved(stride));
         accesses.iter().filter(|&&access| !is_near(access)).map(|access| 1 + usize::from(access.writes())).sum()
     };
     let mut dimensions = parallel.dimensions();
@@ -98,7 +104,9 @@ fn rows_to_jam(parallel: qd::ParallelOp, cpu: &qd::CpuAttr) -> Option<usize> {
         return None;
     }
     let mut loads = accesses.into_iter().filter(|access| !access.writes());
-    let is_jammed = |op: Op| op.ancestors().take_while(|&outer| outer != *parallel).all(|outer| jammed_loop(outer, &down).is_some());
+    let is_jammed = |op: Op| {
+        op.ancestors().take_while(|&outer| outer != *parallel).all(|outer| jammed_loop(outer, &down).is_some())
+    };
 
     // As in a transpose: each lane reads another cache line, and the next rows read the rest of that line.
     let is_transposed = |load: &Access| {
@@ -167,11 +175,15 @@ fn unroll_and_jam<'c>(parallel: qd::ParallelOp<'c>, count: usize) {
         let branch = b.open_if(is_short, &parallel.result_types());
         branch.set_flag(keys::UNLIKELY, true);
         let (short, whole) = (b.append_to(branch.body(0)), b.append_to(branch.body(1)));
-        let one_by_one = short.for_loop([first, rows.upper, short.int(first.ty(), 1)], &identities(short, parallel), |b, row, totals| {
-            let mut mapping = mapping_for(row);
-            parallel.body().statements().into_iter().for_each(|op| _ = mapping.clone_op(b, op));
-            accumulate(b, parallel, totals, &mapping.get_all(&parallel.body().terminator().operands()))
-        });
+        let one_by_one = short.for_loop(
+            [first, rows.upper, short.int(first.ty(), 1)],
+            &identities(short, parallel),
+            |b, row, totals| {
+                let mut mapping = mapping_for(row);
+                parallel.body().statements().into_iter().for_each(|op| _ = mapping.clone_op(b, op));
+                accumulate(b, parallel, totals, &mapping.get_all(&parallel.body().terminator().operands()))
+            },
+        );
         scf::YieldOp::create(short, &one_by_one);
         scf::YieldOp::create(whole, &whole_tile(whole, mappings));
         branch.results()
@@ -191,14 +203,18 @@ impl<'c> Jam<'c> {
     fn block(&mut self, b: Builder<'c>, block: Block<'c>) -> Vec<Vec<Value<'c>>> {
         for op in block.statements() {
             let b = b.located(op.location());
-            let stride = (op.region_count() == 0 && op.result_count() == 1).then(|| self.down.get(op.result(0)).stride());
+            let stride =
+                (op.region_count() == 0 && op.result_count() == 1).then(|| self.down.get(op.result(0)).stride());
             match (jammed_loop(op, &self.down), stride.flatten()) {
                 (Some(counted), _) => self.inner_loop(b, counted),
                 // The constant is added last, which lets the lowering to LLVM see that the rows' accesses are neighbours.
                 (None, Some(stride)) => {
                     let first = self.rows[0].clone_op(b, op).result(0);
                     for (row, mapping) in (0..).zip(&mut self.rows).skip(1) {
-                        mapping.insert(op.result(0), if stride == 0 { first } else { b.add(first, b.int(first.ty(), row * stride)) });
+                        mapping.insert(
+                            op.result(0),
+                            if stride == 0 { first } else { b.add(first, b.int(first.ty(), row * stride)) },
+                        );
                     }
                 }
                 (None, None) => self.rows.iter_mut().for_each(|mapping| _ = mapping.clone_op(b, op)),

@@ -152,7 +152,9 @@ fn read_from_slot(get: qd::GetOp, slot: usize) {
     let ty = get.result().ty();
     let ty = if ty.memory_kind().is_some() { buffer_of(ty.element(), Type::DYNAMIC) } else { ty };
     let b = Builder::before(get);
-    get.replace_with(&[get.copy().map_or_else(|| b.slot(slot, ty), |number| qd::PrivateCopyOp::create(b, ty, number).result())]);
+    get.replace_with(&[get
+        .copy()
+        .map_or_else(|| b.slot(slot, ty), |number| qd::PrivateCopyOp::create(b, ty, number).result())]);
 }
 
 fn flatten_variable(value: Value) {

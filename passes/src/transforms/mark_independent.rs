@@ -33,7 +33,9 @@ fn run(module: Op) -> PassResult {
             };
             match obstacle(dependence, *counted) {
                 None => counted.set_flag(keys::INDEPENDENT, true),
-                Some(reason) if is_top_level_for_statement(counted) => counted.remark(&format!("not vectorised: {reason}")),
+                Some(reason) if is_top_level_for_statement(counted) => {
+                    counted.remark(&format!("not vectorised: {reason}"))
+                }
                 Some(_) => {}
             }
         }
@@ -71,7 +73,9 @@ fn thin_axes<'c>(module: Op<'c>) -> FxHashMap<&'c str, usize> {
 
 /// Such a loop is over a batch of one, wherever its bounds come from, so lanes would only slow it down.
 fn runs_along_thin_axis<'c>(counted: scf::ForOp<'c>, thin_axes: &FxHashMap<&str, usize>) -> bool {
-    let thin_index = |access: Access<'c>| -> Option<Value<'c>> { Some(access.indices()[*thin_axes.get(access.memory().symbol()?)?]) };
+    let thin_index = |access: Access<'c>| -> Option<Value<'c>> {
+        Some(access.indices()[*thin_axes.get(access.memory().symbol()?)?])
+    };
     let mut accesses = counted.index().uses().into_iter().filter_map(|(user, _)| Access::of(user));
     accesses.any(|access| thin_index(access) == Some(counted.index()))
 }

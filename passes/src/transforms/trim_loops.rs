@@ -27,7 +27,9 @@ const LONGEST_LIMIT: usize = 16;
 
 fn run(module: Op) -> PassResult {
     for counted in module.find_all::<scf::ForOp>() {
-        let Some(limit) = guard_of(counted).and_then(|guard| upper_limit(guard.condition(), counted.index())) else { continue };
+        let Some(limit) = guard_of(counted).and_then(|guard| upper_limit(guard.condition(), counted.index())) else {
+            continue;
+        };
         let mut slice = Vec::new();
         if collect_slice(limit, counted, &mut slice) && is_unchanged_by(counted, &slice) {
             trim(counted, limit, &slice);

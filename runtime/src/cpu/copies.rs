@@ -31,7 +31,12 @@ pub struct Copies<'l> {
 
 impl<'l> Copies<'l> {
     /// `None` if one worker should run a task that would take it this long.
-    pub fn reserve(pool: &'l Pool, invocation: &'l Invocation<'l>, copies: &'l [PrivateCopy], nanoseconds: f32) -> Option<Self> {
+    pub fn reserve(
+        pool: &'l Pool,
+        invocation: &'l Invocation<'l>,
+        copies: &'l [PrivateCopy],
+        nanoseconds: f32,
+    ) -> Option<Self> {
         let (mut starts, mut lengths, mut bytes) = (Vec::new(), Vec::new(), 0usize);
         for copy in copies {
             let original = invocation.original(copy)?;
@@ -46,7 +51,9 @@ impl<'l> Copies<'l> {
         }
         let mut memories = pool.private_memory()?;
         memories.retain(|memory| memory.bytes() >= bytes);
-        if memories.iter().map(HostMemory::bytes).sum::<usize>() + helpers.saturating_sub(memories.len()) * bytes > MOST_BYTES {
+        if memories.iter().map(HostMemory::bytes).sum::<usize>() + helpers.saturating_sub(memories.len()) * bytes
+            > MOST_BYTES
+        {
             memories.clear();
         }
         while memories.len() < helpers {
@@ -70,11 +77,13 @@ impl<'l> Copies<'l> {
     }
 
     pub fn merge(&self, pool: &Pool) {
-        let used: Vec<_> = self.memories.iter().zip(&self.is_used).filter(|(_, is_used)| is_used.load(Relaxed)).collect();
+        let used: Vec<_> =
+            self.memories.iter().zip(&self.is_used).filter(|(_, is_used)| is_used.load(Relaxed)).collect();
         let pieces_of = |(number, &length): (usize, &usize)| {
             (0..length).step_by(MERGE_PIECE).map(move |start| (number, start..length.min(start + MERGE_PIECE)))
         };
-        let (pieces, next): (Vec<_>, _) = (self.lengths.iter().enumerate().flat_map(pieces_of).collect(), AtomicUsize::new(0));
+        let (pieces, next): (Vec<_>, _) =
+            (self.lengths.iter().enumerate().flat_map(pieces_of).collect(), AtomicUsize::new(0));
         let work = |_| {
             while let Some((number, part)) = pieces.get(next.fetch_add(1, Relaxed)) {
                 for (memory, _) in &used {

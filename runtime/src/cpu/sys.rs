@@ -11,8 +11,8 @@ use super::control::Record;
 use super::coroutines::{self, Threads};
 use super::{builtins, perf_map};
 use crate::launch::{Message, Span, Stop};
-use crate::sys::{Arguments, HostMemory};
 use crate::sys::orc::Jit;
+use crate::sys::{Arguments, HostMemory};
 
 /// More scratch memory than this is allocated at each launch. It is an estimate of what most kernels need.
 const SCRATCH_WORDS_ON_STACK: usize = 16;
@@ -93,7 +93,8 @@ impl Invocation<'_> {
     /// The addresses of what a task adds to. `None` for an array that the launch has no span of.
     pub fn original(&self, copy: &PrivateCopy) -> Option<Range<u64>> {
         let start = self.slots[copy.slot];
-        let allocation = &self.spans.iter().find(|span| span.written && span.bytes.start == start && !span.bytes.is_empty())?.bytes;
+        let allocation =
+            &self.spans.iter().find(|span| span.written && span.bytes.start == start && !span.bytes.is_empty())?.bytes;
         let first = start + copy.offset as u64;
         let end = copy.bytes.map_or(allocation.end, |bytes| first + bytes as u64);
         (end <= allocation.end).then_some(first..end)
@@ -104,13 +105,21 @@ impl Invocation<'_> {
     /// A scalar that is still zero is skipped, as another field may lie there in the original.
     pub fn merge(&self, copy: &PrivateCopy, memory: &HostMemory, at: usize, part: Range<usize>) {
         let original = self.original(copy).expect("an original that was copied");
-        assert!(part.end as u64 <= original.end - original.start && at + part.end <= memory.bytes(), "a part outside its copy");
-        let (to, from) = ((original.start as *mut u8).wrapping_add(part.start), memory.start().wrapping_add(at + part.start));
+        assert!(
+            part.end as u64 <= original.end - original.start && at + part.end <= memory.bytes(),
+            "a part outside its copy"
+        );
+        let (to, from) =
+            ((original.start as *mut u8).wrapping_add(part.start), memory.start().wrapping_add(at + part.start));
         // SAFETY: both ranges are checked above, and the original is in a span that is writable.
         unsafe {
             match copy.scalar {
-                Scalar::F32 => drain(to, from, part.len(), |x: u32, y| (f32::from_bits(x) + f32::from_bits(y)).to_bits()),
-                Scalar::F64 => drain(to, from, part.len(), |x: u64, y| (f64::from_bits(x) + f64::from_bits(y)).to_bits()),
+                Scalar::F32 => {
+                    drain(to, from, part.len(), |x: u32, y| (f32::from_bits(x) + f32::from_bits(y)).to_bits())
+                }
+                Scalar::F64 => {
+                    drain(to, from, part.len(), |x: u64, y| (f64::from_bits(x) + f64::from_bits(y)).to_bits())
+                }
                 Scalar::U64 => drain(to, from, part.len(), u64::wrapping_add),
                 _ => drain(to, from, part.len(), u32::wrapping_add),
             }
@@ -165,11 +174,15 @@ impl Iterations<'_> {
             None => self.slots[copy.slot],
             Some((memory, starts)) => {
                 let original = invocation.original(copy).expect("an original to copy");
-                assert!(starts[number] as u64 + original.end - original.start <= memory.bytes() as u64, "no room for a copy");
+                assert!(
+                    starts[number] as u64 + original.end - original.start <= memory.bytes() as u64,
+                    "no room for a copy"
+                );
                 (memory.start() as u64 + starts[number] as u64).wrapping_sub(copy.offset as u64)
             }
         };
-        let block: SmallVec<[u64; 64]> = copies.iter().enumerate().rev().map(address).chain(self.slots.iter().copied()).collect();
+        let block: SmallVec<[u64; 64]> =
+            copies.iter().enumerate().rev().map(address).chain(self.slots.iter().copied()).collect();
         work(&Iterations { slots: &block[copies.len()..], ..*self });
     }
 

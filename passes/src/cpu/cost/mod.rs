@@ -72,7 +72,13 @@ pub fn max_trips(op: Op) -> Option<u64> {
 
 /// How many iterations the model takes an op to have. A branch has one.
 pub fn expected_trips(op: Op) -> f64 {
-    let guess = || if op.enclosing_loops().next().is_none() || op.is(QdParallel) { table::TOP_LEVEL_TRIPS } else { table::USUAL_TRIPS };
+    let guess = || {
+        if op.enclosing_loops().next().is_none() || op.is(QdParallel) {
+            table::TOP_LEVEL_TRIPS
+        } else {
+            table::USUAL_TRIPS
+        }
+    };
     if op.is_loop() { max_trips(op).unwrap_or_else(guess) as f64 } else { 1.0 }
 }
 

@@ -55,7 +55,8 @@ impl<'c> VectorCosts<'_, 'c> {
     /// How many registers the widest vector of an op fills, if it has any.
     fn registers(&self, op: Op<'c>) -> Option<f64> {
         let values = op.operands().into_iter().chain(op.results());
-        let widest = values.filter(|&value| self.shapes.get(value) == Shape::Varying).map(|value| value.ty().bits()).max()?;
+        let widest =
+            values.filter(|&value| self.shapes.get(value) == Shape::Varying).map(|value| value.ty().bits()).max()?;
         Some((widest as usize * self.lanes).div_ceil(self.cpu.vector_bits as usize) as f64)
     }
 

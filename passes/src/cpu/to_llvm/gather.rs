@@ -20,7 +20,8 @@ impl<'c> Lanes<'c> {
         let start_of_row = self.row_starts(length);
         let rows = (0..self.pattern.lanes as i64).map(|lane| self.load_row(start_of_row(lane), length));
         let packed = self.pack(rows.collect());
-        let columns: Vec<_> = group.constants().map(|constant| self.column(packed.clone(), (constant - self.first) as usize)).collect();
+        let columns: Vec<_> =
+            group.constants().map(|constant| self.column(packed.clone(), (constant - self.first) as usize)).collect();
         group.members.iter().zip(columns).for_each(|((op, _), column)| op.replace_with(&[column]));
     }
 
@@ -29,11 +30,14 @@ impl<'c> Lanes<'c> {
     fn row_starts(&self, length: usize) -> Box<dyn Fn(i64) -> Value<'c> + '_> {
         let (b, memory) = (self.b, self.current().memory);
         let (start, offsets) = match (self.pattern.mask, self.pattern.stride) {
-            (None, Some(stride)) => return Box::new(move |lane| self.at(memory, self.base(), self.first + lane * stride)),
+            (None, Some(stride)) => {
+                return Box::new(move |lane| self.at(memory, self.base(), self.first + lane * stride));
+            }
             (None, None) => (memory, self.offsets()),
             (Some(_), _) => {
                 let spare = allocate(prologue(self.op), self.element(), length as i64, 0);
-                let start = b.op("llvm.select").operands(&[self.across_mask("or"), memory, spare]).value(b.context().pointer());
+                let start =
+                    b.op("llvm.select").operands(&[self.across_mask("or"), memory, spare]).value(b.context().pointer());
                 let offsets = self.offsets();
                 (start, b.select(self.mask(), offsets, b.int(offsets.ty(), -self.first)))
             }
@@ -56,7 +60,11 @@ impl<'c> Lanes<'c> {
             return self.access(b, "llvm.intr.masked.load", &[start, mask]).value(self.element().vector(padded));
         }
         let row = self.access(b, "llvm.load", &[start]).value(self.element().vector(length));
-        if padded == length { row } else { self.shuffle([row; 2], (0..padded).map(|at| if at < length { at } else { ANY_LANE })) }
+        if padded == length {
+            row
+        } else {
+            self.shuffle([row; 2], (0..padded).map(|at| if at < length { at } else { ANY_LANE }))
+        }
     }
 
     /// Joins the rows, in order, into vectors with as many elements as there are lanes.

@@ -27,7 +27,9 @@ impl<'c> MaskedAccess<'c> {
     pub fn of(op: Op<'c>) -> Option<Self> {
         let (memory, offset, mask, stride, prefetch) = match op.typed() {
             TypedOp::QdMaskedLoad(load) => (load.memory(), load.offset(), load.mask(), load.stride(), load.prefetch()),
-            TypedOp::QdMaskedStore(store) => (store.memory(), store.offset(), store.mask(), store.stride(), store.prefetch()),
+            TypedOp::QdMaskedStore(store) => {
+                (store.memory(), store.offset(), store.mask(), store.stride(), store.prefetch())
+            }
             _ => return None,
         };
         Some(Self { memory, offset, mask, stride, prefetch })

@@ -15,7 +15,9 @@ pub fn lower(function: Op, cheap_masks: bool) {
         let (op, _) = group.members[if group.is_store() { group.members.len() - 1 } else { 0 }];
         let (first, pattern) = (group.constants().min().expect("a member"), group.pattern);
         let lanes = Lanes { b: Builder::before(op), op, pattern, first, cheap_masks };
-        if let Some(stride) = pattern.stride.filter(|&stride| is_interleaved(stride)) && let Some(steps) = lanes.current().prefetch {
+        if let Some(stride) = pattern.stride.filter(|&stride| is_interleaved(stride))
+            && let Some(steps) = lanes.current().prefetch
+        {
             lanes.prefetch(stride, steps);
         }
         match (group.is_store(), pattern.stride.filter(|&stride| is_interleaved(stride))) {
@@ -81,7 +83,13 @@ impl<'c> Lanes<'c> {
     }
 
     /// The mask of a part of a span: the wanted positions of each active lane.
-    fn spread_mask(&self, b: Builder<'c>, stride: usize, part: Range<usize>, is_wanted: impl Fn(i64) -> bool) -> Value<'c> {
+    fn spread_mask(
+        &self,
+        b: Builder<'c>,
+        stride: usize,
+        part: Range<usize>,
+        is_wanted: impl Fn(i64) -> bool,
+    ) -> Value<'c> {
         let (mask, lanes) = (self.mask(), self.pattern.lanes);
         let pick = |at: usize| if is_wanted(self.first + (at % stride) as i64) { at / stride } else { lanes };
         Self { b, ..*self }.shuffle([mask, b.int(mask.ty(), 0)], part.map(pick))
@@ -101,7 +109,11 @@ impl<'c> Lanes<'c> {
     fn prefetch(&self, stride: i64, steps: i64) {
         let (span, number) = (stride * self.pattern.lanes as i64, |value| self.b.context().int(32).int_attr(value));
         for at in (steps * span..(steps + 1) * span).step_by((CACHE_LINE_BYTES / self.element().bytes()) as usize) {
-            let prefetch = self.b.op("llvm.intr.prefetch").operands(&[self.at(self.current().memory, self.base(), self.first + at)]);
+            let prefetch = self.b.op("llvm.intr.prefetch").operands(&[self.at(
+                self.current().memory,
+                self.base(),
+                self.first + at,
+            )]);
             prefetch.attr("rw", number(0)).attr("hint", number(2)).attr("cache", number(1)).build();
         }
     }
@@ -134,21 +146,36 @@ impl<'c> Lanes<'c> {
             for &(store, constant) in &group.members {
                 let is_own = |at: usize| (start + at) % stride == (constant - self.first) as usize;
                 let (own, rest) = (store.operand(0), merged.unwrap_or(store.operand(0)));
-                merged = Some(self.shuffle([rest, own], (0..lanes).map(|at| if is_own(at) { lanes + (start + at) / stride } else { at })));
+                merged = Some(self.shuffle(
+                    [rest, own],
+                    (0..lanes).map(|at| if is_own(at) { lanes + (start + at) / stride } else { at }),
+                ));
             }
             merged.expect("a member")
         };
-        if stride == 1 { vec![group.members[0].0.operand(0)] } else { (0..lanes * stride).step_by(lanes).map(piece).collect() }
+        if stride == 1 {
+            vec![group.members[0].0.operand(0)]
+        } else {
+            (0..lanes * stride).step_by(lanes).map(piece).collect()
+        }
     }
 
     fn store_span(&self, group: &Group<'c>, stride: usize) {
         let lanes = self.pattern.lanes;
         let place = |start: usize| self.at(self.current().memory, self.base(), self.first + start as i64);
-        let pieces: Vec<_> = (0..).step_by(lanes).zip(self.interleave(group, stride)).map(|(start, values)| (start, values, place(start))).collect();
-        let plain = |b| pieces.iter().for_each(|&(_, values, place)| _ = self.access(b, "llvm.store", &[values, place]).build());
+        let pieces: Vec<_> = (0..)
+            .step_by(lanes)
+            .zip(self.interleave(group, stride))
+            .map(|(start, values)| (start, values, place(start)))
+            .collect();
+        let plain = |b| {
+            pieces.iter().for_each(|&(_, values, place)| _ = self.access(b, "llvm.store", &[values, place]).build())
+        };
         let masked = |b| {
             for &(start, values, place) in &pieces {
-                let mask = self.spread_mask(b, stride, start..start + lanes, |wanted| group.constants().any(|constant| constant == wanted));
+                let mask = self.spread_mask(b, stride, start..start + lanes, |wanted| {
+                    group.constants().any(|constant| constant == wanted)
+                });
                 self.access(b, "llvm.intr.masked.store", &[values, place, mask]).build();
             }
         };

@@ -70,7 +70,9 @@ fn lower<'c>(op: Op<'c>, runtime: &mut Runtime<'c>) -> PassResult<'c> {
     let results = match op.typed() {
         TypedOp::QdSlot(read) => vec![slot(b, op, read.slot(), read.result().ty())],
         TypedOp::QdPrivateCopy(copy) => vec![slot(b, op, -1 - copy.number(), copy.result().ty())],
-        TypedOp::QdScratch(scratch) => at_byte(slot(b, op, arguments::SCRATCH as i64, context.pointer()), scratch.offset()),
+        TypedOp::QdScratch(scratch) => {
+            at_byte(slot(b, op, arguments::SCRATCH as i64, context.pointer()), scratch.offset())
+        }
         TypedOp::QdLocal(_) => vec![llvm::variable(prologue(op), op, 0)],
         TypedOp::QdShared(shared) if let Some(offset) = shared.offset() => {
             at_byte(runtime.call(b, qd_abi::blocks::SHARED, &[], &[context.pointer()]).result(0), offset)

@@ -71,7 +71,11 @@ impl<'c> Chooser<'_, 'c> {
         let trips = cost::expected_trips(candidate.op);
         let in_lanes = |trips: f64| once + step * (trips / plan.lanes as f64).ceil();
         // Only in the loop's own block, as a branch under another is reached less often.
-        let branches_on_data = candidate.body().ops().into_iter().filter(|&op| op.is(OpKind::ScfIf) && !op.has(keys::UNLIKELY) && shapes.diverges(op));
+        let branches_on_data = candidate
+            .body()
+            .ops()
+            .into_iter()
+            .filter(|&op| op.is(OpKind::ScfIf) && !op.has(keys::UNLIKELY) && shapes.diverges(op));
         let iteration = rival.cost / trips + table::MISPREDICTION * branches_on_data.count() as f64;
 
         // A loop that keeps its scalar form for small counts need only pay for large ones.

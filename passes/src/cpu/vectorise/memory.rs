@@ -2,9 +2,9 @@
 
 use qd_dialect::{Access, Builder, MemoryKind, Op, OpKind, Type, Value, qd};
 
-use crate::analysis::shapes::Shape;
 use super::plan::is_stream;
 use super::widen::{Mask, Widener};
+use crate::analysis::shapes::Shape;
 
 impl<'c> Widener<'_, 'c> {
     /// Gives each lane a copy of a variable. The copies of one element are side by side.
@@ -41,7 +41,10 @@ impl<'c> Widener<'_, 'c> {
             };
             let mask = mask.map_or_else(|| self.explicit(b, None), in_order);
             match values[..] {
-                [value] => qd::MaskedStoreOp::create(b, in_order(value), memory, offset, mask).set_stride(stride).set_prefetch(prefetch).results(),
+                [value] => qd::MaskedStoreOp::create(b, in_order(value), memory, offset, mask)
+                    .set_stride(stride)
+                    .set_prefetch(prefetch)
+                    .results(),
                 _ => {
                     let load = qd::MaskedLoadOp::create(b, op.result(0).ty().vector(self.lanes), memory, offset, mask);
                     vec![in_order(load.set_stride(stride).set_prefetch(prefetch).result())]

@@ -41,8 +41,12 @@ const MIN_GAIN: PassOption = PassOption {
     summary: "How many times as fast vector code must be estimated to be. The margin covers the model's error.",
 };
 
-pub const PASS: Pass =
-    Pass::with_options("qd-vectorise", "Vectorise across the iterations of parallel and independent loops", &[MIN_GAIN], run);
+pub const PASS: Pass = Pass::with_options(
+    "qd-vectorise",
+    "Vectorise across the iterations of parallel and independent loops",
+    &[MIN_GAIN],
+    run,
+);
 
 fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     let (cpu, min_gain) = (target::cpu(module), options.get(&MIN_GAIN)?);
@@ -50,11 +54,16 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
         return Ok(());
     }
     let loops = module.find_all::<qd::ParallelOp>().into_iter();
-    loops.filter(|parallel| cost::is_exclusive(**parallel) && legality::check(**parallel).is_ok()).for_each(relax_distinct_atomics);
+    loops
+        .filter(|parallel| cost::is_exclusive(**parallel) && legality::check(**parallel).is_ok())
+        .for_each(relax_distinct_atomics);
 
     let best = Chooser { cpu: &cpu, min_gain, reordering: Reordering::of(module) }.block(module.body(0));
-    let mut remarks: Vec<_> = best.declined.into_iter().map(|(op, reason)| (op, format!("not vectorised: {reason}"))).collect();
-    remarks.extend(best.choices.iter().map(|choice| (choice.candidate.op, format!("vectorised with {} lanes", choice.plan.lanes))));
+    let mut remarks: Vec<_> =
+        best.declined.into_iter().map(|(op, reason)| (op, format!("not vectorised: {reason}"))).collect();
+    remarks.extend(
+        best.choices.iter().map(|choice| (choice.candidate.op, format!("vectorised with {} lanes", choice.plan.lanes))),
+    );
     let remarks: FxHashMap<_, _> = remarks.into_iter().collect();
     for op in module.descendants().into_iter().filter(|op| remarks.contains_key(op)) {
         op.remark(&remarks[&op]);

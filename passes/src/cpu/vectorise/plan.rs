@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use super::candidate::Candidate;
 use crate::analysis::affine::split_constant;
 use crate::analysis::shapes::{Shape, Shapes};
-use crate::cpu::cost::{self, table};
 use crate::cpu::cost::vector::is_interleaved;
+use crate::cpu::cost::{self, table};
 
 /// A body of more ops than this is emitted once, always masked, as a second copy would only add compile time.
 const LARGEST_UNMASKED_BODY: usize = 160;
@@ -59,13 +59,15 @@ impl Plan {
             && !ops.iter().any(|&op| cost::calls_libm(op));
         let fills_a_step = count.is_none_or(|count| count >= lanes as u64);
         // A mask adds little to a gather, and a short loop is quicker with one exit than with two.
-        let gathers = ops.iter().filter_map(|&op| Access::of(op)).any(|access| shapes.address(access) == Shape::Varying);
+        let gathers =
+            ops.iter().filter_map(|&op| Access::of(op)).any(|access| shapes.address(access) == Shape::Varying);
         let gains_without_mask = !(gathers && cpu.cheap_masks);
         Self {
             unmasked: (is_whole || (is_small && fills_a_step && gains_without_mask)).then_some(lanes * registers),
             has_scalar_tail: is_cheap && is_small && fills_a_step && registers == 1 && !cpu.cheap_masks,
             lanes,
-            prefetch: (max_trips > 4 * lanes && has_many_streams(candidate.op, shapes)).then(|| prefetch_distance(candidate)),
+            prefetch: (max_trips > 4 * lanes && has_many_streams(candidate.op, shapes))
+                .then(|| prefetch_distance(candidate)),
             least_trips: None,
         }
     }
@@ -82,7 +84,9 @@ fn has_many_streams<'c>(owner: Op<'c>, shapes: &Shapes<'c>) -> bool {
     streams.retain(|&access| is_stream(access, shapes));
     let arrays: FxHashSet<_> = streams.iter().map(|access| access.memory()).collect();
     let rows = streams.iter().filter(|access| !access.writes() && access.op.enclosing_loops().next() != Some(owner));
-    let starts = streams.iter().map(|access| (access.memory(), split_constant(access.indices()[0], i64::MIN..i64::MAX).0, shapes.address(*access).stride()));
+    let starts = streams.iter().map(|access| {
+        (access.memory(), split_constant(access.indices()[0], i64::MIN..i64::MAX).0, shapes.address(*access).stride())
+    });
     let lines: i64 = starts.collect::<FxHashSet<_>>().into_iter().filter_map(|(_, _, stride)| stride).sum();
     arrays.len() >= MANY_ARRAYS || rows.count() >= MANY_ROWS || lines >= MANY_LINES
 }
@@ -105,7 +109,12 @@ fn usual_width<'c>(ops: &[Op<'c>], shapes: &Shapes<'c>) -> usize {
 }
 
 /// How many registers each value should fill, so that chains of dependent operations run side by side.
-fn registers_for_latency<'c>(candidate: &Candidate<'c>, ops: &[Op<'c>], shapes: &Shapes<'c>, cpu: &qd::CpuAttr) -> usize {
+fn registers_for_latency<'c>(
+    candidate: &Candidate<'c>,
+    ops: &[Op<'c>],
+    shapes: &Shapes<'c>,
+    cpu: &qd::CpuAttr,
+) -> usize {
     let is_contiguous =
         |access: Access<'c>| !access.is_atomic() && matches!(shapes.address(access), Shape::Uniform | Shape::Linear(1));
     if !ops.iter().all(|&op| Access::of(op).is_none_or(is_contiguous) && !op.is(QdLocal)) {

@@ -32,7 +32,12 @@ fn replace_by_steps(choice: &Choice) {
     let (op, range, b) = (candidate.op, candidate.range, Builder::before(candidate.op));
     let (mut first, end) = (range.lower, b.max(range.lower, range.upper));
     let identities = |lanes| -> Vec<_> {
-        candidate.updates.iter().zip(op.result_types()).map(|(&update, ty)| b.identity(update, ty.vector(lanes))).collect()
+        candidate
+            .updates
+            .iter()
+            .zip(op.result_types())
+            .map(|(&update, ty)| b.identity(update, ty.vector(lanes)))
+            .collect()
     };
 
     // Each lane has totals of its own, which are combined once, at the end.
@@ -40,14 +45,16 @@ fn replace_by_steps(choice: &Choice) {
     if let Some(lanes) = plan.unmasked {
         let rest = b.sub(end, b.apply_int(ArithRemUI, b.sub(end, first), lanes as i64));
         let wide = steps(b, choice, [first, rest], &totals, lanes, false);
-        totals = candidate.updates.iter().zip(wide).map(|(&update, total)| fold(b, update, total, plan.lanes)).collect();
+        totals =
+            candidate.updates.iter().zip(wide).map(|(&update, total)| fold(b, update, total, plan.lanes)).collect();
         first = rest;
     }
-    let has_rest = !range.constant_extent().zip(plan.unmasked).is_some_and(|(count, lanes)| count % lanes as u64 == 0);
+    let has_rest = range.constant_extent().zip(plan.unmasked).is_none_or(|(count, lanes)| count % lanes as u64 != 0);
     if has_rest && !plan.has_scalar_tail {
         totals = steps(b, choice, [first, end], &totals, plan.lanes, true);
     }
-    let mut results: Vec<_> = candidate.updates.iter().zip(totals).map(|(&update, total)| across_lanes(b, update, total)).collect();
+    let mut results: Vec<_> =
+        candidate.updates.iter().zip(totals).map(|(&update, total)| across_lanes(b, update, total)).collect();
     if let Some(counted) = op.dyn_cast::<scf::ForOp>() {
         let with_initial = |((&update, initial), total)| b.update(update, initial, total);
         results = candidate.updates.iter().zip(counted.init_args()).zip(results).map(with_initial).collect();
@@ -74,7 +81,10 @@ fn fold<'c>(b: Builder<'c>, update: Update, vector: Value<'c>, lanes: usize) -> 
     }
     let [low, high] = [0, half].map(|first| {
         let picks: Vec<_> = (first..first + half).map(|lane| lane as i64).collect();
-        b.op("vector.shuffle").operands(&[vector; 2]).attr("mask", b.context().i64s(&picks)).value(vector.ty().element().vector(half))
+        b.op("vector.shuffle")
+            .operands(&[vector; 2])
+            .attr("mask", b.context().i64s(&picks))
+            .value(vector.ty().element().vector(half))
     });
     fold(b, update, b.update(update, low, high), lanes)
 }
