@@ -65,3 +65,8 @@ module attributes {test.blocks = #qd.blocks<threads = 0, subgroup = 8>} {}
 
 // expected-error @+1 {{expected a list of #qd.frame}}
 module attributes {test.site = #qd.site<frames = [1]>} {}
+
+// -----
+
+// expected-error @+1 {{a copy holds whole scalars of 32 or 64 bits}}
+module attributes {test.copy = #qd.copy<bytes = 6>} {}

@@ -42,6 +42,8 @@ func.func @ranges(%arg0: !qd.ndarray<?x3xf32>, %arg1: i32, %arg2: i64) {
   %0 = qd.view %arg0 from %arg1 size %arg1 : !qd.ndarray<?x3xf32>
   // CHECK: qd.at_address %arg2 : !qd.buffer<?xi8>
   %1 = qd.at_address %arg2 : !qd.buffer<?xi8>
+  // CHECK: qd.private_copy 1 : !qd.buffer<?xf32>
+  %2 = qd.private_copy 1 : !qd.buffer<?xf32>
   return
 }
 

@@ -46,6 +46,7 @@ qd.kernel @k {
       qd.store %3, %b[%mirror : i32] : !qd.local<45xi32>
     }
   }
+  // expected-remark @below {{vectorised with 8 lanes}}
   qd.for %i: i32 = %c0 to %c45 {
     %4 = qd.load %b[%i : i32] : !qd.local<45xi32>
     %5 = arith.muli %4, %i : i32

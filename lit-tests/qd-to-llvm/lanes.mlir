@@ -37,13 +37,15 @@ func.func @far_apart(%x: !qd.buffer<?xf32>, %i: i32, %offsets: vector<4xi64>, %m
 
 // -----
 
-// The components of an element are read by one load, and written by one store.
+// The components of an element are read by one load, and written by a store for each register.
 // CHECK-LABEL: @swap_components
 // CHECK:      %[[SPAN:.*]] = llvm.load {{.*}} -> vector<8xf32>
 // CHECK-NEXT: llvm.shufflevector %[[SPAN]], %[[SPAN]] [0, 2, 4, 6]
 // CHECK-NEXT: llvm.shufflevector %[[SPAN]], %[[SPAN]] [1, 3, 5, 7]
-// CHECK:      llvm.shufflevector {{.*}} [0, 4, 1, 5, 2, 6, 3, 7]
-// CHECK:      llvm.store {{.*}} : vector<8xf32>
+// CHECK:      %[[LOW:[0-9]+]] = llvm.shufflevector {{.*}} [0, 4, 2, 5]
+// CHECK:      %[[HIGH:[0-9]+]] = llvm.shufflevector {{.*}} [0, 6, 2, 7]
+// CHECK:      llvm.store %[[LOW]]
+// CHECK-NEXT: llvm.store %[[HIGH]]
 // CHECK-NEXT: return
 func.func @swap_components(%x: !qd.buffer<?xf32>, %i: i32) {
   %all = arith.constant dense<true> : vector<4xi1>
@@ -58,7 +60,7 @@ func.func @swap_components(%x: !qd.buffer<?xf32>, %i: i32) {
 
 // Where masks are dear, a gather is plain loads, and a store first asks whether it needs its mask.
 // CHECK-LABEL: @dear_masks
-// CHECK-COUNT-4: llvm.load {{.*}} -> f32
+// CHECK-COUNT-4: llvm.load {{.*}} -> vector<1xf32>
 // CHECK:      cf.cond_br
 // CHECK:      llvm.store
 // CHECK:      llvm.intr.masked.store
@@ -66,4 +68,26 @@ func.func @dear_masks(%x: !qd.buffer<?xf32>, %i: i32, %offsets: vector<4xi32>, %
   %0 = qd.masked_load %x[%offsets : vector<4xi32>] if %mask : !qd.buffer<?xf32>, vector<4xf32>
   qd.masked_store %0, %x[%i : i32] stride 1 if %mask : !qd.buffer<?xf32>, vector<4xf32>
   return
+}
+
+// Each lane reads its two components at once, and the rows are then transposed.
+// CHECK-LABEL: @neighbouring_components
+// CHECK-COUNT-4: llvm.load {{.*}} -> vector<2xf32>
+// CHECK:      llvm.shufflevector {{.*}} [0, 2, 4, 6]
+// CHECK:      llvm.shufflevector {{.*}} [1, 3, 5, 7]
+func.func @neighbouring_components(%x: !qd.buffer<?xf32>, %offsets: vector<4xi32>, %mask: vector<4xi1>) -> vector<4xf32> {
+  %ones = arith.constant dense<1> : vector<4xi32>
+  %next = arith.addi %offsets, %ones : vector<4xi32>
+  %0 = qd.masked_load %x[%offsets : vector<4xi32>] if %mask : !qd.buffer<?xf32>, vector<4xf32>
+  %1 = qd.masked_load %x[%next : vector<4xi32>] if %mask : !qd.buffer<?xf32>, vector<4xf32>
+  %sum = arith.addf %0, %1 : vector<4xf32>
+  return %sum : vector<4xf32>
+}
+
+// CHECK-LABEL: @prefetch
+// CHECK:      arith.constant 12 : i32
+// CHECK:      llvm.intr.prefetch
+func.func @prefetch(%x: !qd.buffer<?xf32>, %i: i32, %mask: vector<4xi1>) -> vector<4xf32> {
+  %0 = qd.masked_load %x[%i : i32] stride 1 if %mask {prefetch = 3} : !qd.buffer<?xf32>, vector<4xf32>
+  return %0 : vector<4xf32>
 }

@@ -22,7 +22,8 @@ module attributes {qd.target = #qd.cpu<vector_bits = 256, cheap_masks = true>} {
   // CHECK: qd.load %arg1[%arg0 : i32]
   // CHECK: %[[AT:.*]] = qd.masked_load %arg1[%{{.*}} : i32] stride 3 if
   // CHECK: qd.masked_load %arg2[%[[AT]] : vector<8xi32>] if
-  // CHECK: qd.masked_store {{.*}} stride -1 if
+  // CHECK: %[[REVERSED:.*]] = vector.shuffle {{.*}} [7, 6, 5, 4, 3, 2, 1, 0] : vector<8xf32>
+  // CHECK: qd.masked_store %[[REVERSED]]{{.*}} stride 1 if
   func.func @uniform_strided_and_varying(%n: i32, %table: !qd.buffer<?xi32>, %x: !qd.buffer<?xf32>) {
     %c3 = arith.constant 3 : i32
     qd.parallel (%i: i32) = (%n) to (%n) {

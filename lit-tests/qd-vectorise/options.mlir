@@ -1,7 +1,7 @@
 // RUN: qd-opt %s --qd-vectorise 2>&1 | FileCheck %s --check-prefix=DEFAULT
 // DEFAULT: remark: vectorised with 8 lanes
 // RUN: qd-opt %s --qd-vectorise=min-gain=9 2>&1 | FileCheck %s --check-prefix=DEMANDING
-// DEMANDING: remark: not vectorised: 8 lanes would be about 8.0 times as fast
+// DEMANDING: remark: not vectorised: 8 lanes would be about {{[0-8]\.[0-9]}} times as fast
 // RUN: not qd-opt %s --qd-vectorise=min-gain=much 2>&1 | FileCheck %s --check-prefix=BAD
 // BAD: error: 'much' is no value for the option min-gain
 

@@ -79,7 +79,7 @@ pub fn expected_trips(op: Op) -> f64 {
             table::USUAL_TRIPS
         }
     };
-    if op.is_loop() { max_trips(op).unwrap_or_else(guess) as f64 } else { 1.0 }
+    if op.is_loop() { max_trips(op).unwrap_or_else(guess).max(1) as f64 } else { 1.0 }
 }
 
 /// Each block of an op, and how often the model takes it to run when the op runs once.

@@ -1,0 +1,107 @@
+"""Each transformation of loops for the CPU is made where it should be, and gives what NumPy does."""
+
+import numpy as np
+import pytest
+
+import quadrants as qd
+
+pytestmark = pytest.mark.cpu_only
+Array = qd.types.NDArray
+
+
+@pytest.fixture(autouse=True)
+def four_threads():
+    qd.init(arch=qd.cpu, cpu_max_num_threads=4)
+
+
+def whole_numbers(*shape, dtype=np.float32):
+    return np.random.default_rng(0).integers(-9, 10, shape).astype(dtype)
+
+
+def remarks_of(kernel, *arguments):
+    return "\n".join(kernel.inspect(*arguments).remarks())
+
+
+@pytest.mark.parametrize("environments", [1, 2, 17, 300])
+def test_an_ordered_batch_runs_in_lanes_and_keeps_its_bits(environments):
+    @qd.kernel
+    def accumulate(x: Array):
+        qd.loop_config(serialize=True)
+        for env in range(x.shape[1]):
+            for row in range(1, x.shape[0]):
+                x[row, env] += x[row - 1, env]
+
+    x = np.random.default_rng(0).random((12, environments), np.float32)
+    expected = np.cumsum(x, axis=0)
+    assert (": vectorised with" in remarks_of(accumulate, x)) == (environments > 1)
+    accumulate(x)
+    assert (x == expected).all()
+
+
+@pytest.mark.parametrize("columns", [0, 3, 40, 1001])
+def test_lanes_go_along_rows(columns):
+    @qd.kernel
+    def sums(x: Array, out: Array):
+        for i in out:
+            total = 1.0
+            for j in range(x.shape[1]):
+                total += x[i, j]
+            out[i] = total
+
+    x, out = whole_numbers(5, columns), np.zeros(5, np.float32)
+    assert "the lanes do better along an inner loop" in remarks_of(sums, x, out)
+    sums(x, out)
+    assert (out == 1 + x.sum(axis=1)).all()
+
+
+@pytest.mark.parametrize("rows", [2, 8, 37])
+def test_products_and_transposes_are_tiled(rows):
+    @qd.kernel
+    def product(a: Array, b: Array, c: Array, transposed: Array):
+        for i, j in c:
+            total = 0.0
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[k, j]
+            c[i, j] = total
+        for i, j in c:
+            transposed[j, i] = c[i, j]
+
+    arrays = whole_numbers(rows, 11), whole_numbers(11, 70), np.zeros((rows, 70), "f"), np.zeros((70, rows), "f")
+    remarks = remarks_of(product, *arrays)
+    assert remarks.count("tiled by") == 2 and remarks.count("interchanged") == 1
+    product(*arrays)
+    assert (arrays[2] == arrays[0] @ arrays[1]).all() and (arrays[3] == arrays[2].T).all()
+
+
+@pytest.mark.parametrize("dtype", [qd.f32, qd.f64, qd.i32, qd.i64])
+def test_scatters_go_to_private_copies_and_spare_the_fields_between(dtype):
+    charge, label, cells = qd.field(dtype), qd.field(qd.f32), np.random.default_rng(0).integers(0, 99, 400_000, "i")
+    qd.root.dense(qd.i, 100).place(label, charge)
+    label.fill(-0.0)
+
+    @qd.kernel
+    def deposit(cells: Array, counts: Array):
+        for p in cells:
+            charge[cells[p]] += 1
+            charge[cells[p] + 1] -= 2
+            counts[cells[p]] += 1
+
+    counts, once = np.zeros(100, np.int32), np.bincount(cells, minlength=100)
+    assert "a copy of its own" in remarks_of(deposit, cells, counts)
+    for _ in range(5):
+        deposit(cells, counts)
+    assert (counts == 5 * once).all() and (charge.to_numpy() == 5 * (once - 2 * np.roll(once, 1))).all()
+    assert np.signbit(label.to_numpy()).all()
+
+
+def test_a_loop_to_a_vast_capacity_ends_at_its_count():
+    @qd.kernel
+    def total(x: Array, counts: Array, out: Array):
+        for env in out:
+            for i in range(qd.i64(1 << 60)):
+                if i < counts[env]:
+                    out[env] += x[i]
+
+    x, counts, out = whole_numbers(50), np.int64([0, -3, 7, 50]), np.zeros(4, np.float32)
+    total(x, counts, out)
+    assert out.tolist() == [0, 0, x[:7].sum(), x.sum()]
