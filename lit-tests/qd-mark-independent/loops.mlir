@@ -103,6 +103,24 @@ module attributes {qd.target = #qd.cpu<vector_bits = 256>} {
     }
   }
 
+  // A variable of the iteration is its own, and one from outside the loop is not.
+  // CHECK-LABEL: qd.kernel @variables
+  // CHECK:         } {qd.independent}
+  // CHECK-NOT:     qd.independent
+  qd.kernel @variables {
+    %n = qd.get @n : i32
+    %one = arith.constant 1 : i32
+    scf.for %i = %n to %n step %one : i32 {
+      %own = qd.local : !qd.local<4xi32>
+      qd.store %i, %own[%n : i32] : !qd.local<4xi32>
+    }
+    %table = qd.local "table" : !qd.local<4xi32>
+    // expected-remark @below {{through table}}
+    scf.for %i = %n to %n step %one : i32 {
+      qd.store %i, %table[%n : i32] : !qd.local<4xi32>
+    }
+  }
+
   // CHECK-LABEL: qd.kernel @prints
   // CHECK-NOT:     qd.independent
   qd.kernel @prints {

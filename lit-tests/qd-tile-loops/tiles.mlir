@@ -54,6 +54,23 @@ module attributes {qd.target = #qd.cpu<vector_bits = 256>} {
     return
   }
 
+  // The inner loop is as long as the row's number, so rows cannot share it.
+  // CHECK-LABEL: @triangle
+  // CHECK:         scf.for {{.*}} to %i {{.*}} -> (f32)
+  func.func @triangle(%n: i32, %b: !qd.buffer<?xf32>) {
+    %one = arith.constant 1 : i32
+    %none = arith.constant 0.0 : f32
+    qd.parallel (%i: i32, %j: i32) = (%one, %one) to (%n, %n) {
+      %total = scf.for %k = %one to %i step %one iter_args(%sum = %none) -> f32 : i32 {
+        %kj = arith.addi %k, %j : i32
+        %y = qd.load %b[%kj : i32] : !qd.buffer<?xf32>
+        %next = arith.addf %sum, %y : f32
+        scf.yield %next : f32
+      }
+    }
+    return
+  }
+
   // CHECK-LABEL: @already_in_order
   // CHECK:         qd.parallel (%i: i32, %j: i32) = (%arg0, %arg0) to (%arg0, %arg0)
   // CHECK:           qd.load

@@ -105,3 +105,45 @@ def test_a_loop_to_a_vast_capacity_ends_at_its_count():
     x, counts, out = whole_numbers(50), np.int64([0, -3, 7, 50]), np.zeros(4, np.float32)
     total(x, counts, out)
     assert out.tolist() == [0, 0, x[:7].sum(), x.sum()]
+
+
+def test_a_limit_that_the_loop_raises_is_read_again():
+    @qd.kernel
+    def grow(count: Array):
+        qd.loop_config(serialize=True)
+        for i in range(50):
+            if i < count[0]:
+                count[0] += 1
+
+    count = np.int32([1])
+    grow(count)
+    assert count[0] == 51
+
+
+def test_an_axis_with_a_stride_of_zero_is_one_element():
+    @qd.kernel
+    def step(x: Array):
+        qd.loop_config(serialize=True)
+        for env in range(x.shape[0]):
+            value = x[env]
+            for _ in qd.static(range(99)):
+                value = value * 3 % 1009
+            x[env] = value
+
+    x = np.int32([1])
+    step(np.lib.stride_tricks.as_strided(x, (64,), (0,)))
+    assert x[0] == pow(3, 99 * 64, 1009)
+
+
+def test_a_table_from_outside_the_loop_links_its_iterations():
+    @qd.kernel
+    def delayed(x: Array, row: int):
+        last = qd.Vector.zero(qd.i32, 20)
+        qd.loop_config(serialize=True)
+        for env in range(x.shape[0]):
+            x[env] = last[row] + x[env] ** 8
+            last[row] = x[env] % 7
+
+    x = np.ones(64, np.int32)
+    delayed(x, 3)
+    assert (x == np.arange(64) % 7 + 1).all()

@@ -45,7 +45,7 @@ class Inspection:
         return core.Launcher.objects(self._source, self._target)
 
     def remarks(self) -> list[str]:
-        """For each parallel loop, its line and whether it was vectorised, or why not."""
+        """For each loop that could be vectorised or tiled, its line and what was done, or why not."""
         return self.ir("remarks").splitlines() if "remarks" in self.stages else []
 
     def compile(self, ir: str, *, after: str = "frontend") -> Callable[[], Any]:
