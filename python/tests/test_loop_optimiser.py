@@ -147,3 +147,23 @@ def test_a_table_from_outside_the_loop_links_its_iterations():
     x = np.ones(64, np.int32)
     delayed(x, 3)
     assert (x == np.arange(64) % 7 + 1).all()
+
+
+@pytest.mark.parametrize("count", [9, 17, 33, 65])
+@pytest.mark.parametrize("wide, narrow", [(qd.i32, qd.u8), (qd.i32, qd.i16), (qd.i64, qd.i16), (qd.i64, qd.i32)])
+def test_a_last_step_of_one_lane_stores_no_more_than_its_element(count, wide, narrow):
+    rounds, out = qd.field(qd.i32, count), qd.field(narrow, (2, count))
+
+    @qd.kernel
+    def count_up():
+        qd.loop_config(serialize=True)
+        for i in range(count):
+            total = qd.cast(out[0, i], wide)
+            for j in range(rounds[i]):
+                total = (total * 3 + j) % 11
+            out[0, i] = qd.cast(total, narrow)
+
+    rounds.fill(1)
+    out.fill(5)
+    count_up()
+    assert out.to_numpy().tolist() == [[4] * count, [5] * count]

@@ -64,6 +64,7 @@ impl<'o> Code<'o> {
         worker::require_wanted()?;
         let vectorise = if self.options.vectorise { "loop-vectorize," } else { "" };
         self.unit.optimise(&format!("globaldce,function({SCALAR_PASSES},{vectorise}{FINAL_PASSES})"))?;
+        self.unit.scalarise_single_lane_stores();
         // AVX2. Wider vectors come with mask registers, and narrower ones have not been measured.
         if self.options.vectorise && self.options.cpu.vector_bits == 256 {
             self.unit.widen_masks();

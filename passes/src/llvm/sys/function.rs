@@ -7,7 +7,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMLinkage};
 
-use super::chain;
+use super::{chain, instructions};
 
 #[derive(Clone, Copy)]
 pub struct Function<'u>(LLVMValueRef, PhantomData<&'u ()>);
@@ -44,11 +44,8 @@ impl Function<'_> {
 
     /// The number of instructions.
     pub fn size(self) -> usize {
-        // SAFETY: each list is walked with its own step, and nothing changes meanwhile.
-        unsafe {
-            let blocks = chain(LLVMGetFirstBasicBlock(self.0), LLVMGetNextBasicBlock);
-            blocks.map(|block| chain(LLVMGetFirstInstruction(block), LLVMGetNextInstruction).count()).sum()
-        }
+        // SAFETY: nothing changes meanwhile.
+        unsafe { instructions(self.0).count() }
     }
 
     pub fn make_private(self) {

@@ -17,7 +17,7 @@ use llvm_sys::prelude::*;
 use llvm_sys::{LLVMIntPredicate, LLVMTypeKind};
 use rustc_hash::FxHashMap;
 
-use super::chain;
+use super::instructions;
 
 /// LLVM already keeps a shorter mask in lanes of 32 bits or more.
 const FEWEST_LANES: u32 = 8;
@@ -34,9 +34,8 @@ pub unsafe fn widen_masks(function: LLVMValueRef) {
     // SAFETY: every handle below comes from this function. The only instructions to be erased are the old phis, last of
     // all, when nothing else uses them.
     unsafe {
-        let blocks = chain(LLVMGetFirstBasicBlock(function), LLVMGetNextBasicBlock);
-        let instructions = blocks.flat_map(|block| chain(LLVMGetFirstInstruction(block), LLVMGetNextInstruction));
-        let (phis, others): (Vec<_>, Vec<_>) = instructions.partition(|&each| !LLVMIsAPHINode(each).is_null());
+        let (phis, others): (Vec<_>, Vec<_>) =
+            instructions(function).partition(|&each| !LLVMIsAPHINode(each).is_null());
         let phis: Vec<_> = phis.into_iter().filter(|&phi| wide_type(phi).is_some()).collect();
         let builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(LLVMTypeOf(function)));
         let mut widener = Widener { builder, wide: FxHashMap::default() };

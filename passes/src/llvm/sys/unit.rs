@@ -235,6 +235,15 @@ impl Unit {
         }
     }
 
+    /// See [`super::single_lanes`].
+    pub fn scalarise_single_lane_stores(&mut self) {
+        // SAFETY: the unit is borrowed mutably, so no handle into it exists.
+        unsafe {
+            let functions = chain(LLVMGetFirstFunction(self.module), LLVMGetNextFunction);
+            functions.for_each(|function| super::single_lanes::scalarise_stores(function));
+        }
+    }
+
     /// Runs passes that are written as for `opt -passes`.
     pub fn optimise(&mut self, passes: &str) -> Result<()> {
         let passes = CString::new(passes)?;
