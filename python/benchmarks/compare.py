@@ -25,6 +25,7 @@ HERE = Path(__file__).resolve().parent
 SETS = {
     "workloads": "saxpy dot stencil nbody mandelbrot waves spmv polar mpm robots sparse gradient".split(),  # noqa: SIM905
     "wide": "boltzmann matmul fdtd sph bvh cholesky transpose softmax deposit option".split(),  # noqa: SIM905
+    "untuned": ["histogram", "jacobi", "kmeans", "tridiagonal", "lennard"],
 }
 THROUGHPUT = [name for names in SETS.values() for name in names]
 IMAGES = ("mandelbrot",)

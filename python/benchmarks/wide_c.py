@@ -1,35 +1,17 @@
 """Calls wide.c."""
 
-import ctypes
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import wide_inputs as inputs
-from c_library import build
+from c_library import binder
 from inputs import Workload
 
-library = build("wide.c")
-
-
-def aligned(values: Any) -> Any:
-    """A copy that starts on a cache line."""
-    room = np.empty(values.nbytes + 64, np.uint8)
-    copy = room[-room.ctypes.data % 64 :][: values.nbytes].view(values.dtype).reshape(values.shape)
-    copy[...] = values
-    return copy
+bind = binder("wide.c")
 
 
 def zeros(*shape: int) -> Any:
     return np.zeros(shape, np.float32)
-
-
-def bind(
-    name: str, sizes: Sequence[int], *arrays: Any, result: Callable[..., Any] = lambda *arrays: arrays[-1]
-) -> Workload:
-    function, copies = getattr(library, name), [aligned(array) for array in arrays]
-    pointers = [copy.ctypes.data_as(ctypes.c_void_p) for copy in copies]
-    return lambda: function(*sizes, *pointers), lambda: result(*copies)
 
 
 def boltzmann() -> Workload:
