@@ -46,8 +46,8 @@ test-memory: build
 RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels --jobs $(shell nproc)
 
 test-all: test test-memory
-	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector
-	$(RANDOM_KERNELS) 80 5000 --family loops --on vector serial
+	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector quick
+	$(RANDOM_KERNELS) 80 5000 --family loops --on vector serial quick
 	env PYTHONPATH=python/tests python -m random_programs --jobs $(shell nproc) 204 5000
 	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
 	$(VULKAN) pytest --arch=vulkan
@@ -65,6 +65,7 @@ gpu-check: toolchain .venv/build.installed .venv/nvidia.installed
 bench: build .venv/test.installed .venv/peers/installed
 	python python/benchmarks/compare.py --peer .venv/peers/bin/python --json target/benchmarks.json
 	python python/benchmarks/chart.py target/benchmarks.json target/benchmarks.png
+	python python/benchmarks/growth.py
 
 .venv/peers/installed: | .venv/bin/python
 	$(PYTHON) -m venv .venv/peers

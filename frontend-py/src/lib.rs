@@ -43,6 +43,7 @@ pub mod _core {
         },
         exports::{indexed::Indexed, launcher::Launcher},
         session::scope::{evaluating, require_host_scope},
+        session::shutdown::wait_for_optimiser,
         storage::{Array, Lease},
         syntax::Definition,
         sys::{buffer::Memory, dlpack::read_capsule},

@@ -24,10 +24,12 @@ mod support;
 mod transforms;
 
 pub use autodiff::{Derivation, tape_slot};
+pub use cpu::codegen::{Code, Object, ObjectCache, Tiers, background};
 pub use cpu::host;
 pub use gpu::search_packages_in;
 pub use pipeline::{
-    FRONTEND, all_passes, compile, derive, inspect, opt_main, parse, pipeline_flags, reports_locations, stage_names,
+    FRONTEND, all_passes, compile, compile_in_tiers, derive, inspect, opt_main, parse, pipeline_flags,
+    reports_locations, stage_names, warm_up,
 };
 pub use support::checks::{check, check_indices};
 pub use support::{Options, worker};

@@ -11,10 +11,11 @@ fn modules_use_only_lower_layers() {
     source.assert_layers(
         "crate::cpu",
         "cost | host | interface | lower_simt | expand_math < vector_math | to_llvm | privatise_scatters \
-         < emit | insert_polls | outline_tasks | reassociate_sums | serialise | split_ranges | vectorise \
-         < tile_loops < stages",
+         < insert_polls | outline_parts | outline_tasks | serialise | split_ranges | vectorise \
+         < codegen | tile_loops < stages",
     );
-    source.assert_layers("crate::pipeline", "stages < verify_stage < registry < driver | opt");
+    source.assert_layers("crate::cpu::codegen", "emit < piece < code < background");
+    source.assert_layers("crate::pipeline", "stages < verify_stage < registry < driver | opt < warm_up");
 }
 
 #[test]

@@ -13,6 +13,7 @@ import numpy as np
 
 module_name, name, arch, result_file = sys.argv[1:]
 sync: Callable[[], None] = lambda: None  # noqa: E731
+finish_compiling = sync
 
 began = time.perf_counter()
 module = importlib.import_module(module_name)
@@ -20,6 +21,8 @@ if hasattr(module, "qd"):
     options = getattr(module, "INIT_OPTIONS", {}).get(name, {})
     module.qd.init(arch=getattr(module.qd, arch), enable_fallback=False, **options)
     sync = module.qd.sync
+    # The reference has no such function.
+    finish_compiling = getattr(module.qd, "finish_compiling", finish_compiling)
 if not hasattr(module, name):
     print("null")
     sys.exit()
@@ -37,6 +40,7 @@ step, result = getattr(module, name)()
 started = time.perf_counter() - began
 first = timed(1)
 after_one = np.array(result())
+finish_compiling()
 calls = max(1, int(0.03 / timed(3)))
 np.save(result_file, [after_one, result()])
 print(json.dumps({"start": started, "first": first, "step": min(timed(calls) for _ in range(15))}))

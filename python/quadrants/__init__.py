@@ -97,7 +97,7 @@ from quadrants._scalars.dtypes import (
 from quadrants._session import runtime as _runtime
 from quadrants._session.arch import Extension, amdgpu, arm64, cpu, cuda, gpu, metal, python, vulkan, x64, x86_64
 from quadrants._session.dispatch import perf_dispatch
-from quadrants._session.runtime import dump_compile_config, init, is_extension_enabled, reset, sync
+from quadrants._session.runtime import dump_compile_config, finish_compiling, init, is_extension_enabled, reset, sync
 from quadrants._session.streams import Event, Stream, create_event, create_stream, stream_parallel
 from quadrants._values.annotations import Keyed, Template, ref
 from quadrants._values.atomics import (
@@ -276,6 +276,7 @@ __all__ = [
     "f32",
     "f64",
     "field",
+    "finish_compiling",
     "float16",
     "float32",
     "float64",

@@ -37,6 +37,7 @@ __all__ = [
     "synchronize",
     "take_timings",
     "tape_bytes",
+    "wait_for_optimiser",
     "why_unavailable",
 ]
 
@@ -91,6 +92,9 @@ def take_timings() -> list[tuple[int, str, int, str, int, int, float, float]]:
 
 def limits() -> tuple[int, int, int, bool]:
     """The members of `_session.Limits`."""
+
+def wait_for_optimiser() -> None:
+    """Wait until optimised code has replaced all quick code."""
 
 def synchronize() -> None:
     """Wait for the device."""

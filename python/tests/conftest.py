@@ -7,6 +7,8 @@ import quadrants as qd
 
 os.environ["QD_VERIFY_IR"] = "1"
 os.environ["QD_CHECK_CACHE"] = "1"
+# Or most tests would end before their optimised code came.
+os.environ["QD_TIERED_COMPILATION"] = "0"
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,10 +1,10 @@
 //! Devices, their queues, their memory and their programs, as values. Each knows which device it belongs to, and a
 //! queue refuses what belongs to another.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use qd_abi::Executable;
 use qd_abi::gpu::Gpu;
+use qd_abi::{Artefact, Executable};
 
 use crate::device_id::{Backend, DeviceId};
 use crate::error::{Error, Result, require_same_device};
@@ -68,7 +68,7 @@ impl Device {
 
     pub fn load(&self, executable: &Executable) -> anyhow::Result<Program> {
         Ok(Program(match (&self.0, executable) {
-            (Kind::Cpu(_), Executable::Cpu(artefact)) => Kind::Cpu(cpu::Program::load(artefact)?),
+            (Kind::Cpu(_), Executable::Cpu(artefact)) => Kind::Cpu(cpu::Program::load(artefact)?.into()),
             (Kind::Gpu(context), Executable::Gpu(kernel)) => Kind::Gpu(gpu::Program::load(context, kernel)?),
             _ => anyhow::bail!("this kernel is not compiled for {}", self.id()),
         }))
@@ -112,7 +112,7 @@ impl Allocation {
 }
 
 /// A kernel that is ready to run on one device.
-pub struct Program(Kind<cpu::Program, gpu::Program>);
+pub struct Program(Kind<Arc<cpu::Program>, gpu::Program>);
 
 impl Program {
     pub fn device(&self) -> DeviceId {
@@ -120,6 +120,33 @@ impl Program {
             Kind::Cpu(_) => DeviceId::CPU,
             Kind::Gpu(program) => program.device(),
         }
+    }
+
+    /// Whether optimised code has yet to replace some of its own. That is never so on a GPU.
+    #[inline]
+    pub fn has_quick_code(&self) -> bool {
+        matches!(&self.0, Kind::Cpu(program) if program.has_quick_code())
+    }
+
+    pub fn replaceable(&self) -> Replaceable {
+        Replaceable(match &self.0 {
+            Kind::Cpu(program) => Arc::downgrade(program),
+            Kind::Gpu(_) => Weak::new(),
+        })
+    }
+}
+
+/// Lets any thread replace the quick code of a program, and does not keep the program alive.
+pub struct Replaceable(Weak<cpu::Program>);
+
+impl Replaceable {
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    /// Takes effect at the next call of each function, even in a launch that is running.
+    pub fn replace(&self, optimised: &Artefact) -> anyhow::Result<()> {
+        self.0.upgrade().map_or(Ok(()), |program| program.replace_quick_code(optimised))
     }
 }
 

@@ -20,7 +20,7 @@ mod sys;
 
 pub use cache::{Cache, Digest};
 pub use cpu::stack_room;
-pub use device::{Allocation, Device, Program, Queue};
+pub use device::{Allocation, Device, Program, Queue, Replaceable};
 pub use device_id::{Backend, DeviceId};
 pub use error::{Error, Result, require_same_device};
 pub use gpu::graph_launches;

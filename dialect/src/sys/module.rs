@@ -99,13 +99,14 @@ impl OwnedModule {
         printed(|write, output| unsafe { mlirOperationPrintWithFlags(self.top().0, flags.to_raw(), write, output) })
     }
 
-    /// Translates a module of the LLVM dialect into an `LLVMModuleRef`, which the caller owns. It is null on failure.
+    /// Translates a `builtin.module` of the LLVM dialect, which is or is inside this one, into an `LLVMModuleRef`.
+    /// The caller owns that. It is null on failure.
     ///
     /// # Safety
     /// `context` must be a live `LLVMContextRef`.
-    pub unsafe fn translate(&self, context: *mut c_void) -> *mut c_void {
+    pub unsafe fn translate<'c>(&'c self, op: Op<'c>, context: *mut c_void) -> *mut c_void {
         // SAFETY: the module is alive, and the caller vouches for the context.
-        unsafe { mlirTranslateModuleToLLVMIR(self.top().0, context.cast()) }.cast()
+        unsafe { mlirTranslateModuleToLLVMIR(op.0, context.cast()) }.cast()
     }
 
     fn free_retired(&mut self) {

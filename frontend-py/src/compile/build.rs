@@ -12,7 +12,9 @@ use qd_runtime::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::edited::EditedIr;
-use super::{facts, lowering};
+use super::facts;
+use super::lowering::{self, Lowered};
+use super::tiers::Unfinished;
 use crate::binding::plan::{Packed, Plan};
 use crate::binding::stored::StoredPlan;
 use crate::bridge::{Bridge, raise};
@@ -44,6 +46,7 @@ pub struct Built<'py> {
     pub fixed_objects: Vec<Bound<'py, PyAny>>,
     pub tape_slot: Option<usize>,
     pub executable: Executable,
+    pub unfinished: Option<Unfinished>,
     /// Each step that was taken, and its seconds.
     pub times: Vec<(String, f64)>,
 }
@@ -130,7 +133,7 @@ impl<'py> Request<'_, 'py> {
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
         let executable = ir.compile(self.kernel.py(), self.session, &own, &mut evaluation, &mut times)?;
         let Evaluation { plan, fixed_objects, .. } = evaluation;
-        Ok(Built { plan, fixed_objects, tape_slot, executable, times })
+        Ok(Built { plan, fixed_objects, tape_slot, executable, unfinished: None, times })
     }
 
     fn replay(
@@ -152,7 +155,7 @@ impl<'py> Request<'_, 'py> {
         }
         Ok(caching.cache.get(entry.code.key).map(|executable| {
             let times = vec![("cache".into(), start.elapsed().as_secs_f64())];
-            Built { plan, fixed_objects, tape_slot: entry.tape_slot, executable, times }
+            Built { plan, fixed_objects, tape_slot: entry.tape_slot, executable, unfinished: None, times }
         }))
     }
 
@@ -171,9 +174,11 @@ impl<'py> Request<'_, 'py> {
         }
         let (tape_slot, is_disjoint) = (qd_passes::tape_slot(module.top()), module.top().has(keys::DISJOINT));
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
-        let (executable, key) = lowering::lower(self.kernel.py(), self.session, module, &mut times)?;
+        let Lowered { executable, key, unfinished } =
+            lowering::lower(self.kernel.py(), self.session, module, &mut times)?;
         plan.overlap = facts::guard_for(&executable, is_disjoint);
-        Ok((Built { plan, fixed_objects, tape_slot, executable, times }, key.map(|key| Code { key, is_disjoint })))
+        let built = Built { plan, fixed_objects, tape_slot, executable, unfinished, times };
+        Ok((built, key.map(|key| Code { key, is_disjoint })))
     }
 }
 

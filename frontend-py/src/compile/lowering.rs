@@ -2,21 +2,21 @@
 //! without the GIL and answers Ctrl-C.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::anyhow;
 use pyo3::prelude::*;
 use qd_abi::Executable;
 use qd_dialect::{Module, panic_message};
 use qd_passes::worker::Job;
-use qd_passes::{Derivation, FRONTEND, Options};
+use qd_passes::{Derivation, FRONTEND, Options, Tiers};
 use qd_runtime::{Digest, Program};
 
+use super::tiers::Unfinished;
 use crate::bridge::{Bridge, raise};
+use crate::session::shutdown::SIGNAL_PERIOD;
 use crate::session::{Caching, Session, device_error, lock};
-
-/// How often a thread that waits for the compiler runs Python's signal handlers.
-const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 
 /// Each step that was taken, and its seconds.
 pub type Times = Vec<(String, f64)>;
@@ -53,49 +53,57 @@ pub fn derive(
     }
 }
 
-/// Compiles a module, or finds its code in the cache. Also returns the key of the code, if there is a cache.
-pub fn lower(
-    py: Python,
-    session: &Session,
-    module: Module,
-    times: &mut Times,
-) -> PyResult<(Executable, Option<Digest>)> {
-    let (options, caching) = (session.compiler.clone(), session.caching.clone());
+pub struct Lowered {
+    pub executable: Executable,
+    /// That of the code, if there is a cache.
+    pub key: Option<Digest>,
+    /// If the executable has quick code.
+    pub unfinished: Option<Unfinished>,
+}
+
+/// Compiles a module, or finds its code in the cache.
+pub fn lower(py: Python, session: &Session, module: Module, times: &mut Times) -> PyResult<Lowered> {
+    let (options, tiers, caching) = (session.compiler.clone(), session.tiers, session.caching.clone());
     let lower = move || {
         let mut times = Times::new();
-        let mut compile = |module| {
-            qd_passes::compile(module, FRONTEND, &options, &mut |stage, seconds| times.push((stage.into(), seconds)))
-        };
-        let code = match &caching {
-            Some(caching) => through_cache(caching, module, compile).map(|(code, key)| (code, Some(key)))?,
-            None => (compile(module)?, None),
-        };
-        Ok((code, times))
+        let lowered = through_cache(module, &options, tiers, caching, &mut |stage, seconds| {
+            times.push((stage.into(), seconds));
+        })?;
+        Ok((lowered, times))
     };
-    let (code, stages) = in_background(py, lower)?;
+    let (lowered, stages) = in_background(py, lower)?;
     times.extend(stages);
-    Ok(code)
+    Ok(lowered)
 }
 
 fn through_cache(
-    caching: &Caching,
     module: Module,
-    compile: impl FnOnce(Module) -> anyhow::Result<Executable>,
-) -> anyhow::Result<(Executable, Digest)> {
-    let text = module.print(qd_passes::reports_locations(module.top()));
-    let key = Digest::of(&[caching.for_code.as_bytes(), text.as_bytes()]);
-    let executable = match caching.cache.get::<Executable>(key) {
-        Some(cached) if caching.is_checked => {
+    options: &Options,
+    tiers: Tiers,
+    caching: Option<Arc<Caching>>,
+    timed: &mut dyn FnMut(&str, f64),
+) -> anyhow::Result<Lowered> {
+    let text = || module.print(qd_passes::reports_locations(module.top()));
+    let key = caching.as_ref().map(|caching| caching.key_of_code(&text()));
+    let entry = caching.as_ref().zip(key);
+    if let Some((caching, key)) = entry
+        && let Some(cached) = caching.cache.get::<Executable>(key)
+    {
+        if caching.is_checked {
+            let compiled = qd_passes::compile(module, FRONTEND, options, timed)?;
             anyhow::ensure!(
-                format!("{:?}", compile(module)?) == format!("{cached:?}"),
+                format!("{compiled:?}") == format!("{cached:?}"),
                 "the cache holds other code for the same IR"
             );
-            cached
         }
-        Some(cached) => cached,
-        None => compile(module).inspect(|executable| caching.cache.put(key, executable))?,
-    };
-    Ok((executable, key))
+        return Ok(Lowered { executable: cached, key: Some(key), unfinished: None });
+    }
+    let objects = caching.clone().map(|caching| caching as _);
+    let (executable, code) = qd_passes::compile_in_tiers(module, FRONTEND, options, tiers, objects, timed)?;
+    if let (Some((caching, key)), None) = (entry, &code) {
+        caching.cache.put(key, &executable);
+    }
+    Ok(Lowered { executable, key, unfinished: code.map(|code| Unfinished { code, key }) })
 }
 
 /// The last step, in which a GPU's driver compiles too. It adds the time of all the steps to the session's.

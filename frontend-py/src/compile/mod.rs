@@ -5,3 +5,4 @@ pub mod edited;
 mod facts;
 mod fit;
 pub mod lowering;
+pub mod tiers;

@@ -9,9 +9,9 @@ use crate::sys::cpython;
 
 pub fn install(module: &Bound<PyModule>) -> PyResult<()> {
     let py = module.py();
-    py.import("atexit")?.call_method1("register", (wrap_pyfunction!(shutdown::finish_printing, module)?,))?;
+    py.import("atexit")?.call_method1("register", (wrap_pyfunction!(shutdown::begin_exit, module)?,))?;
     cpython::after_finalisation(py, finish_on_gpu)?;
-    let hooks = [("before", wrap_pyfunction!(shutdown::finish_compiling, module)?)].into_py_dict(py)?;
+    let hooks = [("before", wrap_pyfunction!(shutdown::prepare_to_fork, module)?)].into_py_dict(py)?;
     py.import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
 }
 

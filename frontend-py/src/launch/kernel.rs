@@ -187,9 +187,12 @@ impl Kernel {
         let mut named = Named::new();
         let keys = self.keys(arguments, &mut named)?;
         let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
-        let Built { mut plan, mut fixed_objects, tape_slot, executable, mut times } =
+        let Built { mut plan, mut fixed_objects, tape_slot, executable, unfinished, mut times } =
             self.edited.as_ref().map_or_else(|| request.build(), |ir| request.build_from(ir))?;
         let program = lowering::load(py, session, executable, &mut times)?;
+        if let Some(unfinished) = unfinished {
+            unfinished.finish_later(py, session, &program);
+        }
         *lock(&self.times) = times;
         plan.find_frozen(py)?;
         let tree_locks = TreeLocks::new(plan.trees.iter().filter_map(|tree| tree.storage.tree_lock.clone()));
@@ -207,6 +210,7 @@ impl Kernel {
             keys,
             plan,
             program,
+            has_run: false.into(),
             tree_locks,
             results,
             weak_references,

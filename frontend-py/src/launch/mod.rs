@@ -2,6 +2,7 @@
 
 mod caller;
 mod kernel;
+mod quick;
 mod routes;
 #[allow(unsafe_code)]
 mod sys;

@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 use qd_abi::arguments;
 use qd_runtime::{Allocation, Arguments, require_same_device};
 
-use super::caller;
 use super::table::{Results, Specialisation};
+use super::{caller, quick};
 use crate::binding::plan::{Mismatch, Packed};
 use crate::binding::unaligned;
 use crate::session::{Session, device_error};
@@ -73,7 +73,11 @@ impl<'c, 'py> Call<'c, 'py> {
     /// Runs the kernel on the session's queue.
     #[inline]
     pub fn launch(&mut self, results: &mut [u64]) -> PyResult<()> {
-        let outcome = self.run(results);
+        let outcome = if self.version.program.has_quick_code() {
+            quick::launch(self.py, &self.version.has_run, || self.run(results))
+        } else {
+            self.run(results)
+        };
         if self.packed.written_copies.is_empty() { outcome } else { outcome.and(self.packed.write_back()) }
     }
 

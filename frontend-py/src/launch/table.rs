@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyCFunction, PyWeakrefReference};
@@ -26,6 +27,8 @@ pub struct Specialisation {
     pub keys: Keys,
     pub plan: Plan,
     pub program: Program,
+    /// Kept only while the program has quick code.
+    pub has_run: AtomicBool,
     pub tree_locks: TreeLocks,
     pub results: Results,
     /// The objects that keys name by address.

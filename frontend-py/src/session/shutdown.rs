@@ -6,11 +6,15 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
+use qd_passes::background;
 
 use super::state::Session;
 
 /// How long an exit or a fork waits for other threads, which may never finish.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+/// How often a thread that waits for the compiler runs Python's signal handlers.
+pub const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
 
 /// The thread that has begun to shut the interpreter down.
 static EXITING: OnceLock<ThreadId> = OnceLock::new();
@@ -48,10 +52,25 @@ fn wait_for_none(threads: &AtomicUsize) {
     }
 }
 
+pub fn is_exiting() -> bool {
+    EXITING.get().is_some()
+}
+
+/// Waits until optimised code has replaced all quick code, or a signal handler raises.
 #[pyfunction]
-pub fn finish_printing(py: Python) {
+pub fn wait_for_optimiser(py: Python) -> PyResult<()> {
+    while !py.detach(|| background::wait(SIGNAL_PERIOD)) {
+        py.check_signals()?;
+    }
+    Ok(())
+}
+
+/// From here on the optimiser works only for the cache. Ctrl-C ends the wait, and leaves the rest to the next process.
+#[pyfunction]
+pub fn begin_exit(py: Python) {
     EXITING.get_or_init(|| thread::current().id());
     py.detach(|| wait_for_none(&PRINTING));
+    _ = wait_for_optimiser(py);
 }
 
 /// A driver may crash if it is unloaded while it works. This is for after the interpreter has gone, since until then a
@@ -66,8 +85,9 @@ pub fn finish_on_gpu(session: &Session) {
 }
 
 /// A child would inherit the locks that a compiling thread holds, and LLVM holds some for long when it is first used.
-/// The GIL is kept, so that no other compilation starts.
+/// It would also be left with its quick code. The GIL is kept, so that no other compilation starts.
 #[pyfunction]
-pub fn finish_compiling() {
+pub fn prepare_to_fork() {
+    while !background::wait(PATIENCE) {}
     qd_passes::worker::wait_until_idle(PATIENCE);
 }

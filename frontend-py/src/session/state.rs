@@ -8,6 +8,7 @@ use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 use qd_abi::gpu::Gpu;
 use qd_abi::{Limits, Scalar};
+use qd_passes::Tiers;
 use qd_runtime::{Allocation, Backend, Device, Error, Queue};
 
 use super::caching::Caching;
@@ -51,12 +52,18 @@ pub struct Options {
     pub kernel_profiler: bool,
     pub opt_level: i64,
     pub vectorize: bool,
+    pub tiered_compilation: bool,
+    pub num_compile_threads: usize,
     pub cpu_max_num_threads: usize,
     pub cpu_subgroup_size: u32,
     pub random_seed: u64,
     pub unrolling_limit: usize,
     /// What `quadrants._session.cache.settings` returns.
     cache: Option<(std::path::PathBuf, u64, String, String)>,
+}
+
+fn is_set(variable: &str) -> bool {
+    std::env::var_os(variable).is_some_and(|value| value == "1")
 }
 
 fn scalar(name: &Bound<PyAny>) -> PyResult<Scalar> {
@@ -74,6 +81,7 @@ pub struct Session {
     pub number: u64,
     pub options: Options,
     pub compiler: qd_passes::Options,
+    pub tiers: Tiers,
     pub caching: Option<Arc<Caching>>,
     /// The memory in which gradient kernels record their loops. It is empty while a launch has the memory, so a launch
     /// on another thread gets its own.
@@ -102,9 +110,18 @@ impl Session {
             gpu: device.gpu().cloned(),
             optimise: options.opt_level > 0,
             vectorise: options.vectorize,
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
-            verify: std::env::var_os("QD_VERIFY_IR").is_some_and(|value| value == "1"),
+            threads: options.num_compile_threads,
+            verify: is_set("QD_VERIFY_IR"),
         };
+        let tiers = match options.tiered_compilation {
+            _ if is_set("QD_ONLY_QUICK_CODE") => Tiers::Always,
+            // The profiler is not to report times that later launches will not have.
+            true if !options.kernel_profiler => Tiers::WhereItPays,
+            _ => Tiers::Never,
+        };
+        if tiers == Tiers::WhereItPays {
+            qd_passes::warm_up(&compiler);
+        }
         Ok(Self {
             number: STARTED.fetch_add(1, Relaxed),
             caching: options.cache.clone().map(|settings| Caching::new(settings, &compiler).into()),
@@ -112,6 +129,7 @@ impl Session {
             queue: device.default_queue(),
             options,
             compiler,
+            tiers,
             tape: Mutex::default(),
             device,
             compile_seconds: Mutex::default(),

@@ -10,8 +10,6 @@ use crate::support::rounding;
 /// A carried value that a loop does nothing with but combine terms into, always by the same update.
 pub struct Reduction<'c> {
     pub update: Update,
-    /// The ops that combine a term.
-    pub steps: Vec<Op<'c>>,
     /// The loop's result.
     total: Value<'c>,
 }
@@ -35,14 +33,11 @@ impl<'c> Reduction<'c> {
             }
         }
 
-        let (mut update, mut steps) = (None, Vec::new());
+        let mut update = None;
         for (user, operand) in users.into_iter().filter(|&(user, _)| user != end) {
             let totals_among_operands = user.operands().into_iter().filter(|value| totals.contains(value)).count();
             let is_sound = match update_by(user, operand) {
-                Some(own) => {
-                    steps.push(user);
-                    totals_among_operands == 1 && *update.get_or_insert(own) == own
-                }
+                Some(own) => totals_among_operands == 1 && *update.get_or_insert(own) == own,
                 None if user.is(ArithSelect) => totals_among_operands == 2,
                 None => {
                     let mut edges = region_edges(owner_of_edges(user)).into_iter();
@@ -53,11 +48,7 @@ impl<'c> Reduction<'c> {
                 return None;
             }
         }
-        totals.contains(&end.operand(position)).then_some(Self {
-            update: update?,
-            steps,
-            total: counted.result(position),
-        })
+        totals.contains(&end.operand(position)).then_some(Self { update: update?, total: counted.result(position) })
     }
 
     /// Whether the order of the terms shows in the rounding of the total.

@@ -11,6 +11,7 @@ use crate::support::schedule;
 pub fn read_interface(kernel: qd::KernelOp) -> Artefact {
     Artefact {
         objects: Vec::new(),
+        functions: Vec::new(),
         frames: Default::default(),
         schedule: schedule::read(kernel),
         tasks: kernel.find_all().into_iter().map(task).collect(),

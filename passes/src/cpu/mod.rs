@@ -1,15 +1,15 @@
 //! Passes and code generation for the CPU.
 
+pub mod codegen;
 mod cost;
-mod emit;
 mod expand_math;
 mod host;
 mod insert_polls;
 mod interface;
 mod lower_simt;
+mod outline_parts;
 mod outline_tasks;
 pub mod privatise_scatters;
-mod reassociate_sums;
 mod serialise;
 mod split_ranges;
 mod stages;
@@ -18,7 +18,6 @@ mod to_llvm;
 mod vector_math;
 mod vectorise;
 
-pub use emit::Code;
 pub use host::host;
 pub use interface::read_interface;
 pub use stages::{LLVM, VECTORISED};

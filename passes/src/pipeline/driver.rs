@@ -1,5 +1,6 @@
 //! What the front end calls: each takes a module through some or all of a pipeline.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -11,6 +12,7 @@ use super::registry::{register, text_of};
 use super::stages::{self, DIFFERENTIABLE, Pipeline};
 use super::verify_stage::{self, FRONTEND};
 use crate::autodiff::Derivation;
+use crate::cpu::codegen::{self, Code, ObjectCache, Tiers};
 use crate::support::stage::Stage;
 use crate::support::{Options, target, worker};
 use crate::transforms::upgrade;
@@ -83,12 +85,20 @@ pub fn reports_locations(module: Op) -> bool {
 /// Compiles the IR that the stage `after` leaves, such as [`FRONTEND`].
 ///
 /// `timed` gets the name and the seconds of each stage, and then of code generation.
-pub fn compile(
+pub fn compile(module: Module, after: &str, options: &Options, timed: &mut dyn FnMut(&str, f64)) -> Result<Executable> {
+    Ok(compile_in_tiers(module, after, options, Tiers::Never, None, timed)?.0)
+}
+
+/// The same, with two savings on a CPU. Tasks that have been compiled before come from a cache. And if any task gets
+/// quick code, this also returns what [`codegen::background::optimise`] takes.
+pub fn compile_in_tiers(
     mut module: Module,
     after: &str,
     options: &Options,
+    tiers: Tiers,
+    cache: Option<Arc<dyn ObjectCache>>,
     timed: &mut dyn FnMut(&str, f64),
-) -> Result<Executable> {
+) -> Result<(Executable, Option<Code>)> {
     let mut start = Instant::now();
     let mut lap = |name: &str| timed(name, std::mem::replace(&mut start, Instant::now()).elapsed().as_secs_f64());
     let mut run_timed = |module: &mut Module, stage: &Stage| run(module, stage, options).map(|()| lap(stage.name));
@@ -96,17 +106,20 @@ pub fn compile(
     prepare(&mut module, after, options)?;
     // The last stage erases the `qd.kernel`, so the host's part is read before it.
     earlier.into_iter().try_for_each(|stage| run_timed(&mut module, stage))?;
-    let executable = if let Some(gpu) = &options.gpu {
+    let compiled = if let Some(gpu) = &options.gpu {
         let interface = gpu::read_interface(only_kernel(&module)?);
         run_timed(&mut module, last)?;
-        Executable::Gpu(Kernel { objects: (gpu::backend(&gpu.isa).objects)(&module, gpu)?, ..interface })
+        (Executable::Gpu(Kernel { objects: (gpu::backend(&gpu.isa).objects)(&module, gpu)?, ..interface }), None)
     } else {
         let interface = cpu::read_interface(only_kernel(&module)?);
         run_timed(&mut module, last)?;
-        Executable::Cpu(cpu::Code::translate(&module, options)?.artefact(interface)?)
+        let code = Code::new(&module, interface, options, cache)?;
+        let artefact = code.generate(tiers)?;
+        let unfinished = artefact.has_quick_code().then_some(code);
+        (Executable::Cpu(artefact), unfinished)
     };
     lap("assembly");
-    Ok(executable)
+    Ok(compiled)
 }
 
 fn only_kernel(module: &Module) -> Result<qd::KernelOp<'_>> {
@@ -125,8 +138,8 @@ pub fn inspect(mut module: Module, options: &Options, stage: &str, locations: bo
     prepare(&mut module, FRONTEND, options)?;
     pipeline(options).stages.into_iter().take(position).try_for_each(|stage| run(&mut module, stage, options))?;
     match (stage, &options.gpu) {
-        ("llvm-ir", _) => cpu::Code::translate(&module, options)?.optimised_ir(),
-        ("assembly", None) => cpu::Code::translate(&module, options)?.assembly(),
+        ("llvm-ir", _) => codegen::optimised_ir(&module, options),
+        ("assembly", None) => codegen::assembly(&module, options),
         ("assembly", Some(gpu)) => (gpu::backend(&gpu.isa).assembly)(&module, gpu),
         ("remarks", _) => Ok(module.take_diagnostics().join("\n")),
         _ => Ok(module.print(locations)),

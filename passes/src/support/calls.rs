@@ -1,7 +1,7 @@
 //! Functions and the call graph.
 
 use petgraph::graphmap::DiGraphMap;
-use qd_dialect::{Op, OpKind, Type, Value, func};
+use qd_dialect::{Attr, Op, OpKind, Type, Value, func};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub type Functions<'c> = FxHashMap<&'c str, func::FuncOp<'c>>;
@@ -40,12 +40,25 @@ pub fn add_parameter<'c>(module: Op<'c>, ty: Type<'c>, mut argument: impl FnMut(
     for function in functions.values() {
         function.entry().insert_argument(0, ty);
         function.set_signature(&function.return_types());
+        if let Some(others) = function.attr("arg_attrs").and_then(Attr::as_array) {
+            let all = [&[module.context().parse_attr("{}")], &others[..]].concat();
+            function.set_attr("arg_attrs", module.context().array(&all));
+        }
     }
     for call in module.find_all::<func::CallOp>() {
         if functions.contains_key(call.callee()) {
             call.set_operands(&[&[argument(*call)], &call.operands()[..]].concat());
         }
     }
+}
+
+/// The name of a function that `qd-outline-parts` cuts from a task. No name in Python ends like it.
+pub fn name_of_part(task: &str, number: usize) -> String {
+    format!("{task}.part.{number}")
+}
+
+pub fn is_part(name: &str) -> bool {
+    name.rsplit_once(".part.").is_some_and(|(_, number)| number.parse::<usize>().is_ok())
 }
 
 pub fn is_in_function(op: Op) -> bool {

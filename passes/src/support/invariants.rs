@@ -45,8 +45,9 @@ pub const INLINED: Invariant = Invariant {
     violation: |module| {
         let functions = calls::functions(module);
         let recursive = calls::recursive(&functions);
-        let can_be_inlined =
-            |call: func::CallOp| functions.contains_key(call.callee()) && !recursive.contains(call.callee());
+        // The parts of a task are cut from it later.
+        let must_stay = |callee: &str| recursive.contains(callee) || calls::is_part(callee);
+        let can_be_inlined = |call: func::CallOp| functions.contains_key(call.callee()) && !must_stay(call.callee());
         first_illegal(module, |op| op.dyn_cast().is_some_and(can_be_inlined))
     },
 };

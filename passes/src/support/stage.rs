@@ -57,9 +57,10 @@ impl Step {
     }
 }
 
-/// One sweep is enough here: LLVM does the rest, and sweeps to a fixed point are slow on large kernels.
+/// One sweep is enough here: LLVM does the rest, and sweeps to a fixed point are slow on large kernels. From the
+/// top down, each change would have every op around it visited again, which takes ten times as long in deep nests.
 pub const CANONICALIZE: Step =
-    Step::upstream("canonicalize").with("max-iterations=1 region-simplify=disabled").optional();
+    Step::upstream("canonicalize").with("max-iterations=1 region-simplify=disabled top-down=false").optional();
 
 pub const CSE: Step = Step::upstream("cse").optional();
 

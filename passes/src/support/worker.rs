@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use qd_dialect::panic_message;
 
 /// Only the pages that are touched take memory.
-pub(crate) const STACK_BYTES: usize = 64 << 20;
+const STACK_BYTES: usize = 64 << 20;
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -35,10 +35,15 @@ fn with_workers<T>(action: impl FnOnce(&mut Workers) -> T) -> T {
     action(workers.get_or_insert_with(|| Workers { process, ..Workers::default() }))
 }
 
+pub(crate) fn thread_builder() -> std::thread::Builder {
+    std::thread::Builder::new().name("qd-compiler".into()).stack_size(STACK_BYTES)
+}
+
 fn spawn() -> Result<Sender<Work>> {
     let (sender, queue) = channel::<Work>();
-    let builder = std::thread::Builder::new().name("qd-compiler".into()).stack_size(STACK_BYTES);
-    builder.spawn(move || queue.into_iter().for_each(|work| work())).context("cannot start a thread to compile on")?;
+    thread_builder()
+        .spawn(move || queue.into_iter().for_each(|work| work()))
+        .context("cannot start a thread to compile on")?;
     Ok(sender)
 }
 
@@ -59,7 +64,7 @@ pub struct Job<T> {
     outcome: Receiver<Result<T>>,
     thread: Sender<Work>,
     process: u32,
-    _waiting: Arc<()>,
+    waiting: Arc<()>,
 }
 
 impl<T: Send + 'static> Job<T> {
@@ -76,7 +81,7 @@ impl<T: Send + 'static> Job<T> {
             drop(running);
         };
         thread.send(Box::new(run)).ok().context("the compiler's thread has ended")?;
-        Ok(Self { outcome, thread, process, _waiting: waiting })
+        Ok(Self { outcome, thread, process, waiting })
     }
 
     /// The outcome, if it comes within this time.
@@ -85,6 +90,11 @@ impl<T: Send + 'static> Job<T> {
             return Some(Err(anyhow!("the process forked, and the compilation stayed with its parent")));
         }
         self.outcome.recv_timeout(time).ok()
+    }
+
+    /// Lets the work run to its end, with nobody to wait for it.
+    pub fn detach(self) {
+        std::mem::forget(self.waiting);
     }
 
     /// Leaves the thread to the next job. Call it once `wait` has given the outcome.

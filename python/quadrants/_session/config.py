@@ -49,7 +49,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "device_memory_fraction": 0.0,
     "external_metal_command_queue": 0,
     "max_block_dim": 1024,
-    "num_compile_threads": 4,
     "offline_cache_cleaning_factor": 0.25,
     "offline_cache_cleaning_policy": "lru",
     "saturating_grid_dim": 0,
@@ -63,6 +62,7 @@ _NATIVE_OPTIONS = (
     "kernel_profiler",
     "opt_level",
     "vectorize",
+    "tiered_compilation",
     "cpu_subgroup_size",
     "unrolling_limit",
 )
@@ -88,6 +88,8 @@ class Config:
     kernel_profiler: bool = False
     opt_level: int = 1
     vectorize: bool = True
+    tiered_compilation: bool = True
+    num_compile_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_max_num_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_subgroup_size: int = 32
     device_memory_GB: float = 0.0
@@ -123,6 +125,7 @@ class Config:
             "cache": cache.settings(vars(self)),
             "random_seed": self.random_seed % 2**64,
             "cpu_max_num_threads": min(self.cpu_max_num_threads, most_threads),
+            "num_compile_threads": min(max(self.num_compile_threads, 1), most_threads),
             **{name: getattr(self, name) for name in _NATIVE_OPTIONS},
         }
 

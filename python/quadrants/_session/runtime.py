@@ -266,6 +266,12 @@ def sync() -> None:
         _runtime.prog.synchronize()
 
 
+def finish_compiling() -> None:
+    """Wait until every kernel that started with quick code has its optimised code. Call it before timing kernels."""
+    if _runtime.started and _runtime.config.arch is not Arch.python:
+        core.wait_for_optimiser()
+
+
 def is_extension_enabled(ext: Extension) -> bool:
     """Whether the back end in use has the extension."""
     return is_extension_supported(_runtime.config.arch, ext)

@@ -19,6 +19,7 @@ CONFIGURATIONS = {
     "scalar": "qd.cpu, vectorize=False, fast_math=False, cpu_max_num_threads=1",
     "vector": "qd.cpu, cpu_max_num_threads=4",
     "serial": "qd.cpu, cpu_max_num_threads=1",
+    "quick": "qd.cpu, cpu_max_num_threads=4",
     "checked": "qd.cpu, check_out_of_bound=True",
     "vulkan": "qd.vulkan",
     "cuda": "qd.cuda",
@@ -58,7 +59,10 @@ def results(scope):
 
 
 def _preamble(configuration):
-    init = f"qd.init({CONFIGURATIONS[configuration]}, offline_cache=False, enable_fallback=False)"
+    fixed = "offline_cache=False, tiered_compilation=False, enable_fallback=False"
+    init = f"qd.init({CONFIGURATIONS[configuration]}, {fixed})"
+    if configuration == "quick":
+        init = f"import os\n\nos.environ['QD_ONLY_QUICK_CODE'] = '1'\n{init}"
     return f"from math import inf\n\nimport numpy as np\nimport quadrants as qd\n\n{init}\n"
 
 

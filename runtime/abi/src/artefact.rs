@@ -22,6 +22,8 @@ impl Executable {
 pub struct Artefact {
     /// Object files, which between them define the functions of the tasks.
     pub objects: Vec<Vec<u8>>,
+    /// The function that each object is for.
+    pub functions: Vec<Function>,
     pub tasks: Vec<Task>,
     pub schedule: crate::schedule::Schedule,
     pub scratch_bytes: usize,
@@ -30,9 +32,30 @@ pub struct Artefact {
     pub depends_on_overlap: bool,
 }
 
+impl Artefact {
+    pub fn has_quick_code(&self) -> bool {
+        self.functions.iter().any(|function| function.is_quick)
+    }
+}
+
+/// A task's function, or a part of one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Function {
+    pub symbol: String,
+    /// What the IR calls it.
+    pub name: String,
+    /// Quick code is entered through the variable [`entry_of`] its symbol. Storing another address there replaces it.
+    pub is_quick: bool,
+}
+
+pub fn entry_of(symbol: &str) -> String {
+    format!("{symbol}.entry")
+}
+
 /// The bytes in the largest stack frames of a kernel.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Frames {
+    /// With the parts that it calls.
     pub task: usize,
     /// Among the functions that tasks call. One that can recurse checks that there is room for another such frame.
     pub callee: usize,
@@ -43,11 +66,15 @@ impl Frames {
     pub fn bytes(self) -> usize {
         self.task + self.callee
     }
+
+    pub fn max(self, other: Self) -> Self {
+        Self { task: self.task.max(other.task), callee: self.callee.max(other.callee) }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
-    /// `fn(arguments, begin: i64, end: i64)`: runs a range of iterations.
+    /// The symbol of `fn(arguments, begin: i64, end: i64)`: runs a range of iterations.
     pub run: String,
     /// `fn(arguments) -> i64`: the number of iterations. A serial task has none, and runs once.
     pub count: Option<String>,

@@ -14,6 +14,6 @@ mod scalar;
 pub mod schedule;
 pub mod sparse;
 
-pub use artefact::{Artefact, Cpu, Executable, Frames, PrivateCopy, Task, VECTOR_MATH_LIBRARY};
+pub use artefact::{Artefact, Cpu, Executable, Frames, Function, PrivateCopy, Task, VECTOR_MATH_LIBRARY, entry_of};
 pub use limits::Limits;
 pub use scalar::Scalar;

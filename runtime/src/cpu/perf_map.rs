@@ -4,7 +4,9 @@ use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 
-use crate::sys::orc::{Jit, symbols};
+use qd_abi::{Artefact, entry_of};
+
+use crate::sys::orc::{Library, symbols};
 
 /// The map of this process, if it is wanted. `perf record` sets `PERF_BUILDID_DIR` for the command that it starts.
 fn open() -> Option<File> {
@@ -15,11 +17,16 @@ fn open() -> Option<File> {
 }
 
 /// Adds the public functions of linked objects. A map that cannot be written is no reason to stop a program.
-pub fn announce(objects: &[Vec<u8>], code: &Jit) {
+pub fn announce(artefact: &Artefact, code: &Library) {
     let Some(mut map) = open() else { return };
-    let line = |(name, size): (String, u64)| {
-        code.lookup(&name).ok().map(|address| format!("{:x} {size:x} qd::{name}\n", address as usize))
-    };
-    let lines: String = objects.iter().flat_map(|object| symbols(object)).filter_map(line).collect();
+    let mut lines = String::new();
+    for (object, function) in artefact.objects.iter().zip(&artefact.functions) {
+        let tier = if function.is_quick { " (quick)" } else { "" };
+        for (symbol, size) in symbols(object).into_iter().filter(|(symbol, _)| *symbol != entry_of(&function.symbol)) {
+            if let (Ok(address), Some(suffix)) = (code.lookup(&symbol), symbol.strip_prefix(&function.symbol)) {
+                lines += &format!("{:x} {size:x} qd::{}{suffix}{tier}\n", address as usize, function.name);
+            }
+        }
+    }
     _ = map.write_all(lines.as_bytes());
 }

@@ -1,7 +1,7 @@
 //! Runs the tasks of a kernel in order, each on the calling thread or on the pool.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use qd_abi::blocks::Blocks;
@@ -10,7 +10,7 @@ use qd_abi::{Artefact, Frames};
 use super::control::Record;
 use super::copies::Copies;
 use super::pool::Pool;
-use super::shares::{LARGEST_CHUNK, Shares};
+use super::shares::{LARGEST_CHUNK, LARGEST_QUICK_CHUNK, Shares};
 use super::sys::{Code, Invocation, Iterations};
 use super::{blocks, stack, ticker};
 use crate::error::Result;
@@ -40,7 +40,10 @@ struct Task {
 pub struct Program {
     tasks: Vec<Task>,
     order: Order,
-    frames: Frames,
+    /// Those of [`Frames`], which optimised code may raise.
+    task_frame: AtomicUsize,
+    callee_frame: AtomicUsize,
+    has_quick_code: AtomicBool,
     code: Code,
 }
 
@@ -51,9 +54,27 @@ impl Program {
         Ok(Self {
             tasks: artefact.tasks.iter().map(untimed).collect(),
             order: Order::new(&artefact.schedule),
-            frames: artefact.frames,
+            task_frame: artefact.frames.task.into(),
+            callee_frame: artefact.frames.callee.into(),
+            has_quick_code: artefact.has_quick_code().into(),
             code: Code::link(artefact)?,
         })
+    }
+
+    #[inline]
+    pub fn has_quick_code(&self) -> bool {
+        self.has_quick_code.load(Relaxed)
+    }
+
+    pub fn replace_quick_code(&self, optimised: &Artefact) -> anyhow::Result<()> {
+        self.task_frame.fetch_max(optimised.frames.task, Relaxed);
+        self.callee_frame.fetch_max(optimised.frames.callee, Relaxed);
+        self.code.replace(optimised).map(|()| self.has_quick_code.store(false, Relaxed))
+    }
+
+    #[inline]
+    fn frames(&self) -> Frames {
+        Frames { task: self.task_frame.load(Relaxed), callee: self.callee_frame.load(Relaxed) }
     }
 
     pub fn launch(
@@ -84,7 +105,7 @@ impl Program {
         let mut is_brief = false;
         ticker::with_record(|record| {
             self.code.invoke(arguments, record, results, |invocation| {
-                record.supervise(caller, self.frames.callee, || {
+                record.supervise(caller, self.frames().callee, || {
                     let (_mode, iterations) = (FloatMode::for_kernels(), invocation.task(0));
                     is_brief = cost.saturating_mul(iterations.count()) < TINY_TASK;
                     if is_brief {
@@ -128,7 +149,7 @@ impl Tasks for Launch<'_> {
 impl Launch<'_> {
     fn run_all(mut self, caller: &dyn Caller) -> Result<(), Stop> {
         let Self { program, record, .. } = self;
-        record.supervise(caller, program.frames.callee, || {
+        record.supervise(caller, program.frames().callee, || {
             let _mode = FloatMode::for_kernels();
             if let Err(error) = program.order.follow(&mut self) {
                 record.cancel(Stop::Device(error));
@@ -153,6 +174,7 @@ impl Launch<'_> {
             task.unit_nanoseconds.store(this_time.to_bits(), Relaxed);
         };
         let (expected, least_chunk) = (last_time * count as f32, (CHUNK_NANOSECONDS / last_time) as u64);
+        let largest_chunk = if self.program.has_quick_code() { LARGEST_QUICK_CHUNK } else { LARGEST_CHUNK };
         let would_race = || task.facts.disjoint && has_overlap(self.invocation.spans());
         let may_share = self.pool.threads() > 1 && expected > LEAST_SHARED_NANOSECONDS && !would_race();
         let take_chunks = |shares: &Shares, thread, iterations: &Iterations| {
@@ -160,14 +182,14 @@ impl Launch<'_> {
         };
 
         if may_share && !task.facts.exclusive {
-            let shares = Shares::new(count, self.pool.threads(), least_chunk);
+            let shares = Shares::new(count, self.pool.threads(), least_chunk, largest_chunk);
             self.pool.run(&|thread| take_chunks(&shares, thread, iterations), || _ = self.record.poll());
             note_time(self.pool.threads());
         } else if may_share
             && !task.facts.copies.is_empty()
             && let Some(copies) = Copies::reserve(self.pool, self.invocation, &task.facts.copies, expected)
         {
-            let shares = Shares::new(count, copies.threads(), least_chunk);
+            let shares = Shares::new(count, copies.threads(), least_chunk, largest_chunk);
             let work = |thread| {
                 if thread < copies.threads() {
                     copies.on_thread(thread, iterations, |iterations| take_chunks(&shares, thread, iterations));
@@ -178,8 +200,8 @@ impl Launch<'_> {
             copies.merge(self.pool);
         } else {
             self.alone(task, iterations, |iterations| {
-                let begins = (0..count).step_by(LARGEST_CHUNK as usize).take_while(|_| !self.record.poll());
-                begins.for_each(|begin| self.run_units(task, iterations, begin..count.min(begin + LARGEST_CHUNK)));
+                let begins = (0..count).step_by(largest_chunk as usize).take_while(|_| !self.record.poll());
+                begins.for_each(|begin| self.run_units(task, iterations, begin..count.min(begin + largest_chunk)));
             });
             note_time(1);
         }
@@ -197,7 +219,7 @@ impl Launch<'_> {
     #[inline]
     fn run_units(&self, task: &Task, iterations: &Iterations, units: Range<u64>) {
         let outcome = match &task.facts.blocks {
-            None if self.program.frames.bytes() < stack::room() => return iterations.run(units),
+            None if self.program.frames().bytes() < stack::room() => return iterations.run(units),
             None => self.run_on_larger_stack(iterations, units),
             Some(layout) => self.run_blocks(layout, iterations, units),
         };
@@ -207,7 +229,7 @@ impl Launch<'_> {
     }
 
     fn run_blocks(&self, layout: &Blocks, iterations: &Iterations, numbers: Range<u64>) -> Result<(), Stop> {
-        let (size, stack_bytes) = (layout.threads as u64, self.program.frames.bytes() + SPARE_STACK_BYTES);
+        let (size, stack_bytes) = (layout.threads as u64, self.program.frames().bytes() + SPARE_STACK_BYTES);
         for first in numbers.map(|number| number * size).take_while(|_| !self.record.poll()) {
             let threads = iterations.as_block(layout, first..iterations.count().min(first + size), stack_bytes)?;
             blocks::run(layout, threads, self.record)?;
@@ -218,7 +240,8 @@ impl Launch<'_> {
     /// Runs iterations that need more stack than this thread has, as the only thread of a block.
     fn run_on_larger_stack(&self, iterations: &Iterations, range: Range<u64>) -> Result<(), Stop> {
         let layout = Blocks { threads: 1, subgroup: 1, shared_bytes: 0, checked: false, sites: Vec::new() };
-        let thread = iterations.as_one_thread(&layout, range, self.program.frames.bytes() + SPARE_STACK_BYTES_ALONE)?;
+        let thread =
+            iterations.as_one_thread(&layout, range, self.program.frames().bytes() + SPARE_STACK_BYTES_ALONE)?;
         blocks::run(&layout, thread, self.record)
     }
 }

@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 const CHUNKS_PER_THREAD: u64 = 16;
 /// Between chunks a thread polls, so this bounds the wait for an interrupt.
 pub const LARGEST_CHUNK: u64 = 1 << 22;
+/// Optimised code takes over from quick code between chunks. A chunk this short takes about a millisecond at most.
+pub const LARGEST_QUICK_CHUNK: u64 = 1 << 10;
 /// Chunks are whole vectors, and whole cache lines of the arrays that they write.
 const CHUNK_MULTIPLES: [u64; 2] = [64, 16];
 
@@ -24,7 +26,7 @@ pub struct Shares {
 }
 
 impl Shares {
-    pub fn new(count: u64, threads: usize, least_chunk: u64) -> Self {
+    pub fn new(count: u64, threads: usize, least_chunk: u64, largest_chunk: u64) -> Self {
         let threads = threads as u64;
         let multiple = CHUNK_MULTIPLES.into_iter().find(|multiple| count >= threads * multiple).unwrap_or(1);
         let each = count.div_ceil(threads).next_multiple_of(multiple);
@@ -32,7 +34,7 @@ impl Shares {
         let share = |thread: u64| Share { next: (thread * each).into(), end: count.min((thread + 1) * each) };
         Self {
             shares: (0..threads).map(share).collect(),
-            chunk: wanted_chunk.clamp(1, each.min(LARGEST_CHUNK)).next_multiple_of(multiple),
+            chunk: wanted_chunk.clamp(1, each.min(largest_chunk)).next_multiple_of(multiple),
         }
     }
 

@@ -2,16 +2,18 @@
 
 use std::mem::transmute;
 use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering::Release};
 
 use qd_abi::blocks::Blocks;
-use qd_abi::{Artefact, PrivateCopy, Scalar, arguments, control};
+use qd_abi::{Artefact, PrivateCopy, Scalar, arguments, control, entry_of};
 use smallvec::SmallVec;
 
 use super::control::Record;
 use super::coroutines::{self, Threads};
 use super::{builtins, perf_map};
 use crate::launch::{Message, Span, Stop};
-use crate::sys::orc::Jit;
+use crate::sys::orc::{Library, Routine};
 use crate::sys::{Arguments, HostMemory};
 
 /// More scratch memory than this is allocated at each launch. It is an estimate of what most kernels need.
@@ -24,24 +26,46 @@ type Count = unsafe extern "C" fn(*const u64) -> u64;
 pub struct Code {
     tasks: Vec<(Run, Option<Count>)>,
     scratch_words: usize,
-    /// Keeps the functions mapped.
-    _jit: Jit,
+    /// The symbols of the functions that have quick code.
+    quick: Vec<String>,
+    library: Library,
+    /// The optimised code. The quick code stays mapped too, as it leads here and a thread may be inside it.
+    replacement: OnceLock<Library>,
+}
+
+fn link(artefact: &Artefact) -> anyhow::Result<Library> {
+    let routines = || [&control_routines()[..], &builtins::routines(), &coroutines::routines()].concat();
+    Library::link(&artefact.objects, routines).inspect(|library| perf_map::announce(artefact, library))
 }
 
 impl Code {
     pub fn link(artefact: &Artefact) -> anyhow::Result<Self> {
-        let routines = [&control_routines()[..], &builtins::routines(), &coroutines::routines()].concat();
-        let jit = Jit::new(&artefact.objects, &routines)?;
-        perf_map::announce(&artefact.objects, &jit);
+        let library = link(artefact)?;
         let mut tasks = Vec::new();
         for task in &artefact.tasks {
-            let run = jit.lookup(&task.run)?;
-            let count = task.count.as_ref().map(|name| jit.lookup(name)).transpose()?;
+            let run = library.lookup(&task.run)?;
+            let count = task.count.as_ref().map(|name| library.lookup(name)).transpose()?;
             // SAFETY: these are the signatures that `qd_abi::Task` gives the two functions.
             tasks
                 .push(unsafe { (transmute::<*const (), Run>(run), count.map(|at| transmute::<*const (), Count>(at))) });
         }
-        Ok(Self { tasks, scratch_words: artefact.scratch_bytes.div_ceil(8), _jit: jit })
+        let quick = artefact.functions.iter().filter(|function| function.is_quick);
+        let quick = quick.map(|function| function.symbol.clone()).collect();
+        let scratch_words = artefact.scratch_bytes.div_ceil(8);
+        Ok(Self { tasks, scratch_words, quick, library, replacement: OnceLock::new() })
+    }
+
+    /// Sends every later call of a quick function to the optimised one of the same symbol. Launches may be running.
+    pub fn replace(&self, optimised: &Artefact) -> anyhow::Result<()> {
+        let linked = link(optimised)?;
+        let replacement = self.replacement.get_or_init(|| linked);
+        for symbol in &self.quick {
+            let (entry, address) = (self.library.lookup(&entry_of(symbol))?, replacement.lookup(symbol)?);
+            // SAFETY: the variable is an aligned pointer that generated code loads atomically. A symbol is a digest of
+            // its function's IR, so both functions do the same, and the new one stays mapped as long as the old.
+            unsafe { AtomicPtr::from_ptr(entry.cast_mut().cast()) }.store(address.cast_mut(), Release);
+        }
+        Ok(())
     }
 
     /// Completes the arguments for `run_tasks`. If that succeeds, fills `results` from the start of scratch memory.
@@ -259,7 +283,7 @@ unsafe extern "C" fn fail(record: &Record, text: *const u8, bytes: usize, values
 }
 
 /// The functions that `qd_abi::control` names.
-fn control_routines() -> [(&'static str, *const ()); 4] {
+fn control_routines() -> [Routine; 4] {
     [
         (control::POLL, poll as _),
         (control::POLL_STACK, poll_stack as _),

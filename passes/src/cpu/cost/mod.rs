@@ -91,11 +91,6 @@ pub fn expected_runs<'c>(op: Op<'c>) -> impl Iterator<Item = (Block<'c>, f64)> {
     })
 }
 
-/// Whether a loop may have enough iterations for LLVM to vectorise it: 32 fill four registers of `f32`.
-pub fn is_long(counted: scf::ForOp) -> bool {
-    constant_trips(counted).is_none_or(|trips| trips >= 32)
-}
-
 /// The cost of running a block once, if the code alone bounds it.
 pub fn bound(block: Block) -> Option<u64> {
     sum(block, &of_op)

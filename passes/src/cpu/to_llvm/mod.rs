@@ -15,6 +15,7 @@ mod frame;
 mod gather;
 mod groups;
 mod lanes;
+mod reductions;
 mod runtime;
 
 use qd_abi::arguments;
@@ -49,6 +50,7 @@ fn run(module: Op) -> PassResult {
             return Err(op.failure("loops and branches must be lowered before qd-to-llvm"));
         }
         lanes::lower(*function, cheap_masks);
+        reductions::lower(*function);
         // Backwards, so that an access still sees the type of its buffer, and splitting a block moves few ops.
         for op in function.descendants().into_iter().rev() {
             lower(op, &mut runtime)?;

@@ -1,12 +1,15 @@
 //! Calls into the runtime: printing, failed checks and polls.
 
 use qd_abi::{arguments, control};
-use qd_dialect::{Block, Builder, Compare, Op, Type, TypedOp, Value, func, qd};
+use qd_dialect::{Block, Builder, Compare, Op, OpBuilder, Type, TypedOp, Value, func, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::{function_of, prologue, slot};
 use crate::llvm::{address, allocate, branch};
 use crate::support::checks::{report, site_of};
+
+/// Up to this many values, the way that a message is gathered makes no difference to the time that LLVM takes.
+const LONGEST_PLAIN_MESSAGE: usize = 64;
 
 pub struct Runtime<'c> {
     module: Op<'c>,
@@ -86,19 +89,19 @@ impl<'c> Runtime<'c> {
     }
 
     fn send(&mut self, b: Builder<'c>, user: Op<'c>, function: &'static str, text: &str, values: &[Value<'c>]) {
-        let context = b.context();
-        let (word, count) = (context.int(64), values.len());
-        let room = *self
-            .rooms
-            .entry((function_of(user), count))
-            .or_insert_with(|| allocate(prologue(user), word, count as i64, 0));
-        for (position, &value) in values.iter().enumerate() {
-            let bits = b.resize(b.bitcast(value, context.int(value.ty().bits())), 64, false);
-            b.emit("llvm.store", &[bits, address(b, room, b.i32(position as i64), word)]);
-        }
+        let (context, count) = (b.context(), values.len());
+        let room =
+            if count > LONGEST_PLAIN_MESSAGE { gather_long(b, user, values) } else { self.gather(b, user, values) };
         let record = slot(b, user, arguments::CONTROL as i64, context.pointer());
         let arguments = [record, self.text(b, text), b.i64(text.len() as i64), room, b.i64(count as i64)];
         self.call(b, function, &arguments, &[]);
+    }
+
+    /// Stores the values of a message in room that all of the function's messages of this length share.
+    fn gather(&mut self, b: Builder<'c>, user: Op<'c>, values: &[Value<'c>]) -> Value<'c> {
+        let room = *self.rooms.entry((function_of(user), values.len())).or_insert_with(|| room_for(user, values));
+        values.iter().enumerate().for_each(|(position, &value)| _ = store_word(b, value, room, position).build());
+        room
     }
 
     fn text(&mut self, b: Builder<'c>, text: &str) -> Value<'c> {
@@ -115,6 +118,26 @@ impl<'c> Runtime<'c> {
             .build();
         b.op("llvm.mlir.addressof").attr("global_name", context.symbol(&name)).value(context.pointer())
     }
+}
+
+fn room_for<'c>(user: Op<'c>, values: &[Value<'c>]) -> Value<'c> {
+    allocate(prologue(user), user.context().int(64), values.len() as i64, 0)
+}
+
+fn store_word<'c>(b: Builder<'c>, value: Value<'c>, room: Value<'c>, position: usize) -> OpBuilder<'c, 'static> {
+    let bits = b.resize(b.bitcast(value, b.context().int(value.ty().bits())), 64, false);
+    b.op("llvm.store").operands(&[bits, address(b, room, b.i32(position as i64), b.context().int(64))])
+}
+
+/// Stores each value where it is computed, so that few are live at once. The stores are volatile, or LLVM would compare
+/// each with all the others in search of a better order.
+fn gather_long<'c>(b: Builder<'c>, user: Op<'c>, values: &[Value<'c>]) -> Value<'c> {
+    let room = room_for(user, values);
+    for (position, &value) in values.iter().enumerate() {
+        let early = value.definition().filter(|op| op.block() == b.block());
+        store_word(early.map_or(b, Builder::after), value, room, position).flag("volatile_", true).build();
+    }
+    room
 }
 
 /// Branches off before an op, on a condition that seldom holds. Returns a builder for the new block, and the op's block.

@@ -1,11 +1,11 @@
 //! A function of an LLVM module.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::marker::PhantomData;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMLinkage};
+use llvm_sys::{LLVMAtomicOrdering, LLVMAttributeFunctionIndex, LLVMCallConv, LLVMLinkage};
 
 use super::{chain, instructions};
 
@@ -32,6 +32,16 @@ impl Function<'_> {
         }
     }
 
+    pub fn rename(self, name: &str) {
+        // SAFETY: the name comes with its length, and is copied.
+        unsafe { LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()) }
+    }
+
+    pub fn replace_uses(self, with: Self) {
+        // SAFETY: both are live, and are pointers.
+        unsafe { LLVMReplaceAllUsesWith(self.0, with.0) }
+    }
+
     pub fn is_defined(self) -> bool {
         // SAFETY: a function is a global.
         unsafe { LLVMIsDeclaration(self.0) == 0 }
@@ -48,6 +58,18 @@ impl Function<'_> {
         unsafe { instructions(self.0).count() }
     }
 
+    /// Keeps LLVM from computing a call of this function itself, or rewriting it as something else.
+    pub fn forbid_folding(self) {
+        let attribute = self.attribute("nobuiltin", 0);
+        // SAFETY: no use is deleted, and only calls get the attribute.
+        unsafe {
+            let users = chain(LLVMGetFirstUse(self.0), LLVMGetNextUse).map(|at| LLVMIsACallInst(LLVMGetUser(at)));
+            for call in users.filter(|call| !call.is_null()) {
+                LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, attribute);
+            }
+        }
+    }
+
     pub fn make_private(self) {
         // SAFETY: a function is a global.
         unsafe { LLVMSetLinkage(self.0, LLVMLinkage::LLVMInternalLinkage) }
@@ -58,15 +80,19 @@ impl Function<'_> {
         unsafe { LLVMGetModuleContext(LLVMGetGlobalParent(self.0)) }
     }
 
-    /// Adds an attribute that LLVM has built in. One that takes no number gets 0.
-    pub fn add_attribute(self, name: &str, value: u64) {
-        // SAFETY: the name comes with its length, its kind is checked, and the attribute is in the function's context.
+    fn attribute(self, name: &str, value: u64) -> LLVMAttributeRef {
+        // SAFETY: the name comes with its length, and its kind is checked.
         unsafe {
             let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
             assert!(kind != 0, "LLVM has no attribute {name}");
-            let attribute = LLVMCreateEnumAttribute(self.context(), kind, value);
-            LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, attribute);
+            LLVMCreateEnumAttribute(self.context(), kind, value)
         }
+    }
+
+    /// Adds an attribute that LLVM has built in. One that takes no number gets 0.
+    pub fn add_attribute(self, name: &str, value: u64) {
+        // SAFETY: the attribute is in the function's context.
+        unsafe { LLVMAddAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, self.attribute(name, value)) }
     }
 
     /// Sets an attribute that the code generator reads as text.
@@ -79,6 +105,31 @@ impl Function<'_> {
         let bytes = name.count_bytes() as u32;
         // SAFETY: the name comes with its length.
         unsafe { LLVMRemoveStringAttributeAtIndex(self.0, LLVMAttributeFunctionIndex, name.as_ptr(), bytes) }
+    }
+
+    /// Gives its name to a new function, which calls whatever a new public variable points to. That is this function,
+    /// until someone stores another address there. It must return nothing.
+    pub fn enter_through(self, variable: &str) {
+        let (name, variable) = (self.name(), CString::new(variable).expect("a symbol"));
+        self.rename(&format!("{name}.body"));
+        self.make_private();
+        // SAFETY: the result is checked, and the entry passes on its own parameters, which are this function's.
+        unsafe {
+            let (module, ty) = (LLVMGetGlobalParent(self.0), LLVMGlobalGetValueType(self.0));
+            assert!(LLVMGetReturnType(ty) == LLVMVoidTypeInContext(self.context()));
+            let target = LLVMAddGlobal(module, LLVMTypeOf(self.0), variable.as_ptr());
+            LLVMSetInitializer(target, self.0);
+            let entry = Self::new(LLVMAddFunction(module, c"".as_ptr(), ty));
+            entry.rename(&name);
+            let b = LLVMCreateBuilderInContext(self.context());
+            LLVMPositionBuilderAtEnd(b, LLVMAppendBasicBlockInContext(self.context(), entry.0, c"".as_ptr()));
+            let callee = LLVMBuildLoad2(b, LLVMTypeOf(self.0), target, c"".as_ptr());
+            LLVMSetOrdering(callee, LLVMAtomicOrdering::LLVMAtomicOrderingAcquire);
+            let mut arguments: Vec<_> = (0..LLVMCountParams(entry.0)).map(|at| LLVMGetParam(entry.0, at)).collect();
+            LLVMBuildCall2(b, ty, callee, arguments.as_mut_ptr(), arguments.len() as u32, c"".as_ptr());
+            LLVMBuildRetVoid(b);
+            LLVMDisposeBuilder(b);
+        }
     }
 
     /// Sends its calls through a new private function of this convention. It must take one value and return one.

@@ -1,6 +1,8 @@
 //! Safe wrappers of LLVM's C API and of the dynamic loader. No other module of the crate has `unsafe` code.
 
 mod function;
+mod generator;
+mod long_blocks;
 mod masks;
 mod single_lanes;
 mod targets;

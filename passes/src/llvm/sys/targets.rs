@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Once;
 
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::{LLVMGetDefaultTargetTriple, LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
 
@@ -16,7 +17,7 @@ pub struct Machine<'a> {
 }
 
 /// The processors that one of LLVM's code generators serves.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Family {
     Host,
     Nvptx,
@@ -67,9 +68,27 @@ impl Family {
             Self::Nvptx => NVPTX,
             Self::Amdgpu => AMDGPU,
         };
+        set_options();
         // SAFETY: they have no preconditions.
         DONE[self as usize].call_once(|| steps.into_iter().for_each(|step| unsafe { step() }));
     }
+}
+
+/// LLVM is linked into this library alone, so its options are not those of any other LLVM in the process.
+fn set_options() {
+    static DONE: Once = Once::new();
+    const OPTIONS: [&CStr; 3] = [
+        c"quadrants",
+        // The schedulers compare each access with this many earlier ones. At the default of 1,000, a block of 500
+        // loads and stores takes a second.
+        c"-dag-maps-huge-region=48",
+        // It gains nothing on a processor that reorders instructions itself. The GPUs' targets do not use it.
+        c"-post-RA-scheduler=false",
+    ];
+    // SAFETY: each string ends in a zero, and is static. No code generator runs before this has.
+    DONE.call_once(|| unsafe {
+        LLVMParseCommandLineOptions(OPTIONS.len() as _, OPTIONS.map(CStr::as_ptr).as_ptr(), c"".as_ptr())
+    });
 }
 
 pub fn host_cpu_name() -> String {

@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
 use anyhow::{Result, bail, ensure};
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
 use llvm_sys::prelude::*;
@@ -13,9 +14,10 @@ use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 use llvm_sys::{LLVMDiagnosticSeverity, LLVMLinkage, LLVMModuleFlagBehavior, LLVMTypeKind};
 use llvm_sys::{bit_reader, bit_writer, linker};
-use qd_dialect::Module;
+use qd_dialect::{Module, Op};
 
 use super::function::Function;
+use super::generator::Generator;
 use super::targets::Machine;
 use super::{chain, take_message};
 
@@ -30,14 +32,14 @@ unsafe fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
     }
 }
 
-/// An LLVM module in a context of its own, and the machine that it is for.
+/// An LLVM module in a context of its own, and the code generator that it is for.
 ///
 /// It owns all three. Whatever may delete a function borrows it mutably, so a [`Function`] never dangles.
 pub struct Unit {
     context: LLVMContextRef,
     /// Null only until a constructor returns.
     module: LLVMModuleRef,
-    machine: LLVMTargetMachineRef,
+    generator: Generator,
     diagnostics: Box<RefCell<Diagnostics>>,
 }
 
@@ -72,24 +74,11 @@ extern "C" fn collect(diagnostic: LLVMDiagnosticInfoRef, collected: *mut c_void)
 
 impl Unit {
     fn empty(machine: &Machine) -> Result<Self> {
-        let (triple, name, features) =
-            (CString::new(machine.family.triple())?, CString::new(machine.name)?, CString::new(machine.features)?);
-        let (mut target, mut message) = (null_mut(), null_mut());
-        machine.family.register();
-        // SAFETY: the strings end in a zero. A failed look-up sets the message, and any other the target. The box keeps
-        // its address, and is dropped after the context.
+        let generator = Generator::new(machine)?;
+        // SAFETY: the box keeps its address, and is dropped after the context.
         unsafe {
-            ensure!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) == 0, take_message(message));
-            let machine = LLVMCreateTargetMachine(
-                target,
-                triple.as_ptr(),
-                name.as_ptr(),
-                features.as_ptr(),
-                LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
-                LLVMRelocMode::LLVMRelocPIC,
-                LLVMCodeModel::LLVMCodeModelSmall,
-            );
-            let unit = Self { context: LLVMContextCreate(), module: null_mut(), machine, diagnostics: Box::default() };
+            let unit =
+                Self { context: LLVMContextCreate(), module: null_mut(), generator, diagnostics: Box::default() };
             LLVMContextSetDiscardValueNames(unit.context, 1);
             let diagnostics = (&raw const *unit.diagnostics).cast_mut().cast();
             LLVMContextSetDiagnosticHandler(unit.context, Some(collect), diagnostics);
@@ -99,12 +88,17 @@ impl Unit {
 
     /// From a module of the LLVM dialect.
     pub fn translate(module: &Module, machine: &Machine) -> Result<Self> {
+        Self::translate_part(module, module.top(), machine)
+    }
+
+    /// From a `builtin.module` that is `module`'s own op, or is inside it.
+    pub fn translate_part<'c>(module: &'c Module, op: Op<'c>, machine: &Machine) -> Result<Self> {
         let mut unit = Self::empty(machine)?;
         // The translation takes the alignment of each access from the layout.
-        module.top().set_attr("llvm.data_layout", module.top().context().string(unit.layout().to_str()?));
+        op.set_attr("llvm.data_layout", op.context().string(unit.layout().to_str()?));
         // SAFETY: the context is live, and the new module is in it.
         unsafe {
-            unit.module = module.raw().translate(unit.context.cast()).cast();
+            unit.module = module.raw().translate(op, unit.context.cast()).cast();
             if unit.module.is_null() {
                 return Err(module.failure());
             }
@@ -127,7 +121,7 @@ impl Unit {
     fn layout(&self) -> CString {
         // SAFETY: the machine is live. The layout and its text are new, and each is freed once.
         unsafe {
-            let layout = LLVMCreateTargetDataLayout(self.machine);
+            let layout = LLVMCreateTargetDataLayout(self.generator.raw);
             let text = take_message(LLVMCopyStringRepOfTargetData(layout));
             LLVMDisposeTargetData(layout);
             CString::new(text).unwrap_or_default()
@@ -141,7 +135,7 @@ impl Unit {
     unsafe fn claim(&self, module: LLVMModuleRef) {
         // SAFETY: both strings end in a zero, and are copied before they are freed.
         unsafe {
-            let triple = LLVMGetTargetMachineTriple(self.machine);
+            let triple = LLVMGetTargetMachineTriple(self.generator.raw);
             LLVMSetDataLayout(module, self.layout().as_ptr());
             LLVMSetTarget(module, triple);
             LLVMDisposeMessage(triple);
@@ -160,6 +154,33 @@ impl Unit {
 
     pub fn definitions(&self) -> impl Iterator<Item = Function<'_>> {
         self.functions().filter(|function| function.is_defined())
+    }
+
+    pub fn function(&self, name: &str) -> Option<Function<'_>> {
+        // SAFETY: the name comes with its length, and no function is deleted while the unit is borrowed.
+        unsafe {
+            let raw = LLVMGetNamedFunctionWithLength(self.module, name.as_ptr().cast(), name.len());
+            (!raw.is_null()).then(|| Function::new(raw))
+        }
+    }
+
+    /// If another function has the new name already, that one gets the calls instead.
+    pub fn rename_declaration(&self, old: &str, new: &str) {
+        let declaration = self.function(old).expect("a declaration");
+        match self.function(new) {
+            Some(other) => declaration.replace_uses(other),
+            None => declaration.rename(new),
+        }
+    }
+
+    /// The names of private globals mean nothing, and would tell equal modules apart.
+    pub fn forget_names_of_constants(&self) {
+        // SAFETY: no global is deleted.
+        unsafe {
+            let globals = chain(LLVMGetFirstGlobal(self.module), LLVMGetNextGlobal);
+            let private = globals.filter(|&global| LLVMGetLinkage(global) == LLVMLinkage::LLVMPrivateLinkage);
+            private.for_each(|global| LLVMSetValueName2(global, c"".as_ptr(), 0));
+        }
     }
 
     /// Takes from a library the functions that the module calls. Only those are read.
@@ -235,6 +256,23 @@ impl Unit {
         }
     }
 
+    pub fn verify(&self) -> Result<()> {
+        let (action, mut message) = (LLVMVerifierFailureAction::LLVMReturnStatusAction, null_mut());
+        // SAFETY: the module is live, and the message is always set.
+        let (is_broken, message) =
+            unsafe { (LLVMVerifyModule(self.module, action, &mut message), take_message(message)) };
+        if is_broken == 0 { Ok(()) } else { bail!(message) }
+    }
+
+    /// See [`super::long_blocks`].
+    pub fn split_long_blocks(&mut self) {
+        // SAFETY: the unit is borrowed mutably, so no handle into it exists.
+        unsafe {
+            let functions = chain(LLVMGetFirstFunction(self.module), LLVMGetNextFunction);
+            functions.for_each(|function| super::long_blocks::split(function));
+        }
+    }
+
     /// See [`super::single_lanes`].
     pub fn scalarise_single_lane_stores(&mut self) {
         // SAFETY: the unit is borrowed mutably, so no handle into it exists.
@@ -250,7 +288,7 @@ impl Unit {
         // SAFETY: the text ends in a zero. Asking an error for its message frees it, and the message is freed once.
         unsafe {
             let settings = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(self.module, passes.as_ptr(), self.machine, settings);
+            let error = LLVMRunPasses(self.module, passes.as_ptr(), self.generator.raw, settings);
             LLVMDisposePassBuilderOptions(settings);
             if !error.is_null() {
                 let message = LLVMGetErrorMessage(error);
@@ -262,12 +300,17 @@ impl Unit {
         self.check()
     }
 
+    /// Has the code generator work as for `-O0`.
+    pub fn generate_quickly(&mut self) -> Result<()> {
+        self.generator.quick().map(|quick| self.generator = quick)
+    }
+
     fn emit(&mut self, kind: LLVMCodeGenFileType) -> Result<Vec<u8>> {
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: the call always makes a buffer, and a message if it fails.
         let code = unsafe {
             let failed =
-                LLVMTargetMachineEmitToMemoryBuffer(self.machine, self.module, kind, &mut message, &mut buffer);
+                LLVMTargetMachineEmitToMemoryBuffer(self.generator.raw, self.module, kind, &mut message, &mut buffer);
             let code = take_buffer(buffer);
             ensure!(failed == 0, take_message(message));
             code
@@ -303,10 +346,7 @@ impl Unit {
 impl Drop for Unit {
     fn drop(&mut self) {
         // SAFETY: nothing borrows the unit. The context frees the module.
-        unsafe {
-            LLVMDisposeTargetMachine(self.machine);
-            LLVMContextDispose(self.context);
-        }
+        unsafe { LLVMContextDispose(self.context) }
     }
 }
 
