@@ -21,6 +21,25 @@ module attributes {qd.fast_math, qd.target = #qd.cpu<vector_bits = 256>} {
     return %result : i32
   }
 
+  // The bound of the second loop is a result of the first, which is replaced.
+  // CHECK-LABEL: @bound_is_a_total
+  // CHECK:         vector.reduction <add>
+  // CHECK:         qd.masked_store
+  func.func @bound_is_a_total(%n: i32, %x: !qd.buffer<?xi32>) {
+    %one = arith.constant 1 : i32
+    // expected-remark @below {{vectorised with}}
+    %count = scf.for %i = %one to %n step %one iter_args(%total = %one) -> i32 : i32 {
+      %term = qd.load %x[%i : i32] : !qd.buffer<?xi32>
+      %next = arith.addi %total, %term : i32
+      scf.yield %next : i32
+    } {qd.independent}
+    // expected-remark @below {{vectorised with}}
+    scf.for %i = %one to %count step %one : i32 {
+      qd.store %i, %x[%i : i32] : !qd.buffer<?xi32>
+    } {qd.independent}
+    return
+  }
+
   func.func @reset(%n: i32, %x: !qd.buffer<?xi32>, %start: i32) -> i32 {
     %one = arith.constant 1 : i32
     // expected-remark @below {{each iteration needs a variable as the one before left it}}

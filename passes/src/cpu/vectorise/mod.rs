@@ -68,7 +68,8 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     for op in module.descendants().into_iter().filter(|op| remarks.contains_key(op)) {
         op.remark(&remarks[&op]);
     }
-    best.choices.iter().for_each(strip_mine::vectorise);
+    // Last first, as a choice holds values, such as its bounds, that may be results of an earlier loop.
+    best.choices.iter().rev().for_each(strip_mine::vectorise);
     Ok(())
 }
 
