@@ -11,6 +11,8 @@ qd.kernel @k {
   %n = qd.slot 11 : i32
   qd.parallel (%i: i32) = (%zero) to (%n) {
     %a = qd.load %x[%i : i32] : !qd.ndarray<?xf32>
+    // Threads that work together cannot run in turn.
+    qd.barrier block
     // expected-error @below {{the tangent of this update depends on the order in which iterations reach it}}
     %old = qd.atomic max %a, %y[%zero : i32] : !qd.ndarray<?xf32>
   }

@@ -10,7 +10,7 @@ qd.kernel @overwrite {
   %x = qd.get @x : !qd.ndarray<?xf32>
   %y = qd.get @y : !qd.ndarray<?xf32>
   %n = qd.extent %x[0] : !qd.ndarray<?xf32>
-  // expected-error @below {{overwrites it. Write the new value to another element}}
+  // expected-error @below {{overwrites it. Launch the kernel under qd.ad.Tape}}
   %a = qd.load %x[%zero : i32] : !qd.ndarray<?xf32>
   %sine = math.sin %a : f32
   qd.store %sine, %x[%zero : i32] : !qd.ndarray<?xf32>
@@ -109,7 +109,7 @@ qd.kernel @k {
   qd.parallel (%i: i32) = (%zero) to (%n) {
     %a = qd.load %x[%i : i32] : !qd.ndarray<?xf32>
     // expected-error @below {{the gradient cannot tell for certain which of these updates wins}}
-    %old = qd.atomic max %a, %table[%zero : i32] : !qd.local<2xf32>
+    %old = qd.atomic max %a, %table[%i : i32] : !qd.local<2xf32>
   }
   %most = qd.load %table[%zero : i32] : !qd.local<2xf32>
   qd.store %most, %y[%zero : i32] : !qd.ndarray<?xf32>
@@ -189,9 +189,12 @@ qd.param @dx slot 5 : !qd.ndarray<?xf32>
 qd.kernel @k {
   %zero = arith.constant 0 : i32
   %n = qd.slot 11 : i32
+  %x = qd.get @x : !qd.ndarray<?xf32>
   qd.parallel (%i: i32) = (%zero) to (%n) {
-    // expected-error @below {{threads that exchange values cannot be differentiated}}
-    qd.barrier block
+    // expected-error @below {{the gradient needs this value from another thread}}
+    %other = qd.shuffle %i from %zero
+    %a = qd.load %x[%other : i32] : !qd.ndarray<?xf32>
+    qd.store %a, %x[%i : i32] : !qd.ndarray<?xf32>
   }
 }
 

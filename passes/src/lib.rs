@@ -23,13 +23,14 @@ mod pipeline;
 mod support;
 mod transforms;
 
-pub use autodiff::{Derivation, tape_slot};
+pub use analysis::alias::LOG_AFTER_TAPE;
+pub use autodiff::{ArrayEffects, Bounds, Derivation, Effects, IndexBox, Recording, tape_slot};
 pub use cpu::codegen::{Code, Object, ObjectCache, Tiers, background};
 pub use cpu::host;
 pub use gpu::search_packages_in;
 pub use pipeline::{
-    FRONTEND, all_passes, compile, compile_in_tiers, derive, inspect, opt_main, parse, pipeline_flags,
-    reports_locations, stage_names, warm_up,
+    FRONTEND, Recorded, all_passes, compile, compile_in_tiers, derive, inspect, opt_main, parse, pipeline_flags,
+    record, reports_locations, stage_names, warm_up,
 };
 pub use support::checks::{check, check_indices};
 pub use support::{Options, worker};

@@ -15,7 +15,7 @@ fn modules_use_only_lower_layers() {
          < codegen | tile_loops < stages",
     );
     source.assert_layers("crate::cpu::codegen", "emit < piece < code < background");
-    source.assert_layers("crate::pipeline", "stages < verify_stage < registry < driver | opt < warm_up");
+    source.assert_layers("crate::pipeline", "stages < verify_stage < registry < driver | opt < recording | warm_up");
 }
 
 #[test]

@@ -11,6 +11,9 @@ pub enum Alias {
     Possibly,
 }
 
+/// The slots for the address and the capacity of a recorded launch's log come this far after those of the tape.
+pub const LOG_AFTER_TAPE: usize = 2;
+
 /// What a memory is known to be.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Origin<'c> {
@@ -19,6 +22,8 @@ pub enum Origin<'c> {
     Scratch(i64),
     /// The tape of a gradient kernel, which the runtime allocates for itself.
     Tape,
+    /// The log of a recorded launch. Its kernel writes each word once and reads none, and its gradient only reads.
+    Log,
     /// The result of a `qd.local` or a `qd.shared`.
     Allocation(Op<'c>),
     /// Such as the parameter of a function, or a flat buffer.
@@ -30,7 +35,11 @@ pub fn origin(memory: Value) -> Origin {
         (Some(TypedOp::QdGet(get)), Some(MemoryKind::Field)) => Origin::Field(get.symbol()),
         (Some(TypedOp::QdGet(get)), _) => Origin::Argument(get.symbol()),
         (Some(TypedOp::QdScratch(scratch)), _) => Origin::Scratch(scratch.offset()),
-        (Some(TypedOp::QdSlot(slot)), _) if slot.module().get(keys::TAPE_SLOT) == Some(slot.slot()) => Origin::Tape,
+        (Some(TypedOp::QdSlot(slot)), _) => match slot.module().get(keys::TAPE_SLOT).map(|tape| slot.slot() - tape) {
+            Some(0) => Origin::Tape,
+            Some(distance) if distance == LOG_AFTER_TAPE as i64 => Origin::Log,
+            _ => Origin::Unknown,
+        },
         (Some(TypedOp::QdLocal(local)), _) => Origin::Allocation(*local),
         (Some(TypedOp::QdShared(shared)), _) => Origin::Allocation(*shared),
         _ => Origin::Unknown,

@@ -45,6 +45,7 @@ impl<'c> Memories<'c> {
         for op in counted.descendants() {
             match Access::of(op) {
                 Some(_) if op.is(QdVolatileLoad) => return Dependence::Effect(op),
+                Some(access) if origin(access.memory()) == Origin::Log => {}
                 Some(access) if !is_private_to(access.memory(), *counted) => accesses.push(access),
                 None if op.region_count() == 0 && !op.is(QdLocal) && !op.is_pure() => return Dependence::Effect(op),
                 _ => {}

@@ -54,7 +54,7 @@ impl<'c> Flow<'c> {
                 edges.extend(region_edges(op).into_iter().map(|edge| (edge.source, edge.target)));
             } else if !rules::is_flat(op) {
                 for result in op.results() {
-                    edges.extend(op.operands().into_iter().map(|operand| (operand, result)));
+                    edges.extend(rules::differentiable_operands(op).map(|(_, operand)| (operand, result)));
                     poles.extend(rules::has_pole(op).then_some(result));
                 }
             }
@@ -65,7 +65,10 @@ impl<'c> Flow<'c> {
 }
 
 /// The `pending` values, and all to which edges lead from them.
-fn reach<'c>(edges: impl Iterator<Item = (Value<'c>, Value<'c>)>, mut pending: Vec<Value<'c>>) -> FxHashSet<Value<'c>> {
+pub fn reach<'c>(
+    edges: impl Iterator<Item = (Value<'c>, Value<'c>)>,
+    mut pending: Vec<Value<'c>>,
+) -> FxHashSet<Value<'c>> {
     let mut successors: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     edges.for_each(|(from, to)| successors.entry(from).or_default().push(to));
     let mut reached = FxHashSet::default();

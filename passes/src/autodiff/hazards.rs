@@ -3,7 +3,7 @@
 //! It refuses only what is evidently wrong. Indices that are computed or loaded are beyond it; `qd-validate-accesses`
 //! checks those when the kernel runs.
 
-use qd_dialect::OpKind::{QdLoad, QdParallel, ScfIf};
+use qd_dialect::OpKind::*;
 use qd_dialect::{Access, Dimension, Op, PassResult, Value, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -172,6 +172,23 @@ fn is_conditional<'c>(op: Op<'c>, within: Op<'c>) -> bool {
     op.ancestors().take_while(|&outer| outer != within).any(|outer| outer.is(ScfIf))
 }
 
+/// Whether a load in a parallel loop may keep apart from the writes of other iterations in a way that indices do not show:
+/// by a barrier, or by a condition that picks one colour of a grid.
+pub fn may_be_apart(load: Op) -> bool {
+    let Some(parallel) = enclosing_parallel(load) else { return false };
+    let mut pending: Vec<_> = load.ancestors().filter(|outer| outer.is(ScfIf)).map(|outer| outer.operand(0)).collect();
+    let mut seen = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        let Some(op) = value.definition().filter(|op| op.is_inside(*parallel) && seen.insert(value)) else { continue };
+        let is_pattern = matches!(op.kind(), ArithRemSI | ArithRemUI | ArithAndI | ArithXOrI) && value.ty().bits() > 1;
+        if is_pattern || (op.is(QdLoad) && value.ty().is_int()) {
+            return true;
+        }
+        pending.extend(op.operands().into_iter().chain(op.blocks().flat_map(|block| block.terminator().operands())));
+    }
+    parallel.contains(QdBarrier)
+}
+
 fn line(op: Op) -> String {
     op.location().frames().last().map_or_else(|| "the kernel".into(), |frame| format!("line {}", frame.line))
 }
@@ -192,8 +209,8 @@ pub fn refuse_overwrites<'c>(kernel: qd::KernelOp<'c>, reread: &FxHashSet<Op<'c>
     let hazard = first_hazard(kernel, |op| reread.contains(&op), |conflict| conflict.overwrites());
     let Some((load, store)) = hazard else { return Ok(()) };
     Err(load.failure(format!(
-        "the gradient needs the value that this element has here, but {} overwrites it. Write the new value to another \
-         element, such as one for each step, or keep it in a variable",
+        "the gradient needs the value that this element has here, but {} overwrites it. Launch the kernel under \
+         qd.ad.Tape, or write the new value to another element",
         line(store)
     )))
 }

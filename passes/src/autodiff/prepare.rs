@@ -1,11 +1,12 @@
 //! What the passes require of a kernel, and the form that they bring it into first.
 
 use qd_dialect::OpKind::{ArithAddI, QdConcurrent, QdDispatch, QdLaunch, QdParallel, QdTask};
-use qd_dialect::{Access, Block, Builder, Invariant, Op, PassResult, TypedOp, Value, qd, scf};
+use qd_dialect::{Access, Block, Builder, Invariant, Op, Options, PassOption, PassResult, TypedOp, Value, qd, scf};
 use rustc_hash::FxHashMap;
 
 use super::shadows::{Shadows, has_shadows};
-use super::strip;
+use super::variables::enclosing_parallel;
+use super::{shuffles, strip};
 use crate::support::invariants::{EXITS_LOWERED, INLINED, ROUNDING_DECIDED, STRUCTURED, VIEWS_LOWERED, first_illegal};
 
 /// Rounding is among them so that a derived kernel computes the original's values bit for bit, and branches as it does.
@@ -27,23 +28,39 @@ const SEQUENTIAL: Invariant = Invariant {
     violation: |module| first_illegal(module, |op| op.is(QdConcurrent)),
 };
 
+pub const NESTED: PassOption = PassOption {
+    name: "nested",
+    default: "false",
+    summary: "Keep the ops that steer differentiation, as the result is differentiated again",
+};
+
 /// Prepares each kernel and has `derive` change it in place, unless no array takes part.
 pub fn each_kernel<'c>(
     module: Op<'c>,
+    options: &Options<'_, 'c>,
     derive: impl Fn(qd::KernelOp<'c>, Shadows<'c>) -> PassResult<'c>,
 ) -> PassResult<'c> {
     if has_shadows(module) {
         for kernel in module.children_of_type() {
             prepare(kernel)?;
             derive(kernel, Shadows::of(kernel)?)?;
+            shuffles::lower(kernel);
         }
     }
-    strip::run(module)
+    if options.get(&NESTED)? { Ok(()) } else { strip::run(module) }
 }
 
 pub fn prepare(kernel: qd::KernelOp) -> PassResult {
     refuse_opaque_ops(kernel)?;
+    shuffles::raise(kernel);
     hoist_gets(kernel);
+    // Such an op stands for one array, however often it runs.
+    for shared in kernel.find_all::<qd::SharedOp>().into_iter().rev() {
+        let body = enclosing_parallel(*shared).map_or(kernel.body(), |parallel| parallel.body());
+        if body != shared.block() {
+            Builder::before(shared).prepend_to(body).take(shared);
+        }
+    }
     kernel.find_all().into_iter().for_each(detach_loads);
     Ok(())
 }
@@ -53,9 +70,6 @@ fn refuse_opaque_ops(kernel: qd::KernelOp) -> PassResult {
     for op in kernel.descendants() {
         return Err(op.failure(match op.typed() {
             TypedOp::FuncCall(_) => "a recursive function cannot be differentiated; write it as a loop",
-            TypedOp::QdShared(_) | TypedOp::QdShuffle(_) | TypedOp::QdBarrier(_) => {
-                "threads that exchange values cannot be differentiated; give the gradient with qd.ad.grad_replaced"
-            }
             TypedOp::ScfFor(counted) if counted.step().as_int() != Some(1) => {
                 "a loop must count by one to be differentiated"
             }

@@ -16,6 +16,10 @@ pub struct Replay<'c> {
     sources: FxHashMap<Value<'c>, Vec<Value<'c>>>,
     /// The accesses to arrays whose value has been needed again.
     pub reread: FxHashSet<Op<'c>>,
+    /// For each value that is not to be computed again, an earlier one of its block that is equal.
+    substitutes: FxHashMap<Value<'c>, Value<'c>>,
+    /// Those of them that have been needed.
+    pub substituted: FxHashSet<Value<'c>>,
 }
 
 /// Some ops of a block and of the blocks inside, and those of their values that matter.
@@ -103,12 +107,12 @@ impl<'c> Slice<'c> {
 }
 
 impl<'c> Replay<'c> {
-    pub fn of(original: Op<'c>) -> Self {
+    pub fn of(original: Op<'c>, substitutes: FxHashMap<Value<'c>, Value<'c>>) -> Self {
         let mut sources: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
         for edge in original.descendants().into_iter().flat_map(region_edges) {
             sources.entry(edge.target).or_default().push(edge.source);
         }
-        Self { original, sources, reread: FxHashSet::default() }
+        Self { original, sources, reread: FxHashSet::default(), substitutes, substituted: FxHashSet::default() }
     }
 
     /// The uses of an original value in new code, which have yet to be given a replayed one.
@@ -141,6 +145,10 @@ impl<'c> Replay<'c> {
             if !slice.values.insert(value) {
                 continue;
             }
+            if let Some(&substitute) = self.substitutes.get(&value) {
+                pending.extend(substitute.definition().is_some_and(|op| slice.covers(op)).then_some(substitute));
+                continue;
+            }
             // What a table holds may depend on any write to it.
             if is_local(value) {
                 for (user, _) in value.uses() {
@@ -171,8 +179,10 @@ impl<'c> Replay<'c> {
         slice: &Slice<'c>,
         mapping: &mut Mapping<'c>,
     ) -> PassResult<'c> {
-        for op in ops.into_iter().filter(|op| slice.ops.contains(op)) {
-            if op.region_count() > 0 {
+        for op in ops {
+            if !slice.ops.contains(&op) {
+                self.substitute(op, slice, mapping);
+            } else if op.region_count() > 0 {
                 self.copy_regions(b.located(op.location()), op, slice, mapping)?;
             } else {
                 self.require_repeatable(op, slice)?;
@@ -182,6 +192,17 @@ impl<'c> Replay<'c> {
         Ok(())
     }
 
+    /// Maps the results that are needed of an op that is not copied.
+    fn substitute(&mut self, op: Op<'c>, slice: &Slice<'c>, mapping: &mut Mapping<'c>) {
+        if self.substitutes.is_empty() {
+            return;
+        }
+        for result in op.results().into_iter().filter(|result| slice.values.contains(result)) {
+            mapping.insert(result, mapping.get(self.substitutes[&result]));
+            self.substituted.insert(result);
+        }
+    }
+
     /// Refuses an op whose result is needed, and would be another if the op ran again.
     fn require_repeatable(&mut self, op: Op<'c>, slice: &Slice<'c>) -> PassResult<'c> {
         let what = match op.kind() {
@@ -189,6 +210,7 @@ impl<'c> Replay<'c> {
                 self.reread.insert(op);
                 return Ok(());
             }
+            QdShared | QdShuffle | QdBallot => "value from another thread",
             QdLoad | QdLocal | QdIsActive | QdActiveRun | QdLength => return Ok(()),
             _ if op.is_pure() || !op.results().iter().any(|result| slice.values.contains(result)) => return Ok(()),
             QdRandom => "random number",
@@ -196,7 +218,8 @@ impl<'c> Replay<'c> {
             _ => "value",
         };
         Err(op.failure(format!(
-            "the gradient needs this {what}, and cannot compute it again. Have an earlier kernel store it in an array"
+            "the gradient needs this {what}, and cannot compute it again. Launch the kernel under qd.ad.Tape, or have \
+             an earlier kernel store it in an array"
         )))
     }
 

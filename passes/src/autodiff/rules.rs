@@ -1,13 +1,39 @@
 //! The derivative of each scalar op. Multiplying by a partial derivative is the same in both modes.
 
 use qd_dialect::OpKind::*;
-use qd_dialect::{Builder, Compare, Op, PassResult, Type, Value};
+use qd_dialect::{Builder, Compare, Op, PassResult, Type, Value, arith, qd};
 
 use super::activity::Activity;
 
 /// Whether the derivative is zero wherever there is one.
 pub fn is_flat(op: Op) -> bool {
     matches!(op.kind(), MathFloor | MathCeil | MathRound | MathRoundEven | MathTrunc | QdDetach)
+}
+
+/// Whether an op is a choice whose value is that of its last operand, and whose derivative is that of the one before.
+///
+/// Its condition compares a detached NaN with a constant. So it is right as an ordinary choice too, which folds away once
+/// the ops that steer differentiation are stripped.
+pub fn is_surrogate(op: Op) -> bool {
+    let hidden =
+        || op.operand(0).defining_op::<arith::CmpFOp>()?.lhs().defining_op::<qd::DetachOp>()?.value().as_float();
+    op.is(ArithSelect) && hidden().is_some_and(f64::is_nan)
+}
+
+/// Whether a surrogate is of use only together with the others of its kernel. Its condition then compares with one.
+pub fn is_fragile(surrogate: Op) -> bool {
+    surrogate.operand(0).definition().is_some_and(|test| test.operand(1).as_float() == Some(1.0))
+}
+
+/// The condition of a surrogate, in the type that another's `test` has.
+pub fn never_like<'c>(b: Builder<'c>, test: Op<'c>) -> Value<'c> {
+    let ty = test.operand(0).ty();
+    b.compare_int(Compare::Eq, qd::DetachOp::create(b, ty, b.float(ty, f64::NAN)).result(), 0)
+}
+
+/// The operands that the derivative of an op's result may depend on, with their positions.
+pub fn differentiable_operands(op: Op) -> impl Iterator<Item = (usize, Value)> {
+    op.operands().into_iter().enumerate().take(if is_surrogate(op) { 2 } else { usize::MAX })
 }
 
 /// Whether finite operands can give a result, or a derivative, that is not finite.
@@ -41,6 +67,7 @@ pub fn chain<'c>(
         (ArithExtF | ArithTruncF, _) => {
             b.convert(if wanted.bits() > factor.ty().bits() { ArithExtF } else { ArithTruncF }, factor, wanted)
         }
+        (ArithSelect, 1) if is_surrogate(op) => factor,
         (ArithSelect, 1) => zero_unless(op.operand(0)),
         (ArithSelect, _) => zero_if(op.operand(0)),
         // A tie goes to the second operand.
@@ -53,7 +80,11 @@ pub fn chain<'c>(
             let product = times_partial(b, op, position, factor)
                 .ok_or_else(|| op.failure(format!("{} has no rule for its derivative", op.name())))?;
             match activity.singular.contains(&result) {
-                true => b.select(b.compare(Compare::Eq, factor, zero), zero, product),
+                // Elsewhere the product stays, as it has a derivative of its own with respect to the factor.
+                true => {
+                    let is_undefined = b.compare(Compare::Ne, product, product);
+                    b.select(b.and(b.compare(Compare::Eq, factor, zero), is_undefined), zero, product)
+                }
                 false => product,
             }
         }

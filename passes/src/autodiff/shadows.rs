@@ -1,6 +1,6 @@
 //! The arrays that take part in differentiation, and the shadow of each.
 
-use qd_dialect::{Builder, Op, PassResult, Type, TypedOp, Value, qd};
+use qd_dialect::{Access, Builder, Op, PassResult, Type, TypedOp, Value, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A `qd.param` or a `qd.field`.
@@ -27,6 +27,46 @@ fn declarations(module: Op) -> Vec<Declaration> {
 /// Whether any array takes part. If none does, there is nothing to differentiate, and so nothing to refuse.
 pub fn has_shadows(module: Op) -> bool {
     declarations(module).iter().any(|declaration| declaration.shadow.is_some())
+}
+
+/// Whether a module has any array that takes part, and its kernel does anything.
+pub fn has_effects(module: Op) -> bool {
+    has_shadows(module) && Access::all_in(module).into_iter().any(|access| access.writes())
+}
+
+/// The symbol of the shadow of each array that has one.
+pub fn links<'c>(module: Op<'c>) -> FxHashMap<&'c str, &'c str> {
+    declarations(module).into_iter().filter_map(|array| Some((array.name, array.shadow?))).collect()
+}
+
+/// For each array that takes part in several derivations, its symbol and those of all its shadows.
+pub struct Chains(Vec<Vec<String>>);
+
+impl Chains {
+    /// Each shadow is declared as that of the one before.
+    pub fn of(module: Op) -> Self {
+        let links = links(module);
+        let shadows: FxHashSet<_> = links.values().collect();
+        let chain =
+            |head| std::iter::successors(Some(head), |name| links.get(name).copied()).map(String::from).collect();
+        Self(links.keys().filter(|name| !shadows.contains(name)).map(|&head| chain(head)).collect())
+    }
+
+    pub fn drop_first_shadows(&mut self) {
+        self.0.iter_mut().for_each(|chain| _ = chain.remove(1));
+    }
+
+    /// Declares the next `count` arrays of each chain as the shadows of its first `count`, and no other shadows.
+    pub fn link(&self, module: Op, count: usize) {
+        let pairs = self.0.iter().flat_map(|chain| chain.iter().zip(chain.iter().skip(count)).take(count));
+        let links: FxHashMap<&str, &str> = pairs.map(|(array, shadow)| (&**array, &**shadow)).collect();
+        for param in module.children_of_type::<qd::ParamOp>() {
+            param.set_shadow(links.get(param.sym_name()).copied());
+        }
+        for field in module.children_of_type::<qd::FieldOp>() {
+            field.set_shadow(links.get(field.sym_name()).copied());
+        }
+    }
 }
 
 /// For the one value that a prepared kernel has for each array that takes part, the symbol of its shadow.

@@ -22,7 +22,7 @@ pub struct Record<'c> {
     pub tables: Vec<Value<'c>>,
 }
 
-fn words(scalar: Type) -> i64 {
+pub fn words(scalar: Type) -> i64 {
     scalar.bits().div_ceil(32).into()
 }
 
@@ -91,25 +91,40 @@ impl<'c> Record<'c> {
         values.iter().map(|&(value, at)| self.load(b, value.ty(), at)).collect()
     }
 
-    fn memory(&self, b: Builder<'c>) -> Value<'c> {
+    fn store(&self, b: Builder<'c>, value: Value<'c>, at: Value<'c>) {
+        Words { slot: self.slot }.store(b, value, at, b.i64(1));
+    }
+
+    fn load(&self, b: Builder<'c>, ty: Type<'c>, at: Value<'c>) -> Value<'c> {
+        Words { slot: self.slot }.load(b, ty, at, b.i64(1))
+    }
+}
+
+/// An array of 4-byte words, whose address is in a slot. The second word of a 64-bit scalar is `stride` after the first.
+pub struct Words {
+    pub slot: usize,
+}
+
+impl Words {
+    fn memory<'c>(&self, b: Builder<'c>) -> Value<'c> {
         b.slot(self.slot, b.context().int(32).memory(MemoryKind::Buffer, &[Type::DYNAMIC]))
     }
 
-    fn store(&self, b: Builder<'c>, value: Value<'c>, at: Value<'c>) {
+    pub fn store<'c>(&self, b: Builder<'c>, value: Value<'c>, at: Value<'c>, stride: Value<'c>) {
         let ty = value.ty();
         let bits = if ty.is_float() { b.bitcast(value, b.context().int(ty.bits())) } else { value };
         b.store(b.resize(bits, 32, false), self.memory(b), &[at]);
         if words(ty) > 1 {
             let high = b.resize(b.apply_int(ArithShRUI, bits, 32), 32, false);
-            b.store(high, self.memory(b), &[b.apply_int(ArithAddI, at, 1)]);
+            b.store(high, self.memory(b), &[b.add(at, stride)]);
         }
     }
 
-    fn load(&self, b: Builder<'c>, ty: Type<'c>, at: Value<'c>) -> Value<'c> {
+    pub fn load<'c>(&self, b: Builder<'c>, ty: Type<'c>, at: Value<'c>, stride: Value<'c>) -> Value<'c> {
         let word = |at| b.resize(b.load(self.memory(b), &[at]), ty.bits(), false);
         let mut bits = word(at);
         if words(ty) > 1 {
-            bits = b.or(bits, b.apply_int(ArithShLI, word(b.apply_int(ArithAddI, at, 1)), 32));
+            bits = b.or(bits, b.apply_int(ArithShLI, word(b.add(at, stride)), 32));
         }
         if ty.is_float() { b.bitcast(bits, ty) } else { bits }
     }

@@ -10,16 +10,21 @@
 //!
 //! The shadow of an array holds a mark for each element. Whoever records the launches clears the marks first.
 
-use qd_dialect::{Access, Builder, Compare, Op, Pass, PassResult, Value};
+use qd_dialect::{Access, Builder, Compare, Op, Options, Pass, PassResult, Value};
 
-use super::prepare::{self, PRECONDITIONS};
+use super::prepare::{self, NESTED, PRECONDITIONS};
 use crate::support::checks::check;
 
-pub const PASS: Pass = Pass::new("qd-validate-accesses", "Add checks that no element is written after it is read", run)
-    .requiring(PRECONDITIONS);
+pub const PASS: Pass = Pass::with_options(
+    "qd-validate-accesses",
+    "Add checks that no element is written after it is read",
+    &[NESTED],
+    run,
+)
+.requiring(PRECONDITIONS);
 
-fn run(module: Op) -> PassResult {
-    prepare::each_kernel(module, |kernel, shadows| {
+fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
+    prepare::each_kernel(module, options, |kernel, shadows| {
         for access in Access::all_in(kernel) {
             let b = Builder::before(access.op);
             match shadows.get(b, access.memory()) {

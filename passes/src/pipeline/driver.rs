@@ -41,7 +41,7 @@ pub fn parse(text: &str) -> Result<Module> {
 }
 
 /// Gives a module its target, and checks that it is what `stage` leaves.
-fn prepare(module: &mut Module, stage: &str, options: &Options) -> Result<()> {
+pub fn prepare(module: &mut Module, stage: &str, options: &Options) -> Result<()> {
     register();
     target::describe(module.top(), options);
     module.verify()?;

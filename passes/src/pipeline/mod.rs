@@ -2,6 +2,7 @@
 
 mod driver;
 mod opt;
+mod recording;
 mod registry;
 mod stages;
 mod verify_stage;
@@ -9,6 +10,7 @@ mod warm_up;
 
 pub use driver::{compile, compile_in_tiers, derive, inspect, parse, reports_locations, stage_names};
 pub use opt::opt_main;
+pub use recording::{Recorded, record};
 pub use registry::{all_passes, pipeline_flags};
 pub use verify_stage::FRONTEND;
 pub use warm_up::warm_up;

@@ -6,13 +6,13 @@ use qd_dialect::{Pass, register_pipeline};
 
 use super::stages::{all_pipelines, all_stages};
 use super::verify_stage;
-use crate::autodiff::Derivation;
+use crate::autodiff;
 use crate::support::stage::Stage;
 use crate::transforms::upgrade;
 
 /// The passes that are in no stage.
 pub fn standalone_passes() -> impl Iterator<Item = &'static Pass> {
-    Derivation::ALL.into_iter().map(Derivation::pass).chain([&upgrade::PASS, &verify_stage::PASS])
+    autodiff::PASSES.into_iter().chain([&upgrade::PASS, &verify_stage::PASS])
 }
 
 /// Each of our passes once.

@@ -78,16 +78,26 @@ const LAYOUTS: Stage = Stage {
     establishes: &[LAYOUTS_LOWERED],
 };
 
+const BEFORE_DIFFERENTIATION: &[Step] = &[
+    Step::of(&autodiff::SPREAD_SURROGATES),
+    Step::of(&place_threads::PASS),
+    Step::of(&simplify_schedule::PASS).with("sequential=true"),
+];
+
 /// It is in no pipeline. A pass of `autodiff` follows it, and gives IR like the front end's again.
 pub const DIFFERENTIABLE: Stage = Stage {
     name: "differentiable",
     summary: "Prepare the front end's IR for one of the passes that differentiate",
-    steps: &[
-        FLATTEN_AND_ROUND,
-        &[Step::of(&place_threads::PASS), Step::of(&simplify_schedule::PASS).with("sequential=true")],
-        ORDER_AND_CLEAN_UP,
-    ],
+    steps: &[FLATTEN_AND_ROUND, BEFORE_DIFFERENTIATION, ORDER_AND_CLEAN_UP],
     establishes: &[VIEWS_LOWERED, EXITS_LOWERED, INLINED, ROUNDING_DECIDED],
+};
+
+/// A recorded launch keeps its seed, so its random numbers are arithmetic that the gradient can repeat.
+pub const RECORDABLE: Stage = Stage {
+    name: "recordable",
+    summary: "Prepare the front end's IR for the passes that record a launch",
+    steps: &[FLATTEN_AND_ROUND, BEFORE_DIFFERENTIATION, &[Step::of(&lower_random::PASS)], ORDER_AND_CLEAN_UP],
+    ..DIFFERENTIABLE
 };
 
 /// The stages from the front end's IR to the dialect of one kind of target.
@@ -120,7 +130,7 @@ pub fn all_pipelines() -> impl Iterator<Item = Pipeline> {
 /// Every stage once, each after those that lead to it.
 pub fn all_stages() -> Vec<&'static Stage> {
     let mut stages: Vec<&Stage> = Vec::new();
-    for stage in all_pipelines().flat_map(|pipeline| pipeline.stages).chain([&DIFFERENTIABLE]) {
+    for stage in all_pipelines().flat_map(|pipeline| pipeline.stages).chain([&DIFFERENTIABLE, &RECORDABLE]) {
         if stages.iter().all(|known| known.name != stage.name) {
             stages.push(stage);
         }

@@ -5,7 +5,7 @@
 
 use qd_dialect::{Invariant, Op, Options, Pass, PassOption, PassResult};
 
-use super::stages::{DIFFERENTIABLE, all_pipelines, all_stages};
+use super::stages::{DIFFERENTIABLE, RECORDABLE, all_pipelines, all_stages};
 use crate::support::invariants::{HIGH_LEVEL_DIALECTS, STRUCTURED};
 
 /// The name for the IR that no stage has run on.
@@ -35,8 +35,8 @@ fn invariants_after(name: &str) -> Option<Vec<Invariant>> {
     if name == FRONTEND {
         return Some(vec![HIGH_LEVEL_DIALECTS, STRUCTURED]);
     }
-    if name == DIFFERENTIABLE.name {
-        return Some(DIFFERENTIABLE.establishes.to_vec());
+    if let Some(stage) = [DIFFERENTIABLE, RECORDABLE].into_iter().find(|stage| stage.name == name) {
+        return Some(stage.establishes.to_vec());
     }
     all_pipelines().find_map(|pipeline| {
         let last = pipeline.stages.iter().position(|stage| stage.name == name)?;

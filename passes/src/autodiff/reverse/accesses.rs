@@ -2,6 +2,7 @@
 //!
 //! Every change to an adjoint in memory is atomic, and later passes make plain those that need not be.
 
+use qd_dialect::OpKind::QdLoad;
 use qd_dialect::{Access, Builder, Compare, PassResult, Update, Value, qd};
 
 use super::Reverse;
@@ -60,10 +61,20 @@ impl<'c> Reverse<'c> {
     /// What an atomic `min` or `max` leaves in the end. The update that has this value gets the gradient.
     fn extreme(&mut self, b: Builder<'c>, access: Access<'c>) -> PassResult<'c, Value<'c>> {
         let (op, memory) = (access.op, access.memory());
+        // A recorded kernel reads it straight after the loop.
+        let following = enclosing_parallel(op).map(|parallel| parallel.following()).unwrap_or_default();
+        let mut loads = following.into_iter().take_while(|&op| op.is(QdLoad) || op.is_pure()).filter_map(Access::of);
+        let is_alike = |other: Access| other.memory() != memory || other.update() == access.update();
+        let is_alone =
+            || enclosing_parallel(op).is_some_and(|parallel| Access::all_in(parallel).into_iter().all(is_alike));
+        if let Some(load) = loads.find(|load| load.memory() == memory && load.indices() == access.indices())
+            && is_alone()
+        {
+            return Ok(load.op.result(0));
+        }
         if is_local(memory) {
             let parallel = enclosing_parallel(op).expect("other updates of variables are plain");
-            let is_alike = |other: Access| other.memory() != memory || other.update() == access.update();
-            if access.indices().is_empty() && Access::all_in(parallel).into_iter().all(is_alike) {
+            if access.indices().is_empty() && is_alone() {
                 return Ok(Builder::after(parallel).load(memory, &[]));
             }
             return Err(op.failure(

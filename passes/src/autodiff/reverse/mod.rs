@@ -14,13 +14,15 @@
 //! is stored, except what a serial loop carries from one iteration to the next: see [`loops`].
 //!
 //! A replay gives the original's values if the elements that it reads still hold what they did. [`hazards`] refuses the
-//! kernels that evidently break that rule, and `qd-validate-accesses` finds the rest at run time.
+//! kernels that evidently break that rule, and `qd-validate-accesses` finds the rest at run time. A launch on a tape has
+//! no such rule: see [`record`](super::record).
 
 mod accesses;
 mod loops;
+mod threads;
 
 use loops::Stack;
-use qd_dialect::OpKind::QdLocal;
+use qd_dialect::OpKind::{QdBarrier, QdFence, QdLocal, QdShared};
 use qd_dialect::{Access, Block, Builder, Op, Pass, PassResult, TypedOp, Update, Value, keys, qd, scf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -30,6 +32,7 @@ use super::replay::Replay;
 use super::shadows::{Shadows, has_shadows};
 use super::variables::{enclosing_parallel, is_local};
 use super::{hazards, rules, strip, tape};
+use crate::analysis::alias::is_private_to;
 use crate::analysis::tree::sparse_fields;
 
 pub const PASS: Pass =
@@ -38,35 +41,69 @@ pub const PASS: Pass =
 fn run(module: Op) -> PassResult {
     for kernel in module.children_of_type::<qd::KernelOp>() {
         if has_shadows(module) {
-            replace_by_gradient(kernel)?;
+            prepare(kernel)?;
+            let (reverse, _) = build_gradient(kernel, FxHashMap::default())?;
+            let reread = &reverse.replay.reread;
+            hazards::refuse_exchanges(kernel, |load| reread.contains(&load) || reverse.is_active(load.result(0)))?;
+            hazards::refuse_overwrites(kernel, reread)?;
+            kernel.erase();
         } else {
-            kernel.body().terminator().set_operands(&[]);
-            kernel.body().statements().into_iter().rev().for_each(Op::erase);
+            clear(kernel);
         }
     }
     strip::run(module)
 }
 
-fn replace_by_gradient(original: qd::KernelOp) -> PassResult {
+/// Makes a kernel do nothing.
+pub fn clear(kernel: qd::KernelOp) {
+    kernel.body().terminator().set_operands(&[]);
+    kernel.body().statements().into_iter().rev().for_each(Op::erase);
+}
+
+pub fn prepare(kernel: qd::KernelOp) -> PassResult {
     // Its rounds would have to be recorded on the tape, and undone by the host.
-    if let Some(repeat) = original.find_all::<qd::RepeatOp>().first() {
+    if let Some(repeat) = kernel.find_all::<qd::RepeatOp>().first() {
         return Err(repeat.failure("a loop that holds parallel loops has no gradient kernel"));
     }
-    prepare::prepare(original)?;
-    original.find_all().into_iter().for_each(prepare::count_iterations);
-    Access::all_in(original).into_iter().filter(|&access| is_private_update(access)).for_each(Access::make_plain);
+    prepare::prepare(kernel)?;
+    Access::all_in(kernel).into_iter().filter(|&access| is_private_update(access)).for_each(Access::make_plain);
+    Ok(())
+}
 
+/// A gradient kernel, and what it has needed of the original, which is erased.
+pub struct Outcome<'c> {
+    pub gradient: Op<'c>,
+    pub reread: FxHashSet<Op<'c>>,
+    pub substituted: FxHashSet<Value<'c>>,
+    pub busy: FxHashSet<Op<'c>>,
+}
+
+/// Replaces a prepared kernel by its gradient, which takes some values from their `substitutes`.
+pub fn replace_by_gradient<'c>(
+    original: qd::KernelOp<'c>,
+    substitutes: FxHashMap<Value<'c>, Value<'c>>,
+) -> PassResult<'c, Outcome<'c>> {
+    let (Reverse { replay, busy, .. }, gradient) = build_gradient(original, substitutes)?;
+    original.erase();
+    Ok(Outcome { gradient, reread: replay.reread, substituted: replay.substituted, busy })
+}
+
+fn build_gradient<'c>(
+    original: qd::KernelOp<'c>,
+    substitutes: FxHashMap<Value<'c>, Value<'c>>,
+) -> PassResult<'c, (Reverse<'c>, Op<'c>)> {
+    original.find_all().into_iter().for_each(prepare::count_iterations);
     let gradient = Builder::before(original).copy(*original, &[], &[]);
     let b = Builder::at_end(gradient.region(0).add_block(&[]), gradient.location());
-    Reverse::new(original)?.kernel(b.fast(original.module().has(keys::FAST_MATH)), original)?;
-    original.erase();
-    Ok(())
+    let mut reverse = Reverse::new(original, substitutes)?;
+    reverse.kernel(b.fast(original.module().has(keys::FAST_MATH)), original)?;
+    Ok((reverse, gradient))
 }
 
 /// Whether an access is an atomic on a variable that no other thread can see.
 fn is_private_update(access: Access) -> bool {
     let memory = access.memory();
-    let is_shared = || enclosing_parallel(access.op).is_some_and(|parallel| !memory.is_inside(*parallel));
+    let is_shared = || enclosing_parallel(access.op).is_some_and(|parallel| !is_private_to(memory, *parallel));
     access.is_atomic() && is_local(memory) && !is_shared()
 }
 
@@ -89,15 +126,17 @@ struct Reverse<'c> {
     variables: FxHashMap<Value<'c>, Value<'c>>,
     /// One for the kernel, and one for each loop around the op being reversed.
     stacks: Vec<Stack<'c>>,
+    /// For a parallel loop and a width of reals, the shared array in which the adjoints of shuffles are summed.
+    lane_sums: FxHashMap<(Op<'c>, u32), Value<'c>>,
 }
 
 impl<'c> Reverse<'c> {
-    fn new(original: qd::KernelOp<'c>) -> PassResult<'c, Self> {
+    fn new(original: qd::KernelOp<'c>, substitutes: FxHashMap<Value<'c>, Value<'c>>) -> PassResult<'c, Self> {
         let (module, shadows) = (original.module(), Shadows::of(original)?);
         let mut this = Self {
             activity: Activity::of(original, &shadows),
             shadows,
-            replay: Replay::of(*original),
+            replay: Replay::of(*original, substitutes),
             tape_slot: module.get(keys::TAPE_SLOT).map(|slot| slot as usize),
             has_tables: original.contains(QdLocal),
             sparse: sparse_fields(module),
@@ -106,11 +145,17 @@ impl<'c> Reverse<'c> {
             sums: FxHashMap::default(),
             variables: FxHashMap::default(),
             stacks: Vec::new(),
+            lane_sums: FxHashMap::default(),
         };
         // Backwards, so that an op comes after all that it holds.
         for op in original.descendants().into_iter().rev() {
             if this.busy.contains(&op) || this.has_adjoint(op) {
                 this.busy.extend(op.parent().into_iter().chain([op]));
+            }
+        }
+        for op in original.descendants().into_iter().filter(|op| matches!(op.kind(), QdBarrier | QdFence)) {
+            if enclosing_parallel(op).is_some_and(|parallel| this.busy.contains(&*parallel)) {
+                this.busy.extend(op.self_and_ancestors());
             }
         }
         Ok(this)
@@ -126,7 +171,7 @@ impl<'c> Reverse<'c> {
         Access::of(op).is_some_and(changes_adjoints) || op.results().into_iter().any(is_active_scalar)
     }
 
-    fn kernel(mut self, b: Builder<'c>, original: qd::KernelOp<'c>) -> PassResult<'c> {
+    fn kernel(&mut self, b: Builder<'c>, original: qd::KernelOp<'c>) -> PassResult<'c> {
         let body = original.body();
         self.stacks.push(Stack::new(b.i64(0), body.first().unwrap_or_else(|| body.terminator())));
         self.sweep(b, body, &[])?;
@@ -135,10 +180,7 @@ impl<'c> Reverse<'c> {
             tape::only_if_it_fits(b, slot, needed);
         }
         qd::YieldOp::create(b, needed.as_slice());
-        self.close(b, body)?;
-        let reread = &self.replay.reread;
-        hazards::refuse_exchanges(original, |load| reread.contains(&load) || self.is_active(load.result(0)))?;
-        hazards::refuse_overwrites(original, reread)
+        self.close(b, body)
     }
 
     fn is_active(&self, value: Value<'c>) -> bool {
@@ -160,7 +202,11 @@ impl<'c> Reverse<'c> {
     /// The variable for a value's adjoint, which is made at the start of the reverse of the value's block.
     fn variable(&mut self, b: Builder<'c>, value: Value<'c>) -> Value<'c> {
         let start = b.prepend_to(self.mirrors[&value.block()]);
-        let make = || if is_local(value) { start.local(value.ty()) } else { start.variable(value.ty()) };
+        let make = || match value {
+            _ if value.comes_from(QdShared) => threads::zeroed_like(start, value),
+            _ if is_local(value) => start.local(value.ty()),
+            _ => start.variable(value.ty()),
+        };
         *self.variables.entry(value).or_insert_with(make)
     }
 
@@ -197,13 +243,21 @@ impl<'c> Reverse<'c> {
             TypedOp::ScfIf(branch) => self.branch(b, branch),
             TypedOp::ScfFor(_) | TypedOp::ScfWhile(_) => self.serial_loop(b, op),
             TypedOp::QdParallel(parallel) => self.parallel_loop(b, parallel),
+            TypedOp::QdBarrier(_) | TypedOp::QdFence(_) => {
+                b.copy(op, &[], &[]);
+                Ok(())
+            }
+            TypedOp::QdShuffle(_) => {
+                self.shuffle(b, op);
+                Ok(())
+            }
             _ => self.scalar_op(b, op),
         }
     }
 
     fn scalar_op(&mut self, b: Builder<'c>, op: Op<'c>) -> PassResult<'c> {
         let adjoint = self.adjoint(b, op.result(0));
-        for (position, operand) in op.operands().into_iter().enumerate() {
+        for (position, operand) in rules::differentiable_operands(op) {
             if self.is_active(operand) {
                 self.give(b, operand, rules::chain(b, &self.activity, (op, position), adjoint, operand.ty())?);
             }
