@@ -38,13 +38,14 @@ pub mod _core {
         exports::allocate::{allocate_ndarray, allocate_tree},
         exports::callable::{BoundCallable, Callable, allow_direct_launches},
         exports::session::{
-            compile_seconds, device_name, graph_launches, limits, start, stop, synchronize, take_timings, tape_bytes,
-            why_unavailable,
+            compile_seconds, device_name, graph_launches, limits, release_tape, start, stop, synchronize, take_timings,
+            tape_bytes, why_unavailable,
         },
-        exports::{indexed::Indexed, launcher::Launcher},
+        exports::{indexed::Indexed, launcher::Launcher, recorded::Launch},
+        launch::{XlaCall, handler_capsule},
         session::scope::{evaluating, require_host_scope},
         session::shutdown::wait_for_optimiser,
-        storage::{Array, Lease},
+        storage::{Array, Lease, watch_elements},
         syntax::Definition,
         sys::{buffer::Memory, dlpack::read_capsule},
     };

@@ -18,9 +18,12 @@ fn modules_use_only_lower_layers() {
     source.assert_layers("crate::session", "caching | scope < state < shutdown");
     source.assert_layers("crate::storage", "lease | turns < allocation < array < tree");
     source.assert_layers("crate::binding", "view < node < frozen | unaligned < plan < stored");
-    source.assert_layers("crate::compile", "facts | fit | tiers < lowering < edited < build");
-    source.assert_layers("crate::launch", "caller | quick | routes < table < sys < tape < kernel");
-    source.assert_layers("crate::exports", "indexed | session < allocate | hooks | launcher < callable");
+    source.assert_layers("crate::compile", "facts | fit | recorded | tiers < lowering < edited < build");
+    source.assert_layers(
+        "crate::launch",
+        "caller | quick | routes < table < results | sys < tape < recorded < kernel | xla",
+    );
+    source.assert_layers("crate::exports", "indexed | session < allocate | hooks | recorded < launcher < callable");
 }
 
 #[test]

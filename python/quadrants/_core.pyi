@@ -13,9 +13,11 @@ __all__ = [
     "Definition",
     "Expr",
     "Indexed",
+    "Launch",
     "Launcher",
     "Lease",
     "Memory",
+    "XlaCall",
     "allocate_ndarray",
     "allocate_tree",
     "allow_direct_launches",
@@ -31,6 +33,7 @@ __all__ = [
     "note_shape_read",
     "opt_main",
     "read_capsule",
+    "release_tape",
     "require_host_scope",
     "start",
     "stop",
@@ -38,7 +41,9 @@ __all__ = [
     "take_timings",
     "tape_bytes",
     "wait_for_optimiser",
+    "watch_elements",
     "why_unavailable",
+    "xla_handler",
 ]
 
 _Number: TypeAlias = int | float
@@ -135,6 +140,13 @@ class Array:
     def identity(self) -> tuple[int, str]:
         """A number for the allocation, and text that describes a field and its whole tree."""
 
+    def place(self) -> tuple[int, int | None, int | None, int]:
+        """The numbers of the allocation, the field in it and the component, and the first element of a range."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether anything else holds the allocation, such as a NumPy view."""
+
     def forget_kernels(self) -> None:
         """Drop the compiled versions of each kernel that uses a field in this allocation."""
 
@@ -213,7 +225,7 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         value(place) -> what it holds now                          shared_array(dtype, shape, element_shape)
         thread_index(scope), barrier(scope), fence(scope): the scope is "subgroup", "block" or "device"
         shuffle(value, lane)         ballot(flag) -> u64
-        stop_grad(value or array)    is_differentiating() -> bool
+        stop_grad(value or array)    derivative_order() -> int
         check(condition, title, detail, integers): raises in every mode; each `{name}` in the detail is an integer
     """
 
@@ -240,6 +252,17 @@ class Launcher:
     def prepare(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> None:
         """Compile the version that a launch with these arguments would run, unless it exists."""
 
+    def recording(self, shadows: Sequence[str], tangents: int, has_gradient: bool, is_repeatable: bool, /) -> Launcher:
+        """A launcher for `record`, whose kernel has had forward mode applied `tangents` times.
+
+        An array takes part if it has all the `shadows`. A first one called "marks" has its accesses validated. Then
+        each derivative doubles the list of the array and its shadows: the second half is the shadows of the first.
+        With `is_repeatable`, no result depends on the order in which threads reach an atomic.
+        """
+
+    def record(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Launch:
+        """Keep a call, compiling its version if need be. It is not run."""
+
     def times(self) -> list[tuple[str, float]]:
         """The seconds of each step in making the newest version."""
 
@@ -260,6 +283,65 @@ class Launcher:
     @staticmethod
     def objects(source: str, target: str | None, /) -> list[bytes]:
         """The machine code of some IR."""
+
+# The first index on each axis, and the one past the last.
+_Box: TypeAlias = tuple[tuple[int, ...], tuple[int, ...]] | None
+
+@final
+class Launch:
+    """A call of a kernel, with its scalars, its arrays and its seed as they were."""
+
+    @property
+    def has_gradient(self) -> bool: ...
+    @property
+    def returns_derivative(self) -> bool:
+        """Whether the kernel's result depends on an array that takes part."""
+
+    @property
+    def version(self) -> int:
+        """The same for the launches of one compiled version."""
+
+    @property
+    def seed(self) -> int | None:
+        """None if the kernel draws no random numbers."""
+
+    def reseed(self, seed: int, /) -> None: ...
+    def survey(self) -> tuple[list[tuple[Any, str, _Box, _Box, _Box, tuple[bool, bool, bool, bool]]], int | None]:
+        """What it would touch if it ran now, and the words of its log if they can be known ahead.
+
+        Each array has its object and label; what is read, written, and read again by the gradient; and whether cells
+        are activated or deactivated, whether they are deactivated, whether the gradient asks which are active, and
+        whether a derivative ends in the array although it is read too.
+        """
+
+    def run(self, log: Array | None, words: int | None, is_repeat: bool, /) -> tuple[Any, int]:
+        """Return the result and the `words` of the log, which is filled only if they fit. A repeat prints nothing."""
+
+    def differentiate(self, log: Array | None, /) -> None:
+        """Run the gradient, on the arrays as the last run left them and on the log that it filled."""
+
+    def register_with_xla(self, arrays: Sequence[tuple[Any, tuple[int | None, int | None]]], /) -> XlaCall:
+        """Let XLA run it and its gradient, with its own buffers in place of some arrays.
+
+        Each has the position of an operand, that of a result which starts as zeros, or both for one that starts as
+        a copy.
+        """
+
+@final
+class XlaCall:
+    """Keeps a launch known to `xla_handler`, whose one attribute is this number."""
+
+    @property
+    def number(self) -> int: ...
+
+def xla_handler() -> object:
+    """A capsule for `jax.ffi.register_ffi_target`."""
+
+def watch_elements(is_watched: bool, /) -> None:
+    """Say whether `Array.get` and `Array.set` call `note_read` and `note_write`."""
+
+def release_tape() -> None:
+    """Free the memory that `tape_bytes` measures."""
 
 def tape_bytes() -> int:
     """The size of the memory that gradient kernels record their loops in."""

@@ -102,6 +102,11 @@ impl Allocation {
         }
     }
 
+    /// Whether there are clones of it.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// Where the host can read and write it at any time, if it can.
     pub fn host_pointer(&self) -> Option<*mut u8> {
         match &*self.0 {

@@ -93,6 +93,36 @@ impl Plan {
         Ok(if is_admitted { Ok(()) } else { Err(Mismatch { node: self.nodes.len(), object: None }) })
     }
 
+    /// Points a block that has been packed at its arrays again, which are the `objects` of their nodes. Their shadows are
+    /// looked up anew. An error is the label of what no longer suits the block.
+    pub fn pack_again<'py>(
+        &self,
+        py: Python<'py>,
+        session: &Session,
+        objects: &[Option<Py<PyAny>>],
+        packed: &mut Packed<'py>,
+    ) -> PyResult<Result<(), &str>> {
+        let (bridge, before) = (Bridge::get(py)?, packed.block.clone());
+        let object_of = |node: NodeId| objects[node].as_ref().expect("an array").bind(py);
+        packed.has_all_spans = true;
+        for (number, node) in self.nodes.iter().enumerate() {
+            let Role::Array { slot, ty, .. } = &node.role else { continue };
+            let object = match node.source {
+                Source::Shadow(..) => node.source.read(py, bridge, &[], object_of)?,
+                _ => object_of(number).clone(),
+            };
+            let extents = slot + 1..slot + 1 + ty.axes;
+            if !node.pack(session, &object, bridge, packed)? || packed.block[extents.clone()] != before[extents] {
+                return Ok(Err(&node.label));
+            }
+            packed.objects.push(Some(object));
+        }
+        self.pack_trees(session, packed)?;
+        let is_admitted =
+            self.overlap.as_ref().is_none_or(|guard| !guard.wants_disjoint || guard.admits(&packed.spans));
+        Ok(if is_admitted { Ok(()) } else { Err("An array that now overlaps another") })
+    }
+
     /// Packs the frozen arguments that have been seen before. Returns a bit for each, by its position in `frozen`.
     #[inline]
     fn pack_remembered(&self, arguments: &[Bound<PyAny>], packed: &mut Packed) -> u64 {

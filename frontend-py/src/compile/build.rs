@@ -7,18 +7,19 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use qd_abi::Executable;
 use qd_dialect::{Module, keys};
-use qd_passes::Derivation;
-use qd_runtime::Digest;
+use qd_passes::{Derivation, LOG_AFTER_TAPE, Recording};
+use qd_runtime::{Digest, OverlapGuard};
 use serde::{Deserialize, Serialize};
 
 use super::edited::EditedIr;
 use super::facts;
 use super::lowering::{self, Lowered};
+use super::recorded::{Interface, Recorded};
 use super::tiers::Unfinished;
 use crate::binding::plan::{Packed, Plan};
 use crate::binding::stored::StoredPlan;
 use crate::bridge::{Bridge, raise};
-use crate::eval::{Evaluation, Reader, evaluate_kernel};
+use crate::eval::{Derived, Evaluation, Reader, evaluate_kernel};
 use crate::session::{Caching, Session};
 
 /// A kernel with one heading keeps this many traces, the newest first.
@@ -31,6 +32,7 @@ struct CachedTrace {
     plan: StoredPlan,
     tape_slot: Option<usize>,
     code: Code,
+    recorded: Option<Recorded<Digest>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -47,6 +49,7 @@ pub struct Built<'py> {
     pub tape_slot: Option<usize>,
     pub executable: Executable,
     pub unfinished: Option<Unfinished>,
+    pub recorded: Option<Recorded<Lowered>>,
     /// Each step that was taken, and its seconds.
     pub times: Vec<(String, f64)>,
 }
@@ -56,7 +59,7 @@ pub struct Request<'r, 'py> {
     pub session: &'r Session,
     pub kernel: &'r Bound<'py, PyAny>,
     pub arguments: &'r [Bound<'py, PyAny>],
-    pub derivation: Option<Derivation>,
+    pub derived: Option<&'r Derived>,
 }
 
 impl<'py> Request<'_, 'py> {
@@ -65,32 +68,55 @@ impl<'py> Request<'_, 'py> {
         Bridge::get(py)?.call(py, "Trace", (self.kernel, self.arguments))
     }
 
-    /// The module of the kernel, or of the one that is derived from it.
+    /// The module of the kernel, or of the one that is derived from it. One that is to be recorded is not yet.
     pub fn evaluate(
         &self,
         options: &qd_passes::Options,
         trace: &Bound<'py, PyAny>,
         reader: Reader,
     ) -> PyResult<(Module, Evaluation<'py>)> {
-        let Self { session, kernel, arguments, derivation } = *self;
+        let Self { session, kernel, arguments, derived } = *self;
         crate::stack::require_room()?;
         let mut module = Module::empty();
         let mut evaluation =
-            lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derivation, trace, reader))?;
+            lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derived, trace, reader))?;
         if options.gpu.is_none() {
             facts::declare(module.top(), session, &mut evaluation)?;
         }
-        if let Some(derivation) = derivation {
-            module = lowering::derive(kernel, module, derivation, options)?;
+        match derived.map(|derived| derived.derivation) {
+            Some(Derivation::Recorded(_)) => {
+                module.top().set_flag(keys::DISJOINT, facts::has_disjoint_arrays(session, &evaluation)?);
+            }
+            Some(derivation) => {
+                let options = options.clone();
+                let derive = move || qd_passes::derive(&mut module, derivation, &options).map(|()| module);
+                module = lowering::unless_refused(kernel, derive)?;
+            }
+            None => {}
         }
         Ok((module, evaluation))
+    }
+
+    /// Splits a module into the kernel that logs, and its gradient.
+    fn record(&self, module: Module, recording: Recording, of: &Evaluation) -> PyResult<(Module, Recorded<Module>)> {
+        let log_slot = module.top().get(keys::TAPE_SLOT).expect("it is reserved") as usize + LOG_AFTER_TAPE;
+        let options = self.session.compiler.clone();
+        let qd_passes::Recorded { forward, gradient, effects } =
+            lowering::unless_refused(self.kernel, move || qd_passes::record(module, recording, &options))?;
+        if let Some(top) = gradient.as_ref().map(Module::top)
+            && let Some(name) = top.get(keys::PROFILE)
+        {
+            top.set(keys::PROFILE, &format!("{name}_grad"));
+        }
+        let nodes = effects.arrays.iter().map(|array| of.array_nodes[&array.symbol]).collect();
+        Ok((forward, Recorded { interface: Interface { effects, nodes, log_slot }, gradient }))
     }
 
     pub fn build(&self) -> PyResult<Built<'py>> {
         let (start, trace) = (Instant::now(), self.trace()?);
         let Some(caching) = &self.session.caching else { return Ok(self.through_front_end(&trace, start, None)?.0) };
         let heading = trace.getattr("heading")?.repr()?;
-        let heading = format!("{:?} {}", self.derivation.map(|kind| kind as u8), heading.to_str()?);
+        let heading = format!("{:?} {}", self.derived, heading.to_str()?);
         let key = Digest::of(&[caching.for_traces.as_bytes(), heading.as_bytes()]);
         let mut entries: Vec<CachedTrace> = caching.cache.get(key).unwrap_or_default();
         let mut hit = None;
@@ -118,7 +144,11 @@ impl<'py> Request<'_, 'py> {
         }
         if let (Some(steps), Some(plan)) = (trace.call_method0("dump")?.extract::<Option<Vec<u8>>>()?, plan) {
             entries.retain(|old| old.steps != steps || old.plan != plan);
-            entries.insert(0, CachedTrace { steps, plan, tape_slot: built.tape_slot, code });
+            let recorded = built.recorded.as_ref().map(|Recorded { interface, gradient }| Recorded {
+                interface: interface.clone(),
+                gradient: gradient.as_ref().and_then(|lowered| lowered.key),
+            });
+            entries.insert(0, CachedTrace { steps, plan, tape_slot: built.tape_slot, code, recorded });
             entries.truncate(MOST_TRACES);
             caching.cache.put(key, &entries);
         }
@@ -133,7 +163,7 @@ impl<'py> Request<'_, 'py> {
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
         let executable = ir.compile(self.kernel.py(), self.session, &own, &mut evaluation, &mut times)?;
         let Evaluation { plan, fixed_objects, .. } = evaluation;
-        Ok(Built { plan, fixed_objects, tape_slot, executable, unfinished: None, times })
+        Ok(Built { plan, fixed_objects, tape_slot, executable, unfinished: None, recorded: None, times })
     }
 
     fn replay(
@@ -153,9 +183,15 @@ impl<'py> Request<'_, 'py> {
             // The front end explains what is wrong with an argument.
             Ok(Err(_)) | Err(_) => return Ok(None),
         }
+        let find = |key| {
+            caching.cache.get(key).map(|executable| Lowered { executable, key: Some(key), unfinished: None }).ok_or(())
+        };
+        let Ok(recorded) = entry.recorded.clone().map(|recorded| recorded.try_map(find)).transpose() else {
+            return Ok(None);
+        };
         Ok(caching.cache.get(entry.code.key).map(|executable| {
             let times = vec![("cache".into(), start.elapsed().as_secs_f64())];
-            Built { plan, fixed_objects, tape_slot: entry.tape_slot, executable, unfinished: None, times }
+            Built { plan, fixed_objects, tape_slot: entry.tape_slot, executable, unfinished: None, recorded, times }
         }))
     }
 
@@ -166,18 +202,28 @@ impl<'py> Request<'_, 'py> {
         start: Instant,
         checked: Option<&CachedTrace>,
     ) -> PyResult<(Built<'py>, Option<Code>)> {
-        let (module, Evaluation { mut plan, fixed_objects, .. }) =
-            self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
+        let (mut module, evaluation) = self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
+        let mut recorded = None;
+        if let Some(&Derived { derivation: Derivation::Recorded(recording), .. }) = self.derived {
+            (module, recorded) =
+                self.record(module, recording, &evaluation).map(|(forward, rest)| (forward, Some(rest)))?;
+        }
+        let Evaluation { mut plan, fixed_objects, .. } = evaluation;
         // An entry with no guard on overlap may have been made for arguments of the other kind.
         if let Some(entry) = checked.filter(|entry| !entry.plan.guards_overlap()) {
             module.top().set_flag(keys::DISJOINT, entry.code.is_disjoint);
         }
-        let (tape_slot, is_disjoint) = (qd_passes::tape_slot(module.top()), module.top().has(keys::DISJOINT));
+        let user_of_tape = recorded.as_ref().map_or(Some(&module), |recorded| recorded.gradient.as_ref());
+        let tape_slot = user_of_tape.and_then(|module| qd_passes::tape_slot(module.top()));
+        let is_disjoint = module.top().has(keys::DISJOINT);
         let mut times = vec![("frontend".to_owned(), start.elapsed().as_secs_f64())];
-        let Lowered { executable, key, unfinished } =
-            lowering::lower(self.kernel.py(), self.session, module, &mut times)?;
-        plan.overlap = facts::guard_for(&executable, is_disjoint);
-        let built = Built { plan, fixed_objects, tape_slot, executable, unfinished, times };
+        let mut lower = |module| lowering::lower(self.kernel.py(), self.session, module, &mut times);
+        let Lowered { executable, key, unfinished } = lower(module)?;
+        let recorded = recorded.map(|recorded| recorded.try_map(lower)).transpose()?;
+        // What is logged depends on it too.
+        let guard = recorded.is_some().then(|| OverlapGuard::new(is_disjoint));
+        plan.overlap = guard.or_else(|| facts::guard_for(&executable, is_disjoint));
+        let built = Built { plan, fixed_objects, tape_slot, executable, unfinished, recorded, times };
         Ok((built, key.map(|key| Code { key, is_disjoint })))
     }
 }

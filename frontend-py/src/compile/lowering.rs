@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use qd_abi::Executable;
 use qd_dialect::{Module, panic_message};
 use qd_passes::worker::Job;
-use qd_passes::{Derivation, FRONTEND, Options, Tiers};
+use qd_passes::{FRONTEND, Options, Tiers};
 use qd_runtime::{Digest, Program};
 
 use super::tiers::Unfinished;
@@ -38,17 +38,14 @@ pub fn in_background<T: Send + 'static>(
     }
 }
 
-/// Turns the module of a kernel into that of one derived from it.
-pub fn derive(
+/// Derives something from the module of a kernel. An error of `derive` says why the kernel cannot be differentiated.
+pub fn unless_refused<T: Send + 'static>(
     kernel: &Bound<PyAny>,
-    mut module: Module,
-    derivation: Derivation,
-    options: &Options,
-) -> PyResult<Module> {
-    let (py, options) = (kernel.py(), options.clone());
-    let derive = move || Ok(qd_passes::derive(&mut module, derivation, &options).map(|()| module));
-    match in_background(py, derive)? {
-        Ok(module) => Ok(module),
+    derive: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let py = kernel.py();
+    match in_background(py, move || Ok(derive()))? {
+        Ok(derived) => Ok(derived),
         Err(reason) => Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason.to_string()))?)),
     }
 }
@@ -107,12 +104,19 @@ fn through_cache(
 }
 
 /// The last step, in which a GPU's driver compiles too. It adds the time of all the steps to the session's.
-pub fn load(py: Python, session: &Session, executable: Executable, times: &mut Times) -> PyResult<Program> {
+pub fn load(
+    py: Python,
+    session: &Session,
+    executable: Executable,
+    gradient: Option<Executable>,
+    times: &mut Times,
+) -> PyResult<(Program, Option<Program>)> {
     let (device, start) = (session.device.clone(), Instant::now());
+    let load = move || Ok((device.load(&executable)?, gradient.map(|gradient| device.load(&gradient)).transpose()?));
     let program = match session.device.gpu() {
-        Some(_) => in_background(py, move || device.load(&executable))?,
+        Some(_) => in_background(py, load)?,
         // Linking takes about as long as starting a thread, which a warm start would do for nothing else.
-        None => guarded(|| internal(device.load(&executable)))?,
+        None => guarded(|| internal(load()))?,
     };
     times.push(("load".into(), start.elapsed().as_secs_f64()));
     *lock(&session.compile_seconds) += times.iter().map(|(_, seconds)| seconds).sum::<f64>();

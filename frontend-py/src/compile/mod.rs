@@ -5,4 +5,5 @@ pub mod edited;
 mod facts;
 mod fit;
 pub mod lowering;
+pub mod recorded;
 pub mod tiers;

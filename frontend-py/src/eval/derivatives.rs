@@ -1,25 +1,34 @@
 //! What a kernel that is differentiated needs besides its own IR: the shadow of each array, and `stop_grad`.
 
-use std::rc::Rc;
-
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyString, PyWeakrefReference};
 use qd_dialect::{keys, qd};
-use qd_passes::Derivation;
+use qd_passes::{Derivation, LOG_AFTER_TAPE};
 use rustc_hash::FxHashMap;
 
 use super::Evaluator;
 use super::arrays::{ArrayRef, Owner};
 use super::names::without_number;
 use super::value::Val;
+use crate::binding::plan::{NodeId, Role, Source};
+use crate::key::{Key, Named};
 
-/// Each way to derive a kernel, by the name of the shadow that it gives to an array.
+/// Each way to derive a kernel that needs one shadow of each array, by the name of that.
 pub const DERIVATIONS: [(&str, Derivation); 3] =
     [("grad", Derivation::Reverse), ("dual", Derivation::Forward), ("marks", Derivation::Validated)];
 
+/// What is compiled in place of a kernel.
+#[derive(Clone, Debug)]
+pub struct Derived {
+    pub derivation: Derivation,
+    /// The names by which Python finds the shadows of an array. It takes part only if it has them all.
+    pub shadows: Vec<String>,
+}
+
 impl<'a> Evaluator<'a> {
-    pub fn is_differentiating(&self) -> bool {
-        matches!(self.derivation, Some(Derivation::Reverse | Derivation::Forward))
+    /// The order of the derivatives that are being taken.
+    pub fn derivative_order(&self) -> u32 {
+        self.derivation.map_or(0, Derivation::order)
     }
 
     /// For numbers, the same with no derivative. For an array, it makes the loads in this block so.
@@ -38,42 +47,77 @@ impl<'a> Evaluator<'a> {
         Ok(Val::Tensor(tensor.map(tensor.dtype, |entry| qd::DetachOp::create(b, entry.ty(), entry).result())))
     }
 
-    /// Declares the shadow of each real array that the kernel has used, if it has one.
-    pub fn declare_shadows(&self) -> PyResult<()> {
-        let Some((name, _)) = DERIVATIONS.into_iter().find(|&(_, known)| Some(known) == self.derivation) else {
-            return Ok(());
-        };
-        let (name, module) = (PyString::intern(self.py, name), self.kernel.parent().expect("a module"));
+    /// Declares the shadows of each real array that the kernel has used, each as that of the one before.
+    pub fn declare_shadows(&self, names: &[String]) -> PyResult<()> {
+        let names: Vec<_> = names.iter().map(|name| PyString::intern(self.py, name)).collect();
         let (arrays, fields) = (self.inputs.borrow().arrays.clone(), self.inputs.borrow().field_objects.clone());
-        let mut shadows: FxHashMap<&str, Rc<_>> = FxHashMap::default();
-        for array in arrays.iter().filter(|array| array.dtype.is_float()) {
+        let mut chains = Vec::new();
+        for array in arrays.iter().filter(|array| array.dtype.is_float() && !names.is_empty()) {
             let Owner::Argument { node, annotation, .. } = &array.owner else { continue };
             if self.helper("declines_shadow", (annotation,))?.is_truthy()? {
                 continue;
             }
-            let shadow = self.shadow(array, &name)?;
-            self.helper("check_shadow", (self.label(*node), annotation, &name, shadow.is_some()))?;
-            shadows.extend(shadow.map(|shadow| (array.name(), shadow.info)));
+            let find = |name| {
+                let shadow = self.shadow(array, name)?;
+                self.helper("check_shadow", (self.label(*node), annotation, name, shadow.is_some()))?;
+                Ok(shadow)
+            };
+            chains.push((array.name(), names.iter().map(find).collect::<PyResult<Option<Vec<_>>>>()?));
         }
         for (field, symbol) in fields {
-            let found = self.helper("shadow", (&field, &name))?;
-            self.note("read_shadow", (field, &name, &found))?;
             let symbol = symbol.as_str().expect("a symbol");
-            self.name_array(&found, || format!("{}.{name}", without_number(symbol)))?;
-            let shadow = self.as_array(&Val::Static(found))?;
-            shadows.extend(shadow.map(|shadow| (symbol, shadow.info)));
+            let find = |name| {
+                let found = self.helper("shadow", (&field, name))?;
+                self.note("read_shadow", (&field, name, &found))?;
+                self.name_array(&found, || format!("{}.{name}", without_number(symbol)))?;
+                self.as_array(&Val::Static(found))
+            };
+            chains.push((symbol, names.iter().map(find).collect::<PyResult<Option<Vec<_>>>>()?));
         }
-        let shadow_of = |symbol| shadows.get(symbol).map(|shadow| shadow.name());
+        let mut links = FxHashMap::default();
+        for (mut symbol, chain) in chains {
+            for shadow in chain.unwrap_or_default() {
+                shadow.info.written.set(true);
+                links.insert(std::mem::replace(&mut symbol, shadow.info.name()), shadow.info.name());
+            }
+        }
+        let module = self.kernel.module();
         for param in module.children_of_type::<qd::ParamOp>() {
-            param.set_shadow(shadow_of(param.sym_name()));
+            param.set_shadow(links.get(param.sym_name()).copied());
         }
         for field in module.children_of_type::<qd::FieldOp>() {
-            field.set_shadow(shadow_of(field.sym_name()));
+            field.set_shadow(links.get(field.sym_name()).copied());
         }
-        shadows.values().for_each(|shadow| shadow.written.set(true));
-        if self.derivation == Some(Derivation::Reverse) {
-            module.set(keys::TAPE_SLOT, &(self.inputs.borrow_mut().reserve(2) as i64));
-        }
+        let slots = match self.derivation {
+            Some(Derivation::Reverse) => 2,
+            Some(Derivation::Recorded(_)) => LOG_AFTER_TAPE + 2,
+            _ => return Ok(()),
+        };
+        module.set(keys::TAPE_SLOT, &(self.inputs.borrow_mut().reserve(slots) as i64));
         Ok(())
+    }
+
+    /// For a launch that is recorded, the node of each array by its symbol. Each field gets one.
+    pub fn name_nodes(&self) -> PyResult<FxHashMap<String, NodeId>> {
+        let mut nodes = FxHashMap::default();
+        if !matches!(self.derivation, Some(Derivation::Recorded(_))) {
+            return Ok(nodes);
+        }
+        let mut fields: Vec<_> = self.inputs.borrow().fields.values().cloned().collect();
+        fields.sort_by_key(|(array, info)| (info.name(), std::cmp::Reverse(array.get().placements.len())));
+        fields.dedup_by_key(|(_, info)| info.name());
+        for (array, info) in fields {
+            let (mut named, reference) = (Named::new(), PyWeakrefReference::new(&array)?.unbind());
+            let (role, inputs) = (Role::Fixed(Key::of(&array, &mut named)?), &mut *self.inputs.borrow_mut());
+            inputs.fixed_objects.extend(named);
+            let node = inputs.add(Source::Pinned(reference), role, without_number(info.name()).to_owned(), &array);
+            nodes.insert(info.name().to_owned(), node);
+        }
+        for array in &self.inputs.borrow().arrays {
+            if let Owner::Argument { node, .. } = array.owner {
+                nodes.insert(array.name().to_owned(), node);
+            }
+        }
+        Ok(nodes)
     }
 }

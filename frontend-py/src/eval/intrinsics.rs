@@ -120,7 +120,7 @@ impl<'a> Evaluator<'a> {
             }
             ("cell", [operation, field, indices]) => self.cell(&object(operation)?.str()?.to_cow()?, field, indices),
             ("stop_grad", [value]) => self.stop_grad(value),
-            ("is_differentiating", []) => self.constant(self.is_differentiating()),
+            ("derivative_order", []) => self.constant(self.derivative_order()),
             ("print", [text]) => self.print(text.clone()).map(|()| self.none()),
             ("loop_config", [serial, block_dim, name]) => {
                 if self.static_truth(name)? && !self.frame().is_at_top() {

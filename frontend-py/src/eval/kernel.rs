@@ -5,12 +5,14 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use qd_dialect::{Builder, Module, keys, qd};
+use rustc_hash::FxHashMap;
 
 use super::Evaluator;
+use super::derivatives::Derived;
 use super::frame::{Callee, Frame};
 use super::names::{Names, Reader};
 use super::reentry::Lent;
-use crate::binding::plan::Plan;
+use crate::binding::plan::{NodeId, Plan};
 use crate::bridge::Bridge;
 use crate::session::Session;
 
@@ -20,6 +22,8 @@ pub struct Evaluation<'py> {
     pub objects: Vec<Bound<'py, PyAny>>,
     /// The objects whose addresses the plan holds.
     pub fixed_objects: Vec<Bound<'py, PyAny>>,
+    /// For a launch that is recorded, the node of each array by its symbol.
+    pub array_nodes: FxHashMap<String, NodeId>,
 }
 
 pub fn evaluate_kernel<'py>(
@@ -27,11 +31,12 @@ pub fn evaluate_kernel<'py>(
     session: &Session,
     kernel: &Bound<'py, PyAny>,
     arguments: &[Bound<'py, PyAny>],
-    derivation: Option<qd_passes::Derivation>,
+    derived: Option<&Derived>,
     trace: &Bound<'py, PyAny>,
     reader: Reader,
 ) -> PyResult<Evaluation<'py>> {
     let (py, top) = (kernel.py(), module.top());
+    let derivation = derived.map(|derived| derived.derivation);
     let callee = Rc::new(Callee::of(kernel)?);
     let b = Builder::at_end(top.body(0), top.location());
     let op = qd::KernelOp::create(b, &callee.name);
@@ -82,13 +87,19 @@ pub fn evaluate_kernel<'py>(
     evaluator.activate(run).map_err(|error| evaluator.explain(error))?;
     evaluator.functions.borrow_mut().finish();
     evaluator.join_sections();
-    evaluator.declare_shadows()?;
+    evaluator.declare_shadows(derived.map_or(&[], |derived| &derived.shadows))?;
+    let array_nodes = evaluator.name_nodes()?;
     evaluator.declare_trees();
     let plan = evaluator.finish_plan(arguments)?;
     let inputs = &mut *evaluator.inputs.borrow_mut();
     let take =
         |objects: &mut Vec<Bound<PyAny>>| objects.drain(..).map(|object| object.unbind().into_bound(py)).collect();
-    Ok(Evaluation { plan, objects: take(&mut inputs.objects), fixed_objects: take(&mut inputs.fixed_objects) })
+    Ok(Evaluation {
+        plan,
+        objects: take(&mut inputs.objects),
+        fixed_objects: take(&mut inputs.fixed_objects),
+        array_nodes,
+    })
 }
 
 impl Evaluator<'_> {

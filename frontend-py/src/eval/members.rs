@@ -52,7 +52,7 @@ impl<'a> Evaluator<'a> {
                 let _replaced = self.inputs.borrow_mut().members.insert(key.clone(), (found.clone(), input.clone()));
             })?,
         };
-        if self.static_mode.get() && matches!(input, Input::Numbers(..)) {
+        if self.static_mode.get() && matches!(input, Input::Numbers(..) | Input::Loaded(..)) {
             let label = self.label(parent) + &key.1;
             raise!(
                 QuadrantsSyntaxError,
@@ -66,7 +66,7 @@ impl<'a> Evaluator<'a> {
     fn is_replaced(&self, input: &Input<'a>, earlier: &Bound<'a, PyAny>) -> bool {
         let is_constant = matches!(input, Input::Object(Val::Static(_))) && !self.bridge.is(earlier, Class::Field);
         match input {
-            Input::Numbers(..) => false,
+            Input::Numbers(..) | Input::Loaded(..) => false,
             _ if !self.plain.may_have_changed_anything() => false,
             _ if is_constant => true,
             _ => {

@@ -51,7 +51,7 @@ use qd_dialect::{Block, Builder, Context, Type, qd};
 use crate::bridge::Bridge;
 use crate::session::{Options, Session};
 use crate::syntax::{Binary, Unary};
-pub use derivatives::DERIVATIONS;
+pub use derivatives::{DERIVATIONS, Derived};
 pub use expr::Expr;
 use frame::Frame;
 pub use intrinsics::intrinsic;

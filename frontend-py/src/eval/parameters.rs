@@ -26,6 +26,8 @@ use crate::storage::Array;
 pub enum Input<'a> {
     Object(Val<'a>),
     Numbers(Annotation<'a>, Vec<Attr<'a>>),
+    /// Numbers that are read from a flat array of their type, so that they can have derivatives.
+    Loaded(Annotation<'a>, Rc<ArrayInfo<'a>>),
     /// An array, and the offset and the size of a view of it.
     View(ArrayRef<'a>, [Attr<'a>; 2]),
 }
@@ -130,6 +132,10 @@ impl<'a> Evaluator<'a> {
         };
         let role = match &annotation.kind {
             _ if is_array => return self.array_input(source, label, &annotation.object, object),
+            Kind::Numbers(..) if self.derivation.is_some() && self.helper("is_operand", (&object,))?.is_truthy()? => {
+                let array = self.whole_array(source, label, &self.py.None().into_bound(self.py), object)?;
+                return Ok(Input::Loaded(annotation.clone(), array));
+            }
             Kind::Numbers(..) | Kind::Struct(..) | Kind::Tuple(_) => {
                 return Ok(Input::Numbers(
                     annotation.clone(),
@@ -184,6 +190,12 @@ impl<'a> Evaluator<'a> {
             Input::View(array, symbols) => {
                 let window = symbols.map(|symbol| self.b().get(symbol, self.context.int(32)));
                 Ok(Val::Array(ArrayRef { window: Some(window), ..array.clone() }))
+            }
+            Input::Loaded(annotation, array) => {
+                let (b, mut positions) = (self.b(), 0..);
+                self.assemble(annotation, &mut |_| {
+                    b.load(b.get(array.symbol, array.ty), &[b.i32(positions.next().expect("it has no end"))])
+                })
             }
             Input::Numbers(annotation, symbols) => {
                 let mut symbols = symbols.iter().copied();

@@ -1,20 +1,30 @@
 //! A kernel's launcher, as Python sees it.
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use qd_passes::{FRONTEND, parse};
+use qd_passes::{Derivation, FRONTEND, Recording, parse};
 
+use super::recorded::Launch;
 use super::session::current;
 use crate::bridge::raise;
 use crate::compile::edited::EditedIr;
 use crate::compile::lowering;
-use crate::eval::DERIVATIONS;
+use crate::eval::{DERIVATIONS, Derived};
 use crate::launch::Kernel;
 use crate::session::scope::evaluating;
 
 /// The native half of a kernel. It does not hold the Python half, so it is part of no reference cycle.
 #[pyclass(frozen, module = "quadrants._core")]
 pub struct Launcher(Kernel);
+
+#[inline]
+fn refuse_nested_launch() -> PyResult<()> {
+    if evaluating() {
+        raise!(QuadrantsSyntaxError, "Kernels cannot call other kernels; make the callee a @qd.func");
+    }
+    Ok(())
+}
 
 impl Launcher {
     pub fn call<'py>(
@@ -23,9 +33,7 @@ impl Launcher {
         arguments: &[Bound<'py, PyAny>],
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if evaluating() {
-            raise!(QuadrantsSyntaxError, "Kernels cannot call other kernels; make the callee a @qd.func");
-        }
+        refuse_nested_launch()?;
         self.0.call(&*current(kernel.py())?, kernel, arguments, keywords)
     }
 }
@@ -34,8 +42,37 @@ impl Launcher {
 impl Launcher {
     #[new]
     fn new(names: Vec<String>, templates: Vec<usize>, shadow: Option<&str>) -> Self {
-        let derivation = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == shadow).map(|known| known.1);
-        Self(Kernel::new(names, templates, derivation))
+        let known = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == shadow);
+        let derived = known.map(|(name, derivation)| Derived { derivation, shadows: vec![name.into()] });
+        Self(Kernel::new(names, templates, derived))
+    }
+
+    #[pyo3(signature = (shadows, tangents, has_gradient, is_repeatable, /))]
+    fn recording(
+        &self,
+        shadows: Vec<String>,
+        tangents: u32,
+        has_gradient: bool,
+        is_repeatable: bool,
+    ) -> PyResult<Self> {
+        let is_validated = shadows.first().is_some_and(|name| name == "marks");
+        let derivation = Derivation::Recorded(Recording { tangents, has_gradient, is_validated, is_repeatable });
+        if Some(shadows.len() + usize::from(!is_validated)) != 1usize.checked_shl(derivation.order()) {
+            return Err(PyValueError::new_err("Each order of derivatives doubles the number of arrays"));
+        }
+        Ok(Self(self.0.recording(Derived { derivation, shadows })))
+    }
+
+    #[pyo3(signature = (kernel, arguments, keywords, /))]
+    fn record<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>,
+    ) -> PyResult<Launch> {
+        refuse_nested_launch()?;
+        let arguments = self.0.bind(kernel, arguments.as_slice(), Some(keywords))?;
+        self.0.record(&*current(kernel.py())?, kernel, &arguments).map(Launch)
     }
 
     #[pyo3(signature = (kernel, arguments, keywords, /))]

@@ -5,4 +5,5 @@ pub mod callable;
 pub mod hooks;
 pub mod indexed;
 pub mod launcher;
+pub mod recorded;
 pub mod session;

@@ -70,6 +70,12 @@ pub fn tape_bytes(py: Python) -> PyResult<usize> {
 }
 
 #[pyfunction]
+pub fn release_tape(py: Python) -> PyResult<()> {
+    lock(&current(py)?.tape).take();
+    Ok(())
+}
+
+#[pyfunction]
 #[allow(clippy::type_complexity, reason = "the stub names the parts")]
 pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
     let plain = |Timing { launch, task, origin, thread, start, length }| {

@@ -5,20 +5,20 @@ use std::sync::{Arc, Mutex};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use qd_passes::Derivation;
-use smallvec::{SmallVec, smallvec};
 
+use super::recorded::RecordedLaunch;
 use super::routes::Route;
-use super::sys::Call;
+use super::sys::{Call, Part};
 use super::table::{Keys, Results, Specialisation, Table};
-use super::tape;
+use super::{results, tape};
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::{Bridge, raise};
 use crate::compile::build::{Built, Request};
 use crate::compile::edited::EditedIr;
 use crate::compile::lowering;
-use crate::eval::Reader;
+use crate::compile::recorded::Recorded;
+use crate::eval::{Derived, Reader};
 use crate::key::{Key, Named};
-use crate::numbers::Number;
 use crate::session::{Session, lock};
 use crate::signature;
 use crate::storage::TreeLocks;
@@ -32,7 +32,7 @@ pub struct Kernel {
     names: Vec<String>,
     /// The positions of the template parameters.
     templates: Vec<usize>,
-    derivation: Option<Derivation>,
+    derived: Option<Derived>,
     /// What is compiled in place of the front end's IR.
     edited: Option<EditedIr>,
     table: Arc<Table>,
@@ -41,14 +41,14 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(names: Vec<String>, mut templates: Vec<usize>, derivation: Option<Derivation>) -> Self {
+    pub fn new(names: Vec<String>, mut templates: Vec<usize>, derived: Option<Derived>) -> Self {
         templates.retain(|&at| at < names.len());
-        Self { names, templates, derivation, edited: None, table: Arc::default(), times: Mutex::default() }
+        Self { names, templates, derived, edited: None, table: Arc::default(), times: Mutex::default() }
     }
 
     /// A kernel that takes its arguments as this one does, and runs other IR.
     pub fn with_ir(&self, ir: EditedIr) -> Self {
-        Self { edited: Some(ir), ..Self::new(self.names.clone(), self.templates.clone(), self.derivation) }
+        Self { edited: Some(ir), ..Self::new(self.names.clone(), self.templates.clone(), self.derived.clone()) }
     }
 
     /// Each step of getting the newest version ready, and its seconds.
@@ -83,6 +83,21 @@ impl Kernel {
         self.with_version(session, kernel, arguments, |_| Ok(()))
     }
 
+    /// A kernel that takes its arguments as this one does, and whose launches are recorded.
+    pub fn recording(&self, derived: Derived) -> Self {
+        Self::new(self.names.clone(), self.templates.clone(), Some(derived))
+    }
+
+    /// Keeps a call of a [`recording`](Self::recording) kernel, without running it.
+    pub fn record<'py>(
+        &self,
+        session: &Session,
+        kernel: &Bound<'py, PyAny>,
+        arguments: &[Bound<'py, PyAny>],
+    ) -> PyResult<RecordedLaunch> {
+        self.with_version(session, kernel, arguments, |call| Ok(RecordedLaunch::new(call.version(), call)))
+    }
+
     /// The front end's IR, for a device that is known by name or else for the session's.
     pub fn emit<'py>(
         &self,
@@ -92,7 +107,7 @@ impl Kernel {
         target: Option<&str>,
     ) -> PyResult<String> {
         let options = session.compiler_for(target)?;
-        let request = Request { session, kernel, arguments, derivation: self.derivation };
+        let request = Request { session, kernel, arguments, derived: self.derived.as_ref() };
         let (module, _) = session.as_if_on(target, || request.evaluate(&options, &request.trace()?, Reader::Person))?;
         lowering::in_background(kernel.py(), move || Ok(module.print(true)))
     }
@@ -166,7 +181,7 @@ impl Kernel {
         if let Some(position) = keywords.iter().position(|(name, _)| name == "qd_stream" && !self.names.contains(name))
         {
             let (py, stream) = (kernel.py(), keywords.remove(position).1);
-            Bridge::get(py)?.call(py, "check_stream", (kernel, stream, self.derivation.is_some()))?;
+            Bridge::get(py)?.call(py, "check_stream", (kernel, stream, self.derived.is_some()))?;
         }
         let default = |name: &str| kernel.getattr("defaults")?.cast_into::<PyDict>()?.get_item(name);
         signature::bind(&self.names, positional.to_vec(), keywords, default)
@@ -186,19 +201,27 @@ impl Kernel {
         // The keys are those of the arguments as they are before the evaluation, which may change them.
         let mut named = Named::new();
         let keys = self.keys(arguments, &mut named)?;
-        let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
-        let Built { mut plan, mut fixed_objects, tape_slot, executable, unfinished, mut times } =
+        let (py, request) = (kernel.py(), Request { session, kernel, arguments, derived: self.derived.as_ref() });
+        let Built { mut plan, mut fixed_objects, tape_slot, executable, unfinished, recorded, mut times } =
             self.edited.as_ref().map_or_else(|| request.build(), |ir| request.build_from(ir))?;
-        let program = lowering::load(py, session, executable, &mut times)?;
-        if let Some(unfinished) = unfinished {
-            unfinished.finish_later(py, session, &program);
+        let (interface, gradient) = recorded.map(|recorded| (recorded.interface, recorded.gradient)).unzip();
+        let (gradient, unfinished_gradient) = gradient.flatten().map(|own| (own.executable, own.unfinished)).unzip();
+        let (program, gradient) = lowering::load(py, session, executable, gradient, &mut times)?;
+        let quick = [unfinished.zip(Some(&program)), unfinished_gradient.flatten().zip(gradient.as_ref())];
+        for (unfinished, program) in quick.into_iter().flatten() {
+            unfinished.finish_later(py, session, program);
         }
+        let recorded = interface.map(|interface| Recorded { interface, gradient });
         *lock(&self.times) = times;
-        plan.find_frozen(py)?;
+        // A recorded launch keeps each array, so it has to look at them all.
+        if recorded.is_none() {
+            plan.find_frozen(py)?;
+        }
+        let is_gradient = self.derived.as_ref().is_some_and(|derived| derived.derivation == Derivation::Reverse);
         let tree_locks = TreeLocks::new(plan.trees.iter().filter_map(|tree| tree.storage.tree_lock.clone()));
         let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
         let results = match &result.kind {
-            _ if self.derivation == Some(Derivation::Reverse) => tape_slot.map_or(Results::Nothing, Results::TapeWords),
+            _ if is_gradient => tape_slot.map_or(Results::Nothing, |_| Results::TapeWords),
             Kind::Any => Results::Nothing,
             Kind::Numbers(Some(dtype), shape) if shape.is_empty() => Results::Scalar(*dtype),
             _ => Results::Compound(result.object.clone().unbind(), result.scalars()),
@@ -211,6 +234,8 @@ impl Kernel {
             plan,
             program,
             has_run: false.into(),
+            recorded,
+            tape_slot,
             tree_locks,
             results,
             weak_references,
@@ -228,19 +253,13 @@ impl Kernel {
 
 fn run<'py>(py: Python<'py>, session: &Session, call: &mut Call) -> PyResult<Bound<'py, PyAny>> {
     call.prepare()?;
-    let dtypes = match call.results() {
-        Results::Nothing => return call.launch(&mut []).map(|()| py.None().into_bound(py)),
-        Results::Scalar(dtype) => std::slice::from_ref(dtype),
-        Results::Compound(_, dtypes) => &dtypes[..],
-        Results::TapeWords(_) => return tape::launch(session, call).map(|()| py.None().into_bound(py)),
-    };
-    let mut words: SmallVec<[u64; 4]> = smallvec![0; dtypes.len()];
-    call.launch(&mut words)?;
-    let mut numbers = words.iter().zip(dtypes).map(|(&bits, &dtype)| Number::from_bits(bits, dtype).to_python(py));
     match call.results() {
-        Results::Compound(annotation, _) => {
-            Bridge::get(py)?.call(py, "build_result", (annotation, numbers.collect::<PyResult<Vec<_>>>()?))
+        Results::Nothing => call.launch(Part::Kernel, &mut []).map(|()| py.None().into_bound(py)),
+        Results::TapeWords => tape::launch(session, call, Part::Kernel).map(|()| py.None().into_bound(py)),
+        declared => {
+            let mut words = results::words_for(declared);
+            call.launch(Part::Kernel, &mut words)?;
+            results::to_python(py, declared, &words)
         }
-        _ => numbers.next().unwrap_or_else(|| Ok(py.None().into_bound(py))),
     }
 }

@@ -13,6 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::routes::{Route, Routes};
 use crate::binding::plan::Plan;
 use crate::bridge::Bridge;
+use crate::compile::recorded::Recorded;
 use crate::key::Key;
 use crate::session::{Resource, Session};
 use crate::storage::TreeLocks;
@@ -29,6 +30,9 @@ pub struct Specialisation {
     pub program: Program,
     /// Kept only while the program has quick code.
     pub has_run: AtomicBool,
+    pub recorded: Option<Recorded<Program>>,
+    /// The slot for the tape of its gradient, or for its own if it is a gradient kernel.
+    pub tape_slot: Option<usize>,
     pub tree_locks: TreeLocks,
     pub results: Results,
     /// The objects that keys name by address.
@@ -37,8 +41,8 @@ pub struct Specialisation {
 
 pub enum Results {
     Nothing,
-    /// The words of tape that a gradient kernel needs, and the slot for the tape.
-    TapeWords(usize),
+    /// The words of tape that a gradient kernel needs.
+    TapeWords,
     Scalar(Scalar),
     /// The annotation, and the type of each of its scalars.
     Compound(Py<PyAny>, Vec<Scalar>),

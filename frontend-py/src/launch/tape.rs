@@ -4,15 +4,15 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use qd_runtime::{Allocation, Error};
 
-use super::sys::{Call, TAPE_WORD};
+use super::sys::{Call, Part, TAPE_WORD};
 use crate::session::{Session, device_error, lock};
 
 /// Runs a gradient kernel, which returns the words that it needs, and has done nothing if it got fewer.
-pub fn launch(session: &Session, call: &mut Call) -> PyResult<()> {
+pub fn launch(session: &Session, call: &mut Call, part: Part) -> PyResult<()> {
     let mut memory = lock(&session.tape).take();
     loop {
         let (capacity, mut needed) = (call.set_tape(memory.clone())?, [0]);
-        call.launch(&mut needed)?;
+        call.launch(part, &mut needed)?;
         if needed[0] <= capacity {
             *lock(&session.tape) = memory;
             return Ok(());

@@ -84,7 +84,12 @@ impl Storage {
         action(&session.queue, &allocation).map_err(device_error)
     }
 
-    pub(super) fn allocation(&self) -> PyResult<Allocation> {
+    /// Whether anything else holds its memory, such as a NumPy view.
+    pub(super) fn is_shared(&self) -> bool {
+        lock(&self.allocation).as_ref().is_some_and(Allocation::is_shared)
+    }
+
+    pub fn allocation(&self) -> PyResult<Allocation> {
         self.access(|_, allocation| Ok(allocation.clone()))
     }
 }

@@ -1,6 +1,7 @@
 //! The storage of one field or ndarray, and access to its elements from Python.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
@@ -17,6 +18,15 @@ use crate::bridge::{Bridge, scalar_named, type_name};
 use crate::numbers::Number;
 use crate::session::Session;
 use crate::sys::buffer::{self, Memory};
+
+/// Whether Python is told of each element that it reads or writes, as a tape has to be.
+static IS_WATCHED: AtomicBool = AtomicBool::new(false);
+
+#[pyfunction]
+#[pyo3(signature = (is_watched, /))]
+pub fn watch_elements(is_watched: bool) {
+    IS_WATCHED.store(is_watched, Relaxed);
+}
 
 /// Where one field is.
 pub struct FieldLayout {
@@ -130,6 +140,20 @@ impl Array {
         Ok(PyList::new(py, self.placements.iter().map(read).collect::<PyResult<Vec<_>>>()?)?.into_any())
     }
 
+    /// The bits of the scalar at indices as the IR has them, if it is in a dense array.
+    pub fn integer_at(&self, indices: &[i64]) -> Option<i64> {
+        let (rank, sizes) = (self.shape.len(), self.shape.iter().chain(&self.element));
+        let index: Vec<_> =
+            indices.iter().enumerate().map(|(axis, at)| at - self.origin.get(axis).unwrap_or(&0)).collect();
+        let is_inside =
+            index.len() == sizes.clone().count() && index.iter().zip(sizes).all(|(at, &size)| (0..size).contains(at));
+        let inner = index.get(rank..).filter(|_| is_inside && !self.is_sparse())?.iter().zip(&self.element);
+        let component = inner.fold(0, |flat, (at, size)| flat * size + at);
+        let (offset, mut bits) = (self.placements[component as usize].locate(&index) as usize, [0; 8]);
+        self.storage.access(|queue, memory| queue.read(memory, offset, &mut bits[..self.dtype.bytes()])).ok()?;
+        Some(i64::from_le_bytes(bits))
+    }
+
     fn components_of(&self, value: &Bound<PyAny>) -> PyResult<SmallVec<[u64; 4]>> {
         let values: SmallVec<[u64; 4]> = match self.element.is_empty() {
             true => smallvec![self.bits_of(value)?],
@@ -186,6 +210,20 @@ impl Array {
         (Arc::as_ptr(&self.storage) as usize, text)
     }
 
+    fn place(&self) -> (usize, Option<usize>, Option<usize>, i64) {
+        let storage = Arc::as_ptr(&self.storage) as usize;
+        match &self.kind {
+            Kind::Field { layout, component } => (storage, Some(layout.number), *component, 0),
+            Kind::Ndarray { .. } => (storage, None, None, 0),
+            Kind::Range => (storage, None, None, self.placements[0].offset / self.placements[0].dimensions[0].stride),
+        }
+    }
+
+    #[getter]
+    fn is_shared(&self) -> bool {
+        self.storage.is_shared()
+    }
+
     #[getter]
     fn origin(&self) -> Vec<i64> {
         self.origin.clone()
@@ -209,6 +247,9 @@ impl Array {
     #[pyo3(signature = (key, /))]
     pub fn get<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, index) = (key.py(), this.get().index(key)?);
+        if IS_WATCHED.load(Relaxed) {
+            Bridge::get(py)?.call(py, "note_read", (this,))?;
+        }
         if this.get().is_sparse() {
             return Bridge::get(py)?.call(py, "read_cell", (this, &index[..]));
         }
@@ -219,6 +260,9 @@ impl Array {
     pub fn set(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
         let (py, array) = (key.py(), this.get());
         let (index, values) = (array.index(key)?, array.components_of(value)?);
+        if IS_WATCHED.load(Relaxed) {
+            Bridge::get(py)?.call(py, "note_write", (this, &values[..], &index[..]))?;
+        }
         if array.is_sparse() {
             return Bridge::get(py)?.call(py, "write_cell", (this, &index[..], &values[..])).map(drop);
         }

@@ -41,11 +41,12 @@ def active_cells(node: SNode) -> Any:
     return mask
 
 
-def _sparse_nodes(node: SNode) -> Iterator[SNode]:
+def sparse_nodes(node: SNode) -> Iterator[SNode]:
+    """Those at or below a node that hold fields, parents first."""
     if node._kind in (NodeKind.pointer, NodeKind.bitmasked, NodeKind.dynamic) and node._cells() is not None:
         yield node
     for child in node._children:
-        yield from _sparse_nodes(child)
+        yield from sparse_nodes(child)
 
 
 class Activity:
@@ -53,7 +54,7 @@ class Activity:
 
     def __init__(self, root: SNode) -> None:
         self._root = root
-        self._masks = [(node, active_cells(node)) for node in _sparse_nodes(root)]
+        self._masks = [(node, active_cells(node)) for node in sparse_nodes(root)]
 
     def restore(self) -> None:
         """Make just those cells active. If they were not, all that the tree's sparse nodes hold becomes zero."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from quadrants._base.errors import IndexCountError, QuadrantsRuntimeError
 from quadrants._containers import sharing, transfer
+from quadrants._containers.watching import check_index, note_write
 from quadrants._define import func
 from quadrants._native import Indexed, core
 from quadrants._scalars.dtypes import DataType
@@ -57,6 +58,8 @@ class Container(Indexed):
     element_shape: Shape
     shape: Any
     is_const = False
+    # Whether it was made as the `grad` of another.
+    _is_adjoint = False
 
     def _get_any(self, key: Any) -> Any:
         return self._slice(key) if isinstance(key, slice) else self._array.get(self._indices(key))
@@ -94,7 +97,7 @@ class Container(Indexed):
             core.call_function(fill_in_kernel, (self, cast(val, self.dtype)), {})
         elif self._is_recorded():
             get_runtime().recorder.fill(self, val)
-        elif shape_of(val) or not self._array.repeat(self.dtype.convert(val)):
+        elif shape_of(val) or get_runtime().recorder is not None or not self._array.repeat(self.dtype.convert(val)):
             entries = [self.dtype.convert(entry) for entry in broadcast(val, self.element_shape)]
             element = np.array(entries, self.dtype.numpy).reshape(self.element_shape)
             # NumPy repeats one scalar ten times as fast as a short vector.
@@ -118,7 +121,8 @@ class Container(Indexed):
 
     def _is_recorded(self: Any) -> bool:
         """Whether a change from Python has to be a launch, so that a `Tape` or `FwdMode` differentiates it."""
-        return get_runtime().recorder is not None and (self.has_grad() or self.has_dual())
+        recorder = get_runtime().recorder
+        return recorder is not None and recorder.differentiates and (self.has_grad() or self.has_dual())
 
     def _check_copy_from(self, other: Any) -> None:
         if not isinstance(other, Container) or other._kind != self._kind:
@@ -202,7 +206,7 @@ class MatrixAccess(Container):
             return self._slice(key)
         if type(key) is not int or len(self.shape) != 1:
             key = self._indices(key)
-        self._array.get(key)  # report a bad index here, rather than where the element is first used
+        check_index(self._array, key)
         element = object.__new__(_VectorElement if len(self.element_shape) == 1 else _MatrixElement)
         vars(element).update(_source=self, _key=key, _shape=self.element_shape, _dtype=self.dtype)
         return element
@@ -231,10 +235,18 @@ class _MatrixElement(Matrix):
 
     def _store(self, positions: Sequence[int], values: list[Any]) -> None:
         core.require_host_scope()
+        runtime, array = get_runtime(), self._source._array
+        if runtime.recorder is not None:
+            # The other components keep their derivatives, although they are read and written back.
+            note_write(
+                array, values, list(map(operator.sub, self._source._indices(self._key), array.origin)), positions
+            )
+            with runtime.unrecorded():
+                return self._store(positions, values)
         entries = self._entries
         for position, value in zip(positions, values, strict=True):
             entries[position] = value
-        self._source._array.set(self._key, entries)
+        array.set(self._key, entries)
 
 
 class _VectorElement(_MatrixElement, Vector):

@@ -141,4 +141,5 @@ def make_ndarray(dtype: Any, shape: Any, needs_grad: bool, layout: Shape | None,
         if needed:
             require_differentiable(result.dtype, "ndarray")
             setattr(result, name, make_ndarray(element, shape, False, layout))
+            getattr(result, name)._is_adjoint = name == "grad"
     return result

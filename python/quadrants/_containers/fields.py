@@ -13,6 +13,7 @@ from quadrants._base.lazy import cached_property
 from quadrants._containers import cells, sharing, transfer
 from quadrants._containers.base import Container, MatrixAccess
 from quadrants._containers.snode import Place, Placeable, SNode
+from quadrants._containers.watching import check_index
 from quadrants._native import core
 from quadrants._scalars.dtypes import DataType
 from quadrants._session.runtime import get_runtime
@@ -144,7 +145,9 @@ class LeafField(Field, Container):
     def _shadow(self, name: str) -> Any:
         if not (self._is_primal and self.dtype.is_real):
             return None
-        return type(self)(self.dtype, self.element_shape, f"{self._name}.{name}", is_primal=False)
+        shadow = type(self)(self.dtype, self.element_shape, f"{self._name}.{name}", is_primal=False)
+        shadow._is_adjoint = name == "grad"
+        return shadow
 
     @property
     def _given_name(self) -> str:
@@ -350,7 +353,7 @@ class StructField(Field):
             return core.intrinsic("subscript", self, key)
         first, _ = next(self._components())
         indices = first._indices(key)
-        first._array.get(indices)  # report a bad index here, rather than where the element is first used
+        check_index(first._array, indices)
         element = object.__new__(_StructElement)
         vars(element).update(_fields=self._members, _key=indices, _methods=self._methods, _type=self._type)
         return element

@@ -1,17 +1,21 @@
 """The shadows of an array, which differentiation uses: its adjoint (`grad`), its tangent (`dual`), and its marks.
 
-Marks say which elements have been read under `Tape(validation=True)`. They are made on first use.
+Marks say which elements have been read under `Tape(validation=True)`. They are made on first use. So are
+the two that second derivatives take: the "tangent" is the `dual`, and the "curvature" is the `dual` of the `grad`.
 """
+
+from __future__ import annotations
 
 import sys
 import warnings
 import weakref
+from collections.abc import Callable
 from typing import Any
 
-from quadrants._base.errors import QuadrantsRuntimeTypeError
+from quadrants._base.errors import QuadrantsAutodiffError, QuadrantsRuntimeTypeError
 from quadrants._containers import Field, field
 from quadrants._containers.base import Container
-from quadrants._containers.factories import make_ndarray
+from quadrants._containers.factories import ndarray
 from quadrants._containers.fields import ComponentField
 from quadrants._session.runtime import get_runtime
 from quadrants._values.annotations import NdarrayType
@@ -19,6 +23,18 @@ from quadrants._values.matrix_type import with_shape
 
 # By `id`, as torch tensors compare elementwise.
 _torch_marks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+class Operand:
+    """An array that torch or JAX hands to a kernel, with its shadows by name. It may stand for numbers."""
+
+    def __init__(self, data: Any, shadows: dict[str, Operand] | None = None) -> None:
+        self.data, self.shadows = data, shadows or {}
+
+
+def is_operand(value: Any) -> bool:
+    """Whether this is an `Operand`."""
+    return isinstance(value, Operand)
 
 
 def is_torch(value: Any) -> bool:
@@ -40,11 +56,13 @@ def torch_grad(tensor: Any) -> Any:
 
 def shadow(array: Any, name: str) -> Any:
     """The "grad", the "dual" or the "marks" of any kind of array, or None if it has no storage for that."""
-    if name == "marks":
-        return None if shadow(array, "grad") is None else _marks(array)
+    if isinstance(array, Operand):
+        return array.shadows.get(name)
+    if name in _MADE_ON_USE:
+        return None if shadow(array, "grad") is None else _MADE_ON_USE[name](array)
     if not isinstance(array, Container):
         return torch_grad(array) if name == "grad" and is_torch(array) else None
-    found = getattr(array, name)
+    found = getattr(array, name, None)
     if found is None or (isinstance(found, Field) and not found._is_placed()):
         return None
     if found.shape != array.shape:
@@ -59,12 +77,35 @@ def _marks(array: Any) -> Any:
         if is_torch(array):
             array.marks = array.new_zeros(array.shape)
             _torch_marks[id(array)] = array.marks
-        elif isinstance(array, Field):
-            element = with_shape(array.dtype, array.element_shape)  # type: ignore[attr-defined]
-            vars(array)["marks"] = field(element, array.shape, offset=array.snode.offset)
         else:
-            array.marks = make_ndarray(array.element_type, array.shape, False, None)
+            vars(array)["marks"] = zeros_like(array)
     return vars(array)["marks"]
+
+
+def zeros_like(array: Any, **options: Any) -> Any:
+    """A dense field or an ndarray with the elements and the indices of another."""
+    element = with_shape(array.dtype, array.element_shape)
+    if isinstance(array, Field):
+        return field(element, array.shape, offset=array.snode.offset, **options)
+    return ndarray(element, array.shape, **options)
+
+
+def _tangent(array: Any, is_adjoint: bool = False) -> Any:
+    if is_torch(array) or array._array.is_sparse:
+        raise QuadrantsAutodiffError("A Tape inside FwdMode differentiates only ndarrays and dense fields")
+    if isinstance(array, ComponentField):
+        return _tangent(array._owner, is_adjoint)._component(array._number)
+    if not array.has_dual():
+        array.dual = zeros_like(array)
+        array.dual._is_adjoint = is_adjoint
+    return array.dual
+
+
+_MADE_ON_USE: dict[str, Callable[[Any], Any]] = {
+    "marks": _marks,
+    "tangent": _tangent,
+    "curvature": lambda array: _tangent(array.grad, is_adjoint=True),
+}
 
 
 def declines_shadow(annotation: Any) -> bool:
@@ -103,6 +144,13 @@ def clear(name: str, kind: type) -> None:
         found = vars(array).get(name)
         if isinstance(found, kind) and "_array" in vars(found):
             fill(found, 0)
+
+
+def clear_curvatures() -> None:
+    """Zero the dual of the gradient of every field."""
+    for array in allocated():
+        if isinstance(array, Field) and vars(array).get("_is_adjoint") and array.has_dual():
+            array.dual.fill(0)
 
 
 def clear_marks() -> None:

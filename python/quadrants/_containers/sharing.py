@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadrants._containers import transfer
+from quadrants._containers.watching import note_write
 from quadrants._native import core
 from quadrants._scalars.dtypes import BY_NAME
 from quadrants._session.runtime import current_cfg, get_runtime, sync
@@ -143,6 +144,7 @@ def from_torch(array: core.Array, tensor: Any) -> bool:
     view = _torch_view(array)
     if (view.dtype, view.shape) != (tensor.dtype, tensor.shape):
         return False
+    note_write(array, tensor)
     view.copy_(tensor.detach().clone())  # the tensor may be another view of the same storage
     _wait_for_torch()
     return True

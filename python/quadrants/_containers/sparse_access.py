@@ -11,6 +11,7 @@ import numpy as np
 from quadrants._define import kernel
 from quadrants._native import core
 from quadrants._scalars.dtypes import BY_NAME
+from quadrants._session.runtime import get_runtime
 from quadrants._values.annotations import AnyTemplate, NdarrayType
 from quadrants._values.loops import grouped, ndrange
 from quadrants._values.static import static
@@ -74,6 +75,12 @@ def _with_zero(point: Any, count: int, position: int | None) -> list[Any]:
     return indices if position is None else [*indices[:position], 0, *indices[position:]]
 
 
+def _launch(function: Any, *arguments: Any) -> None:
+    """A tape has been told of the access, and need not record the launch."""
+    with get_runtime().unrecorded():
+        function(*arguments)
+
+
 def _flat(array: core.Array, data: Any, *shape: int) -> Any:
     return np.ascontiguousarray(data, BY_NAME[array.dtype].numpy).reshape(*shape, math.prod(array.element_shape))
 
@@ -81,26 +88,28 @@ def _flat(array: core.Array, data: Any, *shape: int) -> Any:
 def read_cell(array: core.Array, point: Sequence[int]) -> Any:
     """What `Array.get` gives."""
     out = _flat(array, np.zeros(array.element_shape))
-    _read_one(array, np.array(point, np.int32), out)
+    _launch(_read_one, array, np.array(point, np.int32), out)
     return out.tolist() if array.element_shape else out.item()
 
 
 def write_cell(array: core.Array, point: Sequence[int], bits: Sequence[int]) -> None:
     """Carry out `Array.set`, from the bits of each component."""
     dtype = BY_NAME[array.dtype].numpy
-    _write_one(array, np.array(point, np.int32), np.array(bits, np.uint64).astype(f"u{dtype.itemsize}").view(dtype))
+    _launch(
+        _write_one, array, np.array(point, np.int32), np.array(bits, np.uint64).astype(f"u{dtype.itemsize}").view(dtype)
+    )
 
 
 def to_numpy(array: core.Array) -> Any:
     """A dense copy, with zeros for the inactive cells."""
     out = np.zeros(array.shape + array.element_shape, BY_NAME[array.dtype].numpy)
-    _read_all(array, _flat(array, out, *array.shape))
+    _launch(_read_all, array, _flat(array, out, *array.shape))
     return out
 
 
 def write(array: core.Array, data: Any) -> None:
     """Fill the active cells with one element, or take over a whole array, activating where it is not zero."""
     if data.shape == array.element_shape:
-        _fill(array, _flat(array, data))
+        _launch(_fill, array, _flat(array, data))
     else:
-        _write_all(array, _flat(array, data, *array.shape))
+        _launch(_write_all, array, _flat(array, data, *array.shape))

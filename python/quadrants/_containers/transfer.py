@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from quadrants._containers.watching import note_read, note_write
 from quadrants._native import core
 from quadrants._scalars.dtypes import BY_NAME, DataType
 from quadrants._session.runtime import get_runtime
@@ -90,6 +91,7 @@ def _is_interleaved(view: Any) -> bool:
 def to_numpy(array: core.Array, dtype: Any = None, copy: bool | None = True) -> Any:
     """The contents: a copy, a view if `copy` is False, or a view where possible if it is None."""
     core.require_host_scope()
+    note_read(array)
     stored = BY_NAME[array.dtype].numpy
     wanted = stored if dtype is None else dtype.numpy if isinstance(dtype, DataType) else np.dtype(dtype)
     if array.is_sparse:
@@ -136,6 +138,12 @@ def host_view(array: core.Array) -> Any:
     return _strided_view(_Bytes(array))
 
 
+def packed_view(array: core.Array) -> Any | None:
+    """The same, if the storage is on the host and has nothing else in its gaps."""
+    view = None if array.memory() is None else host_view(array)
+    return None if view is None or _is_interleaved(view) else view
+
+
 def refuse_view_of_storage(value: Any) -> None:
     """Refuse a NumPy array that a kernel is about to take constants from, if it views a field or an ndarray."""
     if isinstance(value, np.ndarray):
@@ -160,6 +168,7 @@ def as_numpy(data: Any) -> Any:
 def write(array: core.Array, data: Any) -> None:
     """Overwrite the contents with a NumPy array that has their shape, or the shape of one element."""
     core.require_host_scope()
+    note_write(array, data)
     if array.is_sparse:
         from quadrants._containers import sparse_access
 

@@ -152,6 +152,13 @@ class _Launchers(dict[Any, Any]):
         return _Launchers, self._arguments  # compiled code stays behind
 
 
+class _Recordings(dict[Any, Any]):
+    """A kernel's launcher for each way to record it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Recordings, ()
+
+
 class Kernel(Function, Launchable):
     """A function that is compiled when it is called, once for each kind of arguments."""
 
@@ -166,6 +173,7 @@ class Kernel(Function, Launchable):
         ]
         self._derived = {mode: _Launchers(self.parameter_names, templates, mode.value) for mode in AutodiffMode}
         self._launchers = self._derived[AutodiffMode.NONE]
+        self._recordings = _Recordings()
         self._add_gradient()
 
     def _add_gradient(self) -> None:
@@ -179,11 +187,19 @@ class Kernel(Function, Launchable):
 
     def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         super().__setstate__(state)
+        vars(self).setdefault("_recordings", _Recordings())
         self._add_gradient()
 
     def launcher(self, mode: AutodiffMode = AutodiffMode.NONE) -> core.Launcher:
         """What runs this kernel, or one that is derived from it."""
         launcher: core.Launcher = self._derived[mode][core.Launcher]
+        return launcher
+
+    def recording(self, *options: Any) -> core.Launcher:
+        """What records launches of this kernel. The options are those of `Launcher.recording`."""
+        if options not in self._recordings:
+            self._recordings[options] = self.launcher().recording(*options)
+        launcher: core.Launcher = self._recordings[options]
         return launcher
 
     def _launch(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from types import GeneratorType
 from typing import Any
 
+import numpy as np
+
 from quadrants._base.effects import note_effect
 from quadrants._base.errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError, QuadrantsValueError
 from quadrants._containers import BufferViewType, Ndarray, Tensor
 from quadrants._containers.base import Container
-from quadrants._containers.shadows import is_torch, torch_grad
+from quadrants._containers.shadows import Operand, is_torch, torch_grad
 from quadrants._containers.sharing import borrow, copy_to_host, is_in_reach
 from quadrants._define.decorators import Function
 from quadrants._frontend.annotations import describe, record_annotations
@@ -28,6 +30,10 @@ from quadrants._values.struct import Struct
 
 def foreign_array(value: Any, may_copy: bool = False) -> Any:
     """Another library's array as a NumPy view, a `DeviceArray` or a `HostCopy`. None for any other object."""
+    if isinstance(value, Operand):
+        value = value.data
+        if isinstance(value, np.ndarray):
+            return value
     if is_torch(value):
         torch_grad(value)  # programs seed or clear it between the kernel and its gradient
         tensor = value.detach()

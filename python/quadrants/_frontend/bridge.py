@@ -17,11 +17,12 @@ from quadrants._containers.alignment import AlignedCopies
 from quadrants._containers.base import fill_in_kernel
 from quadrants._containers.cells import list_in
 from quadrants._containers.fields import StructField
-from quadrants._containers.shadows import check_shadow, declines_shadow, shadow, shadow_annotation
+from quadrants._containers.shadows import check_shadow, declines_shadow, is_operand, shadow, shadow_annotation
 from quadrants._containers.snode import SNode
 from quadrants._containers.sparse_access import read_cell, write_cell
 from quadrants._containers.views import BufferView, view_attribute
 from quadrants._containers.views import slice_array as slice_to_view
+from quadrants._containers.watching import note_read, note_write
 from quadrants._define.decorators import Func
 from quadrants._frontend.anchors import anchor_of
 from quadrants._frontend.annotations import describe

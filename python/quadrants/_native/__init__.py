@@ -21,6 +21,7 @@ __all__ = [
     "replaceable",
     "use_native",
     "use_python",
+    "watch_elements",
     "why_unavailable",
 ]
 
@@ -91,6 +92,7 @@ if TYPE_CHECKING:
 else:
     Launchable, Indexed = _extension.get("Callable", _Launchable), _extension.get("Indexed", _Indexed)
 allow_direct_launches: Callable[[bool], None] = _extension.get("allow_direct_launches", lambda allowed: None)
+watch_elements: Callable[[bool], None] = _extension.get("watch_elements", lambda is_watched: None)
 compile_seconds: Callable[[], float] = _extension.get("compile_seconds", lambda: 0.0)
 
 

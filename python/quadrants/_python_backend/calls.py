@@ -145,6 +145,10 @@ class Launcher:
         """Nothing is compiled."""
         return []
 
+    def recording(self, *options: Any) -> NoReturn:
+        """There are no gradients to record for."""
+        needs_compiler("Automatic differentiation")
+
     def emit(self, *arguments: Any) -> NoReturn:
         """There is no IR to show."""
         needs_compiler("Inspecting a kernel")

@@ -89,7 +89,7 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
     "volatile_load": cast,
     "loop_config": lambda *options: None,  # every loop runs in order
     "stop_grad": lambda value: None if as_array(value) is not None else _PRIMITIVES["value"](value),
-    "is_differentiating": lambda: False,
+    "derivative_order": lambda: 0,
     "print": _print,
     "check": _check,
     "array": as_array,

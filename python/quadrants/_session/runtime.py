@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import threading
@@ -63,6 +64,10 @@ class _Containers:
     def __iter__(self) -> Iterator[Any]:
         return (container for reference in self._by_id.valuerefs() if (container := reference()) is not None)
 
+    def __reversed__(self) -> Iterator[Any]:
+        references = reversed(self._by_id.valuerefs())
+        return (container for reference in references if (container := reference()) is not None)
+
 
 class PyQuadrants:
     """The state of the runtime. There is one instance, which lasts across `qd.init` and `qd.reset`.
@@ -93,12 +98,17 @@ class PyQuadrants:
 
     @recorder.setter
     def recorder(self, recorder: Any) -> None:
-        if recorder is None:
-            self._recorders.pop(threading.current_thread(), None)
-            return
         with self.lock:
-            self._recorders[threading.current_thread()] = recorder
-            _native.allow_direct_launches(False)
+            if recorder is None:
+                self._recorders.pop(threading.current_thread(), None)
+            else:
+                self._recorders[threading.current_thread()] = recorder
+                _native.allow_direct_launches(False)
+            _native.watch_elements(bool(self._recorders))
+
+    def unrecorded(self) -> contextlib.AbstractContextManager[None]:
+        """Have this thread launch kernels and use arrays as usual for a while."""
+        return contextlib.nullcontext() if self.recorder is None else _Unrecorded(self)
 
     @property
     def default_fp(self) -> DataType:
@@ -163,6 +173,17 @@ class PyQuadrants:
     def _configure(self, config: Config) -> None:
         self.config = config
         dtypes.defaults.fp, dtypes.defaults.ip = config.default_fp, config.default_ip
+
+
+class _Unrecorded:
+    def __init__(self, runtime: PyQuadrants) -> None:
+        self._runtime, self._recorder = runtime, runtime.recorder
+
+    def __enter__(self) -> None:
+        self._runtime.recorder = None
+
+    def __exit__(self, *error: object) -> None:
+        self._runtime.recorder = self._recorder
 
 
 _runtime = PyQuadrants()

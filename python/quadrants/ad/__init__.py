@@ -2,7 +2,7 @@
 
 from quadrants.ad._custom import grad_for, grad_replaced, no_grad
 from quadrants.ad._modes import FwdMode, Tape, clear_all_gradients, tape_bytes
-from quadrants.ad._torch import torch_function
+from quadrants.ad._wrappers import jax_function, torch_function
 
 __all__ = [
     "FwdMode",
@@ -10,6 +10,7 @@ __all__ = [
     "clear_all_gradients",
     "grad_for",
     "grad_replaced",
+    "jax_function",
     "no_grad",
     "tape_bytes",
     "torch_function",

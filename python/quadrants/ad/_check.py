@@ -9,7 +9,6 @@ from quadrants._containers import shadows
 from quadrants._containers.activity import Activity, active_cells
 from quadrants._containers.base import Container
 from quadrants._scalars.dtypes import f64
-from quadrants.ad._calls import Call
 
 _STEPS = (1e-6, 1e-4, 1e-8, 1e-2)
 _TOLERANCE = 0.01
@@ -48,8 +47,8 @@ class GradientCheck:
         if not all(isinstance(array, Container) and shadows.shadow(array, "grad") is not None for array in arrays):
             raise TypeError("grad_check takes a list of fields and ndarrays that were made with needs_grad=True")
         self._loss, self._arrays, self._start = loss, arrays, _Snapshot()
-        # The calls that compute the loss.
-        self.calls: list[Call] = []
+        # The steps and the calls that compute the loss, each of which can `repeat` itself.
+        self.calls: list[Any] = []
 
     def run(self) -> None:
         """Raise AssertionError unless each gradient predicts the change of the loss along a random direction."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
+import numpy as np
+
 from quadrants._containers import Tensor, ndarray
+from quadrants._containers.watching import Element
 from quadrants._define import kernel
 from quadrants._define.decorators import Kernel
+from quadrants._native import core
 from quadrants._session.runtime import get_runtime
 from quadrants._values.loops import grouped
 from quadrants._values.matrix_type import with_shape
+from quadrants.ad._host import HostFlow, warn
 
 _Recorder = TypeVar("_Recorder", bound="Recorder")
 # A function and its arguments.
@@ -25,10 +28,17 @@ def _fill(target: Tensor, element: Tensor) -> None:
 
 
 class Recorder:
-    """A context manager that can be entered once."""
+    """A context manager that can be entered once. Arrays take part if they have the shadow of this name."""
 
-    def __init__(self) -> None:
+    warn = staticmethod(warn)
+
+    def __init__(self, shadow: str, advice: str) -> None:
+        self.shadow, self.host = shadow, HostFlow(shadow, advice)
         self._is_entered = False
+        self._outer: Any = None
+
+    def _may_be_inside(self, outer: Recorder) -> bool:
+        return False
 
     def _begin(self) -> None:
         raise NotImplementedError
@@ -44,32 +54,34 @@ class Recorder:
         """Call a `grad_replaced` or `no_grad` function."""
         raise NotImplementedError
 
+    def note_read(self, array: core.Array) -> None:
+        """Python is about to read some of an array."""
+        self.host.note_read(array)
+
+    def note_write(self, array: core.Array, values: Any, element: Element | None) -> None:
+        """Python is about to write all of an array, or one element."""
+        raise NotImplementedError
+
     def __enter__(self: _Recorder) -> _Recorder:
         runtime = get_runtime()
-        if self._is_entered or runtime.recorder is not None:
+        if self._is_entered or not (runtime.recorder is None or self._may_be_inside(runtime.recorder)):
             raise RuntimeError(f"A {type(self).__name__} can be entered only once, and not inside a Tape or FwdMode")
         runtime.materialize()
-        self._begin()
+        self._outer = runtime.recorder
+        with runtime.unrecorded():
+            self._begin()
         self._is_entered, runtime.recorder = True, self
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        get_runtime().recorder = None
-        self._end(failed=kind is not None)
-
-    @staticmethod
-    @contextlib.contextmanager
-    def suspended() -> Iterator[None]:
-        """Have this thread launch kernels as usual for a while."""
-        runtime = get_runtime()
-        outer, runtime.recorder = runtime.recorder, None
-        try:
-            yield
-        finally:
-            runtime.recorder = outer
+        get_runtime().recorder = self._outer
+        with get_runtime().unrecorded():
+            self._end(failed=kind is not None)
 
     def fill(self, target: Any, value: Any) -> None:
         """`target.fill(value)`, as a launch."""
-        element = ndarray(with_shape(target.dtype, target.element_shape), ())
-        element.fill(value)
+        with get_runtime().unrecorded():
+            element = ndarray(with_shape(target.dtype, target.element_shape), ())
+            element.fill(value)
+        self.host.note_write(target._array, np.asarray(value))
         _fill(target, element)

@@ -32,11 +32,6 @@ class Slot:
         """Whether `read` would give this again."""
         return self.read() is value
 
-    def accept_lazy_value(self) -> None:
-        """Count a value as having been there, if it has been made since where there was none."""
-        if self.saved is None or self.saved is ABSENT:
-            self.saved = self.read()
-
 
 class Member(Slot):
     """An entry of an object's `__dict__`. It goes past `__setattr__`, so frozen objects and hooks notice nothing."""
@@ -112,10 +107,6 @@ class Entries(Items):
         self.owner.clear()
         for key, item in zip(value, value[len(value) // 2 :], strict=False):
             self.owner[key] = item
-
-    def accept_lazy_value(self) -> None:
-        if 2 * len(self.owner) > len(self.saved):
-            self.saved = self.read()
 
 
 class Number(Slot):

@@ -1,68 +1,221 @@
-"""A kernel as an operation of `torch.autograd`."""
+"""A kernel as an operation of torch. This module imports torch.
 
+`torch.compile` follows a call as far as `_apply_described`, and sees the launches behind that as one custom operator.
+"""
+
+from __future__ import annotations
+
+import ast
 import functools
-import inspect
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Sequence
 from typing import Any
 
-from quadrants._containers.shadows import is_torch
+import numpy as np
+import torch
+
+from quadrants.ad import _operator
+from quadrants.ad._operator import Layout, Operator, Stage
+
+# What compiled graphs refer to, by its `id`. An operation goes with its last use, and the others stay.
+_known: dict[int, Any] = {}
+_operators: weakref.WeakValueDictionary[int, Operator] = weakref.WeakValueDictionary()
 
 
-def _read_only(value: Any) -> Any:
-    """A tensor in a form that a kernel refuses to write, as autograd would not learn of the change."""
-    if not is_torch(value) or value.device.type != "cpu":
-        return value
-    view = value.detach().numpy()
-    view.flags.writeable = False
+def _for_kernel(tensor: Any, is_read_only: bool) -> Any:
+    """On the host, in a form that the kernel refuses to write, as autograd would not learn of the change."""
+    if tensor.device.type != "cpu":
+        return tensor
+    view = tensor.numpy()
+    if is_read_only:
+        view.flags.writeable = False
     return view
 
 
-def torch_function(kernel: Any, outputs: str | Sequence[str]) -> Callable[..., Any]:
-    """Wrap a kernel as a function of torch tensors that autograd can differentiate.
+def _launch(layout: Layout, stage: Stage, operands: Sequence[Any]) -> list[Any]:
+    """The results of a stage. The last operand and the last result are the seed of the kernel's random numbers."""
+    parts, results = layout.parts(stage)
+    leaves = {part.slot: operands[part.operand] for part in parts if part.number == 0 and part.operand is not None}
+    tensors = []
+    for slot, _, position, is_written in parts:
+        leaf = leaves[slot]
+        tensor = torch.zeros_like(leaf) if position is None else operands[position].detach().resolve_neg()
+        if (parameter := layout.operator.slots[slot]).kind == "numbers":
+            dtype = parameter.numbers_type(leaf.shape, leaf.is_floating_point())
+            tensor = tensor.to(getattr(torch, dtype.name)).reshape(-1)
+        is_copied = is_written and position is not None
+        tensors.append(tensor.clone(memory_format=torch.contiguous_format) if is_copied else tensor.contiguous())
+    arrays = [
+        _for_kernel(tensor, not (part.is_written or part.number)) for tensor, part in zip(tensors, parts, strict=True)
+    ]
+    launch, _ = layout.record(stage, arrays, has_own_gradients=True)
+    if stage != Stage() and launch.seed is not None:
+        launch.reseed(int(operands[-1]) % 2**64)
+    _operator.execute(launch, stage)
+    seed = torch.tensor(np.uint64(launch.seed or 0).astype(np.int64))
+    return [*(_like(tensors[at], leaves[parts[at].slot]) for at in results), seed]
 
-    The function takes the kernel's arguments. `outputs` names the parameters that the kernel writes: it runs on copies
-    of those tensors, and the copies are returned, as a tuple unless `outputs` is one string.
-    """
-    import torch
 
-    signature = inspect.signature(kernel.function)
-    if hasattr(kernel, "__self__"):
-        signature = signature.replace(parameters=list(signature.parameters.values())[1:])
-    names, written = list(signature.parameters), [outputs] if isinstance(outputs, str) else list(outputs)
-    if not written or not set(written) <= set(names):
-        raise ValueError(f"outputs must name parameters of {kernel.name}, which has {names}; got {outputs!r}")
+def _like(tensor: Any, leaf: Any) -> Any:
+    """The gradient of numbers is flat, and has their declared type."""
+    is_alike = (tensor.shape, tensor.dtype) == (leaf.shape, leaf.dtype)
+    return tensor if is_alike else tensor.reshape(leaf.shape).to(leaf.dtype, copy=True)
 
-    class KernelFunction(torch.autograd.Function):  # type: ignore[misc]
-        @staticmethod
-        def forward(context: Any, *values: Any) -> Any:
-            given = dict(zip(names, values, strict=True))
-            if not all(is_torch(given[name]) for name in written):
-                raise TypeError(f"The arguments for {written} must be torch tensors")
-            results = {name: given[name].detach().clone(memory_format=torch.contiguous_format) for name in written}
-            kernel(**{**{name: _read_only(value) for name, value in given.items()}, **results})
-            context.others = {name: value for name, value in given.items() if not is_torch(value)}
-            context.save_for_backward(*(results.get(name, given[name]) for name in names if name not in context.others))
-            return tuple(results.values())
 
-        @staticmethod
-        @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
-        def backward(context: Any, *incoming: Any) -> Any:
-            saved = zip((name for name in names if name not in context.others), context.saved_tensors, strict=True)
-            tensors = {name: tensor.detach() for name, tensor in saved}
-            seeds = dict(zip(written, incoming, strict=True))
-            needed = dict(zip(names, context.needs_input_grad, strict=True))
-            for name, tensor in tensors.items():
-                if tensor.is_floating_point() and (needed[name] or name in seeds):
-                    tensor.requires_grad_()
-                    tensor.grad = torch.zeros_like(tensor).copy_(seeds[name]) if name in seeds else None
-            kernel.grad(**context.others, **tensors)
-            return tuple(tensors[name].grad if needed[name] else None for name in names)
+class _Described(Layout):
+    """A layout that a compiled graph can name: by the operator, the kinds, and each other value or its `id`."""
 
-    @functools.wraps(kernel.function, updated=())
-    def call(*args: Any, **kwargs: Any) -> Any:
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        results = KernelFunction.apply(*bound.arguments.values())
-        return results[0] if isinstance(outputs, str) else results
+    def __init__(self, description: str) -> None:
+        operator, kinds, others = ast.literal_eval(description)
+        values = [_known[value] if is_known else value for is_known, value in others]
+        super().__init__(_operators[operator], kinds, values)
+        self.description = description
 
-    return call
+
+def _stage_of(order: int, is_gradient: bool, wanted: Sequence[bool]) -> Stage:
+    return Stage(order, is_gradient, tuple(map(bool, wanted)) or None)
+
+
+@torch.library.custom_op("quadrants::launch", mutates_args=())  # type: ignore[untyped-decorator]
+def _launch_described(
+    description: str, order: int, is_gradient: bool, wanted: list[bool], operands: list[torch.Tensor]
+) -> list[torch.Tensor]:
+    return _launch(_Described(description), _stage_of(order, is_gradient, wanted), operands)
+
+
+@_launch_described.register_fake  # type: ignore[untyped-decorator]
+def _(description: str, order: int, is_gradient: bool, wanted: list[bool], operands: list[Any]) -> list[Any]:
+    sources = _Described(description).result_sources(_stage_of(order, is_gradient, wanted))
+    return [*(operands[at].new_empty(operands[at].shape) for at in sources), operands[-1].new_empty(())]
+
+
+class _Call:
+    """A stage of a layout, in one object that `torch.func` does not look into."""
+
+    def __init__(self, layout: Layout, stage: Stage) -> None:
+        self.layout, self.stage = layout, stage
+
+    def split(self, operands: Sequence[Any]) -> tuple[Sequence[Any], _operator.Run]:
+        """The real operands, and what runs other stages with the rest."""
+        fixed, seed = operands[: len(self.layout.fixed)], operands[-1]
+
+        def run(stage: Stage, reals: Sequence[Any]) -> Any:
+            return _Function.apply(_Call(self.layout, stage), *fixed, *reals, seed)[:-1]
+
+        return operands[len(fixed) : -1], run
+
+
+class _Function(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(call: _Call, *operands: Any) -> tuple[Any, ...]:
+        layout, stage = call.layout, call.stage
+        if isinstance(layout, _Described):
+            wanted = list(stage.wanted or ())
+            return tuple(_launch_described(layout.description, stage.order, stage.is_gradient, wanted, list(operands)))
+        return tuple(_launch(layout, stage, operands))
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, output: Any) -> None:
+        context.call, *operands = inputs
+        if context.call.stage == Stage():
+            operands[-1] = output[-1]
+        context.save_for_backward(*operands)
+        context.save_for_forward(*operands)
+        context.mark_non_differentiable(*output[context.call.layout.real_results(context.call.stage) :])
+        context.result_count = len(output)
+
+    @staticmethod
+    def backward(context: Any, *seeds: Any) -> tuple[Any, ...]:
+        layout, stage, (reals, run) = context.call.layout, context.call.stage, context.call.split(context.saved_tensors)
+        wanted, seeds = context.needs_input_grad[1 + len(layout.fixed) : -1], seeds[: layout.real_results(stage)]
+        gradients = _operator.cotangents(layout, stage, run, reals, seeds, torch.zeros_like, wanted)
+        return None, *[None] * len(layout.fixed), *gradients, None
+
+    @staticmethod
+    def jvp(context: Any, _: None, *changes: Any) -> tuple[Any, ...]:
+        layout, stage, (reals, run) = context.call.layout, context.call.stage, context.call.split(context.saved_tensors)
+        given = zip(reals, changes[len(layout.fixed) : -1], strict=True)
+        results = _operator.tangents(
+            layout, stage, run, reals, [torch.zeros_like(x) if v is None else v for x, v in given]
+        )
+        return *results, *[None] * (context.result_count - len(results))
+
+    @staticmethod
+    def vmap(info: Any, axes: Any, call: _Call, *operands: Any) -> tuple[Any, Any]:
+        """The kernel is launched for each member of the batch."""
+        if info.batch_size == 0:
+            raise ValueError("A kernel cannot be mapped over an empty batch")
+        batched = list(zip(operands, axes[1:], strict=True))
+        members = (
+            _Function.apply(call, *(x if axis is None else x.select(axis, at) for x, axis in batched))
+            for at in range(info.batch_size)
+        )
+        results = tuple(map(torch.stack, zip(*members, strict=True)))
+        return results, (0,) * len(results)
+
+
+def _apply(layout: Layout, leaves: Sequence[Any]) -> Any:
+    return layout.in_order(_Function.apply(_Call(layout, Stage()), *leaves, torch.zeros((), dtype=torch.int64)))
+
+
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+def _apply_described(description: Any, leaves: Sequence[Any]) -> Any:
+    return _apply(_Described(repr(description)), leaves)
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _make_known(value: Any, number: int) -> int:
+    _known[number] = value
+    return number
+
+
+def _numbers(value: Any) -> Any:
+    """A number, or nested lists of numbers and tensors, as a tensor."""
+    if isinstance(value, (list, tuple)):
+        return torch.stack([_numbers(part) for part in value])
+    if isinstance(value, (torch.Tensor, np.ndarray, np.generic)):
+        return value if isinstance(value, torch.Tensor) else torch.tensor(value)
+    return torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else torch.int64)
+
+
+class TorchFunction:
+    """What `qd.ad.torch_function` returns."""
+
+    def __init__(self, kernel: Any, outputs: str | Sequence[str]) -> None:
+        self._arguments, self._operator = (kernel, outputs), Operator(kernel, outputs)
+        self._number = id(self._operator)
+        _operators[self._number] = self._operator
+        functools.update_wrapper(self, self._operator.kernel.function, updated=())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TorchFunction, self._arguments
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        kinds: list[str] = []
+        found: dict[str, list[Any]] = {"fixed": [], "real": [], "other": []}
+        for slot, value in zip(self._operator.slots, self._operator.flatten(args, kwargs), strict=True):
+            if slot.kind == "numbers":
+                value = _numbers(value)
+            elif slot.kind == "array" and isinstance(value, np.ndarray) and slot.label not in self._operator.written:
+                value = torch.tensor(value)  # a copy, as the program may change it before the gradient runs
+            if slot.kind != "other" and isinstance(value, torch.Tensor):
+                kinds.append("real" if value.is_floating_point() else "fixed")
+            elif _operator.holds(value, _has_gradient):
+                raise TypeError(f"No gradient can reach the tensor in {slot.label}; pass it as an array or as numbers")
+            else:
+                kinds.append("other")
+            found[kinds[-1]].append(value)
+        leaves = found["fixed"] + found["real"]
+        if not torch.compiler.is_compiling():
+            return _apply(Layout(self._operator, kinds, found["other"]), leaves)
+        others = tuple(
+            (False, value)
+            if value is None or isinstance(value, (int, float, str))
+            else (True, _make_known(value, id(value)))
+            for value in found["other"]
+        )
+        return _apply_described((self._number, tuple(kinds), others), leaves)
+
+
+def _has_gradient(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.requires_grad

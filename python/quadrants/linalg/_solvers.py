@@ -10,6 +10,7 @@ from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._scalars.dtypes import f32, f64
 from quadrants._session.arch import cuda
 from quadrants._session.runtime import current_cfg
+from quadrants.linalg import _derivatives as derivatives
 from quadrants.linalg._sparse_matrix import SparseMatrix, chosen, host_vector, in_kind, real_type
 
 # What each factorisation needs of a matrix.
@@ -37,6 +38,7 @@ class SparseSolver:
         self._ordering = chosen(_ORDERINGS, "ordering", ordering)
         self._factors: Any = None
         self._has_tried = False
+        self._derivative: derivatives.Derivative | None = None
 
     def analyze_pattern(self, sparse_matrix: SparseMatrix) -> None:
         """Check the matrix, and forget the last one. SuperLU finds the ordering as part of `factorize`."""
@@ -49,7 +51,9 @@ class SparseSolver:
         from scipy.sparse.linalg import splu
 
         matrix, options = _square(sparse_matrix).astype(self.dtype.numpy), {}
+        self._derivative = sparse_matrix._derivative
         if self._type != "LU":
+            self._derivative = derivatives.derived(derivatives.from_lower_triangle(self._derivative))
             # With pivots from the diagonal, U is D times the transpose of L.
             matrix = tril(matrix) + tril(matrix, -1).T
             options = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
@@ -73,7 +77,12 @@ class SparseSolver:
             raise QuadrantsRuntimeError("Please call compute() or factorize() before solve()")
         if self._factors is None:
             raise QuadrantsRuntimeError(f"The {self._type} factorisation failed, as the matrix is not {self._need}")
-        return in_kind(self._factors.solve(host_vector(b, self._factors.shape[0], self.dtype)), b, self.dtype)
+        factors, size, dtype = self._factors, self._factors.shape[0], self.dtype
+
+        def solve(vector: Any, is_transposed: bool) -> Any:
+            return factors.solve(vector.astype(dtype.numpy), "T" if is_transposed else "N")
+
+        return derivatives.VectorMap(solve, self._derivative, True, dtype)(b, lambda: host_vector(b, size, dtype), size)
 
 
 class SparseCG:
@@ -92,6 +101,8 @@ class SparseCG:
         from scipy.sparse import diags
         from scipy.sparse.linalg import cg
 
+        if (recorder := derivatives.active_recorder()) is not None and derivatives.current(self.matrix._derivative):
+            recorder.host.note_result()
         matrix = self.matrix._matrix.astype(np.float64)
         b = host_vector(self.b, self.matrix.n, f64)
         start = None if self._start is None else host_vector(self._start, self.matrix.n, f64)

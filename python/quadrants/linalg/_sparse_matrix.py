@@ -17,6 +17,8 @@ from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers import Field, Ndarray, Tensor, ndarray
 from quadrants._containers.base import unwrapped
 from quadrants._scalars.dtypes import DataType, f32, f64, scalar_type
+from quadrants._session.runtime import get_runtime
+from quadrants.linalg import _derivatives as derivatives
 from quadrants.linalg._block_coo import BlockCOO
 
 _FORMATS = {"col_major": "csc", "row_major": "csr"}
@@ -62,6 +64,7 @@ class SparseMatrix:
 
     # NumPy's scalars leave `scalar * matrix` to this class.
     __array_ufunc__ = None
+    _derivative: derivatives.Derivative | None = None
 
     def __init__(
         self,
@@ -80,14 +83,25 @@ class SparseMatrix:
         self.dtype, self._storage_format = real_type(dtype), storage_format
         self._hold(coo_matrix(sm))
 
-    def _hold(self, matrix: Any) -> None:
+    def _hold(self, matrix: Any, *parts: Any) -> None:
+        """`parts` are those of `derivatives.derived`."""
+        self._derivative = derivatives.derived(*parts)
         self._matrix = matrix.asformat(chosen(_FORMATS, "storage_format", self._storage_format))
         self._matrix = self._matrix.astype(self.dtype.numpy)
         self.n, self.m = matrix.shape
 
-    def _derive(self, matrix: Any) -> SparseMatrix:
+    def _derive(self, matrix: Any, *parts: Any) -> SparseMatrix:
         dtype = f64 if matrix.dtype == np.float64 else f32
-        return SparseMatrix(sm=matrix, dtype=dtype, storage_format=self._storage_format)
+        result = SparseMatrix(sm=matrix, dtype=dtype, storage_format=self._storage_format)
+        result._derivative = derivatives.derived(*parts)
+        return result
+
+    def _sum(self, other: SparseMatrix, sign: int) -> tuple[Any, ...]:
+        matrix = self._matrix + sign * self._alike(other)
+        return matrix, derivatives.scaled(self._derivative, 1), derivatives.scaled(other._derivative, sign)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_derivative"}
 
     def _alike(self, other: Any) -> Any:
         """The other operand of an elementwise operation."""
@@ -103,41 +117,57 @@ class SparseMatrix:
         return self.n, self.m
 
     def __add__(self, other: SparseMatrix) -> SparseMatrix:
-        return self._derive(self._matrix + self._alike(other))
+        return self._derive(*self._sum(other, 1))
 
     def __sub__(self, other: SparseMatrix) -> SparseMatrix:
-        return self._derive(self._matrix - self._alike(other))
+        return self._derive(*self._sum(other, -1))
 
     def __iadd__(self, other: SparseMatrix) -> SparseMatrix:
-        self._hold(self._matrix + self._alike(other))
+        self._hold(*self._sum(other, 1))
         return self
 
     def __isub__(self, other: SparseMatrix) -> SparseMatrix:
-        self._hold(self._matrix - self._alike(other))
+        self._hold(*self._sum(other, -1))
         return self
 
     def __neg__(self) -> SparseMatrix:
-        return self._derive(-self._matrix)
+        return self._derive(-self._matrix, derivatives.scaled(self._derivative, -1))
 
     def __mul__(self, other: Any) -> SparseMatrix:
         """The product with a number, or the elementwise one with a matrix."""
         if isinstance(other, numbers.Real):
-            return self._derive(self._matrix * self._matrix.dtype.type(other))
-        return self._derive(self._matrix.multiply(self._alike(other)))
+            return self._derive(
+                self._matrix * self._matrix.dtype.type(other), derivatives.scaled(self._derivative, float(other))
+            )
+        left, right = self._matrix, self._alike(other)
+        parts = derivatives.masked(self._derivative, right), derivatives.masked(other._derivative, left)
+        return self._derive(left.multiply(right), *parts)
 
     __rmul__ = __mul__
 
     def __matmul__(self, other: Any) -> Any:
         """The product with a matrix or a vector. An ndarray gives an ndarray, and any other vector a NumPy array."""
         if not isinstance(other, SparseMatrix):
-            return in_kind(self._matrix @ host_vector(other, self.m, self.dtype), other, self.dtype)
+            matrix = self._matrix
+            product = derivatives.VectorMap(
+                lambda vector, is_transposed: (matrix.T if is_transposed else matrix) @ vector,
+                self._derivative,
+                False,
+                self.dtype,
+            )
+            return product(other, lambda: host_vector(other, self.m, self.dtype), self.n)
         if other.n != self.m:
             raise QuadrantsRuntimeError(f"Dimension mismatch in a product of {self.shape} and {other.shape}")
-        return self._derive(self._matrix @ other._matrix)
+        left, right = self._matrix, other._matrix
+        parts = (
+            derivatives.multiplied(self._derivative, right, True),
+            derivatives.multiplied(other._derivative, left, False),
+        )
+        return self._derive(left @ right, *parts)
 
     def transpose(self) -> SparseMatrix:
         """A new matrix with rows for columns."""
-        return self._derive(self._matrix.T)
+        return self._derive(self._matrix.T, derivatives.transposed(self._derivative))
 
     def __getitem__(self, indices: tuple[int, int]) -> float:
         row, column = map(operator.index, indices)
@@ -147,6 +177,9 @@ class SparseMatrix:
         from scipy.sparse import SparseEfficiencyWarning
 
         row, column = map(operator.index, indices)
+        if derivatives.active_recorder() is not None:
+            # Steps that have been recorded keep the old matrix.
+            self._hold(self._matrix.copy(), derivatives.without(self._derivative, row % self.n, column % self.m))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SparseEfficiencyWarning)
             self._matrix[row, column] = value
@@ -164,6 +197,8 @@ class SparseMatrix:
         if not isinstance(ndarray, (Ndarray, Tensor)):
             raise QuadrantsRuntimeError(f"Triplets must come in a qd.ndarray, not {type(ndarray).__name__}")
         scalars = ndarray.to_numpy()
+        if (recorder := derivatives.active_recorder()) is not None and ndarray.has_grad():
+            recorder.warn("The gradient ends at build_from_ndarray; assemble the matrix with a SparseMatrixBuilder")
         if scalars.size % 3:
             raise QuadrantsRuntimeError(f"Triplets need a number of scalars divisible by 3, got {scalars.size}")
         triplets = scalars.reshape(-1, 3).astype(np.float64)
@@ -199,6 +234,7 @@ class SparseMatrixBuilder(BlockCOO):
         self.num_rows, self.num_cols = num_rows, num_rows if num_cols is None else num_cols
         super().__init__((self.num_rows, self.num_cols), (1, 1), real_type(dtype), max_num_triplets or 1)
         self._storage_format = storage_format
+        self._blocks = ndarray(self._blocks.element_type, self.capacity, needs_grad=True, needs_dual=True)
 
     def print_triplets(self) -> None:
         """Print the entries that have been added since the last `build`."""
@@ -208,10 +244,12 @@ class SparseMatrixBuilder(BlockCOO):
 
     def build(self, dtype: Any = None, _format: str = "CSR") -> SparseMatrix:
         """The sum of the entries, which are then dropped. It has the builder's type: the arguments have no effect."""
-        strays, matrix = self.size - len(self._entries()[0]), self.to_scipy()
-        self.clear()
+        assembly, recorder = derivatives.Assembly(self), get_runtime().recorder
+        matrix, strays = assembly.compute() if recorder is None else recorder.give_gradient(assembly)
         if strays:
             raise QuadrantsRuntimeError(
                 f"{strays} triplets lie outside the matrix of {self.shape}; qd.init(debug=True) shows their line"
             )
-        return SparseMatrix(sm=matrix, dtype=self.dtype, storage_format=self._storage_format)
+        result = SparseMatrix(sm=matrix, dtype=self.dtype, storage_format=self._storage_format)
+        result._derivative = assembly.derivative
+        return result

@@ -8,9 +8,9 @@ matrices can be vectorised. Their literals are integers, which leaves the precis
 from typing import Any
 
 from quadrants._base import upcalls
-from quadrants._base.errors import QuadrantsCompilationError
+from quadrants._base.errors import QuadrantsAutodiffError, QuadrantsCompilationError
 from quadrants._scalars.dtypes import f32, scalar_type
-from quadrants._values.derivatives import is_differentiating
+from quadrants._values.derivatives import derivative_order
 from quadrants._values.matrix import make_matrix, require_square
 from quadrants._values.operands import flatten, shape_of
 from quadrants.math._linalg import direct, eigen, perturbed, singular
@@ -37,7 +37,9 @@ def _working_copy(matrix: Any, dt: Any) -> Any:
 
 def _iterative(module: Any) -> Any:
     """The module that has an iterative decomposition, or the one that gives it a derivative."""
-    return perturbed if is_differentiating() else module
+    if derivative_order() > 1:
+        raise QuadrantsAutodiffError("svd, sym_eig, make_spd and polar_decompose in 3D have no second derivatives")
+    return perturbed if derivative_order() else module
 
 
 def determinant(m: Any) -> Any:

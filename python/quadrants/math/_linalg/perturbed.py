@@ -2,6 +2,9 @@
 
 The iterations skip a rotation that is not needed, although its derivative is not zero. So each function here decomposes
 a constant copy of the matrix, and adds the first-order change for `matrix - copy`: zero, with the right derivative.
+
+Where two values are equal their vectors have no derivative, although a function such as `U @ log(S) @ U.transpose()`
+has. That is then taken at a matrix nearby, whose values are just apart.
 """
 
 from typing import Any
@@ -9,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from quadrants._define import pyfunc
-from quadrants._values.derivatives import stop_grad
+from quadrants._values import ops
+from quadrants._values.derivatives import stop_grad, surrogate
 from quadrants._values.matrix import Matrix, Vector
 from quadrants._values.ops import cast, select
 from quadrants._values.static import static
@@ -29,15 +33,12 @@ def _over(gap: Any, least: Any) -> Any:
 
 
 @pyfunc
-def svd(matrix: Any) -> Any:
-    """Between equal singular values the vectors have no derivative. There the change goes off the diagonal of `S`."""
-    u, s, v = singular.svd(stop_grad(matrix))
-    change = u.transpose() @ (matrix - stop_grad(matrix)) @ v
-    least = _resolution(s)
-    turn_u = Matrix.identity(matrix.dtype, matrix.n)
-    turn_v = Matrix.identity(matrix.dtype, matrix.n)
+def _perturbed_svd(u: Any, s: Any, v: Any, change: Any, least: Any) -> Any:
+    """Between values within `least` the vectors have no derivative. There the change goes off the diagonal of `S`."""
+    turn_u = Matrix.identity(u.dtype, u.n)
+    turn_v = Matrix.identity(u.dtype, u.n)
     stretched = s + change
-    for p, q in static(pairs(matrix.n)):
+    for p, q in static(pairs(u.n)):
         even, odd = (change[p, q] + change[q, p]) / 2, (change[p, q] - change[q, p]) / 2
         gap, total = s[q, q] - s[p, p], s[q, q] + s[p, p]
         together, apart = even * _over(gap, least), odd * _over(total, least)
@@ -46,6 +47,20 @@ def svd(matrix: Any) -> Any:
         even, odd = select(abs(gap) > least, 0, even), select(abs(total) > least, 0, odd)
         stretched[p, q], stretched[q, p] = even + odd, even - odd
     return u @ turn_u, stretched, v @ turn_v
+
+
+@pyfunc
+def svd(matrix: Any) -> Any:
+    """See `qd.svd`."""
+    u, s, v = singular.svd(stop_grad(matrix))
+    change = u.transpose() @ (matrix - stop_grad(matrix)) @ v
+    least = _resolution(s)
+    spread = Matrix(s)
+    for k in static(range(matrix.n - 2, -1, -1)):
+        spread[k, k] = ops.max(s[k, k], abs(spread[k + 1, k + 1]) + least)
+    exact_u, exact_s, exact_v = _perturbed_svd(u, s, v, change, least)
+    near_u, near_s, near_v = _perturbed_svd(u, spread, v, change, 0)
+    return surrogate(exact_u, near_u, True), surrogate(exact_s, near_s), surrogate(exact_v, near_v, True)
 
 
 @pyfunc
@@ -74,15 +89,26 @@ def _eigen_and_change(matrix: Any) -> Any:
 
 
 @pyfunc
-def symmetric(matrix: Any) -> Any:
-    """The eigenvectors of equal eigenvalues do not turn towards each other."""
-    values, vectors, change = _eigen_and_change(matrix)
-    least = _resolution(values)
-    turn = Matrix.identity(matrix.dtype, matrix.n)
-    for p, q in static(pairs(matrix.n)):
+def _perturbed_eigen(values: Any, vectors: Any, change: Any, least: Any) -> Any:
+    """The eigenvectors of values within `least` do not turn towards each other."""
+    turn = Matrix.identity(vectors.dtype, vectors.n)
+    for p, q in static(pairs(vectors.n)):
         turn[p, q] = change[p, q] * _over(values[q] - values[p], least)
         turn[q, p] = -turn[p, q]
-    return values + Vector([change[k, k] for k in static(range(matrix.n))]), vectors @ turn
+    return values + Vector([change[k, k] for k in static(range(vectors.n))]), vectors @ turn
+
+
+@pyfunc
+def symmetric(matrix: Any) -> Any:
+    """See `qd.sym_eig`."""
+    values, vectors, change = _eigen_and_change(matrix)
+    least = _resolution(values)
+    spread = Vector(values)
+    for k in static(range(1, matrix.n)):
+        spread[k] = ops.max(values[k], spread[k - 1] + least)
+    exact_values, exact_vectors = _perturbed_eigen(values, vectors, change, least)
+    near_values, near_vectors = _perturbed_eigen(spread, vectors, change, 0)
+    return surrogate(exact_values, near_values), surrogate(exact_vectors, near_vectors, True)
 
 
 @pyfunc

@@ -1,0 +1,135 @@
+//! Launches that XLA makes on its own buffers, from its own threads, with no Python.
+//!
+//! A recorded launch on stand-ins of the right shapes fixes everything but the addresses. It is registered under a number,
+//! which XLA hands back to the one handler, as an attribute of its custom call.
+
+#[allow(unsafe_code)]
+mod sys;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use qd_runtime::{Allocation, Home, Span};
+
+pub use self::sys::handler_capsule;
+use super::recorded::RecordedLaunch;
+use super::sys::{Kept, TAPE_WORD};
+use super::table::Specialisation;
+use super::{caller, results};
+use crate::binding::plan::Role;
+use crate::session::{Session, lock};
+
+/// Where an array of the launch is: in an operand of the call, or in a result that starts as a copy of one, or as zeros.
+#[derive(Clone, Copy, FromPyObject)]
+pub struct Placement(Option<usize>, Option<usize>);
+
+/// An array whose memory is XLA's.
+struct Buffer {
+    slot: usize,
+    bytes: u64,
+    placement: Placement,
+}
+
+struct Prepared {
+    session: Weak<Session>,
+    version: Arc<Specialisation>,
+    /// It holds the other arrays.
+    kept: Kept,
+    spans: Vec<Span>,
+    buffers: Vec<Buffer>,
+    /// Those of every result, which the kernel need not use.
+    results: Vec<Placement>,
+    /// The words of log and of tape that the last call took.
+    sizes: [AtomicU64; 2],
+}
+
+static PREPARED: Mutex<BTreeMap<u64, Arc<Prepared>>> = Mutex::new(BTreeMap::new());
+
+/// Keeps a launch registered.
+#[pyclass(frozen, module = "quadrants._core")]
+pub struct XlaCall {
+    #[pyo3(get)]
+    number: u64,
+}
+
+impl Drop for XlaCall {
+    fn drop(&mut self) {
+        let removed = lock(&PREPARED).remove(&self.number);
+        drop(removed);
+    }
+}
+
+/// `arrays` has each stand-in of the launch.
+pub fn register(
+    py: Python,
+    session: &Arc<Session>,
+    launch: &RecordedLaunch,
+    arrays: &[(Bound<PyAny>, Placement)],
+) -> PyResult<XlaCall> {
+    static REGISTERED: AtomicU64 = AtomicU64::new(0);
+    let (version, kept) = (Arc::clone(&launch.version), launch.kept.clone_ref(py));
+    let spans = super::sys::Call::again(py, &version, session, &kept)?.spans().to_vec();
+    let (mut buffers, mut stand_ins) = (Vec::new(), Vec::new());
+    for (number, node) in version.plan.nodes.iter().enumerate() {
+        let Role::Array { slot, ref ty, .. } = node.role else { continue };
+        let Some(span) = spans.iter().find(|span| span.home == Home::Host { slot }) else { continue };
+        let found = arrays.iter().find(|(array, _)| array.is(kept.object(py, number)) && ty.order.is_some());
+        let refusal = || PyValueError::new_err(format!("{} is no array of the JAX operation", node.label));
+        buffers.push(Buffer {
+            slot,
+            bytes: span.bytes.end - span.bytes.start,
+            placement: found.ok_or_else(refusal)?.1,
+        });
+        stand_ins.push(number);
+    }
+    let results = arrays.iter().map(|&(_, placement)| placement).filter(|placement| placement.1.is_some()).collect();
+    let (session, kept) = (Arc::downgrade(session), kept.without(&stand_ins));
+    let prepared = Prepared { session, version, kept, spans, buffers, results, sizes: Default::default() };
+    let number = REGISTERED.fetch_add(1, Relaxed);
+    lock(&PREPARED).insert(number, Arc::new(prepared));
+    Ok(XlaCall { number })
+}
+
+/// The error is a message for the user.
+fn execute(number: u64, frame: &sys::Frame) -> Result<(), String> {
+    let prepared = lock(&PREPARED).get(&number).cloned().ok_or("this kernel was compiled by another process")?;
+    let session = prepared.session.upgrade().filter(|session| session.is_running());
+    let session = session.ok_or("this kernel was compiled before the last qd.init() or qd.reset()")?;
+    let recorded = prepared.version.recorded.as_ref().expect("a recorded version");
+    let mut call = sys::Call::new(&prepared, &session, frame)?;
+    let allocate = |size: &AtomicU64| -> Result<(Allocation, u64), String> {
+        let words = size.load(Relaxed);
+        let memory = session.queue.allocate(words.saturating_mul(TAPE_WORD) as usize).ok().filter(|_| words >> 32 == 0);
+        Ok((memory.ok_or(format!("there is no memory for the {words} words that the gradient takes"))?, words))
+    };
+    // Either part says how many words it needs, and is run again if it had fewer.
+    let has_log = recorded.interface.effects.has_log();
+    for attempt in 0.. {
+        let (log, capacity) = allocate(&prepared.sizes[0])?;
+        call.set_words(recorded.interface.log_slot, log);
+        call.start_results()?;
+        let mut words = results::words_for(&prepared.version.results);
+        words.extend(has_log.then_some(0));
+        caller::from_outside(attempt > 0, |caller| call.launch(&prepared.version.program, &mut words, caller))?;
+        match words.pop().filter(|&needed| has_log && needed > capacity) {
+            Some(needed) => prepared.sizes[0].store(needed, Relaxed),
+            None => break,
+        }
+    }
+    let Some(gradient) = &recorded.gradient else { return Ok(()) };
+    let Some(slot) = prepared.version.tape_slot else {
+        return caller::from_outside(true, |caller| call.launch(gradient, &mut [], caller));
+    };
+    loop {
+        let ((tape, capacity), mut needed) = (allocate(&prepared.sizes[1])?, [0]);
+        call.set_words(slot, tape);
+        caller::from_outside(true, |caller| call.launch(gradient, &mut needed, caller))?;
+        if needed[0] <= capacity {
+            return Ok(());
+        }
+        prepared.sizes[1].store(needed[0], Relaxed);
+    }
+}
