@@ -49,6 +49,7 @@ test-all: test test-memory
 	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector quick
 	$(RANDOM_KERNELS) 80 5000 --family loops --on vector serial quick
 	env PYTHONPATH=python/tests python -m random_programs --jobs $(shell nproc) 204 5000
+	python python/tests/random_simulations.py 3 200
 	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
 	$(VULKAN) pytest --arch=vulkan
 	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --arch=vulkan -k "test_simt or test_algorithms or test_gpu"

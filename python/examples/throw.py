@@ -19,7 +19,7 @@ qd.init(arch=qd.cpu)
 angles = np.linspace(0, 2 * np.pi, POINTS, endpoint=False)
 rest = qd.Vector.field(2, float, POINTS)
 rest.from_numpy((RADIUS * np.stack([np.cos(angles), np.sin(angles)], axis=1)).astype(np.float32))
-# Each step has elements of its own, as the gradient reads them all again.
+# Each step has elements of its own, so that the path can be plotted.
 position, velocity = (qd.Vector.field(2, float, (STEPS + 1, POINTS), needs_grad=True) for _ in range(2))
 throw = qd.Vector.field(2, float, (), needs_grad=True)
 loss = qd.field(float, (), needs_grad=True)

@@ -13,7 +13,7 @@ def array(values, make=qd.ndarray, dtype=qd.f64):
     return made
 
 
-def agree(kernel, inputs, output_shape, make=qd.ndarray, tolerance=1e-6):
+def agree(kernel, inputs, output_shape, make=qd.ndarray, tolerance=1e-6, rounding=1e-10):
     """Check reverse mode, forward mode and central differences on `kernel(x, y)`, and return the gradient."""
     random = np.random.default_rng(1)
     inputs = np.asarray(inputs, float)
@@ -42,6 +42,42 @@ def agree(kernel, inputs, output_shape, make=qd.ndarray, tolerance=1e-6):
             kernel(x, y)
         np.testing.assert_allclose(np.sum(y.to_numpy() * weights), expected, 1e-12)
         assert scale > 0
-        assert abs(np.sum(y.dual.to_numpy() * weights) - reverse) < 1e-10 * scale
+        assert abs(np.sum(y.dual.to_numpy() * weights) - reverse) < rounding * scale
         assert abs(differences - reverse) < tolerance * scale
+    return gradient
+
+
+def program_agrees(program, x, loss, state=(), memory_limit=None, tolerance=1e-6, has_tangents=True):
+    """Check a tape on `program()`, which computes `loss` from `x` and first resets its `state`. Return the gradient."""
+    inputs = x.to_numpy()
+    direction = np.random.default_rng(1).normal(size=inputs.shape)
+
+    def loss_at(values):
+        x.from_numpy(values)
+        loss.fill(0)
+        program()
+        return loss.to_numpy().item()
+
+    differences = (loss_at(inputs + 1e-6 * direction) - loss_at(inputs - 1e-6 * direction)) / 2e-6
+    loss_at(inputs)
+    arrays = [x, loss, *state]
+    expected = [each.to_numpy() for each in arrays]
+    for each in filter(lambda each: each.has_grad(), arrays):
+        each.grad.fill(0)
+    x.from_numpy(inputs)
+    with qd.ad.Tape(loss, memory_limit=memory_limit):
+        program()
+    for each, contents in zip(arrays, expected, strict=True):
+        np.testing.assert_allclose(each.to_numpy(), contents, 1e-10, 1e-12, err_msg="the arrays after the tape")
+    gradient = x.grad.to_numpy()
+    reverse, scale = np.sum(gradient * direction), np.abs(gradient).sum()
+    assert abs(differences - reverse) < tolerance * scale
+
+    if has_tangents:
+        x.from_numpy(inputs)
+        loss.fill(0)
+        with qd.ad.FwdMode(loss, x, direction):
+            program()
+        assert abs(loss.dual.to_numpy().item() - reverse) < 1e-3 * tolerance * scale
+    x.from_numpy(inputs)
     return gradient

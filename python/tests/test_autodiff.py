@@ -307,7 +307,7 @@ def test_missing_buffers():
             4,
             "updates wins",
         ),
-        (["for i in x:", "    y[i] = qd.simt.subgroup.shuffle(x[i], 0)"], 2, "exchange values"),
+        (["for i in x:", "    y[i] = qd.simt.subgroup.shuffle(x[i], 0) ** 2"], 2, "another thread"),
         (["y[0] = power(x[0], 3)"], 1, "recursive"),
         (["y[0] = x[0] * x.grad[0]"], 1, "through a grad tensor"),
     ],
@@ -341,15 +341,16 @@ def test_a_kernel_of_constants_is_never_refused():
         assert out.tolist() == [1.5, 1.5]
 
 
-def test_forward_mode_refuses_a_contended_maximum():
+def test_forward_mode_takes_a_contended_maximum_in_turn():
     @qd.kernel
     def run(x: qd.Tensor, y: qd.Tensor):
         for i in x:
             qd.atomic_max(y[0], x[i])
 
     x, y = array([1, 2]), array([0])
-    with pytest.raises(qd.QuadrantsAutodiffError, match="order"), qd.ad.FwdMode(y, x, [1, 0]):
+    with qd.ad.FwdMode(y, x, [3, 5]):
         run(x, y)
+    assert (y[0], y.dual[0]) == (2, 5)
 
 
 def test_torch_tensors_on_a_tape():
@@ -383,3 +384,13 @@ def test_the_example_hits_its_target(tmp_path):
     example["plot"](losses, paths, tmp_path / "throw.png")
     assert losses[-1] < 1e-3 * losses[0]
     assert (tmp_path / "throw.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.cpu_only
+def test_the_example_finds_the_material_of_its_cloth(tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "cloth.py"))
+    history = example["fit"](rounds=8)
+    example["plot"](history, tmp_path / "cloth.png")
+    np.testing.assert_allclose(history[-1, :2], example["TRUTH"], 1e-2)
+    assert qd.ad.tape_bytes() <= example["MEMORY_LIMIT"]
+    assert (tmp_path / "cloth.png").read_bytes().startswith(b"\x89PNG")

@@ -185,7 +185,8 @@ def test_decompositions(name, size):
     # Iterations have nothing to do for a diagonal matrix, which is where a simulation often starts.
     agree(kernel, np.diag(np.arange(size, 0, -1) + 0.5), (size, size))
     if name in ("svd", "polar", "make_spd"):
-        agree(kernel, np.eye(size), (size, size))
+        # At equal values the derivative is taken nearby, which costs half of the digits.
+        agree(kernel, np.eye(size), (size, size), rounding=1e-7)
 
 
 def test_stop_grad():

@@ -288,14 +288,18 @@ def test_arrays_that_are_made_when_a_kernel_first_reads_them():
 def test_the_present_state_comes_back_after_an_error():
     x = scalar()
 
-    @qd.kernel
-    def overwrite(held: qd.template()):
-        held.x[None] = qd.sin(held.x[None])
+    @qd.ad.grad_replaced
+    def step(held):
+        pass
+
+    @qd.ad.grad_for(step)
+    def _(held):
+        raise KeyError(held.x is x)
 
     held = Plain()
-    with pytest.raises(qd.QuadrantsAutodiffError), qd.ad.Tape(x):
+    with pytest.raises(KeyError, match="True"), qd.ad.Tape(x):
         held.x = x
-        overwrite(held)
+        step(held)
         held.x = None
     assert held.x is None
 
