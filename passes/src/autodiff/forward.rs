@@ -82,7 +82,7 @@ impl<'c> Forward<'c> {
         let mut sum = None;
         for (position, operand) in rules::differentiable_operands(op) {
             if let Some(&tangent) = tangents.get(&operand) {
-                let term = rules::chain(b, &self.activity, (op, position), tangent, ty)?;
+                let term = rules::chain(b, &self.activity, (op, position), tangent, ty, true)?;
                 sum = Some(sum.map_or(term, |sum| b.add(sum, term)));
             }
         }

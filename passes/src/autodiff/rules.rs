@@ -49,12 +49,14 @@ pub fn has_pole(op: Op) -> bool {
 /// `factor` times the derivative of an op's result with respect to one operand, as a number of type `wanted`.
 ///
 /// A factor of zero gives zero even at a pole, so that the operand that a select discards does no harm.
+/// `stays_differentiable` says whether the result may itself be differentiated.
 pub fn chain<'c>(
     b: Builder<'c>,
     activity: &Activity<'c>,
     (op, position): (Op<'c>, usize),
     factor: Value<'c>,
     wanted: Type<'c>,
+    stays_differentiable: bool,
 ) -> PassResult<'c, Value<'c>> {
     let zero = b.int(factor.ty(), 0);
     let zero_unless = |flag| b.select(flag, factor, zero);
@@ -81,10 +83,11 @@ pub fn chain<'c>(
                 .ok_or_else(|| op.failure(format!("{} has no rule for its derivative", op.name())))?;
             match activity.singular.contains(&result) {
                 // Elsewhere the product stays, as it has a derivative of its own with respect to the factor.
-                true => {
+                true if stays_differentiable => {
                     let is_undefined = b.compare(Compare::Ne, product, product);
                     b.select(b.and(b.compare(Compare::Eq, factor, zero), is_undefined), zero, product)
                 }
+                true => b.select(b.compare(Compare::Eq, factor, zero), zero, product),
                 false => product,
             }
         }

@@ -259,7 +259,7 @@ impl<'c> Reverse<'c> {
         let adjoint = self.adjoint(b, op.result(0));
         for (position, operand) in rules::differentiable_operands(op) {
             if self.is_active(operand) {
-                self.give(b, operand, rules::chain(b, &self.activity, (op, position), adjoint, operand.ty())?);
+                self.give(b, operand, rules::chain(b, &self.activity, (op, position), adjoint, operand.ty(), false)?);
             }
         }
         Ok(())
