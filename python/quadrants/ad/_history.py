@@ -48,7 +48,7 @@ class _Needs:
     @staticmethod
     def _withdraw(known: dict[Storage, list[Box]], written: Region) -> list[Region]:
         storage, box = written
-        hit = [needed for needed in known.get(storage, ()) if boxes.overlaps(needed, box)]
+        hit = storage in known and [needed for needed in known[storage] if boxes.overlaps(needed, box)]
         if not hit:
             return []
         known[storage] = [needed for needed in known[storage] if not boxes.contains(box, needed)]

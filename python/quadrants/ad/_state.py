@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +17,19 @@ from quadrants.ad._sparse import SparsePart, SparseTree
 from quadrants.ad._storage import Buffer, Dense, Region, Storage, Unreachable
 
 
-class Layout(NamedTuple):
-    """How the indices of an array lead into its storage."""
+class Layout:
+    """How the indices of an array lead into its storage. `convert` maps a box of them, if the two differ."""
 
-    storage: Storage
-    # From a box of indices to one of the storage, if they differ.
-    convert: Callable[[Box], Box] | None = None
+    def __init__(self, storage: Storage, convert: Callable[[Box], Box] | None = None) -> None:
+        self.storage, self.convert = storage, convert
+        # Steps share their regions. With one for each, Python's collector would take half the time of recording.
+        self._regions: dict[Box, Region] = {}
 
     def region(self, box: Box) -> Region:
         """Where some elements are."""
-        return self.storage, box if self.convert is None else self.convert(box)
+        if (region := self._regions.get(box)) is None:
+            region = self._regions[box] = self.storage, box if self.convert is None else self.convert(box)
+        return region
 
 
 def _byte_range(start: int, origin: Any, shape: Any, strides: Any, itemsize: int, box: Box) -> Box:
