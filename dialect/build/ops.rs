@@ -238,6 +238,9 @@ impl Conversion {
         }
         match constraint.text("storageType").trim_start_matches("::mlir::") {
             "IntegerAttr" if constraint.is("I64Attr") => through_trait(quote!(i64), quote!(i64)),
+            "FloatAttr" if constraint.name() == "F64Attr" => {
+                new(quote!(f64), quote!(f64), quote!(Attr::as_float), quote!(context.float(64).float_attr(value)))
+            }
             "StringAttr" => new(quote!(&'c str), quote!(&str), quote!(Attr::as_str), quote!(context.string(value))),
             "FlatSymbolRefAttr" => {
                 new(quote!(&'c str), quote!(&str), quote!(Attr::as_str), quote!(context.symbol(value)))

@@ -82,6 +82,12 @@ LogicalResult GpuAttr::verify(EmitError error, Isa isa, StringRef chip, int64_t 
   return verifySubgroup(error, subgroup);
 }
 
+LogicalResult BitsAttr::verify(EmitError error, int64_t first, int64_t count, bool) {
+  if (first < 0 || count < 1 || count > 64 - first)
+    return error() << "expected one or more of the bits from 0 to 63";
+  return success();
+}
+
 LogicalResult CopyAttr::verify(EmitError error, int64_t slot, int64_t offset, int64_t bytes, int64_t bits, bool) {
   if ((bits != 32 && bits != 64) || slot < 0 || offset < 0 || bytes < 0 || (offset | bytes) % (bits / 8))
     return error() << "a copy holds whole scalars of 32 or 64 bits";

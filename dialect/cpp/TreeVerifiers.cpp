@@ -22,6 +22,13 @@ static ArrayRef<int64_t> list(Operation *op, StringRef name) {
   return op->getAttrOfType<DenseI64ArrayAttr>(name).asArrayRef();
 }
 
+static uint64_t cellsOf(Operation *node) {
+  uint64_t cells = 1;
+  for (uint64_t size : list(node, "sizes"))
+    cells = SaturatingMultiply(cells, size);
+  return cells;
+}
+
 /// The bytes that a child takes in a cell of its parent, at least. runtime/abi/src/sparse.rs has the exact layout.
 static uint64_t footprint(Operation *child, SymbolTableCollection &symbols) {
   if (auto place = dyn_cast<PlaceOp>(child)) {
@@ -29,9 +36,9 @@ static uint64_t footprint(Operation *child, SymbolTableCollection &symbols) {
     Type element = field ? field.getType().getElementType() : Type();
     return element ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8) : 0;
   }
-  uint64_t cells = 1;
-  for (uint64_t size : list(child, "sizes"))
-    cells = SaturatingMultiply(cells, size);
+  if (auto packed = dyn_cast<PackedOp>(child))
+    return packed.getWord() / 8;
+  uint64_t cells = cellsOf(child);
   if (isa<PointerOp>(child))
     return SaturatingMultiply(cells, WORD);
   if (auto dynamic = dyn_cast<DynamicOp>(child))
@@ -53,12 +60,67 @@ static bool onlyNamesNode(Operation *child, uint64_t bytes, uint64_t room) {
   return !place->getParentOfType<TreeOp>()->getParentOp()->walk(findAccess).wasInterrupted();
 }
 
+/// Whether every number that a place can store is one of this type too.
+static bool formatFits(PlaceOp place, Type computed) {
+  BitsAttr digits = place.getDigitsAttr(), exponent = place.getExponentAttr();
+  ArrayAttr sharers = place.getSharersAttr();
+  if (auto integer = dyn_cast<IntegerType>(computed))
+    return !place.getScaleAttr() && !exponent && !sharers && digits.getCount() <= integer.getWidth();
+  if (!computed.isF32() && !computed.isF64())
+    return false;
+  if (auto scale = place.getScale())
+    return !exponent && !sharers && digits.getCount() <= 32 && scale->isNormal() && !scale->isNegative();
+  int64_t fraction = computed.isF32() ? 23 : 52, mostExponent = computed.isF32() ? 8 : 11;
+  auto fits = [&](Attribute bits) { return cast<BitsAttr>(bits).getCount() - cast<BitsAttr>(bits).getIsSigned() <= fraction; };
+  return exponent && exponent.getCount() <= mostExponent && fits(digits) &&
+         (!sharers || (llvm::is_contained(sharers, digits) && llvm::all_of(sharers, fits)));
+}
+
+static uint64_t maskOf(BitsAttr bits) { return llvm::maskTrailingOnes<uint64_t>(bits.getCount()) << bits.getFirst(); }
+
+/// All the bits that a write to a place may change.
+static uint64_t reachOf(PlaceOp place) {
+  uint64_t mask = maskOf(place.getDigitsAttr()) | (place.getExponentAttr() ? maskOf(place.getExponentAttr()) : 0);
+  if (ArrayAttr sharers = place.getSharersAttr())
+    for (BitsAttr sharer : sharers.getAsRange<BitsAttr>())
+      mask |= maskOf(sharer);
+  return mask;
+}
+
+static LogicalResult verifyPacked(PackedOp packed, SymbolTableCollection &symbols) {
+  uint64_t word = packed.getWord(), cells = cellsOf(packed);
+  if (!llvm::is_contained({8u, 16u, 32u, 64u}, word) || SaturatingMultiply(cells, packed.getCell()) > word)
+    return packed.emitOpError("needs a word of 8, 16, 32 or 64 bits that holds all of its cells");
+  if (FlatSymbolRefAttr name = packed.getWordsAttr()) {
+    auto words = symbols.lookupNearestSymbolFrom<FieldOp>(packed, name);
+    if (!words || !words.getType().getElementType().isInteger(word))
+      return packed.emitOpError("names no field of words of its width");
+  }
+  uint64_t used = 0, room = llvm::maskTrailingOnes<uint64_t>(packed.getCell());
+  for (Operation &child : packed.getBody().front()) {
+    auto place = dyn_cast<PlaceOp>(child);
+    if (place && !place.getDigitsAttr() && onlyNamesNode(place, footprint(place, symbols), 0))
+      continue;
+    if (!place || !place.getDigitsAttr() || place.getOffset() != 0)
+      return child.emitOpError("cannot be in a word, which holds only places with digits at offset 0");
+    if ((reachOf(place) & ~room) || (maskOf(place.getDigitsAttr()) & used))
+      return place.emitOpError("has bits outside its cell, or in those of a sibling");
+    used |= maskOf(place.getDigitsAttr());
+    auto field = symbols.lookupNearestSymbolFrom<FieldOp>(place, place.getFieldAttr());
+    if (field && !formatFits(place, field.getType().getElementType()))
+      return place.emitOpError("has a format that does not suit the type of its field");
+  }
+  return success();
+}
+
 /// Checks the children of a tree or a node, which have `room` bytes between them, and then theirs.
 static LogicalResult verifyChildren(Operation *parent, uint64_t room, uint64_t treeBytes, SymbolTableCollection &symbols) {
   SmallVector<Operation *> children;
   for (Operation &child : parent->getRegion(0).front()) {
-    if (!isa<DenseOp, BitmaskedOp, PointerOp, DynamicOp, PlaceOp>(child))
+    if (!isa<DenseOp, BitmaskedOp, PointerOp, DynamicOp, PackedOp, PlaceOp>(child))
       return child.emitOpError("cannot be in a tree, which holds only nodes and places");
+    if (child.hasAttr("digits"))
+      return child.emitOpError("has digits, so it must be in a qd.packed");
     children.push_back(&child);
   }
   llvm::stable_sort(children, [](Operation *a, Operation *b) { return number(a, "offset") < number(b, "offset"); });
@@ -75,7 +137,10 @@ static LogicalResult verifyChildren(Operation *parent, uint64_t room, uint64_t t
     used = std::max(used, end);
     if (child->hasAttr("pool") && uint64_t(list(child, "pool").front()) >= treeBytes)
       return child->emitOpError("has a pool outside the tree");
-    if (!isa<PlaceOp>(child) && failed(verifyChildren(child, number(child, "cell"), treeBytes, symbols)))
+    if (isa<PlaceOp>(child))
+      continue;
+    auto packed = dyn_cast<PackedOp>(child);
+    if (failed(packed ? verifyPacked(packed, symbols) : verifyChildren(child, number(child, "cell"), treeBytes, symbols)))
       return failure();
   }
   return success();
@@ -89,7 +154,8 @@ LogicalResult TreeOp::verifySymbolUses(SymbolTableCollection &symbols) {
 LogicalResult qd::verifyGrid(Operation *node, ArrayRef<int64_t> axes, ArrayRef<int64_t> sizes) {
   if (axes.size() != sizes.size() || llvm::any_of(sizes, [](int64_t size) { return size < 0; }))
     return node->emitOpError("needs one size, not negative, for each axis");
-  if (!isa<DenseOp>(node) && (axes.empty() || llvm::is_contained(sizes, 0) || (isa<DynamicOp>(node) && axes.size() > 1)))
+  bool lacksAxes = axes.empty() && !isa<PackedOp>(node);
+  if (!isa<DenseOp>(node) && (lacksAxes || llvm::is_contained(sizes, 0) || (isa<DynamicOp>(node) && axes.size() > 1)))
     return node->emitOpError("needs at least one cell and one axis, and just one axis for a list");
   return success();
 }

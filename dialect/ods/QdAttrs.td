@@ -1,4 +1,4 @@
-// Structured attributes: what a target can do, and what the host must know to launch a task.
+// Structured attributes: what a target can do, where bits are, and what the host must know to launch a task.
 //
 // Rust gets a plain struct for each. So that one template in ../cpp/Attributes.cpp can convert them all, a parameter is
 // one of the kinds below, or an enum.
@@ -89,6 +89,19 @@ def Qd_GpuAttr : Qd_Attr<"Gpu", "gpu"> {
     Qd_IntParameter<"about how many threads keep all of it busy", 131072>:$resident_threads,
     Qd_IntParameter<"the most 8-byte parameters that a launch can pass directly", 16>:$max_parameters,
     Qd_NestedParameter<Qd_SpirvFeaturesAttr, "what SPIR-V may use">:$features);
+  let genVerifyDecl = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Layouts
+//===----------------------------------------------------------------------===//
+
+def Qd_BitsAttr : Qd_Attr<"Bits", "bits"> {
+  let summary = "Some neighbouring bits in a cell of a `qd.packed`";
+  let parameters = (ins
+    Qd_IntParameter<"the least significant of them">:$first,
+    Qd_IntParameter<"how many there are">:$count,
+    Qd_FlagParameter<"whether they hold negative numbers too">:$is_signed);
   let genVerifyDecl = 1;
 }
 

@@ -3,7 +3,7 @@
 #ifndef QD_DATA_OPS_TD
 #define QD_DATA_OPS_TD
 
-include "QdDialect.td"
+include "QdAttrs.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -63,7 +63,8 @@ def Qd_TreeOp : Qd_Op<"tree", [NoTerminator, SingleBlock, HasParent<"::mlir::Mod
   let assemblyFormat = "`slot` $slot `bytes` $bytes attr-dict-with-keyword $body";
 }
 
-defvar InTree = ParentOneOf<["TreeOp", "DenseOp", "BitmaskedOp", "PointerOp", "DynamicOp"]>;
+defvar HoldersOfNodes = ["TreeOp", "DenseOp", "BitmaskedOp", "PointerOp", "DynamicOp"];
+defvar InTree = ParentOneOf<HoldersOfNodes>;
 defvar Qd_Pool = ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>;
 
 class Qd_NodeOp<string mnemonic, dag more = (ins), string syntax = "">
@@ -86,16 +87,50 @@ def Qd_DenseOp : Qd_NodeOp<"dense"> {
   }];
 }
 
-def Qd_PlaceOp : Qd_Op<"place", [InTree, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def Qd_PackedOp : Qd_NodeOp<"packed", (ins I64Attr:$word, OptionalAttr<FlatSymbolRefAttr>:$words),
+                            "`word` $word (`as` $words^)?"> {
+  let summary = "A node of a tree: one word, whose bits hold quantised scalars";
+  let description = [{
+    The word has `word` bits. It is a row-major grid of cells of `cell` bits, which starts at the least significant bit.
+    Its children are places with `digits`.
+
+    `qd-lower-quantised` declares a field of the whole words, and names it in `words`. That field has the axes of the
+    others, and one element for each copy of this node.
+
+    ```mlir
+    qd.packed axes [0] sizes [4] offset 0 cell 8 word 32 {
+      qd.place @heat[0] offset 0 digits <count = 8, is_signed = true> scale 0.25
+    }
+    ```
+  }];
+}
+
+def Qd_PlaceOp : Qd_Op<"place", [ParentOneOf<HoldersOfNodes # ["PackedOp"]>,
+                                 DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "A leaf of a tree: one component of a field, `offset` bytes into each cell";
   let description = [{
     The field's axes are those that the nodes above it span, in increasing order.
 
     A field of bytes that no op reads or writes may be placed at the very end of the cell, where it takes no room.
     It only names its node, for ops such as `qd.deactivate`.
+
+    In a `qd.packed` the offset is 0, and the scalar is stored in `digits`. The field's type is the one that accesses
+    compute with.
+
+    | With | The digits are |
+    | --- | --- |
+    | Nothing else | An integer, which wraps |
+    | `scale` | An integer that counts multiples of the scale |
+    | `exponent` | The fraction of a float after its leading one, below the sign if there is one |
+    | `exponent` and `sharers` | The same with the leading digit. `sharers` has the digits of all who use the exponent. |
   }];
-  let arguments = (ins FlatSymbolRefAttr:$field, I64Attr:$component, I64Attr:$offset);
-  let assemblyFormat = "$field `[` $component `]` `offset` $offset attr-dict";
+  let arguments = (ins FlatSymbolRefAttr:$field, I64Attr:$component, I64Attr:$offset, OptionalAttr<Qd_BitsAttr>:$digits,
+                       OptionalAttr<F64Attr>:$scale, OptionalAttr<Qd_BitsAttr>:$exponent,
+                       OptionalAttr<TypedArrayAttrBase<Qd_BitsAttr, "bits">>:$sharers);
+  let assemblyFormat = [{
+    $field `[` $component `]` `offset` $offset (`digits` $digits^)? (`scale` $scale^)? (`exponent` $exponent^)?
+    (`sharers` $sharers^)? attr-dict
+  }];
 }
 
 def Qd_GetOp : Qd_Op<"get", [Pure, NamesResult, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {

@@ -51,3 +51,18 @@ func.func @f(%i: i32) {
   qd.stop_grad %x : !qd.field<64xi32>
   return
 }
+
+// -----
+
+qd.field @x origin [] : !qd.field<i32>
+qd.tree slot 3 bytes 4 {
+  qd.packed axes [] sizes [] offset 0 cell 4 word 32 {
+    qd.place @x[0] offset 0 digits <count = 4>
+  }
+}
+func.func @f(%i: i32) {
+  %x = qd.get @x : !qd.field<i32>
+  // expected-error @below {{qd-lower-layouts requires that quantised fields are lowered (qd-lower-quantised)}}
+  qd.store %i, %x[] : !qd.field<i32>
+  return
+}

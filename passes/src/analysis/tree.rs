@@ -85,6 +85,8 @@ pub struct Field<'c> {
     pub shape: Vec<i64>,
     /// In row-major order. There is at least one, and all are in one tree.
     pub components: Vec<Path>,
+    /// The `qd.place` of each component, or the `qd.packed` of a field of whole words.
+    pub leaves: Vec<Op<'c>>,
 }
 
 impl Field<'_> {
@@ -118,8 +120,8 @@ impl Field<'_> {
 /// The fields of a module, by symbol.
 pub struct Fields<'c>(FxHashMap<&'c str, Field<'c>>);
 
-/// For each field's symbol, the number and the path of each component that has a `qd.place`.
-type Places<'c> = FxHashMap<&'c str, Vec<(i64, Path)>>;
+/// For each field's symbol, the number, the path and the leaf of each component that is placed.
+type Places<'c> = FxHashMap<&'c str, Vec<(i64, Path, Op<'c>)>>;
 
 impl<'c> Fields<'c> {
     pub fn read(module: Op<'c>) -> PassResult<'c, Self> {
@@ -155,7 +157,15 @@ pub fn sparse_fields<'c>(module: Op<'c>) -> FxHashSet<&'c str> {
     let trees = module.children_of_type::<qd::TreeOp>().into_iter();
     let is_sparse = |op: &Op| childless_node(*op).is_some_and(|node| node.kind != Kind::Dense);
     let sparse_nodes = trees.flat_map(|tree| tree.descendants()).filter(is_sparse);
-    sparse_nodes.flat_map(Op::find_all).map(qd::PlaceOp::field).collect()
+    let symbol =
+        |op: Op<'c>| op.dyn_cast().map(qd::PlaceOp::field).or_else(|| op.dyn_cast().and_then(qd::PackedOp::words));
+    sparse_nodes.flat_map(Op::descendants).filter_map(symbol).collect()
+}
+
+/// The symbols of the fields that are stored in a part of a word.
+pub fn quantised_fields<'c>(module: Op<'c>) -> FxHashSet<&'c str> {
+    let places = module.children_of_type::<qd::TreeOp>().into_iter().flat_map(|tree| tree.find_all::<qd::PlaceOp>());
+    places.filter(|place| place.digits().is_some()).map(qd::PlaceOp::field).collect()
 }
 
 /// Adds the places under a tree or a node, to which `above` leads.
@@ -163,8 +173,13 @@ fn collect_places<'c>(parent: Op<'c>, above: &mut Path, places: &mut Places<'c>)
     for child in parent.body(0).ops() {
         if let Some(place) = child.dyn_cast::<qd::PlaceOp>() {
             let path = Path { offset: place.offset(), ..above.clone() };
-            places.entry(place.field()).or_default().push((place.component(), path));
+            places.entry(place.field()).or_default().push((place.component(), path, child));
         } else if let Some(node) = read_node(child) {
+            if let Some(words) = child.dyn_cast().and_then(qd::PackedOp::words) {
+                let mut path = above.clone();
+                path.nodes.push(Node { grid: node.grid.iter().map(|&(axis, _)| (axis, 1)).collect(), ..node.clone() });
+                places.entry(words).or_default().push((0, path, child));
+            }
             above.nodes.push(node);
             collect_places(child, above, places);
             above.nodes.pop();
@@ -186,6 +201,8 @@ fn childless_node(op: Op) -> Option<Node> {
     let pool = |numbers: Vec<i64>| Pool { offset: numbers[0], capacity: numbers[1], rank: numbers[2] };
     Some(match op.typed() {
         TypedOp::QdDense(op) => node(Kind::Dense, op.axes(), op.sizes(), op.offset(), op.cell()),
+        // All of its cells have the address of the word.
+        TypedOp::QdPacked(op) => node(Kind::Dense, op.axes(), op.sizes(), op.offset(), 0),
         TypedOp::QdBitmasked(op) => node(Kind::Bitmasked, op.axes(), op.sizes(), op.offset(), op.cell()),
         TypedOp::QdPointer(op) => {
             Node { pool: pool(op.pool()), ..node(Kind::Pointer, op.axes(), op.sizes(), op.offset(), op.cell()) }
@@ -198,10 +215,11 @@ fn childless_node(op: Op) -> Option<Node> {
     })
 }
 
-fn assemble_field(declaration: qd::FieldOp, mut places: Vec<(i64, Path)>) -> PassResult<Field> {
-    places.sort_by_key(|(number, _)| *number);
-    let (numbers, components): (Vec<i64>, Vec<Path>) = places.into_iter().unzip();
-    let mut field = Field { declaration, origin: declaration.origin(), shape: declaration.ty().shape(), components };
+fn assemble_field<'c>(declaration: qd::FieldOp<'c>, mut places: Vec<(i64, Path, Op<'c>)>) -> PassResult<'c, Field<'c>> {
+    places.sort_by_key(|(number, ..)| *number);
+    let (numbers, components, leaves): (Vec<_>, Vec<_>, Vec<_>) = places.into_iter().collect();
+    let (origin, shape) = (declaration.origin(), declaration.ty().shape());
+    let mut field = Field { declaration, origin, shape, components, leaves };
     let is_complete = !numbers.is_empty() && numbers.into_iter().eq(0..field.element_shape().iter().product());
     if !is_complete || field.components.iter().any(|path| path.tree != field.tree()) {
         return Err(declaration.failure("each component of a field must be placed once, and all in one tree"));

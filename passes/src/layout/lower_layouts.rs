@@ -19,12 +19,13 @@ use rustc_hash::FxHashMap;
 use super::flags::{buffer_of, store_flags_as_bytes};
 use super::lower_sparse::SPARSE_LOWERED;
 use super::offsets::{Offsets, even_spacing};
+use super::quantised::QUANTISED_LOWERED;
 use crate::analysis::tree::{Field, Fields, Path};
 use crate::support::calls;
 use crate::support::invariants::{AUTODIFF_OPS_STRIPPED, CELL_LOOPS_LOWERED, VIEWS_LOWERED};
 
 pub const PASS: Pass = Pass::new("qd-lower-layouts", "Lower arrays, dense fields and variables to flat buffers", run)
-    .requiring(&[VIEWS_LOWERED, AUTODIFF_OPS_STRIPPED, CELL_LOOPS_LOWERED, SPARSE_LOWERED]);
+    .requiring(&[VIEWS_LOWERED, AUTODIFF_OPS_STRIPPED, CELL_LOOPS_LOWERED, QUANTISED_LOWERED, SPARSE_LOWERED]);
 
 /// A parameter or a field.
 struct Declaration<'f, 'c> {

@@ -22,6 +22,7 @@ use super::flags::store_flags_as_bytes;
 use super::memory::Position;
 use super::modes::{self, Use};
 use super::offsets::{Offsets, even_spacing};
+use super::quantised::QUANTISED_LOWERED;
 use super::reference::{Reference, is_cell_op};
 use super::runs;
 use super::walk::{Cursor, Mode};
@@ -29,7 +30,7 @@ use crate::analysis::tree::{Field, Fields, Path, sparse_fields};
 use crate::support::invariants::{CELL_LOOPS_LOWERED, first_illegal};
 
 pub const PASS: Pass = Pass::new("qd-lower-sparse", "Lower sparse fields and the ops on cells to flat buffers", run)
-    .requiring(&[CELL_LOOPS_LOWERED]);
+    .requiring(&[CELL_LOOPS_LOWERED, QUANTISED_LOWERED]);
 
 pub const SPARSE_LOWERED: Invariant = Invariant {
     statement: "sparse fields and the ops on cells are lowered (qd-lower-sparse)",

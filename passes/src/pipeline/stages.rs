@@ -59,6 +59,7 @@ const TASKS: Stage = Stage {
     summary: "Split the kernel into tasks, take atomics out of their loops, and find independent loops",
     steps: &[&[
         Step::of(&split_tasks::PASS),
+        Step::of(&layout::LOWER_QUANTISED),
         HOIST_INVARIANTS,
         CSE,
         Step::of(&privatise_reductions::PASS).optional(),
@@ -68,7 +69,7 @@ const TASKS: Stage = Stage {
         Step::of(&trim_loops::PASS).optional(),
         Step::of(&mark_independent::PASS).optional(),
     ]],
-    establishes: &[TASKS_SPLIT],
+    establishes: &[TASKS_SPLIT, layout::QUANTISED_LOWERED],
 };
 
 const LAYOUTS: Stage = Stage {

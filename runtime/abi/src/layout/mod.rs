@@ -5,4 +5,4 @@ mod pools;
 mod tree;
 
 pub use placement::{Dimension, Placement};
-pub use tree::Node;
+pub use tree::{Node, Word};

@@ -18,11 +18,23 @@ pub struct Node {
     pub cell: i64,
     /// Filled in by [`Node::arrange_pools`], if the node has one.
     pub pool: Pool,
+    /// For a node of quantised scalars. Its cells and its leaves all lie at the address of this one word.
+    pub word: Option<Word>,
+}
+
+/// The word that a node of quantised scalars packs its cells into.
+#[derive(Clone, Copy, Debug)]
+pub struct Word {
+    pub bits: i64,
+    pub bits_of_cell: i64,
 }
 
 impl Node {
     /// Lays out the children as a C struct would. Returns the size and alignment, or `None` if the size overflows.
     pub fn arrange(&mut self) -> Option<(i64, i64)> {
+        if let Some(Word { bits, .. }) = self.word {
+            return Some((bits / 8, bits / 8));
+        }
         let round_up = |bytes: i64, alignment: i64| Some(bytes.checked_add(alignment - 1)? / alignment * alignment);
         let mut alignment = self.cell.max(1);
         for child in &mut self.children {
@@ -93,6 +105,13 @@ mod tests {
     fn nested_nodes_on_one_axis_make_one_dimension() {
         let found = placements(dense(&[(0, 2)], vec![dense(&[(0, 3)], vec![leaf(0, 4)])]));
         assert_eq!(found[0].dimensions, [Dimension { axis: 0, size: 6, stride: 4 }]);
+    }
+
+    #[test]
+    fn the_cells_of_a_packed_node_share_one_aligned_word() {
+        let packed = Node { word: Some(Word { bits: 16, bits_of_cell: 4 }), ..dense(&[(0, 4)], vec![leaf(1, 8)]) };
+        let found = placements(dense(&[(0, 5)], vec![leaf(0, 1), packed]));
+        assert_eq!([3, 4, 7, 8].map(|index| found[1].locate(&[index])), [2, 6, 6, 10]);
     }
 
     #[test]
