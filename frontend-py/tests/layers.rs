@@ -16,7 +16,7 @@ fn modules_use_only_lower_layers() {
     source.assert_layers("crate::sys", "buffer | cpython | dlpack | wrapped");
     source.assert_layers("crate::syntax", "operators < tree < convert");
     source.assert_layers("crate::session", "caching | scope < state < shutdown");
-    source.assert_layers("crate::storage", "lease | turns < allocation < array < tree");
+    source.assert_layers("crate::storage", "format | lease | turns < allocation < array < tree");
     source.assert_layers("crate::binding", "view < node < frozen | unaligned < plan < stored");
     source.assert_layers("crate::compile", "facts | fit | tiers < lowering < edited < build");
     source.assert_layers("crate::launch", "caller | quick | routes < table < sys < tape < kernel");

@@ -127,7 +127,7 @@ impl<'a> Evaluator<'a> {
         &self,
         object: &Bound<'a, PyAny>,
         array: &Array,
-        layout: &FieldLayout,
+        layout: &Arc<FieldLayout>,
         component: Option<usize>,
     ) -> PyResult<Rc<ArrayInfo<'a>>> {
         array.storage.address_in(self.session)?;

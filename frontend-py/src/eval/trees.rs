@@ -14,8 +14,8 @@ use crate::storage::{Array, FieldLayout};
 
 pub struct UsedTree<'a> {
     root: Arc<Node>,
-    /// The symbol of each field that is declared, by its number in the tree.
-    symbols: BTreeMap<usize, Attr<'a>>,
+    /// The symbol and the layout of each field that is declared, by its number in the tree.
+    fields: BTreeMap<usize, (Attr<'a>, Arc<FieldLayout>)>,
     /// The tree is declared right after its fields.
     last_field: Option<qd::FieldOp<'a>>,
 }
@@ -27,7 +27,7 @@ impl<'a> Evaluator<'a> {
         inputs.plan.trees.iter().position(|tree| Arc::ptr_eq(&tree.storage, &array.storage)).unwrap_or_else(|| {
             let (slot, root) = (inputs.reserve(1), Arc::clone(&layout.tree));
             inputs.plan.trees.push(Tree { slot, storage: Arc::clone(&array.storage), written: false });
-            inputs.used_trees.push(UsedTree { root, symbols: BTreeMap::new(), last_field: None });
+            inputs.used_trees.push(UsedTree { root, fields: BTreeMap::new(), last_field: None });
             inputs.plan.trees.len() - 1
         })
     }
@@ -37,17 +37,17 @@ impl<'a> Evaluator<'a> {
         &self,
         object: &Bound<'a, PyAny>,
         array: &Array,
-        layout: &FieldLayout,
+        layout: &Arc<FieldLayout>,
         ty: Type<'a>,
         tree: usize,
     ) -> PyResult<Attr<'a>> {
-        if let Some(&symbol) = self.inputs.borrow().used_trees[tree].symbols.get(&layout.number) {
+        if let Some(&(symbol, _)) = self.inputs.borrow().used_trees[tree].fields.get(&layout.number) {
             return Ok(symbol);
         }
         let name = self.unique_symbol(&self.field_name(object)?);
         let (used, symbol) = (&mut self.inputs.borrow_mut().used_trees[tree], self.context.symbol(&name));
         used.last_field = Some(qd::FieldOp::create(self.outside(), &name, ty, &array.origin));
-        used.symbols.insert(layout.number, symbol);
+        used.fields.insert(layout.number, (symbol, Arc::clone(layout)));
         Ok(symbol)
     }
 
@@ -64,7 +64,7 @@ impl<'a> Evaluator<'a> {
 
 impl<'a> UsedTree<'a> {
     fn symbol_of(&self, leaf: &Node) -> Option<&'a str> {
-        self.symbols.get(&leaf.place?.0)?.as_str()
+        self.fields.get(&leaf.place?.0)?.0.as_str()
     }
 
     /// Declares the children that lead to a field in use and, with `keeps_pools`, those that lead to a pool.
@@ -75,7 +75,12 @@ impl<'a> UsedTree<'a> {
         let is_needed = |inner: &Node| self.symbol_of(inner).is_some() || (keeps_pools && inner.has_pool());
         for child in node.children.iter().filter(|child| child.any(&is_needed)) {
             match self.symbol_of(child).zip(child.place) {
-                Some((symbol, (_, component))) => _ = qd::PlaceOp::create(b, symbol, component as i64, child.offset),
+                Some((symbol, (field, component))) => {
+                    let place = qd::PlaceOp::create(b, symbol, component as i64, child.offset);
+                    if let Some(format) = self.fields[&field].1.formats.get(component) {
+                        format.describe(place);
+                    }
+                }
                 None => self.declare_children(b.append_to(declare_node(b, child)), child, keeps_pools),
             }
         }
@@ -88,6 +93,9 @@ fn declare_node<'a>(b: Builder<'a>, node: &Node) -> Block<'a> {
     let (Pool { offset, capacity, rank }, cell) = (node.pool, node.cell);
     let (pool, offset) = ([offset, capacity, rank], node.offset);
     match node.kind {
+        Kind::Dense if let Some(word) = node.word => {
+            qd::PackedOp::create(b, &axes, &sizes, offset, word.bits_of_cell, word.bits).body()
+        }
         Kind::Dense => qd::DenseOp::create(b, &axes, &sizes, offset, cell).body(),
         Kind::Bitmasked => qd::BitmaskedOp::create(b, &axes, &sizes, offset, cell).body(),
         Kind::Pointer => qd::PointerOp::create(b, &axes, &sizes, offset, cell, &pool).body(),

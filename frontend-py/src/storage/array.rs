@@ -12,6 +12,7 @@ use qd_runtime::Digest;
 use smallvec::{SmallVec, smallvec};
 
 use super::allocation::Storage;
+use super::format::Format;
 use super::lease::Lease;
 use crate::bridge::{Bridge, scalar_named, type_name};
 use crate::numbers::Number;
@@ -24,6 +25,8 @@ pub struct FieldLayout {
     pub tree: Arc<Node>,
     pub number: usize,
     pub element: Vec<i64>,
+    /// One for each component of a quantised field, and none for any other.
+    pub formats: Vec<Format>,
     pub is_sparse: bool,
     /// Of the whole tree.
     pub digest: Digest,
@@ -178,6 +181,24 @@ impl Array {
         matches!(&self.kind, Kind::Field { layout, .. } if layout.is_sparse)
     }
 
+    #[getter]
+    fn is_quantised(&self) -> bool {
+        matches!(&self.kind, Kind::Field { layout, .. } if !layout.formats.is_empty())
+    }
+
+    #[getter]
+    fn needs_kernels(&self) -> bool {
+        self.is_sparse() || self.is_quantised()
+    }
+
+    #[pyo3(signature = (component, /))]
+    fn cell_sizes(&self, component: usize) -> Vec<i64> {
+        let Kind::Field { layout, .. } = &self.kind else { return Vec::new() };
+        let holds_it = |node: &&Node| node.any(&|leaf| leaf.place == Some((layout.number, component)));
+        let path = std::iter::successors(Some(&*layout.tree), |node| node.children.iter().find(holds_it));
+        path.map(|node| node.cell).collect()
+    }
+
     fn identity(&self) -> (usize, String) {
         let text = match &self.kind {
             Kind::Field { layout, component } => format!("{} {:?} {component:?}", layout.digest, layout.number),
@@ -209,7 +230,7 @@ impl Array {
     #[pyo3(signature = (key, /))]
     pub fn get<'py>(this: &Bound<'py, Self>, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, index) = (key.py(), this.get().index(key)?);
-        if this.get().is_sparse() {
+        if this.get().needs_kernels() {
             return Bridge::get(py)?.call(py, "read_cell", (this, &index[..]));
         }
         this.get().read(py, &index)
@@ -219,7 +240,7 @@ impl Array {
     pub fn set(this: &Bound<Self>, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyResult<()> {
         let (py, array) = (key.py(), this.get());
         let (index, values) = (array.index(key)?, array.components_of(value)?);
-        if array.is_sparse() {
+        if array.needs_kernels() {
             return Bridge::get(py)?.call(py, "write_cell", (this, &index[..], &values[..])).map(drop);
         }
         array.write(&index, values)
@@ -296,7 +317,8 @@ impl Array {
         let start = self.placements.iter().map(|placement| placement.offset).min().unwrap_or(0) as usize;
         let size = self.shape.iter().chain(&self.element).product::<i64>() as usize * bytes;
         let is_packed = self.placements.iter().map(last).max() == Some((start + size) as i64 - bytes as i64);
-        if self.is_sparse() || !is_packed || !(start | size).is_multiple_of(4) || (bytes == 8 && bits[4..] != word) {
+        if self.needs_kernels() || !is_packed || !(start | size).is_multiple_of(4) || (bytes == 8 && bits[4..] != word)
+        {
             return Ok(false);
         }
         self.storage

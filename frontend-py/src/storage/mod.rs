@@ -2,6 +2,7 @@
 
 mod allocation;
 mod array;
+mod format;
 mod lease;
 mod tree;
 mod turns;

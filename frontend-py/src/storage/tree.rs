@@ -6,17 +6,19 @@ use std::sync::Arc;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qd_abi::Scalar;
-use qd_abi::layout::{Node, Placement};
+use qd_abi::layout::{Node, Placement, Word};
 use qd_abi::sparse::Kind as NodeKind;
 use qd_runtime::Digest;
 
 use super::allocation::Storage;
 use super::array::{Array, FieldLayout, Kind, check_extent};
+use super::format::Format;
 use crate::bridge::scalar_named;
 use crate::session::Session;
 
-/// The name of its type, the shape of its elements, and the first index of each axis.
-pub type FieldSpec = (String, Vec<i64>, Vec<i64>);
+/// The name of its type, the shape of its elements, the first index of each axis, and the format of each component
+/// if it is quantised.
+pub type FieldSpec = (String, Vec<i64>, Vec<i64>, Vec<Format>);
 
 /// A budget is halved until the memory can be had, but not below this.
 const LEAST_BUDGET: i64 = 16 << 20;
@@ -32,10 +34,10 @@ pub fn allocate_tree(
     let storage = allocate(session, &mut root, budget)?;
     let digest = Digest::of(&[format!("{root:?} {fields:?}").as_bytes()]);
     let (mut branches, tree) = (by_field(&root), Arc::new(root));
-    let make = |(number, (_, element, origin)): (usize, FieldSpec)| {
+    let make = |(number, (_, element, origin, formats)): (usize, FieldSpec)| {
         let branch = branches.remove(&number).unwrap_or_default();
         let is_sparse = branch.any(&|node| node.kind != NodeKind::Dense);
-        let layout = FieldLayout { tree: Arc::clone(&tree), number, element, is_sparse, digest };
+        let layout = FieldLayout { tree: Arc::clone(&tree), number, element, formats, is_sparse, digest };
         field(Arc::clone(&storage), dtypes[number], layout, branch, origin)
     };
     fields.into_iter().enumerate().map(make).collect()
@@ -60,16 +62,17 @@ fn read_node(object: &Bound<PyAny>, dtypes: &[Scalar]) -> PyResult<Node> {
         let cell = component.map_or(0, |_| dtype.bytes() as i64);
         return Ok(Node { place: Some((field, component.unwrap_or(0))), cell, ..Node::default() });
     }
-    let (grid, children, kind, chunk) = object.extract::<(Vec<(usize, i64)>, Vec<Bound<PyAny>>, String, i64)>()?;
+    let (grid, children, kind, sizes) = object.extract::<(Vec<(usize, i64)>, Vec<Bound<PyAny>>, String, Vec<i64>)>()?;
     grid.iter().try_for_each(|&(_, size)| check_extent(0, size))?;
-    let kind = match kind.as_str() {
-        "bitmasked" => NodeKind::Bitmasked,
-        "pointer" => NodeKind::Pointer,
-        "dynamic" => NodeKind::Dynamic { chunk },
-        _ => NodeKind::Dense,
+    let (kind, word) = match (kind.as_str(), &sizes[..]) {
+        ("bitmasked", _) => (NodeKind::Bitmasked, None),
+        ("pointer", _) => (NodeKind::Pointer, None),
+        ("dynamic", &[chunk]) => (NodeKind::Dynamic { chunk }, None),
+        ("bit_struct" | "quant_array", &[bits, bits_of_cell]) => (NodeKind::Dense, Some(Word { bits, bits_of_cell })),
+        _ => (NodeKind::Dense, None),
     };
     let children = children.iter().map(|child| read_node(child, dtypes)).collect::<PyResult<_>>()?;
-    Ok(Node { kind, grid, children, ..Node::default() })
+    Ok(Node { kind, grid, children, word, ..Node::default() })
 }
 
 /// For each field under a node, a copy of the node without the other fields.

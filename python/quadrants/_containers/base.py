@@ -14,6 +14,7 @@ from quadrants._containers import sharing, transfer
 from quadrants._define import func
 from quadrants._native import Indexed, core
 from quadrants._scalars.dtypes import DataType
+from quadrants._scalars.quantised import QuantisedType
 from quadrants._session.runtime import get_runtime
 from quadrants._values.annotations import AnyTemplate
 from quadrants._values.loops import grouped
@@ -32,9 +33,9 @@ def unwrapped(value: Any) -> Any:
     return value._unwrap() if hasattr(type(value), "_unwrap") else value
 
 
-def require_differentiable(dtype: DataType, kind: str) -> None:
-    """Refuse gradient storage for integers."""
-    if not dtype.is_real:
+def require_differentiable(dtype: DataType | QuantisedType, kind: str) -> None:
+    """Refuse gradient storage for integers and quantised types."""
+    if isinstance(dtype, QuantisedType) or not dtype.is_real:
         raise QuadrantsRuntimeError(f"{dtype} is not supported for {kind} with `needs_grad=True` or `needs_dual=True`.")
 
 

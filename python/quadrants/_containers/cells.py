@@ -80,7 +80,7 @@ def append(node: Any, indices: Any, val: Any) -> Any:
     `val` has a scalar for each one that is placed in the node. Gradients and duals may be left out, and start at zero.
     """
     node, scalars = _node(node, "append", NodeKind.dynamic), _scalars(val)
-    places = [child for child in node._children if isinstance(child, Place)]
+    places = list(node._own_places())
     if len(scalars) != len(places):
         places = [place for place in places if place.is_primal]
     if len(scalars) != len(places):
@@ -117,7 +117,7 @@ class List:
 def list_in(field: Any, keys: list[Any]) -> List | None:
     """The list that these indices select, if the field is placed in a dynamic node."""
     place = unwrapped(field)._first_place()
-    node = place.parent()
+    node = place.parent(2 if place.parent()._kind is NodeKind.bit_struct else 1)
     if node._kind is not NodeKind.dynamic:
         return None
     origin = [first for axis, first in zip(node._axes(), place.offset, strict=True) if axis != node._spans[0][0]]

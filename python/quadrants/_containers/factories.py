@@ -11,6 +11,7 @@ from quadrants._containers.fields import MatrixField, ScalarField, StructField
 from quadrants._containers.ndarrays import MatrixNdarray, ScalarNdarray, VectorNdarray
 from quadrants._containers.trees import Tree
 from quadrants._native import replaceable
+from quadrants._scalars.quantised import QuantisedType, split_storage
 from quadrants._session.runtime import get_runtime
 from quadrants._values.matrix_type import MatrixType
 from quadrants._values.operands import Shape
@@ -57,11 +58,11 @@ def field(
         raise ValueError(
             f"An element of a field can have at most {_MOST_COMPONENTS:,} entries; give the field more axes"
         )
-    result = _unplaced(element_type(dtype), name)
+    result = _unplaced(dtype, name)
     leaves = list(dict.fromkeys(leaf for leaf, _ in result._components()))
     shadows = [shadow for shadow, needed in (("grad", needs_grad), ("dual", needs_dual)) if needed]
     for leaf in leaves if shadows else ():
-        require_differentiable(leaf.dtype, "field")
+        require_differentiable(leaf._quantised[0] if leaf._quantised else leaf.dtype, "field")
 
     if shape is None:
         for argument, value in (("offset", offset), ("order", order)):
@@ -82,15 +83,20 @@ def field(
     return result
 
 
-def _unplaced(element: Any, name: str) -> Any:
+def _quantised(declared: Any) -> tuple[QuantisedType, ...]:
+    return declared.quantised if isinstance(declared, MatrixType) else split_storage(declared)[1]
+
+
+def _unplaced(declared: Any, name: str) -> Any:
+    element = element_type(declared)
     if isinstance(element, StructType):
         if not element.members:
             raise ValueError("A struct field needs at least one member")
-        members = {key: _unplaced(member, f"{name}.{key}") for key, member in element.members.items()}
+        members = {key: _unplaced(member, f"{name}.{key}") for key, member in element._declarations().items()}
         return StructField(members, element.methods, element)
     if isinstance(element, MatrixType):
-        return MatrixField(element.dtype, element.get_shape(), name)
-    return ScalarField(element, (), name)
+        return MatrixField(element.dtype, element.get_shape(), name, quantised=_quantised(declared))
+    return ScalarField(element, (), name, quantised=_quantised(declared))
 
 
 def _parts(whole: Any) -> list[Any]:
@@ -130,6 +136,8 @@ def make_ndarray(dtype: Any, shape: Any, needs_grad: bool, layout: Shape | None,
     element = element_type(dtype)
     if isinstance(element, StructType):
         raise QuadrantsRuntimeError(f"An ndarray of {element} is not supported; structs go in a field")
+    if _quantised(dtype):
+        raise QuadrantsRuntimeError("An ndarray cannot be quantised; quantised types go in a field")
     result: Any
     if not isinstance(element, MatrixType):
         result = ScalarNdarray(element, shape, layout)

@@ -12,9 +12,11 @@ from quadrants._base.errors import QuadrantsRuntimeError, QuadrantsTypeError
 from quadrants._base.lazy import cached_property
 from quadrants._containers import cells, sharing, transfer
 from quadrants._containers.base import Container, MatrixAccess
+from quadrants._containers.packing import Format
 from quadrants._containers.snode import Place, Placeable, SNode
 from quadrants._native import core
 from quadrants._scalars.dtypes import DataType
+from quadrants._scalars.quantised import QuantisedType
 from quadrants._session.runtime import get_runtime
 from quadrants._values.matrix_type import with_shape
 from quadrants._values.operands import Shape
@@ -124,11 +126,19 @@ class LeafField(Field, Container):
 
     _kind = "field"
 
-    def __init__(self, dtype: DataType, element_shape: Shape = (), name: str = "", is_primal: bool = True) -> None:
+    def __init__(
+        self,
+        dtype: DataType,
+        element_shape: Shape = (),
+        name: str = "",
+        is_primal: bool = True,
+        quantised: tuple[QuantisedType, ...] = (),
+    ) -> None:
         self.dtype = dtype
         self.element_shape = element_shape
         self._name = name
         self._is_primal = is_primal
+        self._quantised = quantised  # how each component is stored, if not as `dtype`
         self._places: list[Place | None] = [None] * math.prod(element_shape)
         self._latest_place: Place | None = None
         self._component_fields: dict[int, ScalarField] = {}
@@ -142,7 +152,7 @@ class LeafField(Field, Container):
         return array
 
     def _shadow(self, name: str) -> Any:
-        if not (self._is_primal and self.dtype.is_real):
+        if self._quantised or not (self._is_primal and self.dtype.is_real):
             return None
         return type(self)(self.dtype, self.element_shape, f"{self._name}.{name}", is_primal=False)
 
@@ -186,11 +196,12 @@ class LeafField(Field, Container):
         if other is not None and (other._tree, other.shape, other.offset) != (node._tree, node.shape, offset):
             raise QuadrantsRuntimeError("The components of a field must share one tree, one shape and one offset")
 
-    def _specification(self) -> tuple[str, Shape, Shape]:
+    def _specification(self) -> tuple[str, Shape, Shape, list[Format]]:
         """The field as the native extension describes it."""
         if not self._is_placed():
             raise QuadrantsRuntimeError(f"Some components of {self._name or repr(self)} are not placed")
-        return self.dtype.name, self.element_shape, self.snode.offset
+        formats = [place.format for place in self._places if place and place.format]
+        return self.dtype.name, self.element_shape, self.snode.offset, formats
 
     def _release(self) -> None:
         self._array.forget_kernels()

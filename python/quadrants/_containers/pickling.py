@@ -23,8 +23,11 @@ _KEYS = ("kind", "dtype", "shape", "element_shape", "layout", "offset", "data", 
 
 def snapshot(container: Any) -> dict[str, Any]:
     """Describe a field or an ndarray, with its contents and those of its gradient."""
-    if isinstance(container, LeafField) and container._array.is_sparse:
-        raise TypeError("A field in a sparse tree cannot be pickled or deep-copied; use the result of its to_numpy()")
+    if isinstance(container, LeafField) and container._array.needs_kernels:
+        raise TypeError(
+            "A field that is quantised or in a sparse tree cannot be pickled or deep-copied; "
+            "use the result of its to_numpy()"
+        )
     # Where several nodes share the axes, the innermost does not order them all.
     layout = container.layout if sorted(container.layout or ()) == list(range(len(container.shape))) else None
     return {

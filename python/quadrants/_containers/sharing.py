@@ -36,8 +36,8 @@ def has_pointers() -> bool:
 def obstacle(array: core.Array) -> str | None:
     """Why DLPack cannot describe the storage, if it cannot."""
     get_runtime().materialize()
-    if array.is_sparse:
-        return "the field is sparse"
+    if array.needs_kernels:
+        return "the field is sparse or quantised"
     if device() != HOST and not has_pointers():
         return f"the elements are in the memory of a GPU, which {current_cfg().arch.name} does not share"
     if (placed := transfer.strides_of(array)) is None:

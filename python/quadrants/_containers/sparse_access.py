@@ -1,4 +1,4 @@
-"""Access from Python to sparse fields. It goes through kernels, so only the compiler knows how they are stored."""
+"""Access from Python to sparse and quantised fields. Kernels do it, so only the compiler knows how they are stored."""
 
 from __future__ import annotations
 
@@ -56,6 +56,18 @@ def _write_all(array: AnyTemplate, values: _Data) -> None:
 
 
 @kernel
+def _write_elements(array: AnyTemplate, values: _Data) -> None:
+    """All the components of an element are stored together, as they may share an exponent."""
+    for point in grouped(ndrange(*array.shape)):
+        differs = False
+        for number, place in static(_scalars(array, point)):
+            differs |= place != values[point, number]
+        if differs:
+            for number, place in static(_scalars(array, point)):
+                place = values[point, number]
+
+
+@kernel
 def _fill(array: AnyTemplate, values: _Data) -> None:
     for point in grouped(array):
         for number, place in static(_scalars(array, point, [0] * len(array.shape))):
@@ -103,4 +115,4 @@ def write(array: core.Array, data: Any) -> None:
     if data.shape == array.element_shape:
         _fill(array, _flat(array, data))
     else:
-        _write_all(array, _flat(array, data, *array.shape))
+        (_write_elements if array.is_quantised else _write_all)(array, _flat(array, data, *array.shape))

@@ -21,7 +21,6 @@ from quadrants._session.runtime import get_runtime
 
 # The axis, the size and the stride in bytes of each level, outermost first.
 _Levels: TypeAlias = list[tuple[int, int, int]]
-_SPARSE = "Zero-copy not available: the field is sparse"
 
 
 class _Bytes:
@@ -92,9 +91,9 @@ def to_numpy(array: core.Array, dtype: Any = None, copy: bool | None = True) -> 
     core.require_host_scope()
     stored = BY_NAME[array.dtype].numpy
     wanted = stored if dtype is None else dtype.numpy if isinstance(dtype, DataType) else np.dtype(dtype)
-    if array.is_sparse:
+    if array.needs_kernels:
         if copy is False:
-            raise ValueError(_SPARSE)
+            raise ValueError("Zero-copy not available: the field is sparse or quantised")
         from quadrants._containers import sparse_access
 
         return sparse_access.to_numpy(array).astype(wanted, copy=False)
@@ -160,7 +159,7 @@ def as_numpy(data: Any) -> Any:
 def write(array: core.Array, data: Any) -> None:
     """Overwrite the contents with a NumPy array that has their shape, or the shape of one element."""
     core.require_host_scope()
-    if array.is_sparse:
+    if array.needs_kernels:
         from quadrants._containers import sparse_access
 
         return sparse_access.write(array, data)

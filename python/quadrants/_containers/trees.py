@@ -100,7 +100,7 @@ class Tree:
             self._require_shallow()
             specifications = [field._specification() for field in fields]
             description = self.root._describe(self._waiting, named)
-            specifications += [("u8", (), ())] * len(named)
+            specifications += [("u8", (), (), [])] * len(named)
             arrays = core.allocate_tree(description, specifications, get_runtime().config.pool_budget())
         except Exception:
             self.has_failed = True  # so that later fields under `qd.root` do not share its fate

@@ -26,6 +26,7 @@ from quadrants._frontend.objects import SCALARS, attributes_of, is_ours, is_writ
 from quadrants._frontend.purity import is_fixed, is_pure
 from quadrants._native import core
 from quadrants._scalars.dtypes import DataType
+from quadrants._scalars.quantised import QuantisedType
 from quadrants._values.annotations import NdarrayType, OrNone, RefType, Template
 from quadrants._values.loops import NdRange
 from quadrants._values.matrix import Matrix
@@ -96,7 +97,7 @@ class Describer:
         """The text of any object. If no text can do it justice, that counts as `unproven`."""
         if type(value) in SCALARS:
             return hex(value) if type(value) is int else repr(value)
-        if type(value) is DataType:
+        if type(value) in (DataType, QuantisedType):
             return repr(value)
         if (number := self.numbers.get(id(value))) is not None:
             self._opaque_parts += id(value) in self.opaque

@@ -18,7 +18,7 @@ from quadrants._values.operands import Shape
 class Array:
     """Typed storage. `data` is a NumPy view with the axes of an element last, and `origin` is its first index."""
 
-    is_sparse = False
+    is_sparse = needs_kernels = False
 
     def __init__(self, data: Any, rank: int, origin: Sequence[int] = ()) -> None:
         self.data = data
@@ -83,14 +83,16 @@ def allocate_ndarray(
     return Array(flat.numpy().reshape(sizes).transpose(axes), len(shape), origin)
 
 
-def allocate_tree(root: Any, fields: Sequence[tuple[str, Sequence[int], Sequence[int]]], budget: int) -> list[Array]:
+def allocate_tree(
+    root: Any, fields: Sequence[tuple[str, Sequence[int], Sequence[int], Any]], budget: int
+) -> list[Array]:
     """Make a separate array for each field of a tree from `qd.field`, which spans each axis once."""
     spans = dict(_spans(root, []))
     return [
         allocate_ndarray(
             dtype, [size for _, size in sorted(spans[number])], element, [axis for axis, _ in spans[number]], origin
         )
-        for number, (dtype, element, origin) in enumerate(fields)
+        for number, (dtype, element, origin, _) in enumerate(fields)
     ]
 
 

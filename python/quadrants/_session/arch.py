@@ -1,6 +1,7 @@
 """The back ends that a program can ask for, and what each of them can do."""
 
 import enum
+import os
 import platform
 
 from quadrants import _native
@@ -46,7 +47,7 @@ cpu = arm64 if platform.machine().lower() in ("arm64", "aarch64") else x64
 gpu = [cuda, metal, vulkan, amdgpu]
 
 # The back ends that exist, each with its extensions.
-_COMPILED = {Extension.adstack, Extension.sparse, Extension.assertion}
+_COMPILED = {Extension.adstack, Extension.sparse, Extension.assertion, Extension.quant, Extension.quant_basic}
 _EXTENSIONS = {arch: {*_COMPILED, Extension.data64} for arch in (cpu, cuda, amdgpu, vulkan)}
 _EXTENSIONS[metal] = _COMPILED
 _EXTENSIONS[python] = {Extension.data64, Extension.assertion}
@@ -55,6 +56,8 @@ _EXTENSIONS[python] = {Extension.data64, Extension.assertion}
 def why_unavailable(arch: Arch) -> str | None:
     """Why kernels cannot run on `arch` on this machine. None if they can."""
     if arch in gpu:
+        if os.environ.get(variable := f"QD_ENABLE_{arch.name.upper()}") == "0":
+            return f"{variable} is 0"
         return _native.why_unavailable(arch.name)
     return None if arch in _EXTENSIONS else "this machine has another kind of CPU"
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from quadrants._base import upcalls
 from quadrants._base.errors import QuadrantsSyntaxError
 from quadrants._scalars.dtypes import scalar_type
+from quadrants._scalars.quantised import QuantisedType, split_storage
 from quadrants._values.matrix import apparent_shape, make_matrix, require_few_entries
 from quadrants._values.operands import flatten
 
@@ -16,11 +17,17 @@ from quadrants._values.operands import flatten
 class MatrixType:
     """A shape and a scalar type. In an ndarray annotation, any part may be None to accept whatever is passed."""
 
+    # How a field stores each entry, if in fewer bits than `dtype` has.
+    quantised: tuple[QuantisedType, ...] = ()
+
     def __init__(self, n: int | None, m: int | None, ndim: int, dtype: Any) -> None:
         self.n = _size(n)
         self.m = _size(m)
         self.ndim = ndim
         require_few_entries(tuple(size or 1 for size in self.get_shape()))
+        dtype, quantised = split_storage(dtype, (self.n or 1) * (self.m or 1))
+        if quantised:
+            self.quantised = quantised
         if dtype is not None:
             scalar_type(dtype)
         self._declared = dtype

@@ -15,6 +15,7 @@ from quadrants._base.errors import QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._define.scopes import find_by_name
 from quadrants._native import core
 from quadrants._scalars.dtypes import scalar_type
+from quadrants._scalars.quantised import split_storage
 from quadrants._values import ops
 from quadrants._values.matrix import MOST_ENTRIES, Matrix
 from quadrants._values.matrix_type import MatrixType, UnpackedVectorType, VectorType
@@ -291,7 +292,7 @@ def element_type(declared: Any) -> Any:
         raise ValueError(f"{declared} needs both a size and a scalar type here")
     if isinstance(declared, UnpackedVectorType):
         return VectorType(declared.n, declared.dtype)
-    return declared if isinstance(declared, (MatrixType, StructType)) else scalar_type(declared)
+    return declared if isinstance(declared, (MatrixType, StructType)) else scalar_type(split_storage(declared)[0])
 
 
 def entry_count(element: Any) -> int:

@@ -1,6 +1,5 @@
-"""Types for values, containers and parameters. The submodules are aliases that existing programs import."""
+"""Types for values, containers and parameters. The submodules but `quant` are aliases that existing programs import."""
 
-from quadrants._base.unsupported import quant
 from quadrants._containers import BufferViewType
 from quadrants._scalars.dtypes import (
     f16,
@@ -34,7 +33,7 @@ from quadrants._scalars.dtypes import (
 from quadrants._values.annotations import NdarrayType, Template, ref
 from quadrants._values.matrix_type import is_tensor, matrix, vector
 from quadrants._values.struct import struct
-from quadrants.types import annotations, compound_types, enums, ndarray_type, primitive_types, utils
+from quadrants.types import annotations, compound_types, enums, ndarray_type, primitive_types, quant, utils
 
 NDArray = ndarray = NdarrayType
 buffer_view = BufferViewType
