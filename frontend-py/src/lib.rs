@@ -38,7 +38,7 @@ pub mod _core {
         exports::allocate::{allocate_ndarray, allocate_tree},
         exports::callable::{BoundCallable, Callable, allow_direct_launches},
         exports::session::{
-            compile_seconds, device_name, graph_launches, limits, start, stop, synchronize, take_timings, tape_bytes,
+            compile_steps, device_name, graph_launches, limits, start, stop, synchronize, take_timings, tape_bytes,
             why_unavailable,
         },
         exports::{indexed::Indexed, launcher::Launcher},

@@ -20,7 +20,7 @@ __all__ = [
     "allocate_tree",
     "allow_direct_launches",
     "call_function",
-    "compile_seconds",
+    "compile_steps",
     "compiling",
     "device_name",
     "digest",
@@ -46,9 +46,10 @@ _Key: TypeAlias = int | Sequence[int] | None
 # A node: the (axis, size) pairs that it spans, outermost first; its children in order; its kind; and its chunk size.
 # A child is another node, or a place: (position in the list of fields, flat component number). A place with no
 # component number takes no room, and its field only names the node.
-_Node: TypeAlias = tuple[Sequence[tuple[int, int]], Sequence[_Node | tuple[int, int | None]], str, int]
-# A field: its scalar type, the shape of one element, and the index of its first element on each axis.
-_FieldSpec: TypeAlias = tuple[str, Sequence[int], Sequence[int]]
+_Node: TypeAlias = tuple[Sequence[tuple[int, int]], Sequence[_Node | tuple[int, int | None]], str, Sequence[int]]
+# A field: its scalar type, the shape of one element, the index of its first element on each axis, and if it is
+# quantised a `packing.Format` for each component.
+_FieldSpec: TypeAlias = tuple[str, Sequence[int], Sequence[int], Sequence[Any]]
 # One digit of an index in mixed radix: (axis, size, stride in bytes).
 _Digit: TypeAlias = tuple[int, int, int]
 
@@ -81,8 +82,8 @@ class Lease:
 def read_capsule(capsule: object, /) -> tuple[str, int, list[int], list[int] | None, int | None]:
     """The type, address, shape, strides in scalars and flags in a DLPack capsule, which stays unused."""
 
-def compile_seconds() -> float:
-    """The time that this run has spent on getting kernels ready, from the cache too. It is 0 if there is no run."""
+def compile_steps() -> list[tuple[str, int, float]]:
+    """Each step that this run has taken to get kernels ready, how often, and its seconds. Empty if there is no run."""
 
 def graph_launches() -> int:
     """How often this process has queued several tasks as one recorded command."""
@@ -120,6 +121,15 @@ class Array:
     def origin(self) -> list[int]: ...
     @property
     def is_sparse(self) -> bool: ...
+    @property
+    def is_quantised(self) -> bool: ...
+    @property
+    def needs_kernels(self) -> bool:
+        """Whether only compiled code can find or decode its elements."""
+
+    def cell_sizes(self, component: int, /) -> list[int]:
+        """The bytes in a cell of each node, from the root of a field's tree down to one of its components."""
+
     def get(self, key: _Key, /) -> Any:
         """The element at `key`: a number, or the flat list of its components."""
 

@@ -12,7 +12,7 @@ from quadrants._base import logging
 from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._base.unsupported import Unsupported
 from quadrants._containers.shadows import allocated
-from quadrants._native import core
+from quadrants._native import compile_steps, core
 from quadrants._session.runtime import get_runtime
 
 __all__ = [
@@ -150,14 +150,28 @@ def export_trace(path: str | os.PathLike[str]) -> None:
 
 
 def print_memory_profiler_info() -> None:
-    """Print the bytes of the elements of the live ndarrays and dense fields."""
+    """Print the bytes of the elements of the live ndarrays, and of the fields that are neither sparse nor quantised."""
     sizes = {"field": 0, "ndarray": 0}
     for container in allocated():
-        if not container._array.is_sparse:
+        if not container._array.needs_kernels:
             scalars = math.prod(container.shape + container.element_shape)
             sizes[container._kind] += scalars * container.dtype.numpy.itemsize
     for kind, size in sizes.items():
         print(f"{kind + 's':<9}{size:>15,} bytes")
+
+
+def print_scoped_profiler_info() -> None:
+    """Print the time that each step of compiling has taken, for all kernels since `qd.init` or the last clearing."""
+    print(f"{'seconds':>10} {'kernels':>8}  step")
+    for step, count, seconds in compile_steps():
+        cleared_count, cleared_seconds = get_runtime().cleared_steps.get(step, (0, 0.0))
+        if count > cleared_count:
+            print(f"{seconds - cleared_seconds:10.3f} {count - cleared_count:8}  {step}")
+
+
+def clear_scoped_profiler_info() -> None:
+    """Forget the time that compiling has taken so far."""
+    get_runtime().cleared_steps.update((step, (count, seconds)) for step, count, seconds in compile_steps())
 
 
 def set_kernel_profiler_toolkit(toolkit_name: str = "default") -> bool:
@@ -167,4 +181,3 @@ def set_kernel_profiler_toolkit(toolkit_name: str = "default") -> bool:
 
 CuptiMetric = collect_kernel_profiler_metrics = Unsupported("Hardware counters")
 get_predefined_cupti_metrics = set_kernel_profiler_metrics = CuptiMetric
-print_scoped_profiler_info = clear_scoped_profiler_info = Unsupported("The scoped profiler")

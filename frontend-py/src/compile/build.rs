@@ -18,7 +18,7 @@ use super::tiers::Unfinished;
 use crate::binding::plan::{Packed, Plan};
 use crate::binding::stored::StoredPlan;
 use crate::bridge::{Bridge, raise};
-use crate::eval::{Evaluation, Reader, evaluate_kernel};
+use crate::eval::{DERIVATIONS, Evaluation, Reader, evaluate_kernel};
 use crate::session::{Caching, Session};
 
 /// A kernel with one heading keeps this many traces, the newest first.
@@ -166,8 +166,14 @@ impl<'py> Request<'_, 'py> {
         start: Instant,
         checked: Option<&CachedTrace>,
     ) -> PyResult<(Built<'py>, Option<Code>)> {
+        let (py, shows_ir) = (self.kernel.py(), self.session.options.shows_ir);
+        let reader = if shows_ir { Reader::Person } else { Reader::Compiler };
         let (module, Evaluation { mut plan, fixed_objects, .. }) =
-            self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
+            self.evaluate(&self.session.compiler, trace, reader)?;
+        if shows_ir {
+            let shadow = DERIVATIONS.into_iter().find(|known| Some(known.1) == self.derivation).map(|known| known.0);
+            Bridge::get(py)?.call(py, "show_ir", (self.kernel, shadow, module.print(true)))?;
+        }
         // An entry with no guard on overlap may have been made for arguments of the other kind.
         if let Some(entry) = checked.filter(|entry| !entry.plan.guards_overlap()) {
             module.top().set_flag(keys::DISJOINT, entry.code.is_disjoint);

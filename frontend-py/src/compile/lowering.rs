@@ -16,7 +16,7 @@ use qd_runtime::{Digest, Program};
 use super::tiers::Unfinished;
 use crate::bridge::{Bridge, raise};
 use crate::session::shutdown::SIGNAL_PERIOD;
-use crate::session::{Caching, Session, device_error, lock};
+use crate::session::{Caching, Session, device_error};
 
 /// Each step that was taken, and its seconds.
 pub type Times = Vec<(String, f64)>;
@@ -115,7 +115,7 @@ pub fn load(py: Python, session: &Session, executable: Executable, times: &mut T
         None => guarded(|| internal(device.load(&executable)))?,
     };
     times.push(("load".into(), start.elapsed().as_secs_f64()));
-    *lock(&session.compile_seconds) += times.iter().map(|(_, seconds)| seconds).sum::<f64>();
+    session.count_steps(times);
     Ok(program)
 }
 

@@ -52,7 +52,11 @@ impl<'a> Evaluator<'a> {
 
     /// `a and b and ...`, or the same with `or`.
     pub fn logical(&self, is_and: bool, operands: &[Expression]) -> PyResult<Val<'a>> {
-        let link = |position: usize, unused| Ok((self.eval_value(&operands[position])?, unused));
+        let is_lazy = self.options.short_circuit_operators || self.static_mode.get() || self.frame().callee.is_library;
+        let eager = if is_lazy { &[] } else { operands };
+        let values = eager.iter().map(|operand| self.eval_value(operand)).collect::<PyResult<Vec<_>>>()?;
+        let value = |at: usize| values.get(at).cloned().map_or_else(|| self.eval_value(&operands[at]), Ok);
+        let link = |position: usize, unused| Ok((value(position)?, unused));
         self.chain(is_and, link(0, self.none())?, 1..operands.len(), &link)
     }
 

@@ -80,8 +80,8 @@ pub fn take_timings() -> Vec<(u64, String, usize, String, u32, u64, f64, f64)> {
 }
 
 #[pyfunction]
-pub fn compile_seconds(py: Python) -> f64 {
-    current(py).map_or(0.0, |session| *lock(&session.compile_seconds))
+pub fn compile_steps(py: Python) -> Vec<(String, u64, f64)> {
+    current(py).map(|session| lock(&session.compile_steps).clone()).unwrap_or_default()
 }
 
 #[pyfunction]

@@ -58,6 +58,9 @@ pub struct Options {
     pub cpu_subgroup_size: u32,
     pub random_seed: u64,
     pub unrolling_limit: usize,
+    pub short_circuit_operators: bool,
+    /// Whether Python is shown the IR of each kernel that is compiled.
+    pub shows_ir: bool,
     /// What `quadrants._session.cache.settings` returns.
     cache: Option<(std::path::PathBuf, u64, String, String)>,
 }
@@ -89,8 +92,8 @@ pub struct Session {
     pub device: Device,
     /// Where its launches and copies go.
     pub queue: Queue,
-    /// The time that has gone into getting kernels ready to run.
-    pub compile_seconds: Mutex<f64>,
+    /// Each step of getting kernels ready to run, with how often it was taken and its seconds.
+    pub compile_steps: Mutex<Vec<(String, u64, f64)>>,
     limits: Limits,
     is_running: AtomicBool,
     draws: AtomicU64,
@@ -132,7 +135,7 @@ impl Session {
             tiers,
             tape: Mutex::default(),
             device,
-            compile_seconds: Mutex::default(),
+            compile_steps: Mutex::default(),
             is_running: true.into(),
             draws: 0.into(),
             resources: Mutex::default(),
@@ -178,6 +181,17 @@ impl Session {
             resources.reserve(alive);
         }
         resources.push(resource);
+    }
+
+    /// Adds the steps of one compilation to [`Self::compile_steps`].
+    pub fn count_steps(&self, times: &[(String, f64)]) {
+        let mut totals = lock(&self.compile_steps);
+        for (step, seconds) in times {
+            match totals.iter_mut().find(|(known, ..)| known == step) {
+                Some((_, count, total)) => (*count, *total) = (*count + 1, *total + seconds),
+                None => totals.push((step.clone(), 1, *seconds)),
+            }
+        }
     }
 
     /// A different seed for each launch that draws random numbers.

@@ -20,7 +20,6 @@ class Unsupported:
         return self
 
 
-quant = BitpackedFields = Unsupported("Quantised types")
 Mesh = MeshInstance = mesh_local = mesh_patch_idx = Unsupported("Meshes")
 checkpoint = Unsupported("Checkpoints")
 clock_counter = clock_freq_hz = Unsupported("Clocks in kernels")

@@ -97,6 +97,14 @@ def record_annotations(cls: type, /) -> dict[str, Any]:
     """Evaluate the annotations of a dataclass, and keep them on it."""
 
 
+# Registered by `_coverage`
+
+
+@Upcall
+def with_probes(function: Any, definition: Any, /) -> Any:
+    """The syntax tree of a kernel or a func, with statements that record which of its lines run."""
+
+
 # Registered by `math`
 
 

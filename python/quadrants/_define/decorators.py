@@ -86,11 +86,19 @@ class Function:
             return annotation
         return upcalls.checked_annotation(annotation, name, self.name, self.decorator, name == self.receiver_name)
 
-    @cached_property
+    @property
     def definition(self) -> core.Definition:
         """The syntax tree."""
-        node, class_name = self.source.find(self.function)
-        return core.Definition(node, self.parameter_names, class_name)
+        is_covered = _runtime.config.kernel_coverage and not self.is_library
+        if is_covered not in self._definitions:
+            node, class_name = self.source.find(self.function)
+            node = upcalls.with_probes(self, node) if is_covered else node
+            self._definitions.setdefault(is_covered, core.Definition(node, self.parameter_names, class_name))
+        return self._definitions[is_covered]
+
+    @cached_property
+    def _definitions(self) -> dict[bool, core.Definition]:
+        return {}
 
     def cells(self) -> dict[str, Any]:
         """The cell of each variable in the closure."""

@@ -14,7 +14,7 @@ from quadrants._base import upcalls
 from quadrants._define.scopes import find_by_name
 
 # What each back end makes from the source when it first needs it.
-_DERIVED = ("definition", "_python_body", "grad")
+_DERIVED = ("_definitions", "_python_body", "grad")
 
 
 def _by_name(cls: type, module: str, name: str, function: FunctionType) -> Any:

@@ -38,6 +38,7 @@ from quadrants._frontend.arguments import (
     template_value,
 )
 from quadrants._frontend.bounded import OPERATORS
+from quadrants._frontend.dumps import show_ir
 from quadrants._frontend.keys import keying
 from quadrants._frontend.objects import inherits_lifting, is_ours, lifts_numbers, may_hold_arrays, module_of
 from quadrants._frontend.purity import getter_that_stores

@@ -16,7 +16,7 @@ __all__ = [
     "Indexed",
     "Launchable",
     "allow_direct_launches",
-    "compile_seconds",
+    "compile_steps",
     "core",
     "replaceable",
     "use_native",
@@ -91,7 +91,7 @@ if TYPE_CHECKING:
 else:
     Launchable, Indexed = _extension.get("Callable", _Launchable), _extension.get("Indexed", _Indexed)
 allow_direct_launches: Callable[[bool], None] = _extension.get("allow_direct_launches", lambda allowed: None)
-compile_seconds: Callable[[], float] = _extension.get("compile_seconds", lambda: 0.0)
+compile_steps: Callable[[], list[tuple[str, int, float]]] = _extension.get("compile_steps", list)
 
 
 def _use(names: Mapping[str, Any], replacements: Mapping[Callable[..., Any], Callable[..., Any]]) -> None:

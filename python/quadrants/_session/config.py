@@ -23,7 +23,7 @@ _INERT_OPTIONS: dict[str, Any] = {
         advanced_optimization cache_loop_invariant_global_vars cfg_optimization demote_dense_struct_fors
         demote_no_access_mesh_fors detect_read_only make_block_local make_cpu_multithreading_loop make_mesh_block_local
         make_thread_local mesh_localize_to_end_mapping optimize_mesh_reordered_mapping
-        quant_opt_atomic_demotion quant_opt_store_fusion real_matrix_scalarize short_circuit_operators
+        quant_opt_atomic_demotion quant_opt_store_fusion real_matrix_scalarize
         simplify_after_lower_access simplify_before_lower_access src_ll_cache verbose
         """.split(),  # noqa: SIM905
         True,
@@ -33,9 +33,7 @@ _INERT_OPTIONS: dict[str, Any] = {
         ad_stack_experimental_enabled experimental_auto_mesh_local external_metal_command_queue_is_torch_queue
         flatten_if force_scalarize_matrix gdb_trigger half2_vectorization
         mesh_localize_all_attr_mappings mesh_localize_from_end_mapping move_loop_invariant_outside_if
-        print_accessor_ir print_full_traceback print_ir print_ir_dbg_info print_kernel_amdgcn print_kernel_asm
-        print_kernel_llvm_ir print_kernel_llvm_ir_optimized print_non_pure print_preprocessed_ir print_struct_llvm_ir
-        timeline
+        print_accessor_ir print_full_traceback print_ir_dbg_info print_non_pure print_struct_llvm_ir timeline
         """.split(),  # noqa: SIM905
         False,
     ),
@@ -43,7 +41,6 @@ _INERT_OPTIONS: dict[str, Any] = {
     "ad_stack_sparse_threshold_bytes": 100 << 20,
     "auto_mesh_local_default_occupacy": 4,
     "cuda_stack_limit": 0,
-    "debug_dump_path": "",
     "default_cpu_block_dim": 32,
     "default_gpu_block_dim": 128,
     "device_memory_fraction": 0.0,
@@ -65,6 +62,8 @@ _NATIVE_OPTIONS = (
     "tiered_compilation",
     "cpu_subgroup_size",
     "unrolling_limit",
+    "short_circuit_operators",
+    "shows_ir",
 )
 # A kernel uses at most this many threads for each core, or the second number if that is more. Each takes address space.
 _THREADS_PER_CORE, _THREADS_ANYWHERE = 4, 64
@@ -100,6 +99,16 @@ class Config:
     unrolling_limit: int = 32
     raise_on_templated_floats: bool = False
     log_level: str = logging.INFO
+    short_circuit_operators: bool = True
+    kernel_coverage: bool = False
+    print_ir: bool = False
+    print_preprocessed_ir: bool = False
+    print_kernel_llvm_ir: bool = False
+    print_kernel_llvm_ir_optimized: bool = False
+    print_kernel_asm: bool = False
+    print_kernel_amdgcn: bool = False
+    dump_ir: bool = False
+    debug_dump_path: str = "/tmp/ir"
 
     def __post_init__(self) -> None:
         vars(self).update(_INERT_OPTIONS)
@@ -108,6 +117,13 @@ class Config:
     def default_up(self) -> DataType:
         """The unsigned type as wide as `default_ip`."""
         return BY_NAME[f"u{self.default_ip.bits}"]
+
+    @property
+    def shows_ir(self) -> bool:
+        """Whether any IR is printed or written to files. Every kernel is then compiled, whatever the cache has."""
+        of_back_end = self.print_kernel_llvm_ir or self.print_kernel_llvm_ir_optimized
+        of_assembler = self.print_kernel_asm or self.print_kernel_amdgcn
+        return self.dump_ir or self.print_ir or self.print_preprocessed_ir or of_back_end or of_assembler
 
     def pool_budget(self) -> int:
         """The most bytes that the blocks of one sparse tree may take. On the CPU, only those in use cost anything."""
@@ -122,7 +138,7 @@ class Config:
             "gpu": self.arch.name if self.arch in gpu else None,
             "default_fp": self.default_fp.name,
             "default_ip": self.default_ip.name,
-            "cache": cache.settings(vars(self)),
+            "cache": None if self.shows_ir else cache.settings(vars(self)),
             "random_seed": self.random_seed % 2**64,
             "cpu_max_num_threads": min(self.cpu_max_num_threads, most_threads),
             "num_compile_threads": min(max(self.num_compile_threads, 1), most_threads),
@@ -145,7 +161,7 @@ def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[s
         if options.get(name) is not None:
             setattr(config, name, _checked(name, kind, options[name]))
         elif os.environ.get(variable):
-            setattr(config, name, _parsed(variable, kind))
+            setattr(config, name, parse_variable(variable, kind))
 
     config.check_out_of_bound |= config.debug
     logging.severity(config.log_level)
@@ -161,15 +177,19 @@ def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[s
     return config
 
 
+def default_type_from(prefix: str, suffix: str) -> DataType | None:
+    """What a variable such as `QD_DEFAULT_FP` asks for, if it is set."""
+    variable = f"{prefix}DEFAULT_{suffix.upper()}"
+    if (bits := os.environ.get(variable, "")) not in ("", "32", "64"):
+        raise ValueError(f"{variable} must be 32 or 64, got {bits!r}")
+    return BY_NAME[suffix[0] + bits] if bits else None
+
+
 def _default_type(suffix: str, given: Any) -> DataType:
     """Resolve `default_fp` or `default_ip`."""
     choices = ("f16", "f32", "f64") if suffix == "fp" else ("i32", "i64")
     if given is None:
-        variable = f"QD_DEFAULT_{suffix.upper()}"
-        bits = os.environ.get(variable) or "32"
-        if bits not in ("32", "64"):
-            raise ValueError(f"{variable} must be 32 or 64, got {bits!r}")
-        return BY_NAME[suffix[0] + bits]
+        return default_type_from("QD_", suffix) or BY_NAME[f"{suffix[0]}32"]
     dtype = scalar_type(given)
     if dtype.name not in choices:
         raise ValueError(f"default_{suffix} must be one of {', '.join(choices)}, got {dtype}")
@@ -191,7 +211,8 @@ def _checked(name: str, kind: type, value: Any) -> Any:
         raise ValueError(f"The qd.init option {name} is too large") from None
 
 
-def _parsed(variable: str, kind: type) -> Any:
+def parse_variable(variable: str, kind: type) -> Any:
+    """The value of an option of this type, from an environment variable that is set."""
     text = os.environ[variable]
     try:
         return _SWITCH_WORDS[text.lower()] if kind is bool else kind(text)

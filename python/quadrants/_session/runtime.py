@@ -6,7 +6,7 @@ import os
 import re
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from quadrants import _native
@@ -45,7 +45,7 @@ class Program:
 
     def get_total_compilation_time(self) -> float:
         """The seconds since `qd.init` that have gone into compiling kernels, or into finding them in the cache."""
-        return _native.compile_seconds()
+        return float(sum(seconds for _, _, seconds in _native.compile_steps()))
 
 
 class _Containers:
@@ -82,6 +82,10 @@ class PyQuadrants:
         self._recorders: dict[threading.Thread, Any] = {}
         # What the profiler has fetched from the extension.
         self.timings: list[Any] = []
+        # The count and the seconds that each step of compiling had when the scoped profiler was last cleared.
+        self.cleared_steps: dict[str, tuple[int, float]] = {}
+        # Called while the fields of a run that is about to end can still be read.
+        self.before_reset: list[Callable[[], None]] = []
         self.lock = threading.RLock()
         # Each piece of deferred work, with the thread that declared it.
         self._pending: dict[int, tuple[weakref.ref[Pending], int]] = {}
@@ -150,9 +154,12 @@ class PyQuadrants:
     def clear(self) -> None:
         """Free all storage and compiled code, and go back to the default options."""
         self._pending.clear()
+        for callback in self.before_reset:
+            callback()
         _native.allow_direct_launches(False)
         self.containers.clear()
         self.timings.clear()
+        self.cleared_steps.clear()
         self.generation += 1
         if self.started:
             self.started = False
@@ -220,7 +227,7 @@ def init(
             `log_level` and others. One that is left out is read from its variable, such as `QD_DEBUG`.
     """
     if require_version is not None:
-        _check_version(require_version)
+        check_version(require_version, "Quadrants", VERSION)
     options.update(print_non_pure=print_non_pure, src_ll_cache=src_ll_cache)
     wanted = arch or arch_from_name(os.environ.get("QD_ARCH") or "cpu")
     candidates = list(wanted) if isinstance(wanted, Sequence) else [wanted]
@@ -246,13 +253,14 @@ def _unsupported(candidates: list[Arch]) -> str:
     return f"Arch={candidates} is not supported ({reasons})"
 
 
-def _check_version(required: str) -> None:
+def check_version(required: str, product: str, version: tuple[int, int, int]) -> None:
+    """Refuse a program that needs a later release than `version`, or another major one."""
     match = re.match(r"(\d+)\.(\d+)(?:\.(\d+))?", required)
     if match is None:
         raise ValueError(f"require_version must look like '1.2' or '1.2.3', got {required!r}")
     wanted = tuple(map(int, match.groups("0")))
-    if wanted[0] != VERSION[0] or wanted > VERSION:
-        raise RuntimeError(f"Quadrants version mismatch: {required} is required, this is {'.'.join(map(str, VERSION))}")
+    if wanted[0] != version[0] or wanted > version:
+        raise RuntimeError(f"{product} version mismatch: {required} is required, this is {'.'.join(map(str, version))}")
 
 
 def reset() -> None:
