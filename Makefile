@@ -13,6 +13,7 @@ demo: build .venv/demo.installed
 	python python/examples/fluid.py fluid.gif
 
 test: lint site test-vulkan test-stand-ins
+	dpkg -s xvfb xdotool >/dev/null 2>&1 || python/packaging/toolchain add xvfb xdotool
 	cargo test --release --workspace
 	lit --verbose lit-tests
 	pytest
@@ -20,7 +21,7 @@ test: lint site test-vulkan test-stand-ins
 # Lavapipe runs Vulkan on the CPU, with a lane for each 32 bits of its vectors. With 16 lanes it crashes on the
 # sort of 64-bit keys, as docs/gpu.md says.
 VULKAN := python/packaging/lavapipe .venv/lavapipe
-VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics graphs sharing)
+VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics graphs sharing quantised scenes)
 
 test-vulkan: build .venv/test.installed
 	$(VULKAN) pytest --arch=vulkan $(VULKAN_SAMPLE)

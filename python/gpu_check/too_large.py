@@ -9,7 +9,7 @@ class Absent:
     """The last finder of modules, which is asked only for those that no other has found."""
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name in ("cupy", "jax", "matplotlib", "scipy", "torch"):
+        if name in ("av", "cupy", "jax", "matplotlib", "plyfile", "pygame", "scipy", "torch"):
             pytest.skip(f"{name} is not installed", allow_module_level=True)
 
 

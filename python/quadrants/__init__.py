@@ -4,10 +4,25 @@ from types import ModuleType as _ModuleType
 from typing import TYPE_CHECKING
 
 # The front end comes first: it checks the annotations of the kernels that the library defines.
-from quadrants import _frontend  # noqa: F401
+from quadrants import _coverage, _frontend  # noqa: F401
 
 # isort: split
-from quadrants import ad, algorithms, graph, lang, linalg, math, profiler, simt, sparse, types
+from quadrants import (
+    ad,
+    algorithms,
+    experimental,
+    graph,
+    interop,
+    lang,
+    linalg,
+    math,
+    profiler,
+    simt,
+    sparse,
+    tools,
+    types,
+    ui,
+)
 from quadrants._base import logging as _logging  # noqa: F401 (programs replace its loggers)
 from quadrants._base import upcalls as _upcalls
 from quadrants._base.errors import (
@@ -23,7 +38,6 @@ from quadrants._base.errors import (
 )
 from quadrants._base.logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from quadrants._base.unsupported import (
-    BitpackedFields,
     Mesh,
     MeshInstance,
     checkpoint,
@@ -65,7 +79,7 @@ from quadrants._containers.cells import (
     no_activate,
     rescale_index,
 )
-from quadrants._containers.snode import axes
+from quadrants._containers.snode import BitpackedFields, axes
 from quadrants._containers.trees import deactivate_all_snodes
 from quadrants._define import data_oriented, func, kernel, pyfunc, real_func
 from quadrants._scalars.dtypes import (
@@ -155,6 +169,7 @@ from quadrants.graph import parallel_context as graph_parallel_context
 from quadrants.math._linalg import eig, make_spd, polar_decompose, solve, svd, sym_eig
 from quadrants.simt._tiles import outer
 from quadrants.simt.block import global_thread_idx
+from quadrants.ui import GUI, hex_to_rgb, rgb_to_hex
 
 __version__ = _runtime.VERSION
 __version_str__ = ".".join(map(str, __version__))
@@ -189,6 +204,7 @@ __all__ = [
     "CRITICAL",
     "DEBUG",
     "ERROR",
+    "GUI",
     "INFO",
     "TRACE",
     "WARN",
@@ -271,6 +287,7 @@ __all__ = [
     "dump_compile_config",
     "eig",
     "exp",
+    "experimental",
     "extension",
     "f16",
     "f32",
@@ -291,6 +308,7 @@ __all__ = [
     "graph_parallel",
     "graph_parallel_context",
     "grouped",
+    "hex_to_rgb",
     "i",
     "i8",
     "i16",
@@ -308,6 +326,7 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "interop",
     "is_active",
     "is_extension_enabled",
     "is_logging_effective",
@@ -351,6 +370,7 @@ __all__ = [
     "ref",
     "rescale_index",
     "reset",
+    "rgb_to_hex",
     "root",
     "round",
     "rsqrt",
@@ -374,12 +394,14 @@ __all__ = [
     "tanh",
     "template",
     "tensor",
+    "tools",
     "types",
     "u1",
     "u8",
     "u16",
     "u32",
     "u64",
+    "ui",
     "uint1",
     "uint8",
     "uint16",

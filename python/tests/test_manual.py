@@ -6,7 +6,16 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-CPU_ONLY = {"README.md", "interop.md", "linalg.md", "loops.md", "performance.md", "python-backend.md", "tour.md"}
+CPU_ONLY = {
+    "README.md",
+    "interop.md",
+    "linalg.md",
+    "loops.md",
+    "performance.md",
+    "python-backend.md",
+    "tour.md",
+    "windows.md",
+}
 SAMPLES = [
     pytest.param(sample, id=f"{page.name} {number}", marks=[pytest.mark.cpu_only] * (page.name in CPU_ONLY))
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
