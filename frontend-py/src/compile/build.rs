@@ -202,13 +202,20 @@ impl<'py> Request<'_, 'py> {
         start: Instant,
         checked: Option<&CachedTrace>,
     ) -> PyResult<(Built<'py>, Option<Code>)> {
-        let (mut module, evaluation) = self.evaluate(&self.session.compiler, trace, Reader::Compiler)?;
+        let (py, shows_ir) = (self.kernel.py(), self.session.options.shows_ir);
+        let reader = if shows_ir { Reader::Person } else { Reader::Compiler };
+        let (mut module, evaluation) = self.evaluate(&self.session.compiler, trace, reader)?;
         let mut recorded = None;
         if let Some(&Derived { derivation: Derivation::Recorded(recording), .. }) = self.derived {
             (module, recorded) =
                 self.record(module, recording, &evaluation).map(|(forward, rest)| (forward, Some(rest)))?;
         }
         let Evaluation { mut plan, fixed_objects, .. } = evaluation;
+        if shows_ir {
+            let shadow = self.derived.and_then(|derived| derived.shadows.first().map(String::as_str));
+            let suffix = if recorded.is_some() { Some("recorded") } else { shadow };
+            Bridge::get(py)?.call(py, "show_ir", (self.kernel, suffix, module.print(true)))?;
+        }
         // An entry with no guard on overlap may have been made for arguments of the other kind.
         if let Some(entry) = checked.filter(|entry| !entry.plan.guards_overlap()) {
             module.top().set_flag(keys::DISJOINT, entry.code.is_disjoint);

@@ -1,4 +1,4 @@
-"""Access from Python to sparse fields. It goes through kernels, so only the compiler knows how they are stored."""
+"""Access from Python to sparse and quantised fields. Kernels do it, so only the compiler knows how they are stored."""
 
 from __future__ import annotations
 
@@ -53,6 +53,18 @@ def _write_all(array: AnyTemplate, values: _Data) -> None:
     for point in grouped(ndrange(*array.shape)):
         for number, place in static(_scalars(array, point)):
             if place != values[point, number]:
+                place = values[point, number]
+
+
+@kernel
+def _write_elements(array: AnyTemplate, values: _Data) -> None:
+    """All the components of an element are stored together, as they may share an exponent."""
+    for point in grouped(ndrange(*array.shape)):
+        differs = False
+        for number, place in static(_scalars(array, point)):
+            differs |= place != values[point, number]
+        if differs:
+            for number, place in static(_scalars(array, point)):
                 place = values[point, number]
 
 
@@ -112,4 +124,4 @@ def write(array: core.Array, data: Any) -> None:
     if data.shape == array.element_shape:
         _launch(_fill, array, _flat(array, data))
     else:
-        _launch(_write_all, array, _flat(array, data, *array.shape))
+        _launch(_write_elements if array.is_quantised else _write_all, array, _flat(array, data, *array.shape))
