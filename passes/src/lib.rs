@@ -28,7 +28,7 @@ pub use cpu::codegen::{Code, Object, ObjectCache, Tiers, background};
 pub use cpu::host;
 pub use gpu::search_packages_in;
 pub use pipeline::{
-    FRONTEND, all_passes, compile, compile_in_tiers, derive, inspect, opt_main, parse, pipeline_flags,
+    FRONTEND, all_passes, check_nans, compile, compile_in_tiers, derive, inspect, opt_main, parse, pipeline_flags,
     reports_locations, stage_names, warm_up,
 };
 pub use support::checks::{check, check_indices};

@@ -15,7 +15,7 @@ use crate::autodiff::Derivation;
 use crate::cpu::codegen::{self, Code, ObjectCache, Tiers};
 use crate::support::stage::Stage;
 use crate::support::{Options, target, worker};
-use crate::transforms::upgrade;
+use crate::transforms::{check_nans, upgrade};
 use crate::{cpu, gpu};
 
 fn pipeline(options: &Options) -> Pipeline {
@@ -69,6 +69,16 @@ pub fn derive(module: &mut Module, derivation: Derivation, options: &Options) ->
     // Differentiation needs variables promoted, so no pass is optional here.
     let passes = format!("{},{}", text_of(&DIFFERENTIABLE, true, options.verify), derivation.pass().name);
     module.run(&passes, options.verify)
+}
+
+/// Makes a kernel report the op that first makes a NaN. `derivation` is what [`derive`] has made of it, if anything.
+pub fn check_nans(module: &mut Module, derivation: Option<Derivation>, options: &Options) -> Result<()> {
+    if derivation.is_none() {
+        prepare(module, FRONTEND, options)?;
+        module.run(&text_of(&DIFFERENTIABLE, true, options.verify), options.verify)?;
+    }
+    let is_gradient = derivation == Some(Derivation::Reverse);
+    module.run(&format!("{}{{gradient={is_gradient}}}", check_nans::PASS.name), options.verify)
 }
 
 /// Whether the code of a module may depend on its locations, which a failed check or the profiler reports.

@@ -7,7 +7,7 @@ mod stages;
 mod verify_stage;
 mod warm_up;
 
-pub use driver::{compile, compile_in_tiers, derive, inspect, parse, reports_locations, stage_names};
+pub use driver::{check_nans, compile, compile_in_tiers, derive, inspect, parse, reports_locations, stage_names};
 pub use opt::opt_main;
 pub use registry::{all_passes, pipeline_flags};
 pub use verify_stage::FRONTEND;

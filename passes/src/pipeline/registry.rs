@@ -8,11 +8,11 @@ use super::stages::{all_pipelines, all_stages};
 use super::verify_stage;
 use crate::autodiff::Derivation;
 use crate::support::stage::Stage;
-use crate::transforms::upgrade;
+use crate::transforms::{check_nans, upgrade};
 
 /// The passes that are in no stage.
 pub fn standalone_passes() -> impl Iterator<Item = &'static Pass> {
-    Derivation::ALL.into_iter().map(Derivation::pass).chain([&upgrade::PASS, &verify_stage::PASS])
+    Derivation::ALL.into_iter().map(Derivation::pass).chain([&check_nans::PASS, &upgrade::PASS, &verify_stage::PASS])
 }
 
 /// Each of our passes once.

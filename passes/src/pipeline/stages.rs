@@ -17,6 +17,7 @@ const FLATTEN_AND_ROUND: &[Step] = &[
     PROMOTE_VARIABLES,
     CSE,
     Step::of(&inline::PASS),
+    Step::of(&unnest_parallel::PASS),
     PROMOTE_VARIABLES,
     CSE,
     Step::of(&rounding::decide::PASS),

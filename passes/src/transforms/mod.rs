@@ -1,5 +1,6 @@
 //! The passes that every target runs, apart from those on layouts and derivatives.
 
+pub mod check_nans;
 pub mod hoist_invariants;
 pub mod inline;
 pub mod lower_checks;
@@ -17,4 +18,5 @@ pub mod simplify_schedule;
 pub mod split_tasks;
 pub mod tag_checks;
 pub mod trim_loops;
+pub mod unnest_parallel;
 pub mod upgrade;
