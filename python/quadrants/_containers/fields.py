@@ -10,7 +10,7 @@ from typing import Any
 from quadrants._base import upcalls
 from quadrants._base.errors import QuadrantsRuntimeError, QuadrantsTypeError
 from quadrants._base.lazy import cached_property
-from quadrants._containers import cells, sharing, transfer
+from quadrants._containers import cells, display, sharing, transfer
 from quadrants._containers.base import Container, MatrixAccess
 from quadrants._containers.snode import Place, Placeable, SNode
 from quadrants._native import core
@@ -166,7 +166,7 @@ class LeafField(Field, Container):
                 # Programs match on this wording, spelling included.
                 raise QuadrantsRuntimeError(
                     f"These field(s) requrie `needs_{name}=True`, however their {name} field(s) are not placed: "
-                    f"{self._name or repr(self)} of shape {self.shape}. Place `.{name}` too, or use lazy_{name}()."
+                    f"{self._name or 'a field'} of shape {self.shape}. Place `.{name}` too, or use lazy_{name}()."
                 )
 
     def _components(self) -> Iterator[tuple[LeafField, int]]:
@@ -198,14 +198,18 @@ class LeafField(Field, Container):
             vars(field).pop("_array", None)
 
     def __str__(self) -> str:
-        return str(self.to_numpy()) if self._is_placed() and not core.compiling() else repr(self)
+        return display.values_text(self) if self._is_placed() and not core.compiling() else repr(self)
+
+    def __repr__(self) -> str:
+        heading = f"qd.field of {self._element_type()}"
+        if not self._is_placed():
+            return f"<{heading}>"
+        is_allocated = "_array" in vars(self) or not self.snode._tree.is_open
+        return display.shown(self, f"<{heading}, shape={tuple(self.shape)}>", is_allocated)
 
 
 class ScalarField(LeafField):
     """A field of scalars."""
-
-    def __repr__(self) -> str:
-        return "<qd.field>"
 
     def __eq__(self, other: object) -> bool:
         """Plain Python that a kernel calls would find the field equal to no number, whatever it holds."""
@@ -273,9 +277,6 @@ class MatrixField(LeafField, MatrixAccess):
 
     def _outward_shape(self, keep_dims: bool) -> Shape:
         return self.shape + ((self.n, self.m) if keep_dims or self.m > 1 else (self.n,))
-
-    def __repr__(self) -> str:
-        return f"<{self.n}x{self.m} qd.Matrix.field>"
 
 
 @members_first
@@ -405,7 +406,10 @@ class StructField(Field):
         return StructField, (self._members, self._methods, self._type)
 
     def __repr__(self) -> str:
-        return f"<qd.Struct.field of {', '.join(self._members)}>"
+        return display.members_shown(f"<qd.Struct.field of {', '.join(self._members)}>", self._members)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._members]
 
 
 class _StructElement(Struct):

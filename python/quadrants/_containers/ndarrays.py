@@ -6,6 +6,7 @@ from typing import Any
 
 from quadrants._base import upcalls
 from quadrants._base.errors import QuadrantsRuntimeError
+from quadrants._containers import display
 from quadrants._containers.base import Container, MatrixAccess, as_integers
 from quadrants._native import core
 from quadrants._scalars.dtypes import scalar_type
@@ -65,15 +66,16 @@ class Ndarray(Container):
     def __reduce__(self) -> tuple[Any, ...]:
         return upcalls.reduce_array(self)
 
+    def __repr__(self) -> str:
+        # Reading `shape` would make a kernel that is being compiled depend on it.
+        return display.shown(self, f"<qd.ndarray of {self.element_type}, shape={tuple(vars(self)['shape'])}>")
+
 
 class ScalarNdarray(Ndarray):
     """An ndarray of scalars."""
 
     def __init__(self, dtype: Any, arr_shape: Any, layout: Shape | None = None) -> None:
         super().__init__(dtype, arr_shape, (), layout)
-
-    def __repr__(self) -> str:
-        return "<qd.ndarray>"
 
 
 class VectorNdarray(Ndarray, MatrixAccess):
@@ -82,15 +84,9 @@ class VectorNdarray(Ndarray, MatrixAccess):
     def __init__(self, n: int, dtype: Any, shape: Any) -> None:
         super().__init__(dtype, shape, (n,))
 
-    def __repr__(self) -> str:
-        return f"<{self.n} qd.Vector.ndarray>"
-
 
 class MatrixNdarray(Ndarray, MatrixAccess):
     """An ndarray of matrices."""
 
     def __init__(self, n: int, m: int, dtype: Any, shape: Any) -> None:
         super().__init__(dtype, shape, (n, m))
-
-    def __repr__(self) -> str:
-        return f"<{self.n}x{self.m} qd.Matrix.ndarray>"

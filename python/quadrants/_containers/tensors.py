@@ -128,7 +128,8 @@ class Tensor:
     def __repr__(self) -> str:
         backend = Backend.FIELD if isinstance(self._impl, Field) else Backend.NDARRAY
         layout = "" if self.layout is None else f", layout={self.layout}"
-        return f"Tensor(shape={self.shape}, dtype={getattr(self, 'dtype', 'struct')}, backend={backend.name}{layout})"
+        details = f"shape={tuple(self.shape)}, dtype={getattr(self, 'dtype', 'struct')}, backend={backend.name}{layout}"
+        return "\n".join([f"Tensor({details})", *repr(self._impl).splitlines()[1:]])
 
 
 class _CompoundTensor(Tensor):

@@ -9,6 +9,7 @@ import operator
 from typing import Any
 
 from quadrants._base.errors import QuadrantsSyntaxError, QuadrantsTypeError
+from quadrants._containers import display
 from quadrants._containers.base import MatrixAccess, unwrapped
 from quadrants._containers.ndarrays import Ndarray
 from quadrants._native import core
@@ -77,7 +78,8 @@ class BufferView(Ndarray):
         return _make, (self._base, self.offset, self.size, self.is_const)
 
     def __repr__(self) -> str:
-        return f"<{'const ' * self.is_const}qd.BufferView offset={self.offset} size={self.size}>"
+        kind = f"{'const ' * self.is_const}qd.BufferView of {self.element_type}"
+        return display.shown(self, f"<{kind}, offset={self.offset} size={self.size}>")
 
     def _stays_on_device(self, source: Any) -> bool:
         return False  # the source may overlap this, which a parallel loop would garble

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import html
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -47,6 +49,27 @@ class Inspection:
     def remarks(self) -> list[str]:
         """For each loop that could be vectorised or tiled, its line and what was done, or why not."""
         return self.ir("remarks").splitlines() if "remarks" in self.stages else []
+
+    def _sections(self) -> dict[str, str]:
+        kernel = self._call[0]
+        first, last = kernel.function.__code__.co_firstlineno, kernel.source.find(kernel.function)[0].end_lineno
+        source = enumerate(textwrap.dedent("".join(kernel.source.lines[first - 1 : last])).splitlines(), first)
+        return {
+            f"Source of {kernel.name}": "\n".join(f"{number:4}  {line}" for number, line in source),
+            "Remarks": "\n".join(self.remarks()) or "None",
+            f"IR after 'frontend'; ir(stage) gives that of {', '.join(self.stages[1:])}": self.ir().rstrip(),
+        }
+
+    def __repr__(self) -> str:
+        return "\n\n".join(f"{title}:\n{textwrap.indent(text, '  ')}" for title, text in self._sections().items())
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows. The IR is folded, as it can be long."""
+        sections = self._sections().items()
+        return "".join(
+            f"<details{state}><summary>{html.escape(title)}</summary><pre>{html.escape(text)}</pre></details>"
+            for state, (title, text) in zip((" open", " open", ""), sections, strict=True)
+        )
 
     def compile(self, ir: str, *, after: str = "frontend") -> Callable[[], Any]:
         """Compile other IR for this call, such as the text of a stage that was edited or went through `qd-opt`.

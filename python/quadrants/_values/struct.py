@@ -151,6 +151,9 @@ class Struct:
             raise AttributeError(f"The struct has no member {name!r}; it has {', '.join(self._members)}")
         self[name] = value
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._members, *self._methods]
+
     def __len__(self) -> int:
         return len(self._members)
 
