@@ -8,6 +8,7 @@ use qd_abi::Scalar;
 use rustc_hash::FxHashMap;
 
 pub mod errors {
+    pyo3::import_exception!(quadrants._base.errors, NeedsContentsError);
     pyo3::import_exception!(quadrants._base.errors, OutOfBoundError);
     pyo3::import_exception!(quadrants._base.errors, QuadrantsCompilationError);
     pyo3::import_exception!(quadrants._base.errors, QuadrantsIndexError);
@@ -29,6 +30,7 @@ pub(crate) use raise;
 #[derive(Clone, Copy)]
 pub enum Class {
     BufferView,
+    Enum,
     Field,
     Func,
     Grouped,
@@ -46,8 +48,9 @@ pub enum Class {
     Tensor,
 }
 
-const CLASSES: [&str; 16] = [
+const CLASSES: [&str; 17] = [
     "BufferView",
+    "Enum",
     "Field",
     "Func",
     "Grouped",
@@ -66,8 +69,8 @@ const CLASSES: [&str; 16] = [
 ];
 
 /// The builtins that can take an array or its holder out of an argument.
-const INTERCEPTED_BUILTINS: [&str; 10] =
-    ["enumerate", "getattr", "hasattr", "isinstance", "list", "reversed", "super", "tuple", "type", "zip"];
+const INTERCEPTED_BUILTINS: [&str; 11] =
+    ["enumerate", "getattr", "hasattr", "isinstance", "len", "list", "reversed", "super", "tuple", "type", "zip"];
 
 pub struct Bridge {
     module: Py<PyModule>,
@@ -179,6 +182,12 @@ pub fn scalar_named(name: &str) -> PyResult<Scalar> {
 
 pub fn is_sequence(object: &Bound<PyAny>) -> bool {
     object.is_instance_of::<PyTuple>() || object.is_instance_of::<PyList>()
+}
+
+/// What a message calls the class of an object.
+pub fn public_name(object: &Bound<PyAny>) -> String {
+    let name = Bridge::get(object.py()).and_then(|bridge| bridge.call(object.py(), "public_name", (object,)));
+    name.and_then(|name| name.extract()).unwrap_or_else(|_| type_name(object))
 }
 
 /// The name of an object's class. `Display` would not do: it runs signal handlers, and swallows what they raise.

@@ -13,6 +13,7 @@ mod exports;
 mod key;
 mod launch;
 mod numbers;
+mod progress;
 mod session;
 mod signature;
 mod stack;
@@ -34,7 +35,7 @@ pub mod _core {
     #[pymodule_export]
     use crate::{
         compile::build::digest,
-        eval::{Expr, call_function, compiling, intrinsic, note_shape_read},
+        eval::{Closure, Expr, call_function, compiling, intrinsic, note_shape_read},
         exports::allocate::{allocate_ndarray, allocate_tree},
         exports::callable::{BoundCallable, Callable, allow_direct_launches},
         exports::session::{

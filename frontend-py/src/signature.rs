@@ -15,7 +15,13 @@ pub fn bind<T>(
         return Ok(positional);
     }
     if positional.len() > names.len() {
-        raise!(QuadrantsSyntaxError, "Too many arguments: expected {}, got {}", names.len(), positional.len());
+        raise!(
+            QuadrantsSyntaxError,
+            "Too many arguments: expected {}, got {}; the parameters are ({})",
+            names.len(),
+            positional.len(),
+            names.join(", ")
+        );
     }
     let mut bound: Vec<_> = positional.into_iter().map(Some).collect();
     bound.resize_with(names.len(), || None);
@@ -27,10 +33,11 @@ pub fn bind<T>(
             raise!(QuadrantsSyntaxError, "Multiple values for argument '{keyword}'");
         }
     }
-    let complete =
-        |(value, name): (Option<T>, &String)| match value.map_or_else(|| default(name), |value| Ok(Some(value)))? {
-            Some(value) => Ok(value),
-            None => raise!(QuadrantsSyntaxError, "Missing argument '{name}'"),
-        };
+    let complete = |(value, name): (Option<T>, &String)| match value
+        .map_or_else(|| default(name), |value| Ok(Some(value)))?
+    {
+        Some(value) => Ok(value),
+        None => raise!(QuadrantsSyntaxError, "Missing argument '{name}'; the parameters are ({})", names.join(", ")),
+    };
     bound.into_iter().zip(names).map(complete).collect()
 }

@@ -10,11 +10,11 @@ fn modules_use_only_lower_layers() {
     let source = source();
     source.assert_layers(
         "crate",
-        "numbers | stack | sys < bridge < annotation | key | signature < syntax < session < storage < binding \
+        "numbers | stack | sys < bridge < annotation | key | progress | signature < syntax < session < storage < binding \
          < eval < compile < launch < exports < _core",
     );
     source.assert_layers("crate::sys", "buffer | cpython | dlpack | wrapped");
-    source.assert_layers("crate::syntax", "operators < tree < convert");
+    source.assert_layers("crate::syntax", "operators < tree < names < convert");
     source.assert_layers("crate::session", "caching | scope < state < shutdown");
     source.assert_layers("crate::storage", "lease | turns < allocation < array < tree");
     source.assert_layers("crate::binding", "view < node < frozen | unaligned < plan < stored");

@@ -10,6 +10,7 @@ __all__ = [
     "Array",
     "BoundCallable",
     "Callable",
+    "Closure",
     "Definition",
     "Expr",
     "Indexed",
@@ -219,6 +220,12 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
 
 def call_function(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Any:
     """Call a `Func` from Python code that a kernel is running."""
+
+@final
+class Closure:
+    """A `lambda` or a nested `def` of the kernel being compiled."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
 
 @final
 class Definition:

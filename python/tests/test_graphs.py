@@ -254,7 +254,7 @@ STREAM = "with qd.stream_parallel():"
         (False, [LOOP, "pass"], r"requires @qd.kernel\(graph=True\)"),
         (True, ["if c[()]:", LOOP, "pass"], "kernel top level"),
         (True, [LOOP, "break"], "cannot leave"),
-        (True, [LOOP, "return"], "Return inside"),
+        (True, [LOOP, "return"], "cannot leave"),
         (True, ["while qd.graph.do_while(c[()]):", "pass"], "does not resolve"),
         (True, ["while not qd.graph.do_while(c):", "pass"], "whole test"),
         (True, [SECTION, "pass"], "directly inside"),

@@ -41,6 +41,8 @@ pub struct Plan {
     pub trees: Vec<Tree>,
     pub slots: usize,
     pub draws_random: bool,
+    /// The type of the result, if no annotation states it, as `result_type_text` spells it.
+    pub inferred_result: Option<String>,
     /// Whether the evaluation changed the arguments, so that it has to be repeated for the next launch.
     pub is_single_use: bool,
     /// For code that depends on whether the arrays overlap.

@@ -63,6 +63,7 @@ pub struct StoredPlan {
     trees: Vec<(usize, usize, bool)>,
     slots: usize,
     draws_random: bool,
+    inferred_result: Option<String>,
     /// What its guard on overlap wants, if it has one.
     wants_disjoint: Option<bool>,
 }
@@ -196,7 +197,9 @@ impl StoredPlan {
     fn try_of(plan: &Plan, trace: &Bound<PyAny>) -> Result<Self, Refusal> {
         let (&Plan { slots, draws_random, .. }, guard) = (plan, plan.overlap.as_ref());
         let wants_disjoint = guard.map(|guard| guard.wants_disjoint);
-        let mut stored = Self { nodes: Vec::new(), trees: Vec::new(), slots, draws_random, wants_disjoint };
+        let inferred_result = plan.inferred_result.clone();
+        let mut stored =
+            Self { nodes: Vec::new(), trees: Vec::new(), slots, draws_random, inferred_result, wants_disjoint };
         for Node { source, role, label } in &plan.nodes {
             stored.nodes.push((StoredSource::of(source, trace)?, StoredRole::of(role, trace)?, label.clone()));
         }
@@ -231,6 +234,7 @@ impl StoredPlan {
         let (bridge, mut objects, mut fixed_objects) = (Bridge::get(py)?, Vec::new(), Named::new());
         let overlap = self.wants_disjoint.map(OverlapGuard::new);
         let mut plan = Plan { slots: self.slots, draws_random: self.draws_random, overlap, ..Plan::default() };
+        plan.inferred_result.clone_from(&self.inferred_result);
         for (source, role, label) in &self.nodes {
             let source = source.restore(py, &traced)?;
             let object = source.read(py, bridge, arguments, |parent| &objects[parent])?;

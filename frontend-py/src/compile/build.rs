@@ -83,6 +83,9 @@ impl<'py> Request<'_, 'py> {
         if let Some(derivation) = derivation {
             module = lowering::derive(kernel, module, derivation, options)?;
         }
+        if session.options.check_nan {
+            module = lowering::check_nans(kernel.py(), module, derivation, options)?;
+        }
         Ok((module, evaluation))
     }
 

@@ -15,6 +15,7 @@ use qd_runtime::{Digest, Program};
 
 use super::tiers::Unfinished;
 use crate::bridge::{Bridge, raise};
+use crate::progress::Progress;
 use crate::session::shutdown::SIGNAL_PERIOD;
 use crate::session::{Caching, Session, device_error, lock};
 
@@ -29,6 +30,7 @@ pub fn in_background<T: Send + 'static>(
     // A job starts and finishes under the GIL, which keeps a fork away from the list of threads.
     let mut job = internal(Job::start(work))?;
     loop {
+        Progress::tick(py, "generating code")?;
         let outcome = py.detach(|| job.wait(SIGNAL_PERIOD));
         py.check_signals()?;
         if let Some(outcome) = outcome {
@@ -51,6 +53,17 @@ pub fn derive(
         Ok(module) => Ok(module),
         Err(reason) => Err(PyErr::from_value(Bridge::get(py)?.call(py, "refusal", (kernel, reason.to_string()))?)),
     }
+}
+
+/// Adds the checks of `check_nan=True` to a module.
+pub fn check_nans(
+    py: Python,
+    mut module: Module,
+    derivation: Option<Derivation>,
+    options: &Options,
+) -> PyResult<Module> {
+    let options = options.clone();
+    in_background(py, move || qd_passes::check_nans(&mut module, derivation, &options).map(|()| module))
 }
 
 pub struct Lowered {

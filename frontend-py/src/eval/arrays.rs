@@ -5,8 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PySlice;
 use qd_abi::Scalar;
-use qd_dialect::OpKind::{ArithMaxSI, ArithSubI};
+use qd_dialect::OpKind::{ArithAddI, ArithMaxSI, ArithSubI};
 use qd_dialect::{Attr, Builder, MemoryKind, Type, Value, qd};
 
 use super::Evaluator;
@@ -52,7 +53,7 @@ pub enum Arrangement {
     Sparse,
 }
 
-/// An array, or a view of it.
+/// An array, or a view or a row of it.
 #[derive(Clone)]
 pub struct ArrayRef<'a> {
     pub info: Rc<ArrayInfo<'a>>,
@@ -61,11 +62,13 @@ pub struct ArrayRef<'a> {
     pub is_const: bool,
     /// The memory of a shared array, which has no symbol.
     pub shared: Option<Value<'a>>,
+    /// For a row of an array, the indices that select it.
+    pub leading: Vec<Value<'a>>,
 }
 
 impl<'a> From<Rc<ArrayInfo<'a>>> for ArrayRef<'a> {
     fn from(info: Rc<ArrayInfo<'a>>) -> Self {
-        Self { info, window: None, is_const: false, shared: None }
+        Self { info, window: None, is_const: false, shared: None, leading: Vec::new() }
     }
 }
 
@@ -81,8 +84,14 @@ impl<'a> ArrayRef<'a> {
         if let Owner::Field { arrangement, .. } = self.info.owner { arrangement } else { Arrangement::Strided }
     }
 
-    /// The first index of an axis, and the one past its last.
+    /// How many axes are still to be indexed.
+    pub fn rank(&self) -> usize {
+        self.info.order.len() - self.leading.len()
+    }
+
+    /// The first index of one of those axes, and the one past its last.
     pub fn bounds(&self, b: Builder<'a>, axis: usize) -> (Value<'a>, Value<'a>) {
+        let axis = self.leading.len() + axis;
         match (&self.info.owner, self.window) {
             (Owner::Field { origin, shape, .. }, _) => (b.i32(origin[axis]), b.i32(origin[axis] + shape[axis])),
             (Owner::Block { shape }, _) => (b.i32(0), b.i32(shape[axis])),
@@ -159,41 +168,95 @@ impl<'a> Evaluator<'a> {
         Ok(Rc::new(ArrayInfo { symbol, ty, dtype: array.dtype, element, order, owner, written: false.into() }))
     }
 
+    /// An element, or with fewer indices than axes a row.
     pub fn element(&self, whole: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
-        let (b, array, axes) = (self.b(), &whole.info, whole.info.order.len());
-        if keys.iter().any(|key| key.as_static().is_some_and(|key| key.is_instance_of::<pyo3::types::PySlice>())) {
-            if axes == 1 && !matches!(array.owner, Owner::Argument { .. }) {
-                raise!(QuadrantsTypeError, "A field or a shared array cannot be sliced; a one-dimensional ndarray can");
-            }
-            let arguments = (self.export(Val::Array(whole.clone()))?, self.export_all(keys.iter().cloned())?);
-            return self.import(self.helper("slice_array", arguments)?);
-        }
-        if keys.len() != axes {
+        let (b, array, axes) = (self.b(), &whole.info, whole.rank());
+        if keys.iter().any(Val::is_slice) {
+            return self.sliced(whole, keys);
+        } else if keys.len() > axes || (keys.is_empty() && axes > 0) {
             let kind = if matches!(array.owner, Owner::Field { .. }) { "Field" } else { "Array" };
-            raise!(QuadrantsIndexError, "{kind} with dim {axes} accessed with indices of dim {}", keys.len());
+            let advice = match axes {
+                0 => "its one element is at [None]",
+                _ if keys.len() > axes && !array.element.is_empty() => "index the element apart, as in a[i][0]",
+                _ => "give one index for each axis",
+            };
+            raise!(QuadrantsIndexError, "{kind} with dim {axes} accessed with indices of dim {}; {advice}", keys.len());
         }
-        let mut address = Address { memory: Memory::Array(whole.clone()), indices: Default::default() };
+        let mut indices = whole.leading.clone();
         for (axis, key) in keys.iter().enumerate() {
-            let mut index = self.index(key, "indices")?;
-            match &array.owner {
-                Owner::Argument { clamps: true, .. } => index = clamp(b, index, whole.bounds(b, axis).1),
-                Owner::Field { origin, .. } if origin[axis] < 0 => {}
-                _ => self.refuse_negative(key, index)?,
-            }
-            address.indices.push(index);
+            indices.push(self.array_index(whole, axis, key)?);
+        }
+        if keys.len() < axes {
+            return Ok(Val::Array(ArrayRef { leading: indices, ..whole.clone() }));
         }
         if let Owner::Field { component, .. } = &array.owner {
-            address.indices.extend(component.iter().map(|&index| b.i32(index)));
+            indices.extend(component.iter().map(|&index| b.i32(index)));
         }
-        Ok(Val::Place(Place { dtype: array.dtype, shape: array.element.clone(), cells: Cells::Whole(address) }))
+        let memory = Memory::Array(ArrayRef { leading: Vec::new(), ..whole.clone() });
+        let cells = Cells::Whole(Address { memory, indices: indices.into() });
+        Ok(Val::Place(Place { dtype: array.dtype, shape: array.element.clone(), cells }))
     }
 
-    /// Python would count from the end, so this must not silently read before the start.
-    pub fn refuse_negative(&self, key: &Val<'a>, index: Value<'a>) -> PyResult<()> {
-        if key.as_static().is_some() && index.as_int().is_some_and(|index| index < 0) {
-            raise!(QuadrantsSyntaxError, "Negative indices are not supported in Quadrants kernels");
+    /// A negative constant counts from the end of an axis that starts at zero, as in Python.
+    fn array_index(&self, array: &ArrayRef<'a>, axis: usize, key: &Val<'a>) -> PyResult<Value<'a>> {
+        let (b, index) = (self.b(), self.index(key, "indices")?);
+        if matches!(array.info.owner, Owner::Argument { clamps: true, .. }) {
+            return Ok(clamp(b, index, array.bounds(b, axis).1));
         }
-        Ok(())
+        let Some(negative) = index.as_int().filter(|&index| index < 0 && key.as_static().is_some()) else {
+            return Ok(index);
+        };
+        let (first, end) = array.bounds(b, axis);
+        match (first.as_int().unwrap_or(0), end.as_int()) {
+            (first, _) if first < 0 => Ok(index),
+            (0, end) if end.is_some_and(|end| end + negative < 0) || index.ty().bits() > 32 => {
+                raise!(
+                    QuadrantsIndexError,
+                    "Index {negative} is out of bounds: it counts back past the start of the axis"
+                )
+            }
+            (0, _) => Ok(b.apply_int(ArithAddI, end, negative)),
+            _ => raise!(
+                QuadrantsSyntaxError,
+                "Negative indices are not supported for a field with an offset; write the index that the offset gives"
+            ),
+        }
+    }
+
+    /// A subscript with a slice in it.
+    fn sliced(&self, whole: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
+        let (last, others) = keys.split_last().expect("a slice");
+        if whole.info.order.len() > 1 && keys.len() == whole.rank() && !others.iter().any(Val::is_slice) {
+            let row = if others.is_empty() { Val::Array(whole.clone()) } else { self.element(whole, others)? };
+            let (Val::Array(row), Some(slice)) = (row, last.as_static()) else { unreachable!("a row and a slice") };
+            return self.part_of_row(row, slice.cast()?);
+        } else if whole.rank() == 1 && !matches!(whole.info.owner, Owner::Argument { .. }) {
+            raise!(
+                QuadrantsTypeError,
+                "A field or a shared array of one axis cannot be sliced; loop over range(first, end), or use an ndarray"
+            );
+        }
+        let arguments = (self.export(Val::Array(whole.clone()))?, self.export_all(keys.iter().cloned())?);
+        self.import(self.helper("slice_array", arguments)?)
+    }
+
+    /// Some elements of a row, as a vector that can be written to. With no bounds at all it is the row itself.
+    fn part_of_row(&self, row: ArrayRef<'a>, slice: &Bound<'a, PySlice>) -> PyResult<Val<'a>> {
+        let (first, end) = row.bounds(self.b(), 0);
+        let is_scalar = row.info.element.is_empty();
+        let positions = self.helper("positions_in_row", (slice, first.as_int(), end.as_int(), is_scalar))?;
+        let Some(positions) = positions.extract::<Option<Vec<i64>>>()? else { return Ok(Val::Array(row)) };
+        let mut cells = Vec::new();
+        for &position in &positions {
+            let element = self.element(&row, &[Val::scalar(Scalar::I32, self.b().i32(position))])?;
+            let Val::Place(element) = element else { unreachable!("a row has one axis") };
+            cells.extend(self.cells(&element).iter().cloned());
+        }
+        Ok(Val::Place(Place {
+            dtype: row.info.dtype,
+            shape: [positions.len()][..].into(),
+            cells: Cells::Each(cells.into()),
+        }))
     }
 
     pub fn checks_bounds(&self) -> bool {

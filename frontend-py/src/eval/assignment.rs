@@ -22,7 +22,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Applies `assign` to each part of a tuple of targets. Returns false for any other target.
-    fn destructure(
+    pub fn destructure(
         &self,
         target: &Expression,
         value: &Val<'a>,
@@ -30,13 +30,29 @@ impl<'a> Evaluator<'a> {
     ) -> PyResult<bool> {
         let (Expr::Tuple(parts) | Expr::List(parts)) = &target.kind else { return Ok(false) };
         if value.numeric_type().is_some_and(|(_, shape)| shape.get(1).is_some_and(|&columns| columns > 1)) {
-            raise!(QuadrantsTypeError, "A matrix with more than one column cannot be unpacked");
+            raise!(
+                QuadrantsTypeError,
+                "A matrix with more than one column cannot be unpacked; take its rows as m[0, :] and so on"
+            );
         }
-        let values = self.unpack(value.clone())?;
+        let mut values = self.unpack(value.clone())?;
+        let starred = parts.iter().position(|part| matches!(part.kind, Expr::Starred(_)));
+        if let Some((position, count)) = starred.zip((values.len() + 1).checked_sub(parts.len())) {
+            let rest = self.list(values.drain(position..position + count))?;
+            values.insert(position, rest);
+        }
         if values.len() != parts.len() {
-            raise!(QuadrantsSyntaxError, "Cannot unpack {} values into {} targets", values.len(), parts.len());
+            raise!(
+                QuadrantsSyntaxError,
+                "Cannot unpack {} values into {} targets; write one name for each, with `_` for any that is not needed",
+                values.len(),
+                parts.len()
+            );
         }
-        parts.iter().zip(values).try_for_each(|(part, value)| assign(self, part, value)).map(|()| true)
+        for (part, value) in parts.iter().zip(values) {
+            assign(self, if let Expr::Starred(inner) = &part.kind { inner } else { part }, value)?;
+        }
+        Ok(true)
     }
 
     /// Makes names stand for a value itself, hiding any that exist.
@@ -44,7 +60,10 @@ impl<'a> Evaluator<'a> {
         match &target.kind {
             Expr::Name(name) => self.frame().bind(*name, value),
             _ if self.destructure(target, &value, Self::bind_target)? => {}
-            _ => raise!(QuadrantsSyntaxError, "Static assign cannot be used on elements in arrays, nor on members"),
+            _ => raise!(
+                QuadrantsSyntaxError,
+                "Static assign cannot be used on elements in arrays, nor on members; leave out qd.static"
+            ),
         }
         Ok(())
     }
@@ -56,7 +75,7 @@ impl<'a> Evaluator<'a> {
         {
             raise!(
                 QuadrantsSyntaxError,
-                "Recreating variables is not allowed: '{}' already holds a run-time value",
+                "Recreating variables is not allowed: '{}' already holds a run-time value; choose another name",
                 self.frame().text(name)
             );
         }
@@ -76,23 +95,12 @@ impl<'a> Evaluator<'a> {
         Ok(binding.map(|binding| binding.value))
     }
 
-    fn assign_to(&self, target: &Expression, value: Val<'a>) -> PyResult<()> {
+    pub fn assign_to(&self, target: &Expression, value: Val<'a>) -> PyResult<()> {
         if !matches!(target.kind, Expr::Subscript(..)) {
             self.caution_if_shared(target, &value)?;
         }
         match &target.kind {
-            Expr::Name(name) => match self.writable(*name)? {
-                None => self.declare_variable(*name, value),
-                Some(old) if old.as_static().is_some_and(|old| !is_sequence(old)) => {
-                    raise!(
-                        QuadrantsSyntaxError,
-                        "Variable '{}' cannot be assigned: it stands for a compile-time {}",
-                        self.frame().text(*name),
-                        old.describe()
-                    )
-                }
-                Some(old) => self.store(&old, value),
-            },
+            Expr::Name(name) => self.assign_name(*name, value),
             Expr::Subscript(whole, key) => {
                 let (whole, keys) = (self.eval(whole)?, self.eval_keys(key)?);
                 // With a run-time index, each iteration may have an entry of its own.
@@ -104,6 +112,27 @@ impl<'a> Evaluator<'a> {
             _ if self.destructure(target, &value, Self::assign_to)? => Ok(()),
             _ => self.store(&self.eval(target)?, value),
         }
+    }
+
+    fn assign_name(&self, name: Name, value: Val<'a>) -> PyResult<()> {
+        self.take_offer_to_assign(name, &value)?;
+        self.writable(name)?;
+        let frame = self.frame();
+        let Some(old) = frame.binding(name) else { return self.declare_variable(name, value) };
+        let is_reference = matches!(old.value, Val::Array(_)) || old.value.is_closure();
+        let is_in_own_block = old.depth == frame.depth() && old.line.is_some();
+        if is_in_own_block && (frame.callee.is_plain() || (is_reference && !self.is_numeric(&value)?)) {
+            return self.declare_variable(name, value);
+        } else if is_reference || old.value.as_static().is_some_and(|old| !is_sequence(old)) {
+            raise!(
+                QuadrantsSyntaxError,
+                "Variable '{}' cannot be assigned: it stands for a compile-time {}. Choose another name, or write to \
+                 its elements if it is an array.",
+                frame.text(name),
+                old.value.describe()
+            );
+        }
+        if frame.callee.is_plain() { self.store_or_widen(name, &old, value) } else { self.store(&old.value, value) }
     }
 
     fn assign_item(&self, whole: Val<'a>, keys: Vec<Val<'a>>, value: Val<'a>) -> PyResult<()> {
@@ -125,6 +154,10 @@ impl<'a> Evaluator<'a> {
         annotation: &Expression,
         value: Option<&Expression>,
     ) -> PyResult<()> {
+        // To Python an annotation is only a hint, and a helper's may name any type.
+        if self.frame().callee.is_plain() && self.frame().parent.is_none() {
+            return value.map_or(Ok(()), |value| self.assign(std::slice::from_ref(target), value));
+        }
         let annotation = Annotation::of(&self.export(self.eval(annotation)?)?)?;
         let value = match value {
             Some(value) => self.conform(self.eval(value)?, &annotation, "the value")?,
@@ -136,7 +169,7 @@ impl<'a> Evaluator<'a> {
         {
             raise!(
                 QuadrantsSyntaxError,
-                "Static assign cannot have type overloading: '{}' is already a {}",
+                "'{}' is already a {}, and a variable keeps its first type; choose another name",
                 self.frame().text(name),
                 old.describe()
             );
@@ -148,6 +181,9 @@ impl<'a> Evaluator<'a> {
     pub fn augment(&self, target: &Expression, op: Binary, value: &Expression) -> PyResult<()> {
         if let Expr::Name(name) = target.kind {
             self.writable(name)?;
+            if self.frame().callee.is_plain() {
+                return self.assign_name(name, self.binary(op, self.eval_value(target)?, self.eval_value(value)?)?);
+            }
         }
         let Expr::Subscript(whole, key) = &target.kind else {
             return self.augment_place(target, &self.eval(target)?, op, value);

@@ -40,8 +40,8 @@ impl<'a> Evaluator<'a> {
         };
         found.ok_or(()).or_else(|()| {
             let hint = match &value {
-                Val::Struct(whole) => self.helper("suggest", (name, whole.names(), &whole.methods))?,
-                _ => self.helper("suggest", (name, self.bridge.class(self.py, Class::Matrix).dir()?, ["shape"]))?,
+                Val::Struct(whole) => self.helper("advice_for_member", (name, whole.names(), &whole.methods))?,
+                _ => self.helper("advice_for_attribute", (name, value.numeric_type().map(|(_, shape)| shape.len())))?,
             };
             Err(PyAttributeError::new_err(format!("'{}' has no attribute '{name}'{hint}", value.describe())))
         })
@@ -80,17 +80,21 @@ impl<'a> Evaluator<'a> {
     fn array_attribute(&self, array: &ArrayRef<'a>, name: &Bound<'a, PyString>) -> PyResult<Option<Val<'a>>> {
         let info = &array.info;
         match (name.to_str()?, &info.owner) {
-            ("shape", Owner::Block { shape }) => self.constant(PyTuple::new(self.py, shape)?).map(Some),
+            ("shape", Owner::Block { shape } | Owner::Field { shape, .. })
+                if array.shared.is_some() || !array.leading.is_empty() =>
+            {
+                self.constant(PyTuple::new(self.py, &shape[array.leading.len()..])?).map(Some)
+            }
             ("shape", _) => {
                 let extent = |axis| Val::scalar(Scalar::I32, array.bounds(self.b(), axis).1);
-                self.tuple((0..info.order.len()).map(extent)).map(Some)
+                self.tuple((0..array.rank()).map(extent)).map(Some)
             }
             ("grad" | "dual", Owner::Argument { node, .. }) => {
                 let Some(shadow) = self.shadow(info, name)? else {
                     let label = self.label(*node);
                     raise!(QuadrantsTypeError, "{label}.{name} does not exist; make the array with needs_{name}=True");
                 };
-                Ok(Some(Val::Array(ArrayRef { window: array.window, ..shadow })))
+                Ok(Some(Val::Array(ArrayRef { window: array.window, leading: array.leading.clone(), ..shadow })))
             }
             _ => {
                 let (dtype, element) = (self.bridge.dtype(self.py, info.dtype), PyTuple::new(self.py, &info.element)?);
@@ -114,6 +118,7 @@ impl<'a> Evaluator<'a> {
             ("n", _) => self.constant(shape[0])?,
             ("m", _) => self.constant(columns)?,
             ("ndim", _) => self.constant(shape.len())?,
+            ("shape", _) => self.constant(PyTuple::new(self.py, shape)?)?,
             (_, Some(alphabet)) if columns == 1 => self.swizzle(value, text, &alphabet[..shape[0].min(4)])?,
             _ => match self.helper("matrix_method", (name,))? {
                 method if method.is_none() => return Ok(None),
@@ -129,7 +134,7 @@ impl<'a> Evaluator<'a> {
             let spell = |text: &str| PyTuple::new(self.py, text.chars().collect::<Vec<_>>());
             raise!(
                 QuadrantsSyntaxError,
-                "vec{} only has attributes={}, got={}",
+                "vec{} only has attributes={}, got={}; use a longer vector, or only those entries",
                 known.len(),
                 spell(known)?,
                 spell(letters)?

@@ -4,14 +4,12 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use pyo3::prelude::*;
-use qd_abi::Scalar;
-use qd_dialect::{Block, Builder, Value, scf};
+use qd_dialect::{Block, Builder, Compare, Value, scf};
 
 use super::frame::Construct;
-use super::numeric::{common_shape, promote};
-use super::value::{Tensor, Val};
-use super::{Binary, Evaluator};
-use crate::bridge::{Class, raise};
+use super::value::Val;
+use super::{Binary, Evaluator, Unary};
+use crate::bridge::{Class, is_sequence, raise};
 use crate::syntax::{Comparison, Expression, MOST_NESTED};
 
 type Thunk<'a, 'f> = &'f dyn Fn() -> PyResult<Val<'a>>;
@@ -132,23 +130,48 @@ impl<'a> Evaluator<'a> {
     }
 
     fn compare(&self, comparison: Comparison, left: Val<'a>, right: Val<'a>) -> PyResult<Val<'a>> {
-        let (word, negated) = match comparison {
+        let (holds, negated) = match comparison {
+            Comparison::Value(op @ Binary::Compare(how @ (Compare::Eq | Compare::Ne))) => {
+                let are_sequences = [&left, &right].iter().all(|side| side.as_static().is_some_and(is_sequence));
+                if !are_sequences || self.contents([left.clone(), right.clone()])?.scalars.is_empty() {
+                    return self.binary(op, left, right);
+                }
+                (self.import(self.helper("are_equal", (self.export(left)?, self.export(right)?))?)?, how == Compare::Ne)
+            }
             Comparison::Value(op) => return self.binary(op, left, right),
-            Comparison::Is { negated } => (if negated { "is not" } else { "is" }, negated),
-            Comparison::In { negated } => (if negated { "not in" } else { "in" }, negated),
+            Comparison::Is { negated } => (self.constant(self.is_same(left, right)?)?, negated),
+            Comparison::In { negated } => (self.contains(right, left)?, negated),
         };
-        if !self.static_mode.get() {
+        if negated { self.unary(Unary::Not, holds) } else { Ok(holds) }
+    }
+
+    fn is_same(&self, left: Val<'a>, right: Val<'a>) -> PyResult<bool> {
+        let is_unique = |value: &Val<'a>| value.as_static().is_some_and(|object| self.bridge.is(object, Class::Enum));
+        let has_identity = left.is_none() || right.is_none() || (is_unique(&left) && is_unique(&right));
+        if !has_identity && !self.static_mode.get() {
             raise!(
                 QuadrantsSyntaxError,
-                "Operator \"{word}\" in Quadrants scope is not supported; it is only supported inside `qd.static`"
+                "Operator \"is\" in Quadrants scope is not supported but for None and the members of an enum. Compare \
+                 numbers with ==, and other objects inside qd.static(...)."
             );
         }
-        if matches!(comparison, Comparison::Is { .. }) {
-            let object = |value: Val<'a>| value.as_static().cloned().map_or_else(|| self.export(value), Ok);
-            return self.constant(negated != object(left)?.is(object(right)?));
+        let object = |value: Val<'a>| value.as_static().cloned().map_or_else(|| self.export(value), Ok);
+        Ok(object(left)?.is(object(right)?))
+    }
+
+    fn contains(&self, container: Val<'a>, item: Val<'a>) -> PyResult<Val<'a>> {
+        let is_range = container.as_static().is_some_and(|object| self.bridge.is(object, Class::Range));
+        if !is_range
+            && container.as_static().is_some()
+            && self.contents([container.clone(), item.clone()])?.scalars.is_empty()
+        {
+            let is_inside = self.operate("contains", &[&container, &item])?;
+            return self.constant(self.python_truth(&is_inside)?);
         }
-        let is_inside = self.operate("contains", &[&right, &left])?;
-        self.constant(negated != self.python_truth(&is_inside)?)
+        let items = if is_range { container } else { self.list(self.unpack(container)?)? };
+        let (items, item) = (self.export(items)?, self.export(item)?);
+        self.escape(&items)?;
+        self.import(self.helper("contains", (items, item))?)
     }
 
     /// Evaluates each side under its own branch, and merges the two values.
@@ -158,49 +181,13 @@ impl<'a> Evaluator<'a> {
             self.inside(op.body(region), || self.frame().scoped(Some(Construct::Branch), || self.snapshot(value()?)))
         };
         let sides = [side(0, then)?, side(1, otherwise)?];
-        let (blocks, mut yields) = ([op.body(0), op.body(1)], Vec::new());
-        let merged = self.merge(blocks, sides, &mut yields)?;
-        for (side, block) in blocks.into_iter().enumerate() {
-            let values: Vec<_> = yields.iter().map(|pair| pair[side]).collect();
-            scf::YieldOp::create(self.b().append_to(block), &values);
+        let (builders, mut yields) = ([0, 1].map(|region| self.b().append_to(op.body(region))), Vec::new());
+        let merged = self.unify(&builders, sides.into(), &mut yields)?;
+        for (side, b) in builders.into_iter().enumerate() {
+            scf::YieldOp::create(b, &yields.iter().map(|pair| pair[side]).collect::<Vec<_>>());
         }
         let mut results =
             op.extend(&[], &yields.iter().map(|pair| pair[0].ty()).collect::<Vec<_>>()).results().into_iter();
         self.substitute(merged, &mut |_| results.next().expect("a result for each scalar"))
-    }
-
-    /// Converts both sides to one type, each in its block, and lists their scalars. Returns the first.
-    fn merge(
-        &self,
-        blocks: [Block<'a>; 2],
-        sides: [Val<'a>; 2],
-        yields: &mut Vec<[Value<'a>; 2]>,
-    ) -> PyResult<Val<'a>> {
-        let [then, otherwise] = sides;
-        let then = self.as_struct(&then)?.map_or(then, Val::Struct);
-        if let Some(pairs) = self.pair_parts(&then, &otherwise)? {
-            let mut others = pairs.into_iter().map(|pair| pair.1);
-            let merged =
-                self.map_parts(&then, &mut |part| self.merge(blocks, [part, others.next().expect("a pair")], yields))?;
-            return merged.map_or_else(
-                || raise!(QuadrantsTypeError, "A run-time condition cannot choose a {}", then.describe()),
-                Ok,
-            );
-        }
-        if let (Some(left), Some(right)) = (then.as_static(), otherwise.as_static())
-            && left.is(right)
-            && !self.is_numeric(&then)?
-        {
-            return Ok(then);
-        }
-        let operands = [self.operand(&then)?, self.operand(&otherwise)?];
-        let dtype: Scalar = promote(operands[0].dtype, operands[1].dtype);
-        let shape = common_shape(&[&operands[0].shape, &operands[1].shape])?;
-        let convert = |side: usize| -> PyResult<Tensor<'a>> {
-            self.inside(blocks[side], || self.spread(&operands[side], dtype, &shape))
-        };
-        let (then, otherwise) = (convert(0)?, convert(1)?);
-        yields.extend(then.entries.iter().zip(&otherwise.entries).map(|(&left, &right)| [left, right]));
-        Ok(Val::Tensor(then))
     }
 }

@@ -3,13 +3,15 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
-use super::Evaluator;
+use super::comprehensions::Fold;
 use super::value::Val;
+use super::{Closure, Evaluator};
 use crate::bridge::{Class, raise};
 use crate::syntax::{Expr, Expression};
 
 type Keywords = [(Option<Py<PyString>>, Expression)];
 
+#[derive(Clone)]
 pub struct Arguments<'a> {
     pub positional: Vec<Val<'a>>,
     pub keywords: Vec<(String, Val<'a>)>,
@@ -60,6 +62,14 @@ impl<'a> Evaluator<'a> {
         if callee.as_static().is_some_and(|callee| self.bridge.is_static_function(callee)) {
             return Ok((self.eval_static(arguments)?, true));
         }
+        if let Some((first, others)) = arguments.split_first()
+            && let Expr::Comprehension { key: None, value, clauses, is_lazy } = &first.kind
+            && let Some(fold) = self.fold_of(&callee)?
+        {
+            let items = self.at(first.span, || self.items_to_fold(fold, value, clauses, *is_lazy))?;
+            let others = self.eval_arguments(&callee, others, keywords)?;
+            return Ok((self.fold(callee, fold, items, others)?, false));
+        }
         let is_method = matches!(callee, Val::Method(..));
         let is_func = is_method || callee.as_static().is_some_and(|callee| self.bridge.is(callee, Class::Func));
         let values = self.eval_arguments(&callee, arguments, keywords)?;
@@ -69,6 +79,11 @@ impl<'a> Evaluator<'a> {
             self.caution_if_callee_shares(|position| receiver.into_iter().chain(arguments).nth(position))?;
         }
         Ok((result, false))
+    }
+
+    fn fold_of(&self, callee: &Val<'a>) -> PyResult<Option<Fold>> {
+        let name: Option<String> = self.helper("name_of_fold", (callee.as_static(),))?.extract()?;
+        Ok(name.filter(|_| !self.static_mode.get()).and_then(|name| Fold::named(&name)))
     }
 
     /// Evaluates from left to right. An argument is read before a later one can write to it.
@@ -147,6 +162,7 @@ impl<'a> Evaluator<'a> {
         let (function, position) = match (callee, callee.as_static()) {
             (Val::Method(function, _), _) => (function, position + 1),
             (_, Some(function)) if self.bridge.is(function, Class::Func) => (function, position),
+            _ if callee.is_closure() => return Ok(Taken::Unknown),
             (_, Some(function)) => {
                 return Ok(match self.helper("takes_a_place", (function, position))?.extract()? {
                     Some(true) => Taken::AsPlace,
@@ -169,7 +185,7 @@ impl<'a> Evaluator<'a> {
         if let Some(value) = values.iter().find(is_number) {
             raise!(
                 QuadrantsCompilationError,
-                "The arguments of qd.static must be compile-time constants, and this is a run-time {}",
+                "The arguments of qd.static must be compile-time constants, and this is a run-time {}; leave out qd.static, or annotate the argument with qd.template()",
                 value.describe()
             );
         }
@@ -203,8 +219,18 @@ impl<'a> Evaluator<'a> {
             Val::Static(object) | Val::Rooted(object, _) if self.bridge.is(object, Class::Func) => {
                 self.call_func(object, arguments, false)
             }
+            Val::Static(object) if let Ok(closure) = object.cast_exact::<Closure>() => {
+                self.call_closure(closure.get(), arguments)
+            }
+            Val::Static(object) | Val::Rooted(object, _) if self.bridge.is_array(object) => {
+                raise!(QuadrantsTypeError, "An array cannot be called; index it with square brackets")
+            }
             Val::Static(_) | Val::Rooted(..) => self.call_python(&self.expose(&callee)?, arguments),
-            _ => raise!(QuadrantsTypeError, "'{}' cannot be called", callee.describe()),
+            _ => raise!(
+                QuadrantsTypeError,
+                "'{}' cannot be called; an index goes in square brackets, and a product needs its `*`",
+                callee.describe()
+            ),
         }
     }
 }

@@ -82,7 +82,10 @@ impl<'a> Evaluator<'a> {
 
     /// `field[keys]` as a list, if the one index that it lacks is that of a dynamic node.
     pub fn list_in(&self, field: &Val<'a>, array: &ArrayRef<'a>, keys: &[Val<'a>]) -> PyResult<Option<Val<'a>>> {
-        if array.arrangement() != Arrangement::Sparse || keys.len() + 1 != array.info.order.len() {
+        if array.arrangement() != Arrangement::Sparse
+            || keys.len() + 1 != array.info.order.len()
+            || !array.leading.is_empty()
+        {
             return Ok(None);
         }
         let list = self.helper("list_in", (self.export(field.clone())?, self.export_all(keys.iter().cloned())?))?;

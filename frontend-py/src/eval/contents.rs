@@ -52,8 +52,10 @@ impl<'a> Walk<'a, '_, '_> {
         self.parts.extend([Part::Address(Rc::as_ptr(&array.info) as usize), Part::Mark(kind)]);
         let window = array.window.map(|window| window.map(|value| self.scalar(value)));
         let shared = array.shared.map(|memory| self.scalar(memory));
+        self.parts.push(Part::Mark(','));
+        let leading = array.leading.iter().map(|&index| self.scalar(index)).collect();
         self.parts.push(Part::Mark(')'));
-        ArrayRef { window, shared, ..array.clone() }
+        ArrayRef { window, shared, leading, ..array.clone() }
     }
 
     fn address(&mut self, address: &Address<'a>) -> Address<'a> {

@@ -10,9 +10,16 @@ use qd_dialect::Compare;
 use super::reentry::{reenter, reenter_for_value};
 use super::value::Val;
 use super::{Binary, Unary};
-use crate::bridge::raise;
+use crate::bridge::{errors, raise};
 
 type Object = Py<PyAny>;
+
+/// An error on which the function that was running is compiled from its source, if it has any.
+fn needs_contents(action: &str) -> PyErr {
+    errors::NeedsContentsError::new_err(format!(
+        "Python code cannot {action} that is only known when the kernel runs; write these steps in a @qd.func"
+    ))
+}
 
 /// A handle to a value that the evaluator keeps.
 #[pyclass(frozen, module = "quadrants._core")]
@@ -68,7 +75,10 @@ methods! {
         py.None()
     }
 
-    fn __pow__(&self, other: Object, _modulus: Option<Object>) -> PyResult<Object> {
+    fn __pow__(&self, other: Object, modulus: Option<Object>) -> PyResult<Object> {
+        if modulus.is_some() {
+            raise!(QuadrantsTypeError, "pow() of a run-time value takes no modulus; multiply and reduce in a loop");
+        }
         self.binary(Binary::Pow, other, false)
     }
 
@@ -109,7 +119,7 @@ methods! {
     }
 
     fn __bool__(&self) -> PyResult<bool> {
-        raise!(QuadrantsTypeError, "Python code cannot branch on a value that is only known when the kernel runs; make it a @qd.func")
+        Err(needs_contents("branch on a value"))
     }
 
     fn __repr__(&self) -> String {
@@ -159,8 +169,8 @@ methods! {
             match (&value, value.numeric_type().and_then(|(_, shape)| shape.first())) {
                 (Val::Struct(whole), _) => Ok(whole.members.len()),
                 (_, Some(&rows)) => Ok(rows),
-                (Val::Array(_), _) => raise!(QuadrantsTypeError, "len() does not apply to an ndarray; use .shape[0]"),
-                _ => raise!(QuadrantsTypeError, "'{}' has no len()", value.describe()),
+                (Val::Array(_), _) => Err(needs_contents("take the length of an array")),
+                _ => raise!(QuadrantsTypeError, "'{}' is a single value, which has no len()", value.describe()),
             }
         })
     }

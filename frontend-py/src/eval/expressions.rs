@@ -6,7 +6,7 @@ use pyo3::types::{PyDict, PySlice};
 use super::Evaluator;
 use super::value::Val;
 use crate::bridge::raise;
-use crate::syntax::{Clause, Expr, Expression};
+use crate::syntax::{Expr, Expression};
 
 impl<'a> Evaluator<'a> {
     /// The result may be a place, which has not been read yet.
@@ -56,10 +56,11 @@ impl<'a> Evaluator<'a> {
             Expr::Named(target, value) => {
                 self.assign(std::slice::from_ref(target), value).and_then(|()| self.eval(target))
             }
+            Expr::Lambda(nested) => self.define(nested),
             Expr::Tuple(items) => self.tuple(self.eval_items(items, Self::eval_value)?),
             Expr::List(items) => self.list(self.eval_items(items, Self::eval_value)?),
             Expr::Dict(entries) => self.dict(entries),
-            Expr::Comprehension { key, value, clauses } => self.comprehension(key.as_deref(), value, clauses),
+            Expr::Comprehension { key, value, clauses, .. } => self.comprehension(key.as_deref(), value, clauses),
             Expr::Text(parts) => self.text(parts),
             Expr::Formatted { value, conversion, spec } => self.formatted(value, *conversion, spec.as_deref()),
             Expr::Starred(_) => raise!(QuadrantsSyntaxError, "A starred expression cannot be used here"),
@@ -108,35 +109,10 @@ impl<'a> Evaluator<'a> {
         Ok(Val::Static(dict.into_any()))
     }
 
-    fn add_entry(&self, dict: &Bound<'a, PyDict>, key: &Expression, value: &Expression) -> PyResult<()> {
+    pub fn add_entry(&self, dict: &Bound<'a, PyDict>, key: &Expression, value: &Expression) -> PyResult<()> {
         let key = self.export(self.eval_value(key)?)?;
         self.escape(&key)?;
         dict.set_item(key, self.export(self.eval_value(value)?)?)
-    }
-
-    fn comprehension(&self, key: Option<&Expression>, value: &Expression, clauses: &[Clause]) -> PyResult<Val<'a>> {
-        let (dict, mut list) = (PyDict::new(self.py), Vec::new());
-        self.for_each_binding(clauses, &mut || match key {
-            Some(key) => self.add_entry(&dict, key, value),
-            None => self.eval_value(value).map(|item| list.push(item)),
-        })?;
-        if key.is_some() { Ok(Val::Static(dict.into_any())) } else { self.list(list) }
-    }
-
-    fn for_each_binding(&self, clauses: &[Clause], visit: &mut dyn FnMut() -> PyResult<()>) -> PyResult<()> {
-        let Some((clause, inner)) = clauses.split_first() else { return visit() };
-        for item in self.at(clause.iterable.span, || self.static_items(self.eval(&clause.iterable)?, &clause.target))? {
-            self.frame().scoped(None, || {
-                self.bind_target(&clause.target, item)?;
-                for condition in &clause.conditions {
-                    if !self.at(condition.span, || self.static_truth(&self.eval(condition)?))? {
-                        return Ok(());
-                    }
-                }
-                self.for_each_binding(inner, visit)
-            })?;
-        }
-        Ok(())
     }
 
     pub fn static_truth(&self, value: &Val<'a>) -> PyResult<bool> {
@@ -144,7 +120,7 @@ impl<'a> Evaluator<'a> {
             Some(_) => self.in_mode(true, || self.python_truth(value)),
             None => raise!(
                 QuadrantsCompilationError,
-                "The conditions here must be compile-time constants, and this is a run-time {}",
+                "The conditions here must be compile-time constants, and this is a run-time {}; use a plain `if` statement",
                 value.describe()
             ),
         }

@@ -9,18 +9,24 @@ use pyo3::type_object::PyTypeCheck;
 use pyo3::types::{PyDict, PyFloat, PyIterator, PyString};
 
 use super::Evaluator;
+use super::exits::Exits;
+use super::joins::{Offer, SharedOffer};
+use super::plain::WiderTypes;
 use super::value::Val;
 use crate::annotation::{Annotation, Kind};
 use crate::bridge::raise;
-use crate::syntax::{Definition, Name, Span};
+use crate::syntax::{Definition, Name, Nested, Span};
+
+pub const PLAIN: &str = "plain";
 
 /// What the evaluator needs of a Python `Kernel` or `Func`.
+#[derive(Clone)]
 pub struct Callee<'a> {
     pub object: Bound<'a, PyAny>,
     pub definition: Bound<'a, Definition>,
     pub name: String,
     pub file: String,
-    /// The decorator: `kernel`, `func`, `pyfunc` or `real_func`.
+    /// The decorator: `kernel`, `func`, `pyfunc` or `real_func`. It is [`PLAIN`] for a function that has none.
     pub decorator: String,
     pub parameter_names: Vec<String>,
     pub annotations: Vec<Annotation<'a>>,
@@ -57,6 +63,25 @@ impl<'a> Callee<'a> {
         })
     }
 
+    /// A function that is defined inside this one, and has its source file and its globals.
+    pub fn nested(&self, nested: &Nested) -> PyResult<Self> {
+        let (py, definition) = (self.object.py(), nested.definition.get());
+        let unannotated = Annotation { object: py.None().into_bound(py), kind: Kind::Any };
+        let name_of = |&parameter: &Name| definition.names[parameter].extract(py);
+        Ok(Self {
+            definition: nested.definition.bind(py).clone(),
+            name: nested.name.clone(),
+            decorator: PLAIN.into(),
+            parameter_names: definition.parameters.iter().map(name_of).collect::<PyResult<_>>()?,
+            annotations: vec![unannotated.clone(); definition.parameters.len()],
+            result: unannotated,
+            defaults: PyDict::new(py),
+            has_self: false,
+            requires_top_level: false,
+            ..self.clone()
+        })
+    }
+
     pub fn syntax(&self) -> &Definition {
         self.definition.get()
     }
@@ -72,6 +97,11 @@ impl<'a> Callee<'a> {
         self.decorator == "kernel"
     }
 
+    /// Whether it is a nested function or an undecorated one, whose variables follow Python's rules.
+    pub fn is_plain(&self) -> bool {
+        self.decorator == PLAIN
+    }
+
     pub fn is_real(&self) -> bool {
         self.decorator == "real_func"
     }
@@ -83,6 +113,8 @@ pub enum Construct {
     /// An `if` without `qd.static`, whose condition is known all the same.
     KnownBranch,
     StaticLoop,
+    /// A loop without `qd.static` over a vector or a compile-time sequence.
+    Unrolled,
     /// A serial loop, which is this many nested ops.
     Loop(usize),
     Parallel,
@@ -106,6 +138,15 @@ pub struct Binding<'a> {
     pub is_kernel_argument: bool,
     /// How many constructs of its function were around the declaration.
     pub depth: usize,
+    /// The line of the declaration. A variable of an outer function has none.
+    pub line: Option<u32>,
+    pub offer: Option<SharedOffer>,
+}
+
+impl Binding<'_> {
+    fn is_only_offered(&self) -> bool {
+        self.offer.as_ref().is_some_and(|offer| *offer.borrow() != Offer::Taken)
+    }
 }
 
 pub struct Frame<'a> {
@@ -123,8 +164,12 @@ pub struct Frame<'a> {
     /// The positions of the references that this call has made a plain store to, and the same for its latest callee.
     pub stored_parameters: RefCell<BTreeSet<usize>>,
     pub stored_by_callee: RefCell<BTreeSet<usize>>,
-    /// For a `real_func`, the variables that its `return` statements fill.
-    pub result: RefCell<Option<Val<'a>>>,
+    pub exits: Exits<'a>,
+    /// For each name, the line of its latest declaration in a block that has ended.
+    ended: RefCell<Vec<Option<u32>>>,
+    /// For a nested function, the call that defined it.
+    pub parent: Option<Rc<Frame<'a>>>,
+    pub wider: Rc<WiderTypes>,
 }
 
 impl<'a> Frame<'a> {
@@ -137,7 +182,10 @@ impl<'a> Frame<'a> {
             uses_outer_values: false.into(),
             stored_parameters: RefCell::default(),
             stored_by_callee: RefCell::default(),
-            result: RefCell::default(),
+            exits: Exits::default(),
+            ended: vec![None; callee.syntax().names.len()].into(),
+            parent: None,
+            wider: Rc::default(),
             callee,
             called_at_top,
             older_exprs,
@@ -149,7 +197,49 @@ impl<'a> Frame<'a> {
     }
 
     pub fn binding(&self, name: Name) -> Option<Binding<'a>> {
-        self.bindings.borrow()[name].clone()
+        self.bindings.borrow()[name].clone().filter(|binding| !binding.is_only_offered())
+    }
+
+    pub fn open_offer(&self, name: Name) -> Option<Binding<'a>> {
+        let is_open = |offer: &SharedOffer| *offer.borrow() == Offer::Open;
+        self.bindings.borrow()[name].clone().filter(|binding| binding.offer.as_ref().is_some_and(is_open))
+    }
+
+    /// Turns the binding that has just been made into an offer.
+    pub fn make_offer(&self, name: Name, offer: Offer) {
+        self.bindings.borrow_mut()[name].as_mut().expect("a binding").offer = Some(Rc::new(offer.into()));
+    }
+
+    /// What a name stands for, if this call has bound it. It takes an offer.
+    fn read(&self, name: Name) -> PyResult<Option<Val<'a>>> {
+        let Some(Binding { value, offer, .. }) = self.bindings.borrow()[name].clone() else { return Ok(None) };
+        if let Some(offer) = offer {
+            if let Offer::Void(reason) = &*offer.borrow() {
+                raise!(QuadrantsTypeError, "'{}' cannot be read here, as {reason}", self.text(name));
+            }
+            offer.replace(Offer::Taken);
+        }
+        Ok(Some(value))
+    }
+
+    /// How many constructs of the function are around this point.
+    pub fn depth(&self) -> usize {
+        self.constructs.borrow().len()
+    }
+
+    /// How many declarations are in force.
+    pub fn declarations(&self) -> usize {
+        self.hidden.borrow().len()
+    }
+
+    pub fn declared_since(&self, declarations: usize) -> Vec<Name> {
+        self.hidden.borrow()[declarations..].iter().map(|declared| declared.0).collect()
+    }
+
+    /// Makes a name stand for a variable of an outer function.
+    pub fn share(&self, name: Name, variable: Val<'a>) {
+        self.bind(name, variable);
+        self.bindings.borrow_mut()[name].as_mut().expect("a binding").line = None;
     }
 
     pub fn bind(&self, name: Name, value: Val<'a>) {
@@ -157,8 +247,15 @@ impl<'a> Frame<'a> {
     }
 
     pub fn declare(&self, name: Name, value: Val<'a>, is_kernel_argument: bool) {
-        let binding = Binding { value, is_kernel_argument, depth: self.constructs.borrow().len() };
+        let line = self.span.get().line;
+        let binding = Binding { value, is_kernel_argument, depth: self.depth(), line: Some(line), offer: None };
         let old = self.bindings.borrow_mut()[name].replace(binding);
+        if let Some(offer) = old.as_ref().filter(|old| old.is_only_offered()).and_then(|old| old.offer.as_ref()) {
+            offer.replace(Offer::Void(format!(
+                "line {line} gives it another type than the branches before did, or assigns it in a parallel loop; \
+                 give it a first value before those branches"
+            )));
+        }
         self.hidden.borrow_mut().push((name, old));
     }
 
@@ -170,14 +267,24 @@ impl<'a> Frame<'a> {
         self.constructs.borrow_mut().truncate(depth);
         let undone = self.hidden.borrow_mut().split_off(declared);
         for (name, old) in undone.into_iter().rev() {
-            let _ended = std::mem::replace(&mut self.bindings.borrow_mut()[name], old);
+            let ended = std::mem::replace(&mut self.bindings.borrow_mut()[name], old);
+            self.ended.borrow_mut()[name] = ended.and_then(|binding| binding.line);
         }
         outcome
     }
 
-    /// Whether nothing but static loops lie between here and the start of the function.
+    /// Runs `work` inside a construct, and keeps what it declares.
+    pub fn within<T>(&self, construct: Construct, work: impl FnOnce() -> T) -> T {
+        self.constructs.borrow_mut().push(construct);
+        let outcome = work();
+        self.constructs.borrow_mut().pop();
+        outcome
+    }
+
+    /// Whether every call of the function gets here.
     pub fn is_unconditional(&self) -> bool {
-        self.constructs.borrow().iter().all(|&construct| construct == Construct::StaticLoop)
+        let is_unrolled = |construct: &Construct| matches!(construct, Construct::StaticLoop | Construct::Unrolled);
+        self.constructs.borrow().iter().all(is_unrolled) && !self.exits.may_have_returned()
     }
 
     /// Whether a loop here would be a top-level loop of the kernel.
@@ -216,13 +323,16 @@ impl<'a> Evaluator<'a> {
     /// Under a run-time branch or loop, the objects that the variables from outside it stand for.
     pub fn values_from_outside(&self) -> Option<Vec<Bound<'a, PyAny>>> {
         let frames = self.frames.borrow();
-        let innermost =
-            |frame: &Frame| frame.constructs.borrow().iter().rposition(|each| each.is_decided_at_run_time());
+        // After a `return` that may have run, everything but the function's own variables is outside.
+        let innermost = |frame: &Frame| {
+            let construct = frame.constructs.borrow().iter().rposition(|each| each.is_decided_at_run_time());
+            (construct.is_some() || frame.exits.may_have_returned()).then_some(construct)
+        };
         let (last, depth) = frames.iter().enumerate().rev().find_map(|(at, frame)| Some((at, innermost(frame)?)))?;
         let mut objects = Vec::new();
         for (at, frame) in frames[..=last].iter().enumerate() {
             let bindings = frame.bindings.borrow();
-            let outside = bindings.iter().flatten().filter(|binding| at < last || binding.depth <= depth);
+            let outside = bindings.iter().flatten().filter(|binding| at < last || Some(binding.depth) <= depth);
             objects.extend(outside.filter_map(|binding| binding.value.as_static().cloned()));
         }
         Some(objects)
@@ -247,12 +357,30 @@ impl<'a> Evaluator<'a> {
 
     pub fn look_up(&self, name: Name) -> PyResult<Val<'a>> {
         let frame = self.frame();
-        if let Some(binding) = frame.binding(name) {
-            return Ok(binding.value);
+        let (mut owner, mut own_name) = (Rc::clone(&frame), name);
+        loop {
+            if let Some(value) = owner.read(own_name)? {
+                return Ok(value);
+            }
+            let (Some(parent), Some(outer)) = (owner.parent.clone(), owner.callee.syntax().usage[own_name].outer)
+            else {
+                break;
+            };
+            (owner, own_name) = (parent, outer);
         }
-        let names = &frame.callee.syntax().names;
+        let (names, ended) = (&frame.callee.syntax().names, owner.ended.borrow()[own_name]);
         if let Some(object) = self.outer_name(names[name].bind(self.py))? {
+            if ended.is_some() {
+                self.caution("ended_variable", &frame.text(name))?;
+            }
             return self.import(object);
+        } else if let Some(line) = ended {
+            raise!(
+                QuadrantsNameError,
+                "Name \"{}\" is not defined here: line {line} assigns it inside a loop, or on only some paths through a \
+                 branch. Give it a first value before that; to keep a loop's index, copy it to such a variable.",
+                frame.text(name)
+            );
         }
         // Python would not find `__helper` from inside a class, as it renames it. Existing programs expect to.
         if let Some(written) = frame.callee.syntax().unmangled(&frame.text(name))
@@ -262,8 +390,7 @@ impl<'a> Evaluator<'a> {
         }
         let locals: Vec<_> =
             (0..names.len()).filter(|&other| frame.binding(other).is_some()).map(|other| &names[other]).collect();
-        let hint =
-            self.helper("suggest", (&names[name], locals, &frame.callee.namespaces[0], &frame.callee.namespaces[1]))?;
+        let hint = self.helper("advice_for_name", (&names[name], locals, &frame.callee.namespaces))?;
         raise!(QuadrantsNameError, "Name \"{}\" is not defined{hint}", frame.text(name))
     }
 }

@@ -18,13 +18,19 @@ use super::calls::Arguments;
 use super::contents::{Contents, Part};
 use super::frame::{Callee, Frame};
 use super::loops::LoopConfig;
-use super::statements::Flow;
 use super::value::Val;
 use crate::annotation::{Annotation, Kind};
-use crate::bridge::{Class, raise};
+use crate::bridge::{Class, errors, raise};
 use crate::signature;
 
-const DEEPEST_CALL: usize = 100;
+pub const DEEPEST_CALL: usize = 100;
+
+pub fn endless_recursion(callee: &Callee) -> PyErr {
+    errors::QuadrantsSyntaxError::new_err(format!(
+        "'{}' is inlined, so its recursion must end at compile time, within {DEEPEST_CALL} calls. A @qd.real_func can recurse at run time.",
+        callee.name
+    ))
+}
 
 #[derive(Clone)]
 struct Version<'a> {
@@ -48,7 +54,7 @@ pub struct Functions<'a> {
     /// The objects whose addresses are in the keys.
     kept: Vec<Bound<'a, PyAny>>,
     /// Stand-ins for parameters in bodies that were moved. `Expr`s may name them until the end.
-    stand_ins: Vec<Op<'a>>,
+    pub stand_ins: Vec<Op<'a>>,
 }
 
 impl Functions<'_> {
@@ -123,12 +129,15 @@ impl<'a> Evaluator<'a> {
             let Some(array) = self.as_array(&value)? else {
                 raise!(
                     QuadrantsTypeError,
-                    "Expected ndarray in the kernel argument for argument {name}, got '{}'",
+                    "Expected ndarray in the kernel argument for argument {name}, got '{}'; without its annotation the parameter takes anything",
                     value.describe()
                 );
             };
             let (info, dtype) = (&array.info, self.bridge.dtype(self.py, array.info.dtype));
-            self.helper("check_array", (name, &annotation.object, dtype, &info.order, &info.element[..]))?;
+            self.helper(
+                "check_array",
+                (name, &annotation.object, dtype, &info.order[..array.rank()], &info.element[..]),
+            )?;
             if self.helper("check_view", (name, &annotation.object, array.window.is_some()))?.is_truthy()? {
                 return Ok(Passed { value: Val::Array(ArrayRef { is_const: true, ..array }), by_reference });
             }
@@ -163,11 +172,7 @@ impl<'a> Evaluator<'a> {
                 self.next_loop.set(next_loop);
                 (symbol, result)
             }
-            _ if known.is_some() || self.frames.borrow().len() > DEEPEST_CALL => raise!(
-                QuadrantsSyntaxError,
-                "'{}' is inlined, so its recursion must end at compile time, within {DEEPEST_CALL} calls. A @qd.real_func can recurse at run time.",
-                callee.name
-            ),
+            _ if known.is_some() || self.frames.borrow().len() > DEEPEST_CALL => return Err(endless_recursion(callee)),
             _ => {
                 self.functions.borrow_mut().kept.extend(objects);
                 match self.specialise(callee, passed, at_top, &key)? {
@@ -190,6 +195,7 @@ impl<'a> Evaluator<'a> {
         key: &Rc<Vec<Part<'a>>>,
     ) -> PyResult<(Option<String>, Val<'a>)> {
         let (epoch, writes_before) = (self.epoch()?, self.writes.get());
+        let older_stand_ins = self.functions.borrow().stand_ins.len();
         let (symbol, call_site) = (self.unique_symbol(&callee.name), self.b());
         let (function, size_before) = (self.outside().function(&symbol, &[], &[], false), self.size.get());
         let (frame, mut stand_ins) = (Rc::new(Frame::new(Rc::clone(callee), at_top, self.lent.count())), Vec::new());
@@ -218,7 +224,7 @@ impl<'a> Evaluator<'a> {
                 Rc::clone(key),
                 Version {
                     symbol: symbol.clone(),
-                    result: result.clone(),
+                    result,
                     next_loop: LoopConfig::default(),
                     size: 0,
                     writes: true,
@@ -226,9 +232,15 @@ impl<'a> Evaluator<'a> {
                     epoch: (!callee.is_real()).then_some(epoch),
                 },
             );
-            result.map_or_else(|| self.run_body(&frame), |zeros| self.run_real_body(&frame, zeros))
+            self.run_body(&frame)
         });
-        let result = result.inspect_err(|_| _ = self.functions.borrow_mut().versions.remove(key))?;
+        // The evaluation may go on after an error, so no part of the function may stay.
+        let result = result.inspect_err(|_| {
+            let functions = &mut *self.functions.borrow_mut();
+            functions.versions.remove(key);
+            functions.stand_ins.truncate(older_stand_ins);
+            function.erase();
+        })?;
         self.frames.borrow_mut().pop();
         self.frame().stored_by_callee.replace(frame.stored_parameters.borrow().clone());
 
@@ -262,27 +274,5 @@ impl<'a> Evaluator<'a> {
         };
         self.functions.borrow_mut().versions.insert(Rc::clone(key), version);
         Ok((Some(symbol), result))
-    }
-
-    /// Runs the statements of a kernel or an inlined func, and gives what it returns.
-    pub fn run_body(&self, frame: &Frame<'a>) -> PyResult<Val<'a>> {
-        let callee = &frame.callee;
-        match (self.execute(&callee.syntax().body)?, &callee.result.kind) {
-            (Flow::Return(value), _) => Ok(value),
-            (_, Kind::Any) => Ok(self.none()),
-            _ => raise!(
-                QuadrantsSyntaxError,
-                "{} has a return type but does not have a return statement",
-                if callee.is_kernel() { "Kernel" } else { "Function" }
-            ),
-        }
-    }
-
-    /// The body runs inside a loop, so that `return` can be a `break`.
-    fn run_real_body(&self, frame: &Frame<'a>, zeros: Val<'a>) -> PyResult<Val<'a>> {
-        let variables = self.variables(zeros)?;
-        frame.result.replace(Some(variables.clone()));
-        self.conditional_loop(|| Ok(self.b().bool(true)), &frame.callee.syntax().body, true)?;
-        self.snapshot(variables)
     }
 }

@@ -42,7 +42,7 @@ fn are_blocks(statements: &[Statement]) -> bool {
         Stmt::With { .. } | Stmt::Pass | Stmt::Unsupported(_) => true,
         Stmt::Evaluate(expression) => matches!(expression.kind, Expr::Constant(_)),
         Stmt::If { body, otherwise, .. } => are_blocks(body) && are_blocks(otherwise),
-        Stmt::For { body, .. } => are_blocks(body),
+        Stmt::For { body, .. } => are_blocks(&body.statements) && are_blocks(&body.otherwise),
         _ => false,
     })
 }
@@ -114,6 +114,9 @@ impl<'a> Evaluator<'a> {
                 "can only be used directly inside a qd.graph.parallel_context() block"
             }
             _ if !frame.is_at_top() => "must be at the kernel top level, or directly inside a qd.graph.do_while()",
+            _ if frames.iter().any(|frame| frame.exits.may_have_returned()) => {
+                "cannot follow a `return` under a run-time branch; test that condition before the launch"
+            }
             Section::DoWhile if self.derivation == Some(Derivation::Reverse) => "has no gradient kernel",
             _ => return Ok(()),
         };
@@ -142,7 +145,7 @@ impl<'a> Evaluator<'a> {
             return self.frame().scoped(Some(Construct::Section(section)), || self.execute(body).map(drop));
         }
         let op = qd::ConcurrentOp::create(self.b(), 1);
-        self.fill(op.branches()[0], Construct::Section(section), || Ok(()), body)?;
+        self.fill(op.branches()[0], Construct::Section(section), || self.execute(body))?;
         // The `stream_parallel` blocks of a kernel are one group, which nothing opens.
         match &mut *self.sections.borrow_mut() {
             groups if groups.is_empty() => groups.push(vec![op]),

@@ -83,7 +83,7 @@ impl<'a> Evaluator<'a> {
             ("atomic_sub", [target, value]) => self.subtract(target, value),
             ("atomic_cas", [target, expected, desired]) => self.compare_swap(target, expected, desired),
             ("view", [Val::Array(array), offset, size, is_const])
-                if matches!(array.info.owner, Owner::Argument { .. }) =>
+                if matches!(array.info.owner, Owner::Argument { .. }) && array.leading.is_empty() =>
             {
                 let (b, first) = (self.b(), array.window.map(|window| window[0]));
                 let integer =

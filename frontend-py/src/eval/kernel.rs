@@ -10,6 +10,7 @@ use super::Evaluator;
 use super::frame::{Callee, Frame};
 use super::names::{Names, Reader};
 use super::reentry::Lent;
+use crate::annotation::Kind;
 use crate::binding::plan::Plan;
 use crate::bridge::Bridge;
 use crate::session::Session;
@@ -51,6 +52,7 @@ pub fn evaluate_kernel<'py>(
         static_mode: false.into(),
         next_loop: Cell::default(),
         functions: RefCell::default(),
+        closures: RefCell::default(),
         inputs: RefCell::default(),
         names: Names::new(reader, &callee.name),
         sections: RefCell::default(),
@@ -75,8 +77,13 @@ pub fn evaluate_kernel<'py>(
     }
     evaluator.frames.borrow_mut().push(Rc::clone(&frame));
     let run = || {
-        let result = evaluator.contents([evaluator.run_body(&frame)?])?;
-        qd::YieldOp::create(evaluator.b(), &result.scalars);
+        let mut result = evaluator.run_body(&frame)?;
+        if matches!(callee.result.kind, Kind::Any) && !result.is_none() {
+            result = evaluator.tensors(result)?;
+            let text = evaluator.helper("result_type_text", (evaluator.export(result.clone())?,))?.extract()?;
+            evaluator.inputs.borrow_mut().plan.inferred_result = Some(text);
+        }
+        qd::YieldOp::create(evaluator.b(), &evaluator.contents([result])?.scalars);
         Ok(())
     };
     evaluator.activate(run).map_err(|error| evaluator.explain(error))?;

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 
 use super::Evaluator;
 use crate::bridge::raise;
+use crate::progress::Progress;
 
 /// In ops and static iterations, once every func is inlined.
 const LARGEST_KERNEL: u64 = 4_000_000;
@@ -71,6 +72,7 @@ impl Evaluator<'_> {
         if steps.is_multiple_of(STEPS_PER_TURN) {
             self.size.require_room(0)?;
             self.py.detach(|| {});
+            Progress::tick(self.py, "reading the source")?;
         }
         if steps - self.size.steps_before.get() > MOST_VISITS {
             raise!(QuadrantsSyntaxError, "This value has too many items for a kernel; put them in a field");

@@ -11,9 +11,12 @@ mod branches;
 mod calls;
 mod cautions;
 mod cells;
+mod closures;
+mod comprehensions;
 mod contents;
 mod declared;
 mod derivatives;
+mod exits;
 mod expr;
 mod expressions;
 mod frame;
@@ -21,6 +24,7 @@ mod functions;
 mod graphs;
 mod guards;
 mod intrinsics;
+mod joins;
 mod kernel;
 mod ladders;
 mod limits;
@@ -30,6 +34,7 @@ mod names;
 mod numeric;
 mod parameters;
 mod places;
+mod plain;
 mod python;
 mod reentry;
 mod statements;
@@ -51,6 +56,7 @@ use qd_dialect::{Block, Builder, Context, Type, qd};
 use crate::bridge::Bridge;
 use crate::session::{Options, Session};
 use crate::syntax::{Binary, Unary};
+pub use closures::Closure;
 pub use derivatives::DERIVATIONS;
 pub use expr::Expr;
 use frame::Frame;
@@ -81,6 +87,7 @@ struct Evaluator<'a> {
     writes: Cell<u64>,
     next_loop: Cell<loops::LoopConfig>,
     functions: RefCell<functions::Functions<'a>>,
+    closures: RefCell<Vec<Rc<closures::Defined<'a>>>>,
     inputs: RefCell<parameters::Inputs<'a>>,
     names: names::Names<'a>,
     /// The `with` blocks that may run at the same time, in groups. Each is a `qd.concurrent` of one branch so far.
@@ -102,7 +109,11 @@ impl<'a> Evaluator<'a> {
 
     /// Runs `work` with ops going to the end of another block.
     fn inside<T>(&self, block: Block<'a>, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-        let outer = self.builder.replace(self.builder.get().append_to(block));
+        self.with_builder(self.b().append_to(block), work)
+    }
+
+    fn with_builder<T>(&self, builder: Builder<'a>, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let outer = self.builder.replace(builder);
         let outcome = work();
         self.builder.set(outer);
         outcome

@@ -116,7 +116,7 @@ impl<'a> Evaluator<'a> {
 
     /// Binds a name to new variables that hold a value.
     pub fn declare_variable(&self, name: Name, value: Val<'a>) -> PyResult<()> {
-        let (frame, variables) = (self.frame(), self.variables(value)?);
+        let (frame, variables) = (self.frame(), self.variables(self.widened(name, value)?)?);
         if self.names.reader == Reader::Person {
             self.name_variables(&frame.text(name), &variables)?;
         }

@@ -17,7 +17,7 @@ use super::value::Val;
 use crate::annotation::{Annotation, Kind};
 use crate::binding::plan::{Node, NodeId, Plan, Role, Source};
 use crate::binding::view::View;
-use crate::bridge::{Class, raise, type_name};
+use crate::bridge::{Class, public_name, raise};
 use crate::key::{Key, Named};
 use crate::storage::Array;
 
@@ -102,11 +102,30 @@ impl<'a> Evaluator<'a> {
     pub fn argument(&self, kernel: &Callee<'a>, position: usize, object: Bound<'a, PyAny>) -> PyResult<Val<'a>> {
         let (name, annotation) = (kernel.parameter_names[position].as_str(), &kernel.annotations[position]);
         let (source, object) = (Source::Argument(position), self.bridge.unwrapped(object)?);
-        if !matches!(annotation.kind, Kind::Template) {
+        if matches!(annotation.kind, Kind::Any) {
+            return self.unannotated_argument(position, name, object);
+        } else if !matches!(annotation.kind, Kind::Template) {
             return self.read_input(&self.declared_input(source, name.into(), annotation, object)?);
         }
         let object = self.helper("template_value", (&kernel.object, name, &object))?;
         Ok(self.rooted(source, Role::Path, name.into(), object))
+    }
+
+    /// An argument whose class, and some attributes of which, decide how it is taken. Each launch checks those first.
+    fn unannotated_argument(&self, position: usize, name: &str, object: Bound<'a, PyAny>) -> PyResult<Val<'a>> {
+        let (annotation, deciding): (Bound<'a, PyAny>, Vec<Bound<'a, PyString>>) =
+            self.helper("inferred_annotation", (&object,))?.extract()?;
+        let class = Role::Record(object.get_type().into_any().unbind());
+        let node = self.inputs.borrow_mut().add(Source::Argument(position), class, name.into(), &object);
+        for attribute in deciding {
+            let (found, mut named) = (object.getattr(&attribute)?, Named::new());
+            let (role, label) = (Role::Fixed(Key::of(&found, &mut named)?), format!("{name}.{attribute}"));
+            let inputs = &mut *self.inputs.borrow_mut();
+            inputs.fixed_objects.extend(named);
+            inputs.add(Source::Attribute(node, attribute.unbind()), role, label, &found);
+        }
+        let annotation = Annotation::of(&annotation)?;
+        self.read_input(&self.declared_input(Source::Argument(position), name.into(), &annotation, object)?)
     }
 
     /// Adds a node for an object. A field leads to no other array but its own parts, so it is a plain static value.
@@ -238,8 +257,8 @@ impl<'a> Evaluator<'a> {
         let Some(view) = View::of(&object, self.bridge)? else {
             raise!(
                 QuadrantsRuntimeTypeError,
-                "Invalid type for argument {label}, got {}: it must be an ndarray, a NumPy array, a torch tensor or another DLPack array",
-                type_name(&object)
+                "Invalid type for argument {label}, got {}: it must be an ndarray, a NumPy array, a torch tensor or another DLPack array. A field needs the annotation qd.template(), and a list np.array(...) around it.",
+                public_name(&object)
             );
         };
         let (shape, element) = view.shape();

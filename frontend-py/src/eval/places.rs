@@ -147,11 +147,23 @@ impl<'a> Evaluator<'a> {
 
     /// The place that a value is, and another value converted to suit it.
     fn destination<'v>(&self, target: &'v Val<'a>, value: &Val<'a>) -> PyResult<(&'v Place<'a>, Tensor<'a>)> {
+        if let Val::Array(array) = target {
+            raise!(
+                QuadrantsIndexError,
+                "This is a whole {} and no element, so it cannot be assigned. Give {} more of its indices, or call .fill(...) on it.",
+                target.describe(),
+                array.rank()
+            );
+        }
         let Val::Place(place) = target else {
+            let what = target.describe();
+            let advice = match what.as_ref() {
+                "field" | "ndarray" => "index it first, with [None] if it has no axes",
+                _ => "copy it to a variable first, or use a field or an array argument for what Python is to see",
+            };
             raise!(
                 QuadrantsSyntaxError,
-                "This {} cannot be written to: kernel arguments, loop indices and compile-time values are immutable; copy it to a variable first",
-                target.describe()
+                "This {what} cannot be written to: kernel arguments, loop indices and compile-time values are immutable; {advice}"
             );
         };
         if place.array().is_some_and(|array| array.is_const) {
@@ -162,7 +174,10 @@ impl<'a> Evaluator<'a> {
             && place.shape.iter().product::<usize>() == operand.shape.iter().product::<usize>();
         if !operand.shape.is_empty() && !is_same_vector {
             let (from, to) = (type_text(operand.dtype, &operand.shape), type_text(place.dtype, &place.shape));
-            raise!(QuadrantsTypeError, "cannot assign '{from}' to '{to}'");
+            raise!(
+                QuadrantsTypeError,
+                "cannot assign '{from}' to '{to}': a variable or an element keeps its shape. Assign one entry, or start from a value of the right shape."
+            );
         }
         self.caution_if_truncated(&operand, place.dtype)?;
         self.writes.set(self.writes.get() + 1);

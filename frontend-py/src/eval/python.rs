@@ -11,7 +11,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PySuper, PyTuple, Py
 use super::calls::Arguments;
 use super::value::Val;
 use super::{Evaluator, Expr};
-use crate::bridge::{is_sequence, raise};
+use crate::bridge::{Class, is_sequence, raise};
 
 /// As `trace.Call` numbers them.
 const OBSERVED: u8 = 1;
@@ -110,10 +110,10 @@ impl<'a> Evaluator<'a> {
             return Ok(result);
         }
         let keywords = PyDict::new(self.py);
-        for (name, value) in arguments.keywords {
-            keywords.set_item(name, self.export(value)?)?;
+        for (name, value) in &arguments.keywords {
+            keywords.set_item(name, self.export(value.clone())?)?;
         }
-        let positional = PyTuple::new(self.py, self.export_all(arguments.positional)?)?;
+        let positional = PyTuple::new(self.py, self.export_all(arguments.positional.iter().cloned())?)?;
         let frame = self.frame();
         // Inside `qd.static` the user has asked for a constant, so there is no line to warn about.
         let line = (!self.static_mode.get()).then(|| frame.span.get().line);
@@ -121,7 +121,10 @@ impl<'a> Evaluator<'a> {
         let kind: u8 = self.trace.call_method1(pyo3::intern!(self.py, "call"), details)?.extract()?;
         let call = || self.bridge.substitute(function).as_ref().unwrap_or(function).call(&positional, Some(&keywords));
         let result = match kind {
-            UNPROVEN => self.watching_changes(function, (function, &positional, &keywords), call)?,
+            UNPROVEN => match self.watching_changes(function, (function, &positional, &keywords), call)? {
+                Some(result) => result,
+                None => return self.call_from_source(function, arguments),
+            },
             _ => call()?,
         };
         if kind == OBSERVED {
@@ -130,29 +133,40 @@ impl<'a> Evaluator<'a> {
         self.import(result)
     }
 
+    /// Makes a call that may change anything. If it fails because it needs what a run-time value holds, all that it has
+    /// done is undone, and the result is `None`.
     fn watching_changes(
         &self,
         function: &Bound<'a, PyAny>,
         details: impl PyCallArgs<'a>,
         call: impl FnOnce() -> PyResult<Bound<'a, PyAny>>,
-    ) -> PyResult<Bound<'a, PyAny>> {
+    ) -> PyResult<Option<Bound<'a, PyAny>>> {
+        let checkpoint = self.checkpoint();
         let changes = self.trace.getattr("changes")?;
         let snapshot = changes.call_method1("before", details)?;
         self.plain.open_calls.set(self.plain.open_calls.get() + 1);
         let result = call();
         self.plain.resume();
         self.plain.open_calls.set(self.plain.open_calls.get() - 1);
+        if let Err(error) = &result
+            && self.helper("must_be_compiled", (function, error.value(self.py)))?.is_truthy()?
+        {
+            snapshot.call_method0("restore")?;
+            self.go_back_to(&checkpoint);
+            return Ok(None);
+        }
         let result = result?;
         if changes.call_method1("after", (snapshot, function, self.values_from_outside()))?.is_truthy()? {
             self.inputs.borrow_mut().arrays_have_moved = true;
         }
-        Ok(result)
+        Ok(Some(result))
     }
 
     /// Keeps track of what a builtin takes out of an argument. Gives the result, unless Python still has to be called.
     fn call_builtin(&self, name: &str, arguments: &mut [Val<'a>]) -> PyResult<Option<Val<'a>>> {
         match (name, &*arguments) {
             ("super", _) => return self.make_super(arguments).map(Some),
+            ("len", [array]) => return self.length_of_array(array),
             ("type", [whole @ Val::Rooted(..)]) => {
                 return self.attribute(whole.clone(), &PyString::intern(self.py, "__class__")).map(Some);
             }
@@ -174,6 +188,21 @@ impl<'a> Evaluator<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// The extent of the first axis. `None` for any other value, and for the length that a view has on the host.
+    fn length_of_array(&self, value: &Val<'a>) -> PyResult<Option<Val<'a>>> {
+        let is_ndarray = value.as_static().is_some_and(|object| self.bridge.is(object, Class::Ndarray));
+        let array = match value {
+            _ if is_ndarray && self.static_mode.get() => return Ok(None),
+            _ if is_ndarray => Val::Array(self.as_array(value)?.expect("an ndarray")),
+            _ if matches!(value, Val::Array(_)) || self.is_whole_array(value) => value.clone(),
+            _ => return Ok(None),
+        };
+        match self.unpack(self.attribute(array, &PyString::intern(self.py, "shape"))?)?.into_iter().next() {
+            None => raise!(QuadrantsTypeError, "An array with no axes has no len(); its one element is at [None]"),
+            first => Ok(first),
+        }
     }
 
     fn make_super(&self, arguments: &[Val<'a>]) -> PyResult<Val<'a>> {

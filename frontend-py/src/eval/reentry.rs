@@ -18,7 +18,7 @@ pub type Trace<'a> = Vec<(Bound<'a, PyAny>, u32, u32, u32, u32)>;
 
 pub struct Lent<'a> {
     /// Tells this evaluation's `Expr`s from those of any other.
-    evaluation: u64,
+    pub evaluation: u64,
     values: RefCell<Vec<Val<'a>>>,
     /// The last exception that went out to Python code, and where it arose.
     failure: RefCell<Option<(Bound<'a, PyAny>, Trace<'a>)>>,
@@ -74,19 +74,20 @@ pub fn subscript_in_kernel(array: Py<PyAny>, key: Py<PyAny>, value: Option<Py<Py
 #[pyo3(signature = (function, arguments, keywords, /))]
 pub fn call_function(function: Py<PyAny>, arguments: Py<PyTuple>, keywords: Py<PyDict>) -> PyResult<Py<PyAny>> {
     reenter_for_value(|evaluator| {
-        let py = evaluator.py;
-        let mut all = Arguments {
-            positional: evaluator.unpack(Val::Static(arguments.into_bound(py).into_any()))?,
-            keywords: Vec::new(),
-        };
-        for (name, value) in keywords.into_bound(py) {
-            all.keywords.push((name.extract()?, evaluator.import(value)?));
-        }
-        evaluator.call_func(function.bind(py), all, false)
+        evaluator.call_func(function.bind(evaluator.py), evaluator.import_arguments(arguments, Some(keywords))?, false)
     })
 }
 
 impl<'a> Evaluator<'a> {
+    /// The arguments of a call that Python code makes.
+    pub fn import_arguments(&self, positional: Py<PyTuple>, keywords: Option<Py<PyDict>>) -> PyResult<Arguments<'a>> {
+        let mut all = Arguments::from(self.unpack(Val::Static(positional.into_bound(self.py).into_any()))?);
+        for (name, value) in keywords.into_iter().flat_map(|keywords| keywords.into_bound(self.py)) {
+            all.keywords.push((name.extract()?, self.import(value)?));
+        }
+        Ok(all)
+    }
+
     /// Makes this the evaluator that Python code reaches during `work`.
     pub fn activate<T>(&self, work: impl FnOnce() -> T) -> T {
         let _scope = KernelScope::enter();
@@ -146,13 +147,19 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub fn resolve(&self, expr: &Expr) -> PyResult<Val<'a>> {
-        if expr.evaluation != self.lent.evaluation {
+    /// Refuses a handle that another evaluation has made.
+    pub fn require_own(&self, evaluation: u64) -> PyResult<()> {
+        if evaluation != self.lent.evaluation {
             raise!(
                 QuadrantsSyntaxError,
                 "This value belongs to another kernel, or to an earlier compilation of this one"
             );
         }
+        Ok(())
+    }
+
+    pub fn resolve(&self, expr: &Expr) -> PyResult<Val<'a>> {
+        self.require_own(expr.evaluation)?;
         for frame in self.frames.borrow().iter().rev().take_while(|frame| expr.number < frame.older_exprs) {
             frame.uses_outer_values.set(true);
         }

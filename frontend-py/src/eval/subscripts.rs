@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PySlice, PyString};
-use qd_dialect::OpKind::{ArithDivUI, ArithMulI, ArithRemUI};
-use qd_dialect::Value;
+use qd_abi::Scalar;
+use qd_dialect::OpKind::{ArithAddI, ArithDivUI, ArithMulI, ArithRemUI};
+use qd_dialect::{Compare, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::Evaluator;
@@ -13,6 +14,9 @@ use super::arrays::clamp;
 use super::places::{Cell, Cells, LARGEST_SPLIT_VARIABLE, Place, choose};
 use super::value::{Shape, Tensor, Val};
 use crate::bridge::{Class, is_sequence, raise};
+
+/// Each access at a run-time index fills a table with all the items, so a long sequence belongs in an array.
+const LONGEST_INDEXED_SEQUENCE: usize = 256;
 
 /// What an index selects on one axis of a vector or matrix.
 enum Pick<'a> {
@@ -87,10 +91,9 @@ impl<'a> Evaluator<'a> {
         }
         let key = self.one_key(keys)?;
         if is_sequence(&object) && key.as_static().is_none() {
-            raise!(
-                QuadrantsTypeError,
-                "The index of a list or tuple must be a compile-time constant; use qd.static, or a qd.Vector"
-            );
+            return self.item_at_run_time(self.unpack(value.clone())?, &key);
+        } else if !self.contents([key.clone()])?.scalars.is_empty() {
+            self.helper("check_run_time_key", (&object,))?;
         }
         match value {
             Val::Rooted(_, node) if is_sequence(&object) || object.is_instance_of::<PyDict>() => {
@@ -98,6 +101,38 @@ impl<'a> Evaluator<'a> {
             }
             _ => self.operate("getitem", &[value, &key]),
         }
+    }
+
+    /// An item of a tuple or a list of numbers or vectors. That of a list of variables can be written to.
+    fn item_at_run_time(&self, items: Vec<Val<'a>>, key: &Val<'a>) -> PyResult<Val<'a>> {
+        let (b, count) = (self.b(), items.len());
+        let is_number = |item: &Val<'a>| self.is_numeric(item).unwrap_or(false);
+        if !(1..=LONGEST_INDEXED_SEQUENCE).contains(&count) || !items.iter().all(is_number) {
+            raise!(
+                QuadrantsTypeError,
+                "The index of a list or tuple must be a compile-time constant, unless it holds at most \
+                 {LONGEST_INDEXED_SEQUENCE} numbers or vectors. Unroll the loop with qd.static(...), or pass the data as an array."
+            );
+        }
+        let index = self.index(key, "indices")?;
+        let from_end = b.apply_int(ArithAddI, index, count as i64);
+        let index = b.select(b.compare_int(Compare::Lt, index, 0), from_end, index);
+        let dtype = if index.ty().bits() == 64 { Scalar::I64 } else { Scalar::I32 };
+        let pick = self.pick(&Val::scalar(dtype, index), count, false)?;
+
+        let is_like_first = |item: &&Val<'a>| item.numeric_type() == items[0].numeric_type();
+        let cells_of = |item: &Val<'a>| if let Val::Place(place) = item { Some(self.cells(place)) } else { None };
+        let places: Vec<_> = items.iter().filter(is_like_first).filter_map(cells_of).collect();
+        if let (Val::Place(first), true) = (&items[0], places.len() == count) {
+            let choice = |at: usize| Cell::Choice(index, places.iter().map(|cells| cells[at].clone()).collect());
+            return Ok(Val::Place(Place {
+                cells: Cells::Each((0..places[0].len()).map(choice).collect()),
+                ..first.clone()
+            }));
+        }
+        let table = self.tensor(&self.list(items)?)?;
+        let columns = table.shape.get(1).map(|&size| Pick::Several((0..size).collect()));
+        self.part(&Val::Tensor(table), &std::iter::once(pick).chain(columns).collect::<Vec<_>>())
     }
 
     /// One value for each axis: vectors and tuples are spread out, and `None` stands for no index at all.
@@ -117,15 +152,16 @@ impl<'a> Evaluator<'a> {
     fn index_numbers(&self, value: &Val<'a>, keys: &[Val<'a>]) -> PyResult<Val<'a>> {
         let (_, shape) = value.numeric_type().expect("numbers");
         if shape.is_empty() {
-            raise!(QuadrantsTypeError, "A scalar cannot be indexed");
+            raise!(QuadrantsTypeError, "A scalar cannot be indexed; leave out the last index");
         } else if keys.len() != shape.len() {
-            raise!(QuadrantsIndexError, "Expected {} indices, got {}", shape.len(), keys.len());
+            let form =
+                if shape.len() == 1 { "a vector takes v[i]" } else { "a matrix takes m[i, j], or m[i, :] for a row" };
+            raise!(QuadrantsIndexError, "Expected {} indices, got {}: {form}", shape.len(), keys.len());
         }
         let clamps = matches!(value, Val::Place(place) if place.clamps());
-        let is_slice = |key: &Val<'a>| key.as_static().is_some_and(|key| key.is_instance_of::<PySlice>());
         if let ([row, column], &[rows, columns]) = (keys, &shape[..])
             && clamps
-            && !keys.iter().any(is_slice)
+            && !keys.iter().any(Val::is_slice)
         {
             // An entry of a matrix is clamped by its position in row-major order.
             let (b, columns) = (self.b(), columns as i64);
@@ -144,7 +180,7 @@ impl<'a> Evaluator<'a> {
             let Ok(range) = slice.indices(size as isize) else {
                 raise!(
                     QuadrantsCompilationError,
-                    "Quadrants does not support variables in slice now: its bounds must be compile-time integers"
+                    "Quadrants does not support variables in slice now: its bounds must be compile-time integers. Take the entries one by one."
                 );
             };
             if range.slicelength == 0 {
@@ -158,11 +194,16 @@ impl<'a> Evaluator<'a> {
         if clamps {
             return Ok(Pick::One(Position::Runtime(clamp(self.b(), index, self.b().i32(size as i64)))));
         }
-        self.refuse_negative(key, index)?;
         match index.as_int() {
+            Some(fixed) if key.as_static().is_some() && (-(size as i64)..0).contains(&fixed) => {
+                return Ok(Pick::One(Position::Fixed((size as i64 + fixed) as usize)));
+            }
             Some(fixed) if (0..size as i64).contains(&fixed) => return Ok(Pick::One(Position::Fixed(fixed as usize))),
             Some(fixed) if !self.checks_bounds() => {
-                let problem = format!("Index {fixed} is out of bounds for an axis of {size}");
+                let problem = format!(
+                    "Index {fixed} is out of bounds for an axis of {size}, whose last index is {}",
+                    size as i64 - 1
+                );
                 if self.frame().is_unconditional() {
                     raise!(QuadrantsIndexError, "{problem}")
                 }

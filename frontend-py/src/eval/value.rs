@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList, PySlice, PyTuple};
 use qd_abi::Scalar;
 use qd_dialect::Value;
 use smallvec::{SmallVec, smallvec};
@@ -13,7 +13,7 @@ use super::Evaluator;
 use super::arrays::ArrayRef;
 use super::places::Place;
 use crate::binding::plan::NodeId;
-use crate::bridge::{Class, is_sequence, type_name};
+use crate::bridge::{Class, is_sequence, public_name};
 
 /// Empty for a scalar.
 pub type Shape = SmallVec<[usize; 2]>;
@@ -85,6 +85,18 @@ impl<'a> Val<'a> {
         }
     }
 
+    pub fn is_none(&self) -> bool {
+        self.as_static().is_some_and(|object| object.is_none())
+    }
+
+    pub fn is_slice(&self) -> bool {
+        self.as_static().is_some_and(|object| object.is_instance_of::<PySlice>())
+    }
+
+    pub fn is_closure(&self) -> bool {
+        self.as_static().is_some_and(|object| object.is_exact_instance_of::<super::Closure>())
+    }
+
     /// The scalar type and the shape of run-time numbers.
     pub fn numeric_type(&self) -> Option<(Scalar, &Shape)> {
         match self {
@@ -105,11 +117,12 @@ impl<'a> Val<'a> {
     /// What kind of thing it is, for messages.
     pub fn describe(&self) -> String {
         match self {
-            Self::Static(object) | Self::Rooted(object, _) => type_name(object),
+            Self::Static(object) | Self::Rooted(object, _) => public_name(object),
             Self::Tensor(Tensor { dtype, shape, .. }) | Self::Place(Place { dtype, shape, .. }) => {
                 type_text(*dtype, shape)
             }
             Self::Struct(value) => format!("struct({})", value.names().join(", ")),
+            Self::Array(array) if !array.leading.is_empty() => "row of an array".into(),
             Self::Array(array) => if array.window.is_some() { "BufferView" } else { "ndarray" }.into(),
             Self::Method(..) => "method".into(),
         }
@@ -208,6 +221,7 @@ impl<'a> Evaluator<'a> {
                 let item = |position: usize| self.rooted_item(object, *node, position.into_pyobject(self.py)?.as_any());
                 (0..object.len()?).map(item).collect()
             }
+            (Val::Array(_), _) => self.helper("refuse_items_of_array", ()).map(|_| Vec::new()),
             _ => match value.as_static() {
                 Some(object) => {
                     let items = super::limits::items(&self.expose(&value)?)?;
@@ -217,7 +231,11 @@ impl<'a> Evaluator<'a> {
                     items.into_iter().map(|item| self.import(item)).collect()
                 }
                 None => {
-                    crate::bridge::raise!(QuadrantsTypeError, "cannot unpack or iterate over '{}'", value.describe())
+                    crate::bridge::raise!(
+                        QuadrantsTypeError,
+                        "cannot unpack or iterate over '{}', which is a single value; range(n) counts up to one",
+                        value.describe()
+                    )
                 }
             },
         }

@@ -19,6 +19,7 @@ use crate::compile::lowering;
 use crate::eval::Reader;
 use crate::key::{Key, Named};
 use crate::numbers::Number;
+use crate::progress::Progress;
 use crate::session::{Session, lock};
 use crate::signature;
 use crate::storage::TreeLocks;
@@ -187,6 +188,7 @@ impl Kernel {
         let mut named = Named::new();
         let keys = self.keys(arguments, &mut named)?;
         let (py, request) = (kernel.py(), Request { session, kernel, arguments, derivation: self.derivation });
+        let _progress = Progress::start(kernel);
         let Built { mut plan, mut fixed_objects, tape_slot, executable, unfinished, mut times } =
             self.edited.as_ref().map_or_else(|| request.build(), |ir| request.build_from(ir))?;
         let program = lowering::load(py, session, executable, &mut times)?;
@@ -196,7 +198,10 @@ impl Kernel {
         *lock(&self.times) = times;
         plan.find_frozen(py)?;
         let tree_locks = TreeLocks::new(plan.trees.iter().filter_map(|tree| tree.storage.tree_lock.clone()));
-        let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
+        let result = Annotation::of(&match &plan.inferred_result {
+            Some(text) => Bridge::get(py)?.call(py, "result_type", (text,))?,
+            None => kernel.getattr("result_annotation")?,
+        })?;
         let results = match &result.kind {
             _ if self.derivation == Some(Derivation::Reverse) => tape_slot.map_or(Results::Nothing, Results::TapeWords),
             Kind::Any => Results::Nothing,

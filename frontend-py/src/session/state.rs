@@ -49,6 +49,7 @@ pub struct Options {
     pub fast_math: bool,
     pub debug: bool,
     pub check_out_of_bound: bool,
+    pub check_nan: bool,
     pub kernel_profiler: bool,
     pub opt_level: i64,
     pub vectorize: bool,

@@ -7,11 +7,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use qd_dialect::Compare;
 
+use super::names::Names;
 use super::operators::{Binary, Unary};
 use super::tree::{
-    Arm, Clause, Comparison, Definition, Expr, Expression, Located, MOST_NESTED, Name, Span, Statement, Stmt,
+    Arm, Clause, Comparison, Definition, Expr, Expression, Jumps, Located, LoopBody, MOST_NESTED, Name, Nested, Span,
+    Statement, Stmt,
 };
-use crate::bridge::type_name;
+use crate::bridge::{Bridge, type_name};
 
 type Node<'py> = Bound<'py, PyAny>;
 
@@ -23,13 +25,15 @@ pub fn definition<'py>(
     parameters: &[Bound<'py, PyString>],
     class_name: &str,
 ) -> PyResult<Definition> {
-    let converter =
-        Converter { class_name: class_name.trim_start_matches('_'), names: RefCell::default(), depth: 0.into() };
-    let parameters = parameters.iter().map(|name| converter.name(name)).collect::<PyResult<_>>()?;
+    let converter = Converter::new(class_name.trim_start_matches('_'), 0);
+    let parameters = converter.parameters(parameters.iter().map(|name| name.as_any().clone()))?;
     let body = converter.block(node, "body")?;
-    let (names, assigned) =
-        converter.names.into_inner().into_iter().map(|(name, assigned)| (name.unbind(), assigned)).unzip();
-    Ok(Definition { span: span(node)?, body, parameters, names, assigned, class_name: converter.class_name.into() })
+    converter.finish(node, parameters, body)
+}
+
+/// Why a kind of node has no meaning in a kernel, and what to write.
+fn refusal(node: &Node) -> PyResult<String> {
+    Bridge::get(node.py())?.call(node.py(), "refused_syntax", (node,))?.extract()
 }
 
 fn span(node: &Node) -> PyResult<Span> {
@@ -101,12 +105,26 @@ fn comparison(op: &Node) -> Comparison {
 
 struct Converter<'n, 'py> {
     class_name: &'n str,
-    /// Each name, and whether it is assigned to.
-    names: RefCell<Vec<(Bound<'py, PyString>, bool)>>,
+    names: RefCell<Names<'py>>,
+    /// Those that have been met in the body of the innermost loop.
+    jumps: Cell<Jumps>,
     depth: Cell<usize>,
 }
 
-impl<'py> Converter<'_, 'py> {
+impl<'n, 'py> Converter<'n, 'py> {
+    fn new(class_name: &'n str, depth: usize) -> Self {
+        Self { class_name, names: RefCell::default(), jumps: Cell::default(), depth: depth.into() }
+    }
+
+    fn parameters(&self, names: impl Iterator<Item = Node<'py>>) -> PyResult<Vec<Name>> {
+        names.map(|text| self.name(&text).inspect(|&name| self.names.borrow_mut().declare(name))).collect()
+    }
+
+    fn finish(self, node: &Node<'py>, parameters: Vec<Name>, body: Vec<Statement>) -> PyResult<Definition> {
+        let (names, usage) = self.names.into_inner().finish();
+        Ok(Definition { span: span(node)?, body, parameters, names, usage, class_name: self.class_name.into() })
+    }
+
     /// An interned identifier. Inside a class, a private one gets the class's name, as it does in Python.
     fn identifier(&self, text: &Node<'py>) -> PyResult<Bound<'py, PyString>> {
         let name = text.cast::<PyString>()?.to_str()?;
@@ -117,15 +135,21 @@ impl<'py> Converter<'_, 'py> {
     }
 
     fn name(&self, text: &Node<'py>) -> PyResult<Name> {
-        let (name, mut names) = (self.identifier(text)?, self.names.borrow_mut());
-        Ok(names.iter().position(|known| known.0.is(&name)).unwrap_or_else(|| {
-            names.push((name, false));
-            names.len() - 1
-        }))
+        let text = self.identifier(text)?;
+        Ok(self.names.borrow_mut().find(text))
+    }
+
+    fn statements(&self, nodes: &Node<'py>) -> PyResult<Vec<Statement>> {
+        nodes.try_iter()?.map(|statement| self.located(&statement?, Self::statement, Stmt::Unsupported)).collect()
     }
 
     fn block(&self, node: &Node<'py>, field: &str) -> PyResult<Vec<Statement>> {
-        each(node, field, |statement| self.located(statement, Self::statement, Stmt::Unsupported))
+        self.scoped(|| self.statements(&node.getattr(field)?))
+    }
+
+    fn scoped<T>(&self, convert: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+        let block = self.names.borrow().enter();
+        convert().inspect(|_| self.names.borrow_mut().leave(block))
     }
 
     fn located<T>(
@@ -160,33 +184,86 @@ impl<'py> Converter<'_, 'py> {
         (!node.is_none()).then(|| self.item(node)).transpose()
     }
 
-    fn mark_assigned(&self, target: &Expression) {
+    fn mark_part_assigned(&self, target: &Expression) {
         match &target.kind {
-            Expr::Name(name) => self.names.borrow_mut()[*name].1 = true,
-            Expr::Attribute(whole, _) | Expr::Subscript(whole, _) => self.mark_assigned(whole),
-            Expr::Tuple(parts) | Expr::List(parts) => parts.iter().for_each(|part| self.mark_assigned(part)),
+            Expr::Name(name) => self.names.borrow_mut().assign_part(*name),
+            Expr::Attribute(whole, _) | Expr::Subscript(whole, _) => self.mark_part_assigned(whole),
             _ => {}
         }
     }
 
+    /// The target of an assignment, a loop or a comprehension. `bind` gets the text of each plain name in it.
+    fn pattern(&self, node: &Node<'py>, bind: &dyn Fn(&Node<'py>) -> PyResult<Name>) -> PyResult<Expression> {
+        let kind = match type_name(node).as_str() {
+            "Name" => Expr::Name(bind(&node.getattr(intern!(node.py(), "id"))?)?),
+            "Tuple" | "List" => Expr::Tuple(each(node, "elts", |part| self.pattern(part, bind))?),
+            "Starred" => Expr::Starred(self.pattern(&node.getattr("value")?, bind)?.into()),
+            _ => return self.item(node).inspect(|target| self.mark_part_assigned(target)),
+        };
+        Ok(Located { span: span(node)?, kind })
+    }
+
+    fn assigned(&self, text: &Node<'py>) -> PyResult<Name> {
+        self.name(text).inspect(|&name| self.names.borrow_mut().assign(name))
+    }
+
     fn target(&self, node: &Node<'py>) -> PyResult<Expression> {
-        self.item(node).inspect(|target| self.mark_assigned(target))
+        self.pattern(node, &|text| self.assigned(text))
+    }
+
+    fn loop_body(&self, node: &Node<'py>) -> PyResult<LoopBody> {
+        let outer = self.jumps.take();
+        let (statements, jumps) = (self.block(node, "body")?, self.jumps.get());
+        self.jumps.set(Jumps { returns: outer.returns || jumps.returns, ..outer });
+        Ok(LoopBody { statements, jumps, otherwise: Vec::new() })
+    }
+
+    fn for_loop(&self, node: &Node<'py>) -> PyResult<Stmt> {
+        let iterable = self.item(&node.getattr("iter")?)?;
+        let declare = |text: &Node<'py>| self.name(text).inspect(|&name| self.names.borrow_mut().declare(name));
+        let (target, body) =
+            self.scoped(|| Ok((self.pattern(&node.getattr("target")?, &declare)?, self.loop_body(node)?)))?;
+        Ok(Stmt::For { target, iterable, body: LoopBody { otherwise: self.block(node, "orelse")?, ..body } })
+    }
+
+    /// A `lambda` or a `def`. The error is why a kernel cannot have it.
+    fn nested(&self, node: &Node<'py>) -> PyResult<Result<Nested, String>> {
+        let described = Bridge::get(node.py())?.call(node.py(), "nested_function", (node,))?;
+        if let Ok(reason) = described.extract() {
+            return Ok(Err(reason));
+        }
+        let (name, parameters, defaults, body): (String, Vec<Node>, Vec<(String, Node)>, Node) = described.extract()?;
+        let defaults =
+            defaults.into_iter().map(|(name, value)| Ok((name, self.item(&value)?))).collect::<PyResult<_>>()?;
+        let inner = Converter::new(self.class_name, self.depth.get());
+        let (parameters, body) = (inner.parameters(parameters.into_iter())?, inner.statements(&body)?);
+        self.names.borrow_mut().enclose(&mut inner.names.borrow_mut());
+        Ok(Ok(Nested { name, definition: Py::new(node.py(), inner.finish(node, parameters, body)?)?, defaults }))
+    }
+
+    fn jump(&self, statement: Stmt, mark: fn(&mut Jumps) -> &mut bool) -> Stmt {
+        let mut jumps = self.jumps.get();
+        *mark(&mut jumps) = true;
+        self.jumps.set(jumps);
+        statement
     }
 
     fn statement(&self, node: &Node<'py>) -> PyResult<Stmt> {
         let one = |field: &str| self.item(&node.getattr(field)?);
         let optional = |field: &str| self.maybe(&node.getattr(field)?);
         let target = || self.target(&node.getattr("target")?);
-        let kind = type_name(node);
-        Ok(match kind.as_str() {
+        Ok(match type_name(node).as_str() {
             "Assign" => {
-                Stmt::Assign { targets: each(node, "targets", |item| self.target(item))?, value: one("value")? }
+                Stmt::Assign { value: one("value")?, targets: each(node, "targets", |item| self.target(item))? }
             }
             "AugAssign" => {
-                Stmt::AugAssign { target: target()?, op: binary(&node.getattr("op")?), value: one("value")? }
+                if type_name(&node.getattr("target")?) == "Name" {
+                    one("target")?; // It is read too.
+                }
+                Stmt::AugAssign { op: binary(&node.getattr("op")?), value: one("value")?, target: target()? }
             }
             "AnnAssign" => {
-                Stmt::AnnAssign { target: target()?, annotation: one("annotation")?, value: optional("value")? }
+                Stmt::AnnAssign { annotation: one("annotation")?, value: optional("value")?, target: target()? }
             }
             "If" if let Some(nodes) = ladder(node)? => {
                 let arm = |node: &Node<'py>| {
@@ -198,39 +275,53 @@ impl<'py> Converter<'_, 'py> {
             "If" => {
                 Stmt::If { test: one("test")?, body: self.block(node, "body")?, otherwise: self.block(node, "orelse")? }
             }
-            "For" | "While" if node.getattr("orelse")?.is_truthy()? => Stmt::Unsupported(format!(
-                "'else' clause for '{}' not supported in Quadrants kernels",
-                kind.to_lowercase()
-            )),
-            "For" => Stmt::For { target: one("target")?, iterable: one("iter")?, body: self.block(node, "body")? },
-            "While" => Stmt::While { test: one("test")?, body: self.block(node, "body")? },
+            "For" => self.for_loop(node)?,
+            "While" => {
+                let (test, body) = (one("test")?, self.loop_body(node)?);
+                Stmt::While { test, body: LoopBody { otherwise: self.block(node, "orelse")?, ..body } }
+            }
+            "Match" => match Bridge::get(node.py())?.call(node.py(), "match_as_branches", (node,))? {
+                reason if reason.is_instance_of::<PyString>() => Stmt::Unsupported(reason.extract()?),
+                statements => Stmt::Sequence(self.statements(&statements)?),
+            },
             "With" => match &each(node, "items", |item| Ok(item.clone()))?[..] {
                 [item] if item.getattr("optional_vars")?.is_none() => {
                     Stmt::With { context: self.item(&item.getattr("context_expr")?)?, body: self.block(node, "body")? }
                 }
-                [_] => Stmt::Unsupported("'with ... as' is not supported in kernels".into()),
-                _ => Stmt::Unsupported("'with' in a kernel takes a single context manager".into()),
+                [_] => Stmt::Unsupported("A kernel has no use for 'with ... as'; open files outside it".into()),
+                _ => Stmt::Unsupported("'with' in a kernel takes a single context manager; nest them".into()),
             },
             "Assert" => {
                 let source = node.py().import("ast")?.call_method1("unparse", (node.getattr("test")?,))?.extract()?;
                 Stmt::Assert { test: one("test")?, message: optional("msg")?, source }
             }
-            "Return" => Stmt::Return(optional("value")?),
+            "Return" => self.jump(Stmt::Return(optional("value")?), |jumps| &mut jumps.returns),
             "Expr" => Stmt::Evaluate(one("value")?),
-            "Break" => Stmt::Break,
-            "Continue" => Stmt::Continue,
+            "Break" => self.jump(Stmt::Break, |jumps| &mut jumps.breaks),
+            "Continue" => self.jump(Stmt::Continue, |jumps| &mut jumps.continues),
             "Pass" => Stmt::Pass,
-            "FunctionDef" => Stmt::FunctionDef,
-            _ => Stmt::Unsupported(format!("Unsupported node \"{kind}\"")),
+            "FunctionDef" => {
+                let target = Located { span: span(node)?, kind: Expr::Name(self.assigned(&node.getattr("name")?)?) };
+                self.nested(node)?.map_or_else(Stmt::Unsupported, |nested| Stmt::FunctionDef(target, nested))
+            }
+            "Nonlocal" => {
+                let mark =
+                    |text: &Node<'py>| self.name(text).inspect(|&name| self.names.borrow_mut().mark_nonlocal(name));
+                Stmt::Nonlocal(each(node, "names", mark)?)
+            }
+            _ => Stmt::Unsupported(refusal(node)?),
         })
     }
 
     fn expression(&self, node: &Node<'py>) -> PyResult<Expr> {
         let one = |field: &str| self.item(&node.getattr(field)?).map(Box::new);
         let optional = |field: &str| PyResult::Ok(self.maybe(&node.getattr(field)?)?.map(Box::new));
-        let clauses = || each(node, "generators", |clause| self.clause(clause));
         Ok(match type_name(node).as_str() {
-            "Name" => Expr::Name(self.name(&node.getattr(intern!(node.py(), "id"))?)?),
+            "Name" => {
+                let name = self.name(&node.getattr(intern!(node.py(), "id"))?)?;
+                self.names.borrow_mut().read(name);
+                Expr::Name(name)
+            }
             "Constant" => Expr::Constant(node.getattr("value")?.unbind()),
             "Attribute" => Expr::Attribute(one("value")?, self.identifier(&node.getattr("attr")?)?.unbind()),
             "Subscript" => Expr::Subscript(one("value")?, one("slice")?),
@@ -261,28 +352,56 @@ impl<'py> Converter<'_, 'py> {
             },
             "Compare" => {
                 let ops = each(node, "ops", |op| Ok(comparison(op)))?;
-                Expr::Compare(one("left")?, ops.into_iter().zip(self.items(node, "comparators")?).collect())
+                let (left, rights) = (one("left")?, each(node, "comparators", |right| Ok(right.clone()))?);
+                let link = |(op, right): (Comparison, Node<'py>)| match op {
+                    // Only its items matter here, so a set is as good as a tuple.
+                    Comparison::In { .. } if type_name(&right) == "Set" => {
+                        Ok((op, Located { span: span(&right)?, kind: Expr::Tuple(self.items(&right, "elts")?) }))
+                    }
+                    _ => Ok((op, self.item(&right)?)),
+                };
+                Expr::Compare(left, ops.into_iter().zip(rights).map(link).collect::<PyResult<_>>()?)
             }
             "IfExp" => Expr::Conditional { test: one("test")?, then: one("body")?, otherwise: one("orelse")? },
-            "NamedExpr" => Expr::Named(Box::new(self.target(&node.getattr("target")?)?), one("value")?),
+            "NamedExpr" => {
+                let value = one("value")?;
+                Expr::Named(Box::new(self.target(&node.getattr("target")?)?), value)
+            }
+            "Lambda" => self.nested(node)?.map_or_else(Expr::Unsupported, Expr::Lambda),
             "Tuple" => Expr::Tuple(self.items(node, "elts")?),
             "List" => Expr::List(self.items(node, "elts")?),
             "Dict" => Expr::Dict(
                 each(node, "keys", |key| self.maybe(key))?.into_iter().zip(self.items(node, "values")?).collect(),
             ),
-            "ListComp" | "GeneratorExp" => Expr::Comprehension { key: None, value: one("elt")?, clauses: clauses()? },
-            "DictComp" => Expr::Comprehension { key: Some(one("key")?), value: one("value")?, clauses: clauses()? },
+            "ListComp" | "GeneratorExp" | "DictComp" => self.comprehension(node)?,
             "JoinedStr" => Expr::Text(self.items(node, "values")?),
             "FormattedValue" => {
                 let conversion = node.getattr("conversion")?.extract()?;
                 Expr::Formatted { value: one("value")?, conversion, spec: optional("format_spec")? }
             }
-            kind => Expr::Unsupported(format!("Unsupported node \"{kind}\"")),
+            _ => Expr::Unsupported(refusal(node)?),
         })
     }
 
-    fn clause(&self, node: &Node<'py>) -> PyResult<Clause> {
-        let one = |field: &str| self.item(&node.getattr(field)?);
-        Ok(Clause { target: one("target")?, iterable: one("iter")?, conditions: self.items(node, "ifs")? })
+    /// Its variables are its own, as in Python.
+    fn comprehension(&self, node: &Node<'py>) -> PyResult<Expr> {
+        let own = RefCell::new(Vec::new());
+        let declare = |text: &Node<'py>| {
+            let (text, mut names) = (self.identifier(text)?, self.names.borrow_mut());
+            let name = names.add(text);
+            names.declare(name);
+            own.borrow_mut().push(name);
+            Ok(name)
+        };
+        let clause = |clause: &Node<'py>| {
+            let iterable = self.item(&clause.getattr("iter")?)?;
+            let target = self.pattern(&clause.getattr("target")?, &declare)?;
+            Ok(Clause { target, iterable, conditions: self.items(clause, "ifs")? })
+        };
+        let (clauses, kind) = (each(node, "generators", clause)?, type_name(node));
+        let one = |field: &str| self.item(&node.getattr(field)?).map(Box::new);
+        let (key, value) = if kind == "DictComp" { (Some(one("key")?), one("value")?) } else { (None, one("elt")?) };
+        own.take().into_iter().for_each(|name| self.names.borrow_mut().retire(name));
+        Ok(Expr::Comprehension { key, value, clauses, is_lazy: kind == "GeneratorExp" })
     }
 }

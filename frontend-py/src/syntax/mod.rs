@@ -1,6 +1,7 @@
 //! A function's syntax tree. It is converted from Python's once, and never changes.
 
 mod convert;
+mod names;
 mod operators;
 mod tree;
 

@@ -36,10 +36,45 @@ pub struct Definition {
     pub body: Vec<Statement>,
     pub parameters: Vec<Name>,
     pub names: Vec<Py<PyString>>,
-    /// For each name, whether it or a part of it is the target of an assignment.
-    pub assigned: Vec<bool>,
+    /// For each name, what the function does with it.
+    pub usage: Vec<Usage>,
     /// The class around it, as it appears in private names.
     pub(super) class_name: String,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// It, or a part of it, is the target of an assignment.
+    pub is_assigned: bool,
+    /// It is such a target as a whole.
+    pub is_rebound: bool,
+    /// It is read where no block around has declared it, so its value may have to come out of a branch.
+    pub outlives_block: bool,
+    /// In a nested function, the name of the function around it that this stands for.
+    pub outer: Option<Name>,
+}
+
+/// A `lambda`, or a `def` inside a function.
+pub struct Nested {
+    pub name: String,
+    pub definition: Py<Definition>,
+    pub defaults: Vec<(String, Expression)>,
+}
+
+/// The statements in a loop's body that leave that loop, or its iteration.
+#[derive(Clone, Copy, Default)]
+pub struct Jumps {
+    pub breaks: bool,
+    pub continues: bool,
+    pub returns: bool,
+}
+
+/// What follows the head of a loop.
+pub struct LoopBody {
+    pub statements: Vec<Statement>,
+    pub jumps: Jumps,
+    /// The `else`.
+    pub otherwise: Vec<Statement>,
 }
 
 impl Definition {
@@ -78,12 +113,14 @@ pub enum Stmt {
     For {
         target: Expression,
         iterable: Expression,
-        body: Vec<Statement>,
+        body: LoopBody,
     },
     While {
         test: Expression,
-        body: Vec<Statement>,
+        body: LoopBody,
     },
+    /// What a `match` stands for.
+    Sequence(Vec<Statement>),
     With {
         context: Expression,
         body: Vec<Statement>,
@@ -98,7 +135,8 @@ pub enum Stmt {
     Break,
     Continue,
     Pass,
-    FunctionDef,
+    FunctionDef(Expression, Nested),
+    Nonlocal(Vec<Name>),
     /// It is an error only if it is reached, so that a static branch can hide it.
     Unsupported(String),
 }
@@ -129,15 +167,17 @@ pub enum Expr {
         otherwise: Child,
     },
     Named(Child, Child),
+    Lambda(Nested),
     Tuple(Vec<Expression>),
     List(Vec<Expression>),
     /// An entry without a key is `**mapping`.
     Dict(Vec<(Option<Expression>, Expression)>),
-    /// With a key it makes a dict, and otherwise a list.
+    /// With a key it makes a dict, and otherwise a list. A generator expression `is_lazy`.
     Comprehension {
         key: Option<Child>,
         value: Child,
         clauses: Vec<Clause>,
+        is_lazy: bool,
     },
     /// An f-string. Its parts are constants and `Formatted` values.
     Text(Vec<Expression>),

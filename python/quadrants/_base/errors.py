@@ -24,6 +24,10 @@ class QuadrantsTypeError(QuadrantsCompilationError, TypeError):
     """A value in a kernel has the wrong type."""
 
 
+class NeedsContentsError(QuadrantsTypeError):
+    """Plain Python has asked what a run-time value holds. The function that did is then compiled from its source."""
+
+
 class QuadrantsValueError(QuadrantsCompilationError, ValueError):
     """A kernel reads a compile-time value that it cannot use."""
 
@@ -42,7 +46,7 @@ class QuadrantsAssertionError(QuadrantsRuntimeError, AssertionError):
     Attributes:
         kernel: The kernel's name.
         tid: The first index of the top-level loop, or None outside any.
-        index: The index that was out of range, with a number for each axis.
+        index: The index that was out of range, with a number for each axis. For a NaN, those of the loops.
         bounds: The range that each axis has.
         callstack: The function, file and line of each call, outermost first, and last of the check.
     """
@@ -54,11 +58,12 @@ class QuadrantsAssertionError(QuadrantsRuntimeError, AssertionError):
     callstack: Sequence[tuple[str, str, int]] = ()
 
     @classmethod
-    def from_check(cls, title: str, detail: str, **attributes: Any) -> "QuadrantsAssertionError":
-        """The exception with these attributes, and a message that shows them."""
+    def from_check(cls, title: str, detail: str, source: str = "", **attributes: Any) -> "QuadrantsAssertionError":
+        """The exception with these attributes, and a message that shows them and perhaps a line of source."""
         callstack, tid = attributes["callstack"], attributes["tid"]
         where = f"kernel[{callstack[0][0]}]" + ("" if tid is None else f" tid={tid}")
         calls = [f"{'  ' * depth}{name} ({file}:{line})" for depth, (name, file, line) in enumerate(callstack)]
+        calls += [f"{'  ' * len(callstack)}{source}"] if source else []
         error = cls("\n".join([f"{title}: {', '.join(filter(None, [where, detail]))}", "Callstack:", *calls]))
         vars(error).update(attributes, kernel=callstack[0][0])
         return error

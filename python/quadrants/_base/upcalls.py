@@ -128,7 +128,7 @@ def is_tile_type(value: Any, /) -> bool:
 
 @Upcall
 def rewrite_for_python(function: Any, /) -> Any:
-    """A kernel or a func as plain Python. Its calls of other funcs come back to the module that asks for it."""
+    """A kernel, func or helper in rewritten form. Its calls of other funcs come back to the module that asks for it."""
 
 
 # Registered by `quadrants` itself, as importing the backend imports torch

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from quadrants._base.errors import IndexCountError, QuadrantsRuntimeError
+from quadrants._base.errors import IndexCountError, QuadrantsRuntimeError, QuadrantsTypeError
 from quadrants._containers import sharing, transfer
 from quadrants._define import func
 from quadrants._native import Indexed, core
@@ -24,7 +24,10 @@ from quadrants._values.ops import cast
 
 def as_integers(value: Any) -> tuple[int, ...]:
     """A shape or an offset, given as one integer or several."""
-    return tuple(map(operator.index, value)) if np.ndim(value) else (operator.index(value),)
+    try:
+        return tuple(map(operator.index, value)) if np.ndim(value) else (operator.index(value),)
+    except TypeError:
+        raise TypeError(f"A shape or an offset is an integer or a tuple of them, as in (4, 8), not {value!r}") from None
 
 
 def unwrapped(value: Any) -> Any:
@@ -36,6 +39,14 @@ def require_differentiable(dtype: DataType, kind: str) -> None:
     """Refuse gradient storage for integers."""
     if not dtype.is_real:
         raise QuadrantsRuntimeError(f"{dtype} is not supported for {kind} with `needs_grad=True` or `needs_dual=True`.")
+
+
+def refuse_items_of_array() -> NoReturn:
+    """In a kernel, a loop over an array gives indices. Whatever would expect its values is refused."""
+    raise QuadrantsTypeError(
+        "A kernel cannot go through the values of a whole array or row, as enumerate, zip, sum or `in` would. Count "
+        "through the indices instead: `for i in range(len(a)):` and then a[i], or sum(a[i] for i in range(len(a)))."
+    )
 
 
 @func
@@ -75,18 +86,27 @@ class Container(Indexed):
         parts = tuple(key) if isinstance(key, (tuple, list)) or getattr(key, "ndim", 0) > 0 else (key,)
         for part in parts:
             if not hasattr(part, "__index__"):
+                is_slice = isinstance(part, slice)
                 raise TypeError(
-                    f"Detected illegal element of type: {type(part)}. "
-                    f"Please be aware that slicing a qd.{self._kind} is not supported so far."
+                    # Programs match on the first form.
+                    f"Detected illegal element of type: slice. Please be aware that slicing a qd.{self._kind} is not "
+                    "supported so far. Slice what to_numpy() gives instead."
+                    if is_slice
+                    else f"An index must be an integer, not a {type(part).__name__}; convert it with int(...)"
                 )
+        if parts and not self.shape:
+            raise IndexCountError(f"This qd.{self._kind} has no axes; its one element is at [None]")
         if len(parts) != len(self.shape):
+            remark = f". Slicing is not supported on qd.{self._kind}; use to_numpy()" * (len(parts) < len(self.shape))
             raise IndexCountError(
-                f"Slicing is not supported on qd.{self._kind}: expected {len(self.shape)} indices, got {len(parts)}"
+                f"Give one index for each axis: expected {len(self.shape)} indices, got {len(parts)}{remark}"
             )
         return tuple(map(operator.index, parts))
 
     def __iter__(self) -> Iterator[Any]:
-        raise NotImplementedError("Struct for is only available in Quadrants scope; in Python, use to_numpy()")
+        if core.compiling():
+            refuse_items_of_array()
+        raise NotImplementedError("Struct for is only available in Quadrants scope; in Python, loop over to_numpy()")
 
     def fill(self, val: Any) -> None:
         """Set every element to `val`, from Python or from a kernel. A scalar also fills vectors and matrices."""
@@ -178,7 +198,7 @@ class Container(Indexed):
             n = self.element_shape[0]
             accepted += [(n,), (n, 1), (1, n)]
         if all(data.shape != self.shape + element for element in accepted):
-            raise ValueError(f"Mismatch shape: {whole} expected, but {data.shape} provided")
+            raise ValueError(f"Mismatch shape: {whole} expected, but {data.shape} provided; reshape the source to fit")
         return data.reshape(whole)
 
 

@@ -74,6 +74,9 @@ class Owner(Protocol):
     is_sparse: bool
 
     @property
+    def is_open(self) -> bool: ...
+
+    @property
     def names(self) -> Callable[[], Mapping[int, core.Array] | None]: ...
 
     def add(self, field: Any) -> None: ...

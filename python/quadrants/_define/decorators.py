@@ -53,7 +53,7 @@ class Function:
 
         code = plain.__code__
         if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
-            raise QuadrantsSyntaxError(f"{self.name}: kernels and funcs do not support *args or **kwargs")
+            raise QuadrantsSyntaxError(f"{self.name}: kernels and funcs take no *args or **kwargs; name each one")
         positional = code.co_varnames[: code.co_argcount]
         self.parameter_names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         self.defaults = dict(zip(positional[::-1], (plain.__defaults__ or ())[::-1], strict=False))
@@ -85,6 +85,11 @@ class Function:
         if self.is_library and self.decorator != "kernel":
             return annotation
         return upcalls.checked_annotation(annotation, name, self.name, self.decorator, name == self.receiver_name)
+
+    @property
+    def declares_result(self) -> bool:
+        """Whether it has a `->`, be that only `None`."""
+        return "return" in self.function.__annotations__
 
     @cached_property
     def definition(self) -> core.Definition:
@@ -266,8 +271,9 @@ def kernel(
 ) -> Any:
     """Compile a function when it is called from Python. Each `for` at its top level runs in parallel.
 
-    Every parameter needs an annotation, and so does a result. Every kernel is cached, so `fastcache` and `pure` have no
-    effect. `graph` allows the constructs of `qd.graph`, and has a GPU record the tasks of launches that come again.
+    A parameter or a result without an annotation takes the type of its value. Every kernel is cached, so `fastcache`
+    and `pure` have no effect. `graph` allows the constructs of `qd.graph`, and has a GPU record the tasks of launches
+    that come again.
     """
     if checkpoints:
         not_supported_yet("Checkpoints")
@@ -306,7 +312,7 @@ def pyfunc(function: Callable[..., Any]) -> Any:
 
 
 def real_func(function: Callable[..., Any]) -> Any:
-    """Make a func that can recurse, and return from inside loops and branches. Its loops are serial.
+    """Make a func that can recurse at run time. Its loops are serial.
 
     Every parameter needs an annotation, and so does a result.
     """

@@ -8,8 +8,11 @@ from __future__ import annotations
 
 import ast
 import linecache
+import os
 import re
+import time
 import warnings
+from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -19,6 +22,15 @@ from quadrants._native import core
 
 # The file name under which text is parsed, which a warning takes for its module.
 _PARSED_AGAIN = "<kernel source>"
+
+_IMPORTED_AT = time.time()
+
+
+def _code_objects(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_objects(constant)
 
 
 def _indentation(line: str) -> int:
@@ -83,10 +95,44 @@ class SourceFile:
                 pending += [(child, inner_class) for child in getattr(node, block, ())]
         return found
 
+    def _lambda(self, code: CodeType) -> tuple[ast.FunctionDef, str] | None:
+        """A lambda as a `def`. Those on one line are told apart by their parameters, and then by their columns."""
+        names = list(code.co_varnames[: code.co_argcount])
+        positions = code.co_positions() if hasattr(code, "co_positions") else ()
+        ends = {(line, column) for _, line, _, column in positions}
+        found = [
+            node
+            for node in ast.walk(self._parse("".join(self.lines)))
+            if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
+            if [parameter.arg for parameter in (*node.args.posonlyargs, *node.args.args)] == names
+        ]
+        if len(found) > 1:
+            found = [node for node in found if (node.body.end_lineno, node.body.end_col_offset) in ends]
+        if len(found) != 1:
+            return None
+        definition: Any = ast.copy_location(ast.parse("def _(): pass").body[0], found[0])
+        definition.args, definition.body = found[0].args, [ast.copy_location(ast.Return(found[0].body), found[0].body)]
+        return definition, ""
+
+    def require_unchanged(self, function: FunctionType) -> None:
+        """Refuse a function that no decorator has seen, if its file has been edited since and now says otherwise."""
+        if not os.path.isfile(self.name) or os.path.getmtime(self.name) < _IMPORTED_AT:
+            return
+        module = compile(self._parse("".join(self.lines)), _PARSED_AGAIN, "exec", dont_inherit=True)
+        if function.__code__ not in _code_objects(module):
+            raise QuadrantsSyntaxError(
+                f"{self.name} has changed since {function.__name__!r} was imported, so that cannot be compiled. "
+                "Import it again, or make it a @qd.func."
+            )
+
     def find(self, function: FunctionType) -> tuple[ast.FunctionDef, str]:
         """The definition of `function`, and the name of the class that it is in."""
         code = function.__code__
-        if found := self._alone(code) or self._functions.get((code.co_name, code.co_firstlineno)):
+        if code.co_name == "<lambda>":
+            found = self._lambda(code)
+        else:
+            found = self._alone(code) or self._functions.get((code.co_name, code.co_firstlineno))
+        if found:
             return found
         if not self.lines:
             raise QuadrantsSyntaxError(

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import inspect
 import types
 import typing
 from typing import Any
 
+import numpy as np
+
 from quadrants._base.errors import QuadrantsSyntaxError
 from quadrants._containers import BufferView, BufferViewType, Field, Ndarray, Tensor
 from quadrants._define.scopes import scope_of_class
-from quadrants._scalars.dtypes import scalar_type
+from quadrants._scalars.dtypes import DataType, scalar_type
 from quadrants._values.annotations import NdarrayType, OrNone, RefType, Template
+from quadrants._values.matrix import Matrix
 from quadrants._values.matrix_type import MatrixType
 from quadrants._values.struct import StructType
 
@@ -22,11 +26,20 @@ def _is_a(annotation: Any, classes: type | tuple[type, ...]) -> bool:
     return issubclass(annotation if isinstance(annotation, type) else type(annotation), classes)
 
 
+def _stated_type(annotation: Any) -> Any:
+    """In `Annotated[A, B]`, a type checker takes `A`. We take `B` if it is a type of the kernel language."""
+    hint, *extras = typing.get_args(annotation)
+    ours = (Template, RefType, NdarrayType, OrNone, MatrixType, StructType, DataType)
+    return next((extra for extra in extras if _is_a(extra, ours)), hint)
+
+
 def describe(annotation: Any) -> tuple[Any, ...]:
     """The kind of an annotation, the annotation in its plain form, and the details of that kind."""
     origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation is None or annotation is Any or annotation is type(None):
         return "any", None
+    if origin is typing.Annotated:
+        return describe(_stated_type(annotation))
     if origin is tuple or isinstance(annotation, (tuple, list)):
         return "tuple", annotation, parts or annotation
     if origin is typing.Final or annotation is typing.Final:
@@ -59,20 +72,45 @@ def is_template(annotation: Any) -> bool:
     return bool(describe(annotation)[0] == "template")
 
 
+def _from_python_hint(annotation: Any) -> Any:
+    """What one of Python's own classes means for a parameter that the caller fills. Others stay as they are."""
+    cls = typing.get_origin(annotation) or annotation
+    if not isinstance(cls, type):
+        return annotation
+    if issubclass(cls, np.ndarray) or (cls.__module__, cls.__name__) == ("torch", "Tensor"):
+        return NdarrayType()
+    if issubclass(cls, enum.Enum):
+        return int if issubclass(cls, int) else Template
+    if hasattr(cls, "_data_oriented") and not dataclasses.is_dataclass(cls):
+        return Template
+    return None if issubclass(cls, Matrix) else annotation
+
+
 def checked(annotation: Any, name: str, function: str, decorator: str, is_method: bool) -> Any:
     """The annotation to use for a parameter or, under the name "return", for the result."""
+    if typing.get_origin(annotation) is typing.Annotated:
+        annotation = _stated_type(annotation)
+    if decorator in ("kernel", "real_func") and name != "return":
+        annotation = _from_python_hint(annotation)
     try:
         kind = describe(annotation)[0]
     except ValueError:
-        if decorator == "pyfunc" or (decorator == "func" and (name == "return" or isinstance(annotation, type))):
+        is_class = isinstance(typing.get_origin(annotation) or annotation, type)
+        if decorator == "pyfunc" or (decorator == "func" and (name == "return" or is_class)):
             return None  # a hint for a type checker, such as the class of a data-oriented object
-        raise QuadrantsSyntaxError(f"Invalid type annotation of {name!r} in {function}: {annotation!r}") from None
+        raise QuadrantsSyntaxError(
+            f"Invalid type annotation of {name!r} in {function}: {inspect.formatannotation(annotation)}. Write a type "
+            "such as int, qd.f32, qd.math.vec3 or np.ndarray, or qd.template() for any other object, or leave it out."
+        ) from None
     if kind == "record" and "<locals>" in annotation.__qualname__:
         record_annotations(annotation)  # while the function that defines the class may still be running
     if kind == "any" and name != "return" and decorator in ("kernel", "real_func"):
         if is_method:
             return Template
-        raise QuadrantsSyntaxError(f"The parameters of a {decorator} must be type annotated: {name!r} in {function}")
+        if decorator == "real_func":
+            raise QuadrantsSyntaxError(
+                f"The parameters of a real_func must be type annotated; write, say, `{name}: qd.f32` in {function}"
+            )
     return annotation
 
 

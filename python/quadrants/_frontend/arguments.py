@@ -68,7 +68,8 @@ def check_array(
             raise refuse(f"element_shape={wanted_element}, array with element shape of {trailing} is provided")
         # Existing programs give `vec3` and its kin for the shape alone, and compute in the array's own type.
         if not rank and wanted_scalar not in (None, dtype):
-            raise refuse(f"array has dtype={wanted_scalar}, array with dtype={dtype} is provided")
+            advice = f"convert it, as with astype(np.{wanted_scalar.numpy.name}), or change the annotation"
+            raise refuse(f"array has dtype={wanted_scalar}, array with dtype={dtype} is provided; {advice}")
     else:
         if rank and not (fits(element) and wanted_scalar in (None, dtype)):
             raise refuse(f"element type: {_spelled(wanted.dtype)}, but {with_shape(dtype, tuple(element))} is provided")

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import math
 from collections.abc import Sequence
 from types import MethodType
 from typing import Any
@@ -14,7 +15,7 @@ from numpy import ndarray as NumpyArray
 from quadrants._base import upcalls
 from quadrants._containers import Field, MatrixNdarray, Ndarray, ScalarNdarray, Tensor, VectorNdarray
 from quadrants._containers.alignment import AlignedCopies
-from quadrants._containers.base import fill_in_kernel
+from quadrants._containers.base import fill_in_kernel, refuse_items_of_array
 from quadrants._containers.cells import list_in
 from quadrants._containers.fields import StructField
 from quadrants._containers.shadows import check_shadow, declines_shadow, shadow, shadow_annotation
@@ -23,6 +24,15 @@ from quadrants._containers.sparse_access import read_cell, write_cell
 from quadrants._containers.views import BufferView, view_attribute
 from quadrants._containers.views import slice_array as slice_to_view
 from quadrants._define.decorators import Func
+from quadrants._frontend.advice import (
+    advice_for_attribute,
+    advice_for_member,
+    advice_for_name,
+    advice_for_operand,
+    check_iterable,
+    check_run_time_key,
+    public_name,
+)
 from quadrants._frontend.anchors import anchor_of
 from quadrants._frontend.annotations import describe
 from quadrants._frontend.arguments import (
@@ -38,9 +48,13 @@ from quadrants._frontend.arguments import (
     template_value,
 )
 from quadrants._frontend.bounded import OPERATORS
+from quadrants._frontend.inference import inferred_annotation, result_type, result_type_text
 from quadrants._frontend.keys import keying
 from quadrants._frontend.objects import inherits_lifting, is_ours, lifts_numbers, may_hold_arrays, module_of
+from quadrants._frontend.plain import must_be_compiled
+from quadrants._frontend.progress import end_progress, show_progress
 from quadrants._frontend.purity import getter_that_stores
+from quadrants._frontend.ranges import Progression, loop_space, needs_a_loop, positions_in_row
 from quadrants._frontend.reports import (
     explain,
     failed_check,
@@ -48,11 +62,11 @@ from quadrants._frontend.reports import (
     refusal,
     section_name,
     stack_overflow,
-    suggest,
     warn_nested_name,
 )
 from quadrants._frontend.routes import routes
-from quadrants._frontend.substitutes import SUBSTITUTES, Range, refuse_whole_array
+from quadrants._frontend.substitutes import SUBSTITUTES, are_equal, contains, name_of_fold, refuse_whole_array
+from quadrants._frontend.syntax import match_as_branches, nested_function, refused_syntax
 from quadrants._frontend.text import (
     encode_text,
     format_method,
@@ -73,7 +87,7 @@ from quadrants._values.matrix_type import MatrixType, with_shape
 from quadrants._values.static import static
 from quadrants._values.struct import Struct, StructType, member_views
 
-Property = property
+Enum, Property, Range = enum.Enum, property, Progression
 
 
 def slice_array(array: Any, keys: list[Any]) -> Any:
@@ -95,11 +109,14 @@ def array_attribute(array: Any, name: str, dtype: DataType, element_shape: tuple
         "dtype": dtype,
         "element_shape": lambda: list(element_shape),
         "element_type": with_shape(dtype, element_shape),
+        "ndim": len(array.shape),
         "fill": functools.partial(fill_in_kernel, array),
         **dict(zip(("n", "m"), (*element_shape, 1) if element_shape else (), strict=False)),
     }
     if name in attributes:
         return attributes[name]
+    if name == "size":
+        return math.prod(array.shape[1:], start=array.shape[0]) if array.shape else 1
     return view_attribute(array, name) if len(array.shape) == 1 else None
 
 
@@ -112,12 +129,6 @@ def struct_attributes(struct: Any, methods: dict[str, Any]) -> dict[str, Any]:
         return value if names is None else {name: to_dict(value[name]) for name in names}
 
     return {**member_views(members, methods), "to_dict": to_dict}
-
-
-def loop_space(source: Range | NdRange | SNode) -> tuple[list[tuple[Any, Any]], Sequence[int]]:
-    """The bounds of each axis of a run-time loop, and the axes from outermost to innermost."""
-    bounds = [(0, size) for size in source.shape] if isinstance(source, SNode) else source.bounds
-    return bounds, getattr(source, "axes", None) or range(len(bounds))
 
 
 def first_leaf(field: StructField) -> Any:

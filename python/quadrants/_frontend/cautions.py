@@ -19,6 +19,8 @@ _MESSAGES = {
     "with int() or qd.cast; if not, start from a real such as 0.0.",
     "shared_store": "The iterations of this parallel loop all assign to {!r}, so they overwrite each other's values. "
     "Use += or an atomic, declare the variable inside the loop, or make the loop serial.",
+    "ended_variable": "The variable {!r} ended with its loop or branch, so this reads the global of that name. Give "
+    "the variable a first value before that block, or another name.",
     "frozen_call": "{}() runs only once, when the kernel is compiled, and its result is a constant from then on. "
     "Pass the data as an argument, or put the call in qd.static(...) if that is meant.",
 }

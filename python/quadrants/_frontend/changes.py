@@ -100,6 +100,11 @@ class Snapshot:
         now = ((value, before, _state_of(value) or {}) for value, before in self.states.values())
         return [change for change in now if _has_changed(*change)]
 
+    def restore(self) -> None:
+        """Take back those changes."""
+        for value, before, _ in self.changes():
+            _restore(value, before)
+
 
 def _restore(value: Any, state: _State) -> None:
     if type(value) is list and _LENGTH not in state:

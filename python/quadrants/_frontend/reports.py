@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import difflib
 import linecache
 import os
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from quadrants import graph
 from quadrants._base import PACKAGE_FOLDER, logging
 from quadrants._base.effects import note_effect
 from quadrants._base.errors import (
+    NeedsContentsError,
     QuadrantsAssertionError,
     QuadrantsAutodiffError,
     QuadrantsCompilationError,
@@ -24,6 +24,8 @@ from quadrants._base.errors import (
     QuadrantsTypeError,
 )
 from quadrants._define.decorators import Function
+from quadrants._frontend.advice import advice_for_python_error, in_public_names
+from quadrants._frontend.plain import needs_contents
 from quadrants._frontend.text import decode, encode_text, named_values, render
 from quadrants._session.streams import stream_parallel
 
@@ -31,6 +33,8 @@ from quadrants._session.streams import stream_parallel
 Step = tuple[Function, int, int, int, int]
 
 _PACKAGE = PACKAGE_FOLDER + os.sep
+# The title that `qd-check-nans` gives its checks.
+NAN = "NaN"
 _NO_THREAD = -(2**63)
 _WIDTH = 80
 _MOST_STEPS = 12
@@ -40,12 +44,6 @@ _COUNTERPARTS = (
     (IndexError, QuadrantsIndexError),
     (SyntaxError, QuadrantsSyntaxError),
 )
-
-
-def suggest(name: str, *groups: Iterable[str]) -> str:
-    """A hint that names the nearest of some candidates, or nothing."""
-    candidates = [candidate for group in groups for candidate in group if not str(candidate).startswith("__")]
-    return "".join(f". Did you mean {match!r}?" for match in difflib.get_close_matches(name, candidates, 1))
 
 
 def _columns(text: str) -> int:
@@ -70,13 +68,16 @@ def explain(error: BaseException, trace: Sequence[Step]) -> BaseException:
     shown = [_show(step) for step in trace if not step[0].is_library]
     if len(shown) > _MOST_STEPS:
         shown[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = [f"... {len(shown) - _MOST_STEPS} more calls ..."]
-    reason = str(error)
-    if isinstance(error, AttributeError) and error.name and error.obj is not None:
-        reason += suggest(error.name, dir(error.obj))
-    if isinstance(error, TypeError) and "Expr'" in reason:
-        reason += ". Plain Python runs at compile time, when the contents of arrays are not known; use a @qd.func"
+    reason = in_public_names(str(error)) + advice_for_python_error(error)
+    if needs_contents(error) and not isinstance(error, NeedsContentsError):
+        reason = reason.rstrip(".") + (
+            ". Plain Python runs at compile time, when the contents of arrays are not known; write these steps in a "
+            "@qd.func. If a function of math or NumPy is refused there too, write its formula"
+        )
     kind: type[Exception]
-    if isinstance(error, (QuadrantsCompilationError, QuadrantsRuntimeError)):
+    if isinstance(error, NeedsContentsError):
+        kind = QuadrantsTypeError
+    elif isinstance(error, (QuadrantsCompilationError, QuadrantsRuntimeError)):
         kind = type(error)
     else:
         kind = next((ours for builtin, ours in _COUNTERPARTS if isinstance(error, builtin)), QuadrantsCompilationError)
@@ -114,13 +115,15 @@ def failed_check(report: str, words: Sequence[int]) -> Exception:
     title, _, detail = message.partition(": ")
     named, remaining = list(named_values(message, words)), iter(words)
     index, first, end = ([value for name, value in named if name == wanted] for wanted in ("index", "first", "end"))
+    callstack = [frames[0], *(frame for frame in frames[1:] if not frame[1].startswith(_PACKAGE))]
     return QuadrantsAssertionError.from_check(
         render(title, remaining),
         render(detail, remaining),
+        linecache.getline(*callstack[-1][1:]).strip() if title == NAN else "",
         tid=None if thread == _NO_THREAD else thread,
         index=tuple(index),
         bounds=tuple(map(range, first or [0] * len(end), end)),
-        callstack=[frames[0], *(frame for frame in frames[1:] if not frame[1].startswith(_PACKAGE))],
+        callstack=callstack,
     )
 
 

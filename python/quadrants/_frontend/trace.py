@@ -29,9 +29,12 @@ from quadrants._frontend.bounded import OPERATORS
 from quadrants._frontend.cautions import caution, frozen_call
 from quadrants._frontend.changes import Changes
 from quadrants._frontend.fingerprints import Describer
+from quadrants._frontend.inference import inferred_annotation
 from quadrants._frontend.objects import SCALARS, is_named_tuple, is_ours, is_written_in_python
+from quadrants._frontend.plain import PlainFunc
 from quadrants._frontend.purity import is_fixed, is_pure, only_builds_a_tuple, writes_an_argument
 from quadrants._session.runtime import current_cfg, get_runtime
+from quadrants._values.operands import is_runtime
 
 _MISSING = NotImplemented
 # The builtins whose results are recorded when they are given an opaque object.
@@ -49,6 +52,7 @@ _READS: dict[str, Callable[..., Any]] = {
     "member": lambda enumeration, value: enumeration(value),
     "items": list,
     "super": super,
+    "source": PlainFunc,
 }
 
 
@@ -92,6 +96,7 @@ class Trace(Describer):
         self._cautions: dict[tuple[int, int, str, str], None] = {}
         # Iterators and views that were made from opaque objects, such as the `enumerate` of a list of those.
         self._carriers: dict[int, Any] = {}
+        self._sources: dict[types.FunctionType, PlainFunc] = {}
         self._effects = effects()
         described = map(self._safely, (get_runtime(), current_cfg(), kernel))
         self.heading = " ".join([*described, *map(self._argument, kernel.annotations, arguments)])
@@ -106,6 +111,9 @@ class Trace(Describer):
 
     def _argument(self, annotation: Any, value: Any) -> str:
         kind = describe(annotation)[0]
+        if kind == "any":
+            inferred, _ = inferred_annotation(unwrapped(value))
+            return _kind_of(value) + self._safely(inferred) + self._argument(inferred, value)
         if kind in ("template", "record") or (
             kind == "container" and isinstance(unwrapped(value), (Field, type(None)))
         ):
@@ -201,6 +209,14 @@ class Trace(Describer):
         self._record("attribute", (field, "_given_name"), field._given_name)
         return field._given_name
 
+    def read_source(self, function: types.FunctionType) -> PlainFunc:
+        """The function of the latest call is compiled instead, and what it did as Python has been undone."""
+        self.unproven -= 1
+        if function not in self._sources:
+            self._sources[function] = PlainFunc(function)
+            self._record("source", (function,), self._sources[function])
+        return self._sources[function]
+
     def observe(self, read: str, operands: tuple[Any, ...], result: Any) -> None:
         """An operator, a subscript, a test of truth or an iteration has given a result."""
         first, *others = operands
@@ -219,7 +235,7 @@ class Trace(Describer):
         """A kernel or a func is about to call Python code, at a line outside `qd.static`. Returns one of `Call`."""
         if not is_ours(function):
             refuse_view_of_storage(getattr(function, "__self__", None))
-            if line is not None:
+            if line is not None and not is_runtime(arguments):
                 self._caution_if_frozen(caller, line, function, arguments)
         is_library_helper = is_fixed(caller) and id(function) not in self.numbers
         is_known = is_library_helper or (is_pure(function) and not writes_an_argument(function, arguments, keywords))

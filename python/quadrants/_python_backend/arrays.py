@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import copy
 import operator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from quadrants._base.errors import QuadrantsIndexError, QuadrantsRuntimeError, QuadrantsRuntimeTypeError
+from quadrants._base.errors import (
+    QuadrantsIndexError,
+    QuadrantsRuntimeError,
+    QuadrantsRuntimeTypeError,
+    QuadrantsTypeError,
+)
 from quadrants._containers import BufferView, Field, Ndarray, StructField
-from quadrants._containers.base import unwrapped
+from quadrants._containers.base import refuse_items_of_array, unwrapped
 from quadrants._containers.views import slice_array
 from quadrants._frontend.arguments import check_array, check_view, foreign_array
 from quadrants._frontend.bridge import array_attribute
+from quadrants._frontend.ranges import positions_in_row
 from quadrants._python_backend.state import failure, state
 from quadrants._python_backend.storage import Array
 from quadrants._python_backend.values import Expr, Record, Value, split_key, store
@@ -26,7 +32,7 @@ class ArrayAccess(Expr):
     def __init__(self, source: Any, array: Array | None = None) -> None:
         self._source = source
         self._array = array or _storage(source)
-        self._clamps = False
+        self._clamps = self._is_row = False
         # Where a view starts in its whole array. None for anything but a view.
         self._offset = source.offset if isinstance(source, BufferView) else None
         if isinstance(source, BufferView) and source.is_const:
@@ -56,19 +62,50 @@ class ArrayAccess(Expr):
 
     def __getitem__(self, key: Any) -> Any:
         array, parts = self._array, split_key(key)
-        if any(isinstance(part, slice) for part in parts):
+        is_slice = [isinstance(part, slice) for part in parts]
+        if (self._is_row or len(parts) > 1) and is_slice == [False] * (len(array.shape) - 1) + [True]:
+            return (self[parts[:-1]] if parts[:-1] else self)._part_of_row(parts[-1])
+        if any(is_slice):
             return slice_array(self, parts)
-        indices = [operator.index(part) for part in parts]
-        if len(indices) != len(array.shape):
-            raise QuadrantsIndexError(f"Array with dim {len(array.shape)} accessed with indices of dim {len(indices)}")
-        if state.dry:
-            return Value(np.zeros(array.element_shape, array.data.dtype))
-        if self._clamps:
-            indices = [min(max(index, 0), size - 1) for index, size in zip(indices, array.shape, strict=True)]
+        if len(parts) > len(array.shape) or (array.shape and not parts):
+            raise QuadrantsIndexError(f"Array with dim {len(array.shape)} accessed with indices of dim {len(parts)}")
+        indices, rest = [self._index(part, axis) for axis, part in enumerate(parts)], array.origin[len(parts) :]
         try:
-            return Value(array.data[array.position(indices)])
+            data = np.zeros(array.data.shape[len(parts) :], array.data.dtype) if state.dry else self._data_at(indices)
         except IndexError:
             raise self._out_of_range(indices) from None
+        if not rest:
+            return Value(data)
+        row = copy.copy(self)
+        row._array, row._is_row = Array(data, len(rest), rest), True
+        return row
+
+    def _data_at(self, indices: list[int]) -> Any:
+        array = self._array
+        outer = Array(array.data, len(indices), array.origin[: len(indices)])
+        return array.data[outer.position(indices)]
+
+    def _index(self, part: Any, axis: int) -> int:
+        index, size = operator.index(part), self.shape[axis]
+        if self._clamps:
+            return min(max(index, 0), size - 1)
+        counts_from_end = index < 0 and not isinstance(part, Value) and self._array.origin[axis] == 0
+        return index + size if counts_from_end else index
+
+    def _part_of_row(self, key: slice) -> Any:
+        positions = positions_in_row(key, *self.bounds()[0], not self._array.element_shape)
+        return self if positions is None else Value(self._array.data[key])
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise QuadrantsTypeError("An array with no axes has no len(); its one element is at [None]")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> NoReturn:
+        refuse_items_of_array()
 
     def _out_of_range(self, indices: list[int]) -> Exception:
         if self._offset is not None:

@@ -11,9 +11,11 @@ from typing import Any, NoReturn
 
 from quadrants._base import upcalls
 from quadrants._base.errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxError
+from quadrants._containers.base import unwrapped
 from quadrants._define.decorators import Function
 from quadrants._frontend.annotations import describe, record_annotations
 from quadrants._frontend.arguments import build_result, check_record, flatten_argument
+from quadrants._frontend.inference import inferred_annotation
 from quadrants._python_backend import declared
 from quadrants._python_backend.state import kernel_scope, needs_compiler, state
 from quadrants._python_backend.values import snapshot, to_host
@@ -87,11 +89,14 @@ def call_from_host(refuse: Callable[..., Any], function: Function, args: Any, kw
 
 def _run_from_host(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     with kernel_scope():
-        result = _run(function, [_host_argument(*parameter) for parameter in _bind(function, args, kwargs)])
+        is_kernel = function.decorator == "kernel"
+        result = _run(function, [_host_argument(*parameter, is_kernel) for parameter in _bind(function, args, kwargs)])
     return to_host(result)
 
 
-def _host_argument(name: str, annotation: Any, value: Any) -> Any:
+def _host_argument(name: str, annotation: Any, value: Any, is_kernel: bool = False) -> Any:
+    if describe(annotation)[0] == "any" and is_kernel:
+        annotation, _ = inferred_annotation(unwrapped(value))
     kind = describe(annotation)[0]
     if kind == "record":
         return _host_record(name, annotation, value)

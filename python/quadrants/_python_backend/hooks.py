@@ -6,23 +6,28 @@ import builtins
 import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
+from quadrants._base import upcalls
 from quadrants._base.errors import QuadrantsNameError, QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._define.decorators import Func
+from quadrants._frontend.advice import check_iterable
 from quadrants._frontend.bridge import item_hook, takes_a_place
-from quadrants._frontend.substitutes import SUBSTITUTES, Range
+from quadrants._frontend.plain import can_be_compiled
+from quadrants._frontend.ranges import Progression, loop_space, needs_a_loop
+from quadrants._frontend.substitutes import SUBSTITUTES, contains
 from quadrants._python_backend import calls, declared, intrinsics, values
 from quadrants._python_backend.arrays import ArrayAccess, StructAccess, indexable
-from quadrants._python_backend.state import failure, state
-from quadrants._python_backend.values import Record, Value, operand, snapshot, store, variables
+from quadrants._python_backend.state import HOOKS, failure, state
+from quadrants._python_backend.values import Expr, Record, Value, operand, snapshot, store, variables
 from quadrants._scalars.dtypes import DataType, i32, i64
 from quadrants._session.runtime import current_cfg
 from quadrants._values.loops import Grouped, NdRange
 from quadrants._values.matrix import Matrix
+from quadrants._values.operands import is_runtime
 from quadrants._values.struct import Struct
 
 # Names and calls
@@ -56,6 +61,8 @@ def callee(function: Any) -> Any:
         target, receiver = function.__func__, (function.__self__,)  # type: ignore[assignment]
     if isinstance(target, Func) and (state.in_kernel or target.decorator != "pyfunc"):
         return functools.partial(calls.call, target, bool(receiver), *receiver)
+    if state.in_kernel and can_be_compiled(function) and HOOKS not in target.__code__.co_freevars:
+        return functools.partial(upcalls.rewrite_for_python(target), *receiver)
     return _SUBSTITUTES.get(id(function), function) if state.in_kernel else function
 
 
@@ -103,8 +110,36 @@ def assign(value: Any, variable: Any) -> Any:
     """`name = value`, for a name that is in scope. Returns what the name is to stand for."""
     if variable is UNASSIGNED:
         return variables(value)
+    if isinstance(variable, (ArrayAccess, FunctionType)) and isinstance(value, (ArrayAccess, FunctionType)):
+        return value
     store(variable, value)
     return variable
+
+
+def now(value: Any) -> Any:
+    """The right side of an assignment in an undecorated function, where a name never stands for a scalar's place."""
+    if type(value) is tuple:
+        return tuple(map(now, value))
+    return snapshot(value) if isinstance(value, Value) and not value.get_shape() else value
+
+
+class _Members:
+    """Lets Python's own assignment reach the members of a run-time value."""
+
+    def __init__(self, whole: Expr) -> None:
+        vars(self)["whole"] = whole
+
+    def __getattribute__(self, name: str) -> Any:
+        own = object.__getattribute__(self, "__dict__")
+        return own if name == "__dict__" else getattr(own["whole"], name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        store(getattr(self, name), value)
+
+
+def settable(whole: Any) -> Any:
+    """`whole` in `whole.name = value`, in an undecorated function."""
+    return _Members(whole) if isinstance(whole, Expr) else whole
 
 
 def assign_item(value: Any, whole: Any, key: Any) -> None:
@@ -121,9 +156,12 @@ def annotated(annotation: Any, *value: Any) -> Any:
     return declared.conform(value[0], annotation, "the value") if value else declared.zeros(annotation)
 
 
-def unpack(value: Any, count: int) -> None:
+def unpack(value: Any, count: int, starred: int | None) -> None:
     """Set aside the parts of a value, for `take` to hand to the parts of a target."""
     parts = list(value)
+    if starred is not None and len(parts) >= count - 1:
+        end = starred + len(parts) - count + 1
+        parts[starred:end] = [parts[starred:end]]
     if len(parts) != count:
         raise QuadrantsSyntaxError(f"Cannot unpack {len(parts)} values into {count} targets")
     state.stack += reversed(parts)
@@ -163,20 +201,26 @@ def augment_item(whole: Any, key: Any, name: str, value: Any) -> None:
 
 
 def loop(source: Any, count: int) -> Iterator[Any]:
-    """The indices of a run-time loop with `count` variables, each a new variable."""
+    """The items of a loop with `count` variables: those of a vector or a sequence, or indices, each a new variable."""
     is_grouped = isinstance(source, Grouped)
-    space = _space(indexable(source.source if is_grouped else source))
-    if not is_grouped and count != len(space.bounds):
+    source = indexable(source.source if is_grouped else source)
+    if not is_grouped and not isinstance(source, (ArrayAccess, StructAccess, Progression, NdRange)):
+        check_iterable(source)
+        return map(snapshot, source)
+    bounds, axes, item_at = _space(source)
+    if item_at is not None:
+        return map(item_at, loop(NdRange(bounds, None), 1))
+    if not is_grouped and count != len(bounds):
         raise QuadrantsSyntaxError(
-            f"A loop over {len(space.bounds)} axes cannot have {count} loop variables. qd.grouped gives one vector."
+            f"A loop over {len(bounds)} axes cannot have {count} loop variables. qd.grouped gives one vector."
         )
     if state.dry:
         return iter(())
-    is_wide = any(_is_wide(bound) for pair in space.bounds for bound in pair)
+    is_wide = any(_is_wide(bound) for pair in bounds for bound in pair)
     dtype = (i64 if is_wide else i32).numpy
-    bounds = [(int(first), int(end)) for first, end in space.bounds]
+    bounds = [(int(first), int(end)) for first, end in bounds]
     # One axis is counted through lazily, as a loop that ends in a `break` may have a huge range.
-    points = _noting_tid(zip(range(*bounds[0])) if len(bounds) == 1 else NdRange(bounds, space.axes).points())
+    points = _noting_tid(zip(range(*bounds[0])) if len(bounds) == 1 else NdRange(bounds, tuple(axes)).points())
     if is_grouped:
         return (Value(np.array(point, dtype)) for point in points)
     if count == 1:
@@ -194,15 +238,12 @@ def _noting_tid(points: Iterator[tuple[int, ...]]) -> Iterator[tuple[int, ...]]:
         state.tid = outer_tid
 
 
-def _space(source: Any) -> NdRange:
+def _space(source: Any) -> tuple[list[tuple[Any, Any]], Any, Any]:
     if isinstance(source, (ArrayAccess, StructAccess)):
-        return NdRange(source.bounds(), None)
-    if isinstance(source, (Range, NdRange)):
-        return NdRange(source.bounds, getattr(source, "axes", None))
-    raise QuadrantsTypeError(
-        f"A loop runs over a range, an ndrange, a field or an ndarray, not over '{type(source).__name__}'; "
-        "qd.static(...) unrolls others"
-    )
+        return loop_space(NdRange(source.bounds(), None))
+    if isinstance(source, (Progression, NdRange)):
+        return loop_space(source)
+    raise QuadrantsTypeError(f"qd.grouped takes an ndrange, a field or an ndarray, not a '{type(source).__name__}'")
 
 
 def _is_wide(bound: Any) -> bool:
@@ -211,8 +252,13 @@ def _is_wide(bound: Any) -> bool:
     return bool(i32.convert(bound) != bound)
 
 
+def items(source: Iterable[Any], count: int) -> Iterable[Any]:
+    """The items of a comprehension, or of a loop in an undecorated function."""
+    return loop(source, count) if needs_a_loop(source) else unrolled(source, count == 1)
+
+
 def unrolled(source: Iterable[Any], is_one_name: bool) -> Iterable[Any]:
-    """The items of a static loop or a comprehension. One name takes the points of a 1-D ndrange as numbers."""
+    """The items of a static loop. One name takes the points of a 1-D ndrange as numbers."""
     if is_one_name and isinstance(source, NdRange) and len(source.bounds) == 1:
         return [index for (index,) in source]
     return source
@@ -288,6 +334,11 @@ def _merged(choice: _Choice, then: Any, otherwise: Any) -> Any:
     if then is otherwise and not values.is_numeric(then):
         return then
     return values.select(choice.condition, then, otherwise)
+
+
+def is_in(item: Any, items: Any) -> Any:
+    """`item in items`"""
+    return contains(items, item) if is_runtime([item, items]) or isinstance(items, Progression) else item in items
 
 
 def logical_not(value: Any) -> Any:

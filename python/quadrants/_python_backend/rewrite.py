@@ -5,13 +5,15 @@ tracebacks show the code as it was written. With `hooks` as `H`:
 
     x = v          x = H.declare(v), or x = H.assign(v, x) if x is in scope: a variable is a place with a fixed type
     a[k] = v       H.assign_item(v, a, k)
-    a, b = v       H.unpack(H.read(v), 2), then a = H.take() and b = H.take(), each rewritten in turn
+    a, b = v       H.unpack(H.read(v), 2, None), then a = H.take() and b = H.take(), each rewritten in turn
     t += v         H.augment(t, "add", v), or H.augment_item(a, k, "add", v) if t is a[k]
     a[k]           H.subscriptable(a)[k]
     f(v)           H.callee(f)(v)
     f(v, g())      H.in_turn(H.callee(f))(H.noted(v), ...), as g could change v
     for i in s     for i in H.loop(s, 1)
     a if c else b  H.choose(H.open_choice(c), a if H.enters(True) else None, b if H.enters(False) else None)
+
+A function without a decorator keeps Python's meaning, so far less of it is rewritten.
 """
 
 from __future__ import annotations
@@ -20,6 +22,7 @@ import ast
 import contextlib
 import copy
 import warnings
+import weakref
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -27,6 +30,8 @@ from typing import Any
 
 from quadrants._base.errors import QuadrantsSyntaxError
 from quadrants._define.decorators import Function
+from quadrants._define.source import source_of
+from quadrants._frontend.syntax import match_as_branches, nested_function
 from quadrants._python_backend import hooks
 from quadrants._python_backend.state import HOOKS
 from quadrants._values.static import static
@@ -69,6 +74,22 @@ def _names(target: ast.expr) -> list[str]:
     return [node.id for node in ast.walk(target) if isinstance(node, ast.Name)]
 
 
+def _count(target: ast.expr) -> int:
+    return len(target.elts) if isinstance(target, (ast.Tuple, ast.List)) else 1
+
+
+def _assigned_names(body: list[ast.stmt]) -> set[str]:
+    parts = (part for statement in body for part in ast.walk(statement))
+    return {part.id for part in parts if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)}
+
+
+def _leaves(body: list[ast.stmt]) -> bool:
+    """Whether no path gets to the end of a block."""
+    last = body[-1] if body else None
+    is_branch = isinstance(last, ast.If) and _leaves(last.body) and _leaves(last.orelse)
+    return is_branch or isinstance(last, (ast.Return, ast.Break, ast.Continue))
+
+
 def _has_call(node: ast.AST) -> bool:
     return any(isinstance(part, (ast.Call, ast.NamedExpr)) for part in ast.walk(node))
 
@@ -87,6 +108,8 @@ class _Rewriter(ast.NodeTransformer):
         self._function = function
         self._namespaces = ChainMap(*function.namespaces())
         self._scope = set(function.parameter_names)
+        # The names that every path through some statement has assigned. They come into scope where they are read.
+        self._offered: set[str] = set()
         code = function.function.__code__
         self._locals = {*code.co_varnames, *code.co_cellvars} - set(code.co_freevars)
 
@@ -142,14 +165,15 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(target, ast.Name):
             return [_binding(target.id, self._assigned(target.id, value))]
         if isinstance(target, (ast.Tuple, ast.List)):
-            first = ast.Expr(_hook("unpack", _hook("read", value), len(target.elts)))
+            starred = next((at for at, part in enumerate(target.elts) if isinstance(part, ast.Starred)), None)
+            first = ast.Expr(_hook("unpack", _hook("read", value), len(target.elts), starred))
             return [first, *(step for part in target.elts for step in self._assign(part, _hook("take")))]
+        if isinstance(target, ast.Starred):
+            return self._assign(target.value, value)
         value = _hook("read", value) if _has_call(target) else value
         if isinstance(target, ast.Subscript):
             return [ast.Expr(_hook("assign_item", value, self.visit(target.value), self.visit(target.slice)))]
-        if isinstance(target, ast.Attribute):
-            return [ast.Expr(_hook("assign", value, self._place(target)))]
-        raise self._refusal(target, "A starred expression cannot be assigned in a kernel")
+        return [ast.Expr(_hook("assign", value, self._place(target)))]
 
     def _assigned(self, name: str, value: ast.expr) -> ast.expr:
         if name in self._scope:
@@ -180,10 +204,24 @@ class _Rewriter(ast.NodeTransformer):
         with self._block() as otherwise:
             node.orelse = self.statements(node.orelse)
         if not is_static:
+            paths = [names for names, body in ((then, node.body), (otherwise, node.orelse)) if not _leaves(body)]
+            self._offer(set.intersection(*(names | self._offered for names in paths)) if paths else set())
             return node
         # A static `if` is not a block, so whether a later assignment declares a name depends on the branch.
         self._scope |= then | otherwise
         return [*(_binding(name, _attribute("UNASSIGNED")) for name in sorted(then ^ otherwise)), node]
+
+    def _offer(self, names: set[str]) -> None:
+        self._offered |= names - self._scope
+
+    def visit_Match(self, node: ast.Match) -> Any:
+        statements = match_as_branches(node)
+        if isinstance(statements, str):
+            raise self._refusal(node, statements)
+        statements = self.statements(statements)
+        # Its subject is often a compile-time value, and then the one case that is compiled is every path.
+        self._offer(_assigned_names(statements))
+        return statements
 
     def visit_For(self, node: ast.For) -> Any:
         is_static, source = self._is_static(node.iter), self.visit(node.iter)
@@ -192,7 +230,7 @@ class _Rewriter(ast.NodeTransformer):
             node.iter = _hook("unrolled", source, isinstance(node.target, ast.Name))
         else:
             for name in self._scope.intersection(names) - {"_"}:
-                raise self._refusal(node, f"Variable '{name}' already declared in the outer scope")
+                raise self._refusal(node, f"'{name}' is a variable already, so give the loop's index another name")
             node.iter = _hook("loop", source, len(names))
             if len(names) == 1:
                 node.target = ast.Name(names[0], ast.Store())
@@ -219,10 +257,15 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def _loop_body(self, node: ast.For | ast.While, names: list[str]) -> ast.stmt:
-        if node.orelse:
-            raise self._refusal(node, "A loop in a kernel cannot have an 'else' clause")
+        assigned = _assigned_names(node.body)
         with self._block(names):
             node.body = self.statements(node.body)
+        # An item that is a compile-time number becomes a variable if the body assigns to it.
+        copies = [_binding(name, _hook("declare", ast.Name(name, ast.Load()))) for name in names if name in assigned]
+        node.body[:0] = [ast.copy_location(each, node.body[0]) for each in copies]
+        with self._block() as finished:
+            node.orelse = self.statements(node.orelse)
+        self._offer(finished)
         return node
 
     def visit_Assert(self, node: ast.Assert) -> Any:
@@ -231,11 +274,19 @@ class _Rewriter(ast.NodeTransformer):
         return ast.If(test, [ast.Raise(_hook("failed_assertion", message), None)], [])
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        raise self._refusal(node, f"Function definition is not allowed in 'qd.{self._function.decorator}'")
+        self._scope.add(node.name)
+        return self.visit_Lambda(node)
+
+    def visit_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Any:
+        if isinstance(refusal := nested_function(node), str):
+            raise self._refusal(node, refusal)
+        return _PlainRewriter(is_nested=True).visit(node)
 
     # Expressions
 
     def visit_Name(self, node: ast.Name) -> Any:
+        if isinstance(node.ctx, ast.Load) and node.id in self._offered:
+            self._scope.add(node.id)
         is_hidden = isinstance(node.ctx, ast.Load) and node.id in self._locals and node.id not in self._scope
         # In a class Python renames `__helper`, and so would not find it in the module.
         is_private = node.id.startswith("__") and not node.id.endswith("__") and node.id not in self._scope
@@ -291,6 +342,10 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         operands = [node.left, *node.comparators]
+        if len(node.ops) == 1 and isinstance(node.ops[0], (ast.In, ast.NotIn)):
+            right = ast.Tuple(operands[1].elts, ast.Load()) if isinstance(operands[1], ast.Set) else operands[1]
+            test = _hook("is_in", *self._in_order([node.left, ast.copy_location(right, operands[1])]))
+            return _hook("logical_not", test) if isinstance(node.ops[0], ast.NotIn) else test
         if len(node.ops) == 1 or any(map(_has_call, operands[1:-1])):
             node.left, *node.comparators = self._in_order(operands)
             return node
@@ -318,7 +373,7 @@ class _Rewriter(ast.NodeTransformer):
     def visit_ListComp(self, node: ast.ListComp | ast.DictComp | ast.SetComp | ast.GeneratorExp) -> Any:
         with self._block():
             for clause in node.generators:
-                clause.iter = _hook("unrolled", self.visit(clause.iter), isinstance(clause.target, ast.Name))
+                clause.iter = _hook("items", self.visit(clause.iter), _count(clause.target))
                 self._scope.update(_names(clause.target))
                 clause.ifs = [self.visit(condition) for condition in clause.ifs]
             for part in ("key", "value") if isinstance(node, ast.DictComp) else ("elt",):
@@ -326,6 +381,53 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     visit_DictComp = visit_SetComp = visit_GeneratorExp = visit_ListComp
+
+
+class _PlainRewriter(ast.NodeTransformer):
+    """For a helper, or a function that `is_nested` in a kernel. Each assignment binds a name anew, as in Python."""
+
+    def __init__(self, is_nested: bool) -> None:
+        self._is_nested = is_nested
+        self._nonlocal: set[str] = set()
+
+    def _wrapped(self, hook: str, node: ast.expr, *more: Any) -> Any:
+        return ast.copy_location(_hook(hook, node, *more), node)
+
+    def visit_Nonlocal(self, node: ast.Nonlocal) -> Any:
+        self._nonlocal.update(node.names if self._is_nested else ())
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        self.generic_visit(node)
+        target = node.targets[0]
+        if isinstance(target, ast.Name) and target.id in self._nonlocal:
+            node.value = self._wrapped("assign", node.value, ast.Name(target.id, ast.Load()))
+        else:
+            node.value = self._wrapped("read" if self._is_nested else "now", node.value)
+        return node
+
+    def visit_For(self, node: ast.For | ast.comprehension) -> Any:
+        self.generic_visit(node)
+        is_kernel_loop = self._is_nested and isinstance(node, ast.For)
+        node.iter = self._wrapped("loop" if is_kernel_loop else "items", node.iter, _count(node.target))
+        return node
+
+    visit_comprehension = visit_For
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        self.generic_visit(node)
+        node.func = self._wrapped("callee", node.func)
+        return node
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        self.generic_visit(node)
+        node.value = self._wrapped("subscriptable", node.value)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        node.value = self._wrapped("settable", node.value) if isinstance(node.ctx, ast.Store) else node.value
+        return node
 
 
 def _definition(name: str, parameters: Iterable[str], body: list[ast.stmt]) -> Any:
@@ -338,23 +440,58 @@ def _inner_code(code: CodeType) -> CodeType:
     return next(constant for constant in code.co_consts if isinstance(constant, CodeType))
 
 
-def rewritten(function: Function) -> FunctionType:
-    """The function in its rewritten form, over its own globals and closure. It takes every argument by position."""
+def _compiled(definition: Any, class_name: str, plain: FunctionType, free_names: Iterable[str]) -> CodeType:
+    """The code of a definition that stands for `plain`."""
+    # A class around it has private names mangled, and a function around that gives it free variables.
+    owner: Any = ast.parse(f"class {class_name or '_'}: pass").body[0]
+    owner.body = [definition]
+    if isinstance(definition, ast.FunctionDef):
+        # A report knows the frames of kernel code by this free variable, so even a body without hooks names it.
+        definition.body.append(ast.copy_location(ast.Expr(ast.Name(HOOKS, ast.Load())), definition.body[-1]))
+    module = ast.Module([_definition("closure", [*free_names, HOOKS], [owner])], [])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python gave them when it first compiled the file
+        code = compile(ast.fix_missing_locations(module), plain.__code__.co_filename, "exec", dont_inherit=True)
+    code = _inner_code(_inner_code(_inner_code(code))).replace(co_name=plain.__name__)
+    return code.replace(co_qualname=plain.__qualname__) if hasattr(code, "co_qualname") else code
+
+
+def _with_cells(code: CodeType, plain: FunctionType, cells: dict[str, Any]) -> FunctionType:
+    closure = tuple(CellType(hooks) if name == HOOKS else cells[name] for name in code.co_freevars)
+    return FunctionType(code, plain.__globals__, closure=closure)
+
+
+_helper_code: weakref.WeakKeyDictionary[FunctionType, CodeType] = weakref.WeakKeyDictionary()
+
+
+def _rewritten_helper(plain: FunctionType) -> FunctionType:
+    """Where its source cannot be trusted, it runs as it is."""
+    cells = dict(zip(plain.__code__.co_freevars, plain.__closure__ or (), strict=True))
+    if plain not in _helper_code:
+        try:
+            source = source_of(plain)
+            source.require_unchanged(plain)
+            original, class_name = source.find(plain)
+        except QuadrantsSyntaxError:
+            return plain
+        body = [_PlainRewriter(is_nested=False).visit(statement) for statement in copy.deepcopy(original.body)]
+        code = plain.__code__
+        names, count = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], code.co_argcount
+        parameters = [*names[:count], *["*"] * (len(names) > count), *names[count:]]
+        definition = ast.copy_location(_definition("body", parameters, body), original)
+        _helper_code[plain] = _compiled(definition, class_name, plain, cells)
+    helper = _with_cells(_helper_code[plain], plain, cells)
+    helper.__defaults__, helper.__kwdefaults__ = plain.__defaults__, plain.__kwdefaults__
+    return helper
+
+
+def rewritten(function: Function | FunctionType) -> FunctionType:
+    """The function in its rewritten form, over its own globals and closure. A kernel or a func takes no keywords."""
+    if isinstance(function, FunctionType):
+        return _rewritten_helper(function)
     plain = function.function
     original, class_name = function.source.find(plain)
     body = _Rewriter(function).statements(copy.deepcopy(original.body))
     definition = ast.copy_location(_definition("body", function.parameter_names, body), original)
-
-    # A class around it has private names mangled, and a function around that gives it free variables.
-    cells = dict(function.cells(), **{HOOKS: CellType(hooks)})
-    cells = {name: CellType(value) for name, value in function.annotation_names.items()} | cells
-    owner: Any = ast.parse(f"class {class_name or '_'}: pass").body[0]
-    owner.body = [definition]
-    module = ast.Module([_definition("closure", cells, [owner])], [])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Python gave them when it first compiled the file
-        code = compile(ast.fix_missing_locations(module), function.file, "exec", dont_inherit=True)
-    code = _inner_code(_inner_code(_inner_code(code))).replace(co_name=function.name)
-    if hasattr(code, "co_qualname"):
-        code = code.replace(co_qualname=function.__qualname__)
-    return FunctionType(code, plain.__globals__, closure=tuple(cells[name] for name in code.co_freevars))
+    cells = {name: CellType(value) for name, value in function.annotation_names.items()} | function.cells()
+    return _with_cells(_compiled(definition, class_name, plain, cells), plain, cells)

@@ -11,7 +11,7 @@ import torch
 
 from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers import Field, StructField
-from quadrants._containers.base import _MatrixElement
+from quadrants._containers.base import _MatrixElement, refuse_items_of_array
 from quadrants._python_backend.arrays import ArrayAccess
 from quadrants._python_backend.state import state
 from quadrants._python_backend.values import store
@@ -108,6 +108,8 @@ class TensorAccess:
         self._tensor[key] = _unwrapped(value)
 
     def __iter__(self) -> Any:
+        if state.in_kernel:
+            refuse_items_of_array()
         return (self[index] for index in range(self.shape[0])) if len(self.shape) == 1 else iter(self._tensor)
 
     def __len__(self) -> int:
@@ -125,9 +127,6 @@ class TensorAccess:
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         restore, arguments = self.__reduce_ex__(0)
         return restore(*copy.deepcopy(arguments, memo))
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()} {self._array.data}"
 
 
 def _is_mask(part: Any) -> bool:

@@ -12,12 +12,14 @@ import numpy as np
 from quadrants._base.errors import QuadrantsIndexError, QuadrantsSyntaxError, QuadrantsTypeError
 from quadrants._frontend.bridge import matrix_method, typed_members
 from quadrants._frontend.objects import is_named_tuple
+from quadrants._frontend.reports import NAN
 from quadrants._frontend.text import encode_text, format_value, render
 from quadrants._python_backend import arithmetic
 from quadrants._python_backend.state import failure, state
 from quadrants._scalars import operators
 from quadrants._scalars.dtypes import BY_NUMPY, DataType, defaults, promote, u1
 from quadrants._scalars.operators import Operand
+from quadrants._session.runtime import current_cfg
 from quadrants._values.matrix import Matrix, host_matrix
 from quadrants._values.operands import Shape
 from quadrants._values.struct import Struct
@@ -84,8 +86,8 @@ class Value(Expr):
     def __getattr__(self, name: str) -> Any:
         shape = () if name.startswith("_") or name == "data" else self.data.shape
         if shape:
-            if name in ("n", "m", "ndim"):
-                return {"n": shape[0], "m": (*shape, 1)[1], "ndim": len(shape)}[name]
+            if name in ("n", "m", "ndim", "shape"):
+                return {"n": shape[0], "m": (*shape, 1)[1], "ndim": len(shape), "shape": shape}[name]
             if method := matrix_method(name):
                 return MethodType(method, self)
             for alphabet in _SWIZZLE_ALPHABETS if len(name) <= 4 and shape[1:] in ((), (1,)) else ():
@@ -237,7 +239,7 @@ def _pick(part: Any, size: int) -> Any:
     if isinstance(part, slice):
         return part
     index = operator.index(part)
-    if 0 <= index < size or state.dry:
+    if (-size if isinstance(part, int) else 0) <= index < size or state.dry:
         return index % size
     raise failure("Out of bound access", f"got index {index} in a vector or matrix of {size}", [index], [(0, size)])
 
@@ -270,12 +272,22 @@ def cast(value: Any, dtype: DataType | None = None) -> Value:
 
 def unary(name: str, x: Any) -> Value:
     """The primitive `name` of one operand."""
-    return Value(operators.apply(name, operand(x)))
+    return _checked(name, [operand(x)], operators.apply)
 
 
 def binary(name: str, left: Any, right: Any) -> Value:
     """The primitive `name` of two operands."""
-    return Value(arithmetic.binary(name, operand(left), operand(right)))
+    return _checked(name, [operand(left), operand(right)], arithmetic.binary)
+
+
+def _checked(name: str, operands: list[Operand], apply: Callable[..., Any]) -> Value:
+    """The result of an operation. With `check_nan`, a NaN that no operand had is an error."""
+    result = Value(apply(name, *operands))
+    if current_cfg().check_nan and result.dtype.is_real and not state.dry and np.isnan(result.data).any():
+        numbers = [each.to(result.dtype) for each in operands]
+        if not any(np.isnan(each).any() for each in numbers):
+            raise failure(NAN, f"{name}({', '.join(map(str, numbers))}) is not a number")
+    return result
 
 
 def select(condition: Any, then: Any, otherwise: Any) -> Value:

@@ -116,7 +116,7 @@ def scalar_type(dtype: Any) -> DataType:
         for candidate in BY_NAME.values():
             if str(dtype) == f"torch.{candidate.numpy.name}":
                 return candidate
-    raise ValueError(f"Invalid data type {dtype!r}")
+    raise ValueError(f"Invalid data type {dtype!r}; write a type such as qd.f32, qd.i32, float or int")
 
 
 def promote(*dtypes: DataType) -> DataType:

@@ -59,6 +59,7 @@ _NATIVE_OPTIONS = (
     "fast_math",
     "debug",
     "check_out_of_bound",
+    "check_nan",
     "kernel_profiler",
     "opt_level",
     "vectorize",
@@ -85,6 +86,7 @@ class Config:
     fast_math: bool = True
     debug: bool = False
     check_out_of_bound: bool = False
+    check_nan: bool = False
     kernel_profiler: bool = False
     opt_level: int = 1
     vectorize: bool = True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args, get_origin
 
 from quadrants._scalars.dtypes import scalar_type
 from quadrants._values.matrix_type import MatrixType, with_shape
@@ -46,7 +46,8 @@ else:
 class NdarrayType(_MayBeNone):
     """A parameter that takes a Quadrants ndarray, a NumPy array or a torch tensor.
 
-    Write `qd.types.NDArray`, `qd.types.NDArray[qd.f32, 2]` or `qd.types.ndarray(dtype=qd.f32, ndim=2)`.
+    Write `qd.types.NDArray`, `qd.types.NDArray[qd.f32, 2]` or `qd.types.ndarray(dtype=qd.f32, ndim=2)`. A type checker
+    accepts the second as `qd.types.NDArray[qd.f32, Literal[2]]`.
 
     Args:
         dtype: The type of an element, which may be a vector or matrix type. None accepts any.
@@ -77,7 +78,7 @@ class NdarrayType(_MayBeNone):
         if dtype is not None and not isinstance(dtype, MatrixType):
             scalar_type(dtype)
         self._declared = dtype
-        self.ndim = ndim
+        self.ndim = get_args(ndim)[0] if get_origin(ndim) is Literal else ndim
         self.needs_grad = needs_grad
         self.boundary = boundary
 

@@ -140,7 +140,9 @@ class Matrix(HostTensor):
     _dtype: DataType | None
     __array_priority__ = 1000  # NumPy's operators defer to ours
 
-    def __new__(cls, arr: Any, dt: Any = None) -> Any:
+    def __new__(cls, arr: Any, dt: Any = None, *surplus: Any) -> Any:
+        if surplus:
+            raise QuadrantsTypeError("A Matrix or Vector is made from one list; write brackets, as in [1, 2, 3]")
         require_few_entries(apparent_shape(arr))
         entries, shape = flatten(arr)
         if len(shape) not in (1, 2):

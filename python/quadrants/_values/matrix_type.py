@@ -105,6 +105,8 @@ class UnpackedVectorType(VectorType):
 
 
 def _size(size: Any) -> Any:
+    if size is not None and not hasattr(size, "__index__"):
+        raise TypeError(f"The sizes of a vector or matrix are integers, and come before its type; got {size!r}")
     if size is not None and operator.index(size) < 1:
         raise ValueError(f"The size of a vector or matrix type must be positive, got {size}")
     return None if size is None else operator.index(size)

@@ -100,7 +100,9 @@ def launch_of(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     copied, names = _copied_parts(kernel), kernel.parameter_names
 
     def kept(name: str | None, value: Any) -> Any:
-        return _copy_of_argument(value, copied[name]) if name in copied else value
+        if name in copied:
+            return _copy_of_argument(value, copied[name])
+        return value if name in kernel.function.__annotations__ else _by_value(value)
 
     defaults = {name: value for name, value in kernel.defaults.items() if name not in names[: len(args)]}
     positional = (*map(kept, names, args), *args[len(names) :])

@@ -82,8 +82,18 @@ impl<'a> Evaluator<'a> {
             (Val::Tensor(tensor), _) => Ok(of_tensor(tensor)),
             (Val::Place(place), _) => Ok(of_tensor(&self.read(place))),
             (_, Some(object)) => self.static_operand(object),
-            _ => raise!(QuadrantsTypeError, "Expected a number, a vector or a matrix, got {}", value.describe()),
+            _ => self.refuse_operand(value),
         }
+    }
+
+    fn refuse_operand<T>(&self, value: &Val<'a>) -> PyResult<T> {
+        let advice = self.advice_for_operand(value)?;
+        raise!(QuadrantsTypeError, "Expected a number, a vector or a matrix, got {}{advice}", value.describe())
+    }
+
+    /// What to write in place of a value that is no number, as the end of a sentence. It is empty for a number.
+    pub fn advice_for_operand(&self, value: &Val<'a>) -> PyResult<String> {
+        self.helper("advice_for_operand", (value.as_static(), value.describe()))?.extract()
     }
 
     fn static_operand(&self, object: &Bound<'a, PyAny>) -> PyResult<Operand<'a>> {
@@ -116,19 +126,10 @@ impl<'a> Evaluator<'a> {
             if self.bridge.is(object, Class::NumpyArray) {
                 raise!(
                     QuadrantsTypeError,
-                    "Only 0-dimensional numpy array can be used to initialize a scalar expression; pass others as arguments"
+                    "Only 0-dimensional numpy array can be used to initialize a scalar expression. Pass an array as an argument, or make a small one with qd.Vector([...])."
                 );
             }
-            let hint = if self.bridge.is(object, Class::Field) {
-                "; index it first, with [None] if it has no axes"
-            } else {
-                ""
-            };
-            raise!(
-                QuadrantsTypeError,
-                "Expected a number, a vector or a matrix, got {}{hint}",
-                crate::bridge::type_name(object)
-            );
+            return self.refuse_operand(&Val::Static(object.clone()));
         };
         if !object.is_instance_of::<PyInt>() && !object.is_instance_of::<PyFloat>() {
             self.escape(object)?;
@@ -188,7 +189,11 @@ impl<'a> Evaluator<'a> {
     pub fn truth(&self, value: &Val<'a>) -> PyResult<Value<'a>> {
         let operand = self.operand(value)?;
         if !operand.shape.is_empty() {
-            raise!(QuadrantsTypeError, "A condition must be a scalar, got {}; use any() or all()", value.describe());
+            raise!(
+                QuadrantsTypeError,
+                "A condition must be a scalar, got {}; write any(...) or all(...) around it",
+                value.describe()
+            );
         }
         Ok(self.cast(&operand, Scalar::U1).entries[0])
     }
@@ -197,7 +202,11 @@ impl<'a> Evaluator<'a> {
     pub fn index(&self, value: &Val<'a>, role: &str) -> PyResult<Value<'a>> {
         let operand = self.operand(value)?;
         if operand.dtype.is_float() || !operand.shape.is_empty() {
-            raise!(QuadrantsTypeError, "{role} must be integers, got {}", value.describe());
+            raise!(
+                QuadrantsTypeError,
+                "{role} must be integers, got {}; convert with int(...), or divide with // in place of /",
+                value.describe()
+            );
         }
         let fits = |value: &i128| Scalar::I32.range().contains(value);
         let is_narrow = match operand.as_constant() {

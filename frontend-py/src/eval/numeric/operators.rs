@@ -37,15 +37,15 @@ impl<'a> Evaluator<'a> {
             _ => {}
         }
         let operand = self.operand(&value)?;
-        let refuse = |name: &str, wanted: &str| {
-            raise!(QuadrantsTypeError, "'{name}' takes {wanted} inputs only, but got '{}'", operand.dtype)
+        let refuse = |name: &str, wanted: &str, advice: &str| {
+            raise!(QuadrantsTypeError, "'{name}' takes {wanted} inputs only, but got '{}'; {advice}", operand.dtype)
         };
         let mnemonic = |kind: OpKind| &kind.name()[kind.dialect().len() + 1..];
         let dtype = match (op, operand.dtype.is_float()) {
-            (Unary::Rounding(kind), false) => return refuse(mnemonic(kind), "real"),
-            (Unary::Bits(kind), true) => return refuse(mnemonic(kind), "integral"),
-            (Unary::Invert, true) => return refuse("~", "integral"),
-            (Unary::Not, true) => return refuse("not", "integral"),
+            (Unary::Rounding(kind), false) => return refuse(mnemonic(kind), "real", "an integer is whole already"),
+            (Unary::Bits(kind), true) => return refuse(mnemonic(kind), "integral", "convert it with int(...)"),
+            (Unary::Invert, true) => return refuse("~", "integral", "convert it with int(...)"),
+            (Unary::Not, true) => return refuse("not", "integral", "write `== 0`"),
             (Unary::Real(_), _) => self.real(operand.dtype),
             (Unary::Negate, _) => self.counting(operand.dtype),
             _ => operand.dtype,
@@ -74,17 +74,19 @@ impl<'a> Evaluator<'a> {
         if let (Some(_), Some(_), Some(function)) = (left.as_static(), right.as_static(), op.python_function()) {
             return self.operate(function, &[&left, &right]);
         }
-        let unsupported = || {
+        let unsupported = |advice: &str| {
             raise!(
                 QuadrantsTypeError,
-                "unsupported operand type(s) for '{}': '{}' and '{}'",
+                "unsupported operand type(s) for '{}': '{}' and '{}'{advice}",
                 op.symbol(),
                 left.describe(),
                 right.describe()
             )
         };
-        if !self.is_numeric(&left)? || !self.is_numeric(&right)? {
-            return unsupported();
+        for side in [&left, &right] {
+            if !self.is_numeric(side)? {
+                return unsupported(&self.advice_for_operand(side)?);
+            }
         }
         let (left, right) = (self.operand(&left)?, self.operand(&right)?);
         let common = promote(left.dtype, right.dtype);
@@ -97,7 +99,9 @@ impl<'a> Evaluator<'a> {
             | Binary::LogicalShiftRight
                 if common.is_float() =>
             {
-                return unsupported();
+                return unsupported(
+                    "; it works on the bits of integers. A power is `**`, and conditions join with `and` or `or`.",
+                );
             }
             Binary::MatMul => return self.matmul(&left, &right).map(Val::Tensor),
             Binary::ShiftLeft | Binary::ShiftRight | Binary::LogicalShiftRight => {
@@ -111,7 +115,9 @@ impl<'a> Evaluator<'a> {
             }
             _ => (common, None),
         };
-        let Some(shape) = broadcast_shape(&[&left.shape, &right.shape]) else { return unsupported() };
+        let Some(shape) = broadcast_shape(&[&left.shape, &right.shape]) else {
+            return unsupported("; give both the same shape, or write `@` for a product of matrices");
+        };
         let left = self.spread(&left, dtype, &shape)?;
         if op == Binary::Pow
             && let Some(power) = self.constant_power(&left, right.as_constant())?
@@ -174,7 +180,10 @@ impl<'a> Evaluator<'a> {
         let Some((&inner, rows)) = left.shape.split_last().filter(|(inner, _)| right.shape.first() == Some(inner))
         else {
             let (left, right) = (type_text(left.dtype, &left.shape), type_text(right.dtype, &right.shape));
-            raise!(QuadrantsTypeError, "Dimension mismatch in `@` between '{left}' and '{right}'");
+            raise!(
+                QuadrantsTypeError,
+                "Dimension mismatch in `@` between '{left}' and '{right}'; the left needs as many columns as the right has rows"
+            );
         };
         let (b, dtype) = (self.b(), self.counting(promote(left.dtype, right.dtype)));
         let shape: Shape = rows.iter().chain(&right.shape[1..]).copied().collect();
