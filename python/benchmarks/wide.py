@@ -18,7 +18,7 @@ TYPES = {"float32": qd.f32, "int32": qd.i32}
 
 
 def scalars(values: Any) -> Any:
-    field = qd.field(TYPES[values.dtype.name], values.shape)
+    field: Any = qd.field(TYPES[values.dtype.name], values.shape)
     field.from_numpy(values)
     return field
 

@@ -10,7 +10,7 @@ from PIL import Image
 from tqdm import trange
 
 import quadrants as qd
-from quadrants.math import vec2, vec3
+from quadrants.math import ivec3, mat3, vec2, vec3
 
 PARTICLES, CELLS, WALL = 40_000, 48, 3
 TIME_STEP, STEPS_PER_FRAME = 4e-4, 30
@@ -41,7 +41,7 @@ def pour() -> None:
 
 
 @qd.func
-def neighbourhood(point):  # type: ignore[no-untyped-def]
+def neighbourhood(point: vec3) -> tuple[ivec3, vec3, mat3]:
     """The first of the 3 x 3 x 3 nodes around a point, its offset from that, and the weights along each axis."""
     corner = qd.cast(point * CELLS - 0.5, qd.i32)
     offset = point * CELLS - corner
@@ -65,7 +65,7 @@ def step() -> None:
             grid[node].xyz = qd.select(leaves, 0, flow)
     for p in position:
         corner, offset, weights = neighbourhood(position[p])
-        flow, gradient = vec3(0), qd.math.mat3(0)
+        flow, gradient = vec3(0), mat3(0)
         for node in qd.static(qd.grouped(qd.ndrange(3, 3, 3))):
             share = weights[node.x, 0] * weights[node.y, 1] * weights[node.z, 2] * grid[corner + node].xyz
             flow += share
@@ -76,7 +76,7 @@ def step() -> None:
 
 
 @qd.func
-def project(point):  # type: ignore[no-untyped-def]
+def project(point: vec3) -> tuple[vec2, float]:
     """The row and column at which the camera sees a point, and its distance."""
     eye, target = vec3(1.7, 1.25, 2.3), vec3(0.5, 0.27, 0.5)
     ahead = (target - eye).normalized()

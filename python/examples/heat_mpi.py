@@ -7,7 +7,7 @@ writes their memory in place.
 """
 
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from mpi4py import MPI
@@ -16,8 +16,8 @@ import quadrants as qd
 
 HEIGHT, WIDTH, STEPS, RATE = 100, 64, 200, 0.2
 
-Rows: Any = qd.types.buffer_view(qd.f32)
-ConstRows: Any = qd.types.buffer_view(qd.f32, const=True)
+Rows = Annotated[qd.BufferView, qd.types.buffer_view(qd.f32)]
+ConstRows = Annotated[qd.BufferView, qd.types.buffer_view(qd.f32, const=True)]
 
 
 @qd.kernel

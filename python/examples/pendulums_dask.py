@@ -58,12 +58,10 @@ def main() -> None:
     dampings = np.linspace(0, 1, ENVIRONMENTS)
     # As bytes, since Dask's scheduler opens the arguments of a task, and has no runtime to put arrays in.
     batches = [cloudpickle.dumps(Pendulums(part)) for part in np.array_split(dampings, BATCHES)]
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
-        Client(cluster) as client,
-    ):
+    local: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
         client.register_plugin(StartQuadrants())
-        parts, cached = zip(*client.gather(client.map(simulate, batches)), strict=True)
+        parts, cached = zip(*(future.result() for future in client.map(simulate, batches)), strict=True)
 
     angles, alone = np.concatenate(parts), Pendulums(dampings)
     alone.advance(STEPS)

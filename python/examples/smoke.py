@@ -29,15 +29,15 @@ def sparse_grid() -> tuple[Any, Any]:
 def carry(old: qd.Template, new: qd.Template) -> None:
     """Move each cell's smoke along the wind, sharing it between the four cells where it lands."""
     for shift in qd.grouped(qd.ndrange(12, 12)):
-        new[CENTRE + ivec2(90, 0) + shift] += 0.2  # type: ignore[index]
+        new[CENTRE + ivec2(90, 0) + shift] += 0.2
     for cell in qd.grouped(old):
-        smoke, offset = old[cell], cell - CENTRE  # type: ignore[index]
+        smoke, offset = old[cell], cell - CENTRE
         if smoke > FAINT and offset.norm() < WINDOW:
             spot = cell + 3 * vec2(-offset.y, offset.x).normalized(1e-3) + 0.8 * qd.sin(offset.yx / 17)
             corner = qd.floor(spot, qd.i32)
             for shift in qd.static(qd.grouped(qd.ndrange(2, 2))):
                 weights = 1 - abs(spot - corner - shift)
-                new[corner + shift] += smoke * weights.x * weights.y  # type: ignore[index]
+                new[corner + shift] += smoke * weights.x * weights.y
 
 
 def main() -> None:

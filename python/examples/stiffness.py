@@ -1,6 +1,6 @@
 """Assembles the stiffness matrix of a truss through views, solves for its sag, and compares with SciPy."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from scipy.sparse.linalg import spsolve
@@ -11,13 +11,12 @@ BAYS, BAR_STIFFNESS, SUPPORT_STIFFNESS = 12, 1000.0, 1e5
 
 qd.init(arch=qd.cpu, default_fp=qd.f64, debug=True)
 
-Matrix: Any = qd.template()
-Vectors: Any = qd.types.ndarray(qd.types.vector(2, qd.f64), 1)
-Bars: Any = qd.types.buffer_view(qd.types.vector(2, qd.i32), const=True)
+Vectors = qd.types.NDArray[qd.math.vec2, Literal[1]]
+Bars = Annotated[qd.BufferView, qd.types.buffer_view(qd.math.ivec2, const=True)]
 
 
 @qd.kernel
-def add_bars(stiffness: Matrix, joints: Vectors, bars: Bars) -> None:
+def add_bars(stiffness: qd.Template, joints: Vectors, bars: Bars) -> None:
     for bar in bars:
         a, b = bars[bar]
         along = joints[b] - joints[a]
@@ -29,7 +28,7 @@ def add_bars(stiffness: Matrix, joints: Vectors, bars: Bars) -> None:
 
 
 @qd.kernel
-def add_supports(stiffness: Matrix) -> None:
+def add_supports(stiffness: qd.Template) -> None:
     """Ties down every joint of a sub-matrix, whose indices count from its own corner."""
     for joint in range(2):
         stiffness[joint, joint] += SUPPORT_STIFFNESS * qd.Matrix.identity(qd.f64, 2)
@@ -83,7 +82,8 @@ def main() -> None:
 
     load = np.tile([0.0, -1.0], (count, 1))
     displacement = conjugate_gradients(stiffness, load)
-    np.testing.assert_allclose(displacement.ravel(), spsolve(stiffness.to_scipy(), load.ravel()), rtol=1e-6, atol=1e-10)
+    expected: Any = spsolve(stiffness.to_scipy(), load.ravel())
+    np.testing.assert_allclose(displacement.ravel(), expected, rtol=1e-6, atol=1e-10)
     print(f"{stiffness.size} blocks. The middle sags by {-displacement[:, 1].min():.6f}, as it does with SciPy.")
 
 

@@ -49,8 +49,6 @@ from quadrants._containers import (
     Tensor,
     VectorNdarray,
     VectorTensor,
-    field,
-    ndarray,
     root,
     tensor,
     wrap,
@@ -67,14 +65,20 @@ from quadrants._containers.cells import (
 )
 from quadrants._containers.snode import axes
 from quadrants._containers.trees import deactivate_all_snodes
-from quadrants._define import data_oriented, func, kernel, pyfunc, real_func
-from quadrants._scalars.dtypes import (
+from quadrants._hinted import (
+    Matrix,
+    Template,
+    Vector,
+    data_oriented,
+    dataclass,
     f16,
     f32,
     f64,
+    field,
     float16,
     float32,
     float64,
+    func,
     i8,
     i16,
     i32,
@@ -83,6 +87,10 @@ from quadrants._scalars.dtypes import (
     int16,
     int32,
     int64,
+    kernel,
+    ndarray,
+    pyfunc,
+    real_func,
     u1,
     u8,
     u16,
@@ -99,7 +107,7 @@ from quadrants._session.arch import Extension, amdgpu, arm64, cpu, cuda, gpu, me
 from quadrants._session.dispatch import perf_dispatch
 from quadrants._session.runtime import dump_compile_config, finish_compiling, init, is_extension_enabled, reset, sync
 from quadrants._session.streams import Event, Stream, create_event, create_stream, stream_parallel
-from quadrants._values.annotations import Keyed, Template, ref
+from quadrants._values.annotations import Keyed, ref
 from quadrants._values.atomics import (
     atomic_add,
     atomic_and,
@@ -116,7 +124,6 @@ from quadrants._values.atomics import (
 from quadrants._values.checks import check
 from quadrants._values.derivatives import stop_grad
 from quadrants._values.loops import assume_in_range, block_local, cache_read_only, grouped, loop_config, ndrange
-from quadrants._values.matrix import Matrix, Vector
 from quadrants._values.ops import (
     abs,
     acos,
@@ -148,7 +155,7 @@ from quadrants._values.ops import (
 )
 from quadrants._values.random import randn, random
 from quadrants._values.static import pure, static, static_assert, static_print
-from quadrants._values.struct import Struct, dataclass
+from quadrants._values.struct import Struct
 from quadrants.graph import do_while as graph_do_while
 from quadrants.graph import parallel as graph_parallel
 from quadrants.graph import parallel_context as graph_parallel_context
@@ -159,8 +166,7 @@ from quadrants.simt.block import global_thread_idx
 __version__ = _runtime.VERSION
 __version_str__ = ".".join(map(str, __version__))
 
-sparse_matrix_builder = Template
-template = Template
+sparse_matrix_builder = template = types.template
 extension = Extension
 
 i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741

@@ -2,8 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from quadrants._scalars.dtypes import DefaultUnsigned
-from quadrants._values.matrix_type import matrix, vector
+from quadrants._hinted import ivec2, ivec3, ivec4, mat2, mat3, mat4, uvec2, uvec3, uvec4, vec2, vec3, vec4
 from quadrants._values.ops import (
     acos,
     asin,
@@ -56,19 +55,6 @@ from quadrants.math._transforms import (
     translate,
     vdir,
 )
-
-vec2 = vector(2, float)
-vec3 = vector(3, float)
-vec4 = vector(4, float)
-ivec2 = vector(2, int)
-ivec3 = vector(3, int)
-ivec4 = vector(4, int)
-uvec2 = vector(2, DefaultUnsigned)
-uvec3 = vector(3, DefaultUnsigned)
-uvec4 = vector(4, DefaultUnsigned)
-mat2 = matrix(2, 2, float)
-mat3 = matrix(3, 3, float)
-mat4 = matrix(4, 4, float)
 
 __all__ = [  # noqa: RUF022 (by subject)
     # Types

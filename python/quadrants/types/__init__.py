@@ -2,7 +2,8 @@
 
 from quadrants._base.unsupported import quant
 from quadrants._containers import BufferViewType
-from quadrants._scalars.dtypes import (
+from quadrants._hinted import (
+    NDArray,
     f16,
     f32,
     f64,
@@ -17,9 +18,6 @@ from quadrants._scalars.dtypes import (
     int16,
     int32,
     int64,
-    is_integral,
-    is_real,
-    is_signed,
     u1,
     u8,
     u16,
@@ -31,12 +29,13 @@ from quadrants._scalars.dtypes import (
     uint32,
     uint64,
 )
+from quadrants._scalars.dtypes import is_integral, is_real, is_signed
 from quadrants._values.annotations import NdarrayType, Template, ref
 from quadrants._values.matrix_type import is_tensor, matrix, vector
 from quadrants._values.struct import struct
 from quadrants.types import annotations, compound_types, enums, ndarray_type, primitive_types, utils
 
-NDArray = ndarray = NdarrayType
+ndarray = NdarrayType
 buffer_view = BufferViewType
 sparse_matrix_builder = Template
 template = Template
