@@ -48,6 +48,7 @@ RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels --jobs $(
 test-all: test test-memory
 	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector quick
 	$(RANDOM_KERNELS) 80 5000 --family loops --on vector serial quick
+	$(RANDOM_KERNELS) 40 5000 --family python --on scalar vector
 	env PYTHONPATH=python/tests python -m random_programs --jobs $(shell nproc) 204 5000
 	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
 	$(VULKAN) pytest --arch=vulkan
@@ -81,6 +82,7 @@ lint: build .venv/demo.installed .venv/test.installed
 	ruff check
 	ruff format --check
 	mypy
+	pyright
 	lint-imports --no-cache
 
 build: toolchain .venv/build.installed

@@ -23,6 +23,14 @@ def test_the_product_agrees_with_the_model(configuration):
                 pytest.fail(f"Seed {seed}: {failure.kind}\n{runner.script(*shrink(runner, source, failure))}")
 
 
+def test_ordinary_python_agrees_with_the_model():
+    with Runner("vector" if ARCH == "cpu" else ARCH) as runner:
+        for seed in range(40):
+            source, scope = typed.ordinary_program(seed)
+            if failure := runner.failure(source, results(scope)):
+                pytest.fail(f"Seed {seed}: {failure.kind}\n{runner.script(*shrink(runner, source, failure))}")
+
+
 def program(*body):
     head = [
         "a0 = qd.ndarray(qd.i32, (8,))",

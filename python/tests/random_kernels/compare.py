@@ -4,6 +4,7 @@ import concurrent.futures
 import dataclasses
 import faulthandler
 import linecache
+import math
 import multiprocessing
 import re
 
@@ -63,13 +64,13 @@ def _preamble(configuration):
     init = f"qd.init({CONFIGURATIONS[configuration]}, {fixed})"
     if configuration == "quick":
         init = f"import os\n\nos.environ['QD_ONLY_QUICK_CODE'] = '1'\n{init}"
-    return f"from math import inf\n\nimport numpy as np\nimport quadrants as qd\n\n{init}\n"
+    return f"import math\nfrom math import inf\n\nimport numpy as np\nimport quadrants as qd\n\n{init}\n"
 
 
 def _run(source):
     faulthandler.dump_traceback_later(_SECONDS_FOR_A_PROGRAM, exit=True)
     linecache.cache["<program>"] = (len(source), None, source.splitlines(True), "<program>")
-    scope = {"qd": qd, "np": np}
+    scope = {"qd": qd, "np": np, "math": math}
     try:
         exec(compile(source, "<program>", "exec"), scope)
         return results(scope)

@@ -10,6 +10,7 @@ from .shrink import STATEMENT_EDITS, shrink
 # The generator and the shrinker of each. The model of `loops` knows no types, so it cannot judge an edited expression.
 FAMILIES = {
     "typed": (typed.program, shrink),
+    "python": (typed.ordinary_program, shrink),
     "loops": (loops.program, functools.partial(shrink, run_model=loops.run, kinds_of_edit=STATEMENT_EDITS)),
 }
 

@@ -88,6 +88,37 @@ def _ndrange(*bounds):
     return (point for point in memory.points(ranges) if _tick())
 
 
+class _Range:
+    def __init__(self, *bounds):
+        if any(type_of(bound) is not I32 for bound in bounds):
+            raise Undefined("a bound is not an i32")
+        self.numbers = range(*bounds)
+        if len(self.numbers) > _MOST_POINTS:
+            raise Undefined("a loop is too long")
+
+    def __iter__(self):
+        return (I32(number) for number in self.numbers if _tick())
+
+    def __reversed__(self):
+        return (I32(number) for number in reversed(self.numbers) if _tick())
+
+    def __contains__(self, item):
+        return item.value in self.numbers
+
+
+def _rounded_to_int(function):
+    def apply(real):
+        if not math.isfinite(real.value):
+            raise Undefined("Python has no integer for this")
+        return I32(function(real.value))
+
+    return apply
+
+
+def _from_end(vector, count):
+    return vector[vector.shape[0] - count]
+
+
 def _outermost(points):
     Now.loop, Now.serialize = None if Now.serialize else object(), False
     for point in points:
@@ -124,10 +155,21 @@ QD = types.SimpleNamespace(
 )
 _GLOBALS = {
     "qd": QD,
-    "np": types.SimpleNamespace(array=HostArray, random=np.random, inf=math.inf, nan=math.nan),
-    "range": lambda *bounds: _ndrange(bounds if bounds[1:] else bounds[0]),
+    "np": types.SimpleNamespace(
+        array=HostArray,
+        random=np.random,
+        inf=math.inf,
+        nan=math.nan,
+        where=FUNCTIONS["select"],
+        maximum=lambda a, b: common(a, b)(a if a > b or a != a else b),
+    ),
+    "math": types.SimpleNamespace(floor=_rounded_to_int(math.floor)),
+    "range": _Range,
+    "round": _rounded_to_int(round),
+    "divmod": lambda a, b: (a // b, a % b),
+    "len": lambda array: I32(array.shape[0]),
     **{f"_{x.__name__}": x for x in [memory.load, memory.declare, memory.update, memory.compare_and_swap]},
-    **{x.__name__: x for x in [_bind, _tick, _outermost]},
+    **{x.__name__: x for x in [_bind, _tick, _outermost, _from_end]},
 }
 
 

@@ -75,6 +75,8 @@ class Array(Cells):
     def __getitem__(self, index):
         if type(index[0] if type(index) is tuple else index) is slice:
             return Array(self.cells[index], self.offset)
+        if index is not None and len(indices(index)) == 1 < len(self.offset):
+            return Array(Cells(self.cells, self.offset[:1])[index].cells, self.offset[1:])
         return super().__getitem__(() if index is None else index)
 
     def __iter__(self):

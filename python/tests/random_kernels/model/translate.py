@@ -16,12 +16,17 @@ def _is_member(node):
 class Translator(ast.NodeTransformer):
     def __init__(self):
         self.functions, self.variables, self.outermost, self.result = set(), set(), [], None
+        # What was in scope at the end of the latest block.
+        self.declared = set()
 
     def visit_Module(self, module):
-        module.body = [self.visit(node) if isinstance(node, ast.FunctionDef) else node for node in module.body]
+        # A helper has no decorator, and is plain Python already.
+        module.body = [self.visit(node) if getattr(node, "decorator_list", None) else node for node in module.body]
         return module
 
     def visit_FunctionDef(self, function):
+        if not function.decorator_list:
+            return _Closure(self.variables).generic_visit(function)
         is_kernel = function.decorator_list.pop().attr == "kernel"
         parameters = function.args.args
         self.functions.add(function.name)
@@ -34,13 +39,15 @@ class Translator(ast.NodeTransformer):
     def block(self, statements):
         outer, self.variables = self.variables, set(self.variables)
         statements = [self.visit(statement) for statement in statements]
-        self.variables = outer
+        self.variables, self.declared = outer, self.variables
         return statements
 
     def call(self, name, *arguments):
         return ast.Call(ast.Name(name, ast.Load()), list(arguments), [])
 
     def place(self, node):
+        if isinstance(node, ast.Subscript) and isinstance(getattr(node.slice, "op", None), ast.USub):
+            return self.call("_from_end", self.place(node.value), node.slice.operand)
         if isinstance(node, ast.Subscript):
             return ast.Subscript(self.place(node.value), self.visit(node.slice), ast.Load())
         if _is_member(node):
@@ -89,7 +96,17 @@ class Translator(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_If(self, node):
-        node.test, node.body, node.orelse = self.visit(node.test), self.block(node.body), self.block(node.orelse)
+        node.test, paths = self.visit(node.test), []
+        for side in ("body", "orelse"):
+            statements = getattr(node, side)
+            leaves = statements and isinstance(statements[-1], ast.Return | ast.Break | ast.Continue)
+            setattr(node, side, self.block(statements))
+            paths += [] if leaves else [self.declared]
+        self.variables |= set.intersection(*paths) if paths else set()
+        return node
+
+    def visit_match_case(self, node):
+        node.guard, node.body = node.guard and self.visit(node.guard), self.block(node.body)
         return node
 
     def visit_While(self, node):
@@ -98,7 +115,7 @@ class Translator(ast.NodeTransformer):
         return node
 
     def visit_For(self, node):
-        node.iter, node.body = self.visit(node.iter), self.block(node.body)
+        node.iter, node.body, node.orelse = self.visit(node.iter), self.block(node.body), self.block(node.orelse)
         if node in self.outermost:
             node.iter = self.call("_outermost", node.iter)
         return node
@@ -114,3 +131,13 @@ class Translator(ast.NodeTransformer):
         if not all(isinstance(operand, ast.Compare | ast.BoolOp) for operand in node.values):
             raise Undefined("an operand is not a comparison")
         return self.generic_visit(node)
+
+
+class _Closure(Translator):
+    """A nested function loads from the variables around it. Its own names and its result are Python's."""
+
+    def __init__(self, variables):
+        super().__init__()
+        self.variables = set(variables)
+
+    visit_Assign = visit_Return = Translator.generic_visit

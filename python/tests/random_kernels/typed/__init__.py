@@ -9,13 +9,14 @@ import traceback
 
 from .. import model
 from .kernel import Kernel
+from .ordinary import OrdinaryKernel
 
 
-def program(seed):
+def program(seed, kind=Kernel):
     """The text of a program whose result is defined, and its globals after the model has run it."""
     generator = random.Random(seed)
     while True:
-        lines = Kernel(generator).program()
+        lines = kind(generator).program()
         for _ in range(4):
             source = "\n".join(lines) + "\n"
             try:
@@ -23,6 +24,11 @@ def program(seed):
             except model.Undefined as error:
                 frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == model.FILE]
                 line = lines[frames[-1].lineno - 1] if frames else ""
-                if not line.startswith(" ") or line.endswith(":") or line.lstrip().startswith(("v", "return")):
+                if not line.startswith(" ") or line.endswith(":") or line.lstrip().startswith(("v", "w", "return")):
                     break
                 lines[frames[-1].lineno - 1] = line.removesuffix(line.lstrip()) + "pass"
+
+
+def ordinary_program(seed):
+    """The same, with the constructs of ordinary Python too."""
+    return program(seed, OrdinaryKernel)
