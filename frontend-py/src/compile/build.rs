@@ -94,6 +94,9 @@ impl<'py> Request<'_, 'py> {
             }
             None => {}
         }
+        if session.options.check_nan {
+            module = lowering::check_nans(kernel.py(), module, derivation, options)?;
+        }
         Ok((module, evaluation))
     }
 

@@ -19,6 +19,7 @@ use crate::compile::lowering;
 use crate::compile::recorded::Recorded;
 use crate::eval::{Derived, Reader};
 use crate::key::{Key, Named};
+use crate::progress::Progress;
 use crate::session::{Session, lock};
 use crate::signature;
 use crate::storage::TreeLocks;
@@ -202,6 +203,7 @@ impl Kernel {
         let mut named = Named::new();
         let keys = self.keys(arguments, &mut named)?;
         let (py, request) = (kernel.py(), Request { session, kernel, arguments, derived: self.derived.as_ref() });
+        let _progress = Progress::start(kernel);
         let Built { mut plan, mut fixed_objects, tape_slot, executable, unfinished, recorded, mut times } =
             self.edited.as_ref().map_or_else(|| request.build(), |ir| request.build_from(ir))?;
         let (interface, gradient) = recorded.map(|recorded| (recorded.interface, recorded.gradient)).unzip();
@@ -219,7 +221,10 @@ impl Kernel {
         }
         let is_gradient = self.derived.as_ref().is_some_and(|derived| derived.derivation == Derivation::Reverse);
         let tree_locks = TreeLocks::new(plan.trees.iter().filter_map(|tree| tree.storage.tree_lock.clone()));
-        let result = Annotation::of(&kernel.getattr("result_annotation")?)?;
+        let result = Annotation::of(&match &plan.inferred_result {
+            Some(text) => Bridge::get(py)?.call(py, "result_type", (text,))?,
+            None => kernel.getattr("result_annotation")?,
+        })?;
         let results = match &result.kind {
             _ if is_gradient => tape_slot.map_or(Results::Nothing, |_| Results::TapeWords),
             Kind::Any => Results::Nothing,

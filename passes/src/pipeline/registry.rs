@@ -8,11 +8,11 @@ use super::stages::{all_pipelines, all_stages};
 use super::verify_stage;
 use crate::autodiff;
 use crate::support::stage::Stage;
-use crate::transforms::upgrade;
+use crate::transforms::{check_nans, upgrade};
 
 /// The passes that are in no stage.
 pub fn standalone_passes() -> impl Iterator<Item = &'static Pass> {
-    autodiff::PASSES.into_iter().chain([&upgrade::PASS, &verify_stage::PASS])
+    autodiff::PASSES.into_iter().chain([&check_nans::PASS, &upgrade::PASS, &verify_stage::PASS])
 }
 
 /// Each of our passes once.
