@@ -83,3 +83,20 @@ def test_a_gradient_is_checked_at_the_line_that_it_comes_from() -> None:
     loss.grad[None] = 1
     with pytest.raises(qd.QuadrantsAssertionError, match=r"(?s)in the gradient, at the loop indices \[5\].*qd.sqrt"):
         measure.grad()
+
+
+@pytest.mark.parametrize(("start", "reported"), [(-1, r"sqrt\(-1\) is not"), (0, "in the gradient")])
+def test_both_sweeps_of_a_tape_are_checked(start: float, reported: str) -> None:
+    qd.init(check_nan=True)
+    x, loss = qd.field(float, 4, needs_grad=True), qd.field(float, (), needs_grad=True)
+    x.fill(1)
+    x[2] = start
+
+    @qd.kernel
+    def measure():
+        for i in x:
+            x[i] = qd.sqrt(x[i] * qd.abs(x[i]))
+            loss[None] += x[i]
+
+    with pytest.raises(qd.QuadrantsAssertionError, match=reported), qd.ad.Tape(loss):
+        measure()

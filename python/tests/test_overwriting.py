@@ -411,3 +411,59 @@ def test_random_simulations(seed):
     simulations = random_simulations.Simulations(seed)
     for program in range(seed * random_simulations.PROGRAMS, (seed + 1) * random_simulations.PROGRAMS):
         simulations.check(program)
+
+
+def test_unannotated_arguments_early_returns_and_plain_helpers():
+    x, loss = qd.ndarray(qd.f32, 4, needs_grad=True), qd.field(qd.f32, (), needs_grad=True)
+    x.fill(2)
+
+    def squared_if_large(v):
+        if v > 1:
+            return v * v
+        return v
+
+    @qd.kernel
+    def step(x, gains, is_skipped):
+        if is_skipped:
+            return
+        for i in range(0, len(x), 2):
+            x[i] = squared_if_large(x[i]) * gains[0]
+
+    @qd.kernel
+    def add_up(x):
+        loss[None] = sum(x[i] for i in range(len(x)))
+
+    gains = qd.Vector([3.0, 1.0])
+    with qd.ad.Tape(loss):
+        step(x, gains, 0)
+        gains[0] = 5
+        step(x, gains, 1)
+        step(x, gains, 0)
+        add_up(x)
+    # Every other element has become 45 x⁴.
+    assert x.grad.to_numpy().tolist() == [180 * 2**3, 1] * 2
+
+
+@pytest.mark.parametrize("limit", [None, 100_000])
+def test_a_quantised_factor_is_put_back(limit):
+    factor, packed = qd.field(qd.types.quant.fixed(10, max_value=8.0)), qd.BitpackedFields(32)
+    packed.place(factor)
+    qd.root.dense(qd.i, 4).place(packed)
+    x, loss = qd.field(qd.f32, 4, needs_grad=True), qd.field(qd.f32, (), needs_grad=True)
+    x.fill(1)
+    factor.fill(2)
+
+    @qd.kernel
+    def step():
+        for i in x:
+            x[i] *= factor[i]
+        for i in x:
+            factor[i] += 1
+        loss[None] = x[0]
+
+    with qd.ad.Tape(loss, memory_limit=limit):
+        step()
+        step()
+        factor[0] = 5
+        step()
+    assert (x.grad[0], factor[0], factor[1]) == (2 * 3 * 5, 6, 5)

@@ -83,9 +83,11 @@ impl<'py> Request<'_, 'py> {
         if options.gpu.is_none() {
             facts::declare(module.top(), session, &mut evaluation)?;
         }
-        match derived.map(|derived| derived.derivation) {
+        let derivation = derived.map(|derived| derived.derivation);
+        match derivation {
             Some(Derivation::Recorded(_)) => {
                 module.top().set_flag(keys::DISJOINT, facts::has_disjoint_arrays(session, &evaluation)?);
+                return Ok((module, evaluation));
             }
             Some(derivation) => {
                 let options = options.clone();
@@ -94,10 +96,22 @@ impl<'py> Request<'_, 'py> {
             }
             None => {}
         }
-        if session.options.check_nan {
-            module = lowering::check_nans(kernel.py(), module, derivation, options)?;
+        Ok((self.with_nan_checks(module, derivation, options)?, evaluation))
+    }
+
+    /// Adds the checks of `check_nan=True`, if that is set.
+    fn with_nan_checks(
+        &self,
+        mut module: Module,
+        derivation: Option<Derivation>,
+        options: &qd_passes::Options,
+    ) -> PyResult<Module> {
+        if !self.session.options.check_nan {
+            return Ok(module);
         }
-        Ok((module, evaluation))
+        let options = options.clone();
+        let add_checks = move || qd_passes::check_nans(&mut module, derivation, &options).map(|()| module);
+        lowering::in_background(self.kernel.py(), add_checks)
     }
 
     /// Splits a module into the kernel that logs, and its gradient.
@@ -111,6 +125,9 @@ impl<'py> Request<'_, 'py> {
         {
             top.set(keys::PROFILE, &format!("{name}_grad"));
         }
+        let checked = |module, derivation| self.with_nan_checks(module, Some(derivation), &self.session.compiler);
+        let forward = checked(forward, Derivation::Recorded(recording))?;
+        let gradient = gradient.map(|module| checked(module, Derivation::Reverse)).transpose()?;
         let nodes = effects.arrays.iter().map(|array| of.array_nodes[&array.symbol]).collect();
         Ok((forward, Recorded { interface: Interface { effects, nodes, log_slot }, gradient }))
     }

@@ -52,17 +52,6 @@ pub fn unless_refused<T: Send + 'static>(
     }
 }
 
-/// Adds the checks of `check_nan=True` to a module.
-pub fn check_nans(
-    py: Python,
-    mut module: Module,
-    derivation: Option<Derivation>,
-    options: &Options,
-) -> PyResult<Module> {
-    let options = options.clone();
-    in_background(py, move || qd_passes::check_nans(&mut module, derivation, &options).map(|()| module))
-}
-
 pub struct Lowered {
     pub executable: Executable,
     /// That of the code, if there is a cache.
