@@ -40,7 +40,6 @@ from quadrants._base.logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, i
 from quadrants._base.unsupported import (
     Mesh,
     MeshInstance,
-    checkpoint,
     clock_counter,
     clock_freq_hz,
     mesh_local,
@@ -79,6 +78,8 @@ from quadrants._containers.cells import (
 )
 from quadrants._containers.snode import BitpackedFields, axes
 from quadrants._containers.trees import deactivate_all_snodes
+from quadrants._define.checkpoints import checkpoint
+from quadrants._define.resumable import GraphStatus
 from quadrants._hinted import (
     Matrix,
     Template,
@@ -220,6 +221,7 @@ __all__ = [
     "Event",
     "Field",
     "FieldsBuilder",
+    "GraphStatus",
     "Keyed",
     "Layout",
     "Matrix",

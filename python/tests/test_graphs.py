@@ -274,11 +274,6 @@ def test_misplaced_constructs_are_refused(run_cell, graph, lines, message):
         kernel(flag(0))
 
 
-def test_checkpoints_say_that_they_are_missing():
-    with pytest.raises(NotImplementedError, match="Checkpoints"):
-        qd.kernel(graph=True, checkpoints=True)
-
-
 def test_the_old_spelling_warns_in_every_session():
     @qd.kernel(graph=True)
     def count(left: Flag):

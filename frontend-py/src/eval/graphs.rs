@@ -1,11 +1,11 @@
 //! What arranges the tasks of a kernel: `qd.graph.do_while`, and the blocks that `with` opens.
 
 use pyo3::prelude::*;
-use qd_dialect::{Builder, Op, qd};
+use qd_dialect::{Builder, Op, Value, qd, scf};
 use qd_passes::Derivation;
 
 use super::Evaluator;
-use super::arrays::Owner;
+use super::arrays::{ArrayRef, Owner};
 use super::frame::Construct;
 use super::value::Val;
 use crate::bridge::{errors, raise};
@@ -18,10 +18,12 @@ pub enum Section {
     Fork,
     Parallel,
     Stream,
+    /// A branch, under which `_define/checkpoints.py` puts the statements of a kernel that has checkpoints.
+    Gate,
 }
 
 impl Section {
-    const ALL: [Self; 4] = [Self::DoWhile, Self::Fork, Self::Parallel, Self::Stream];
+    const ALL: [Self; 5] = [Self::DoWhile, Self::Fork, Self::Parallel, Self::Stream, Self::Gate];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -29,6 +31,7 @@ impl Section {
             Self::Fork => "qd.graph.parallel_context",
             Self::Parallel => "qd.graph.parallel",
             Self::Stream => "qd.stream_parallel",
+            Self::Gate => "qd.checkpoint",
         }
     }
 }
@@ -105,6 +108,10 @@ impl<'a> Evaluator<'a> {
                 "needs all top-level statements of its kernel to be such blocks"
             }
             _ if section != Section::Stream && !is_graph => "requires @qd.kernel(graph=True)",
+            Section::DoWhile if is_in(Section::Gate) => {
+                "cannot be in a checkpoint, or in a func of a kernel with checkpoints=True"
+            }
+            _ if is_in(Section::Gate) => "cannot be used in a kernel with checkpoints=True",
             Section::Parallel if is_in(Section::Parallel) => "sections cannot be nested",
             _ if is_in(Section::Parallel) => "cannot appear inside a qd.graph.parallel() section",
             _ if is_in(Section::Fork) && (section != Section::Parallel || !frame.is_at_top()) => {
@@ -130,9 +137,13 @@ impl<'a> Evaluator<'a> {
         let Some(section) = self.section_of(context)?.filter(|&section| section != Section::DoWhile) else {
             raise!(
                 QuadrantsSyntaxError,
-                "'with' in a kernel only supports qd.stream_parallel(), qd.graph.parallel_context() and qd.graph.parallel()"
+                "'with' in a kernel only supports qd.stream_parallel(), qd.graph.parallel_context() and qd.graph.parallel(), \
+                 and qd.checkpoint() in the body of a @qd.kernel(graph=True, checkpoints=True)"
             );
         };
+        if section == Section::Gate {
+            return self.gate(&arguments[0], arguments.get(1), body);
+        }
         if !arguments.is_empty() || !keywords.is_empty() {
             raise!(QuadrantsSyntaxError, "{}() takes no arguments", section.name());
         }
@@ -174,6 +185,42 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// An array of one integer, which steers the tasks.
+    fn flag(&self, expression: &Expression, role: &str) -> PyResult<ArrayRef<'a>> {
+        let refusal = |cause| {
+            let error = errors::QuadrantsSyntaxError::new_err(format!(
+                "{role} does not resolve to an ndarray kernel parameter, or a member of one, that holds a single \
+                 integer (ndim=0)"
+            ));
+            error.set_cause(self.py, cause);
+            error
+        };
+        let flag = self.as_array(&self.eval(expression).map_err(|cause| refusal(Some(cause)))?)?;
+        let flag = flag.filter(|flag| {
+            let (info, is_argument) = (&flag.info, matches!(flag.info.owner, Owner::Argument { .. }));
+            is_argument && info.order.is_empty() && info.element.is_empty() && !self.ty(info.dtype).is_float()
+        });
+        flag.ok_or_else(|| refusal(None))
+    }
+
+    fn is_set(&self, flag: &ArrayRef<'a>) -> PyResult<Value<'a>> {
+        self.truth(&Val::scalar(flag.info.dtype, self.b().load(flag.get(self.b()), &[])))
+    }
+
+    /// An `scf.if`, out of which `qd-unnest-parallel` takes the parallel loops.
+    fn gate(&self, condition: &Expression, flag: Option<&Expression>, body: &[Statement]) -> PyResult<()> {
+        let mut is_open = self.truth(&self.eval(condition)?)?;
+        if let Some(flag) = flag {
+            is_open = self.b().and(is_open, self.is_set(&self.flag(flag, "This flag")?)?);
+        }
+        let branch = self.b().open_if(is_open, &[]);
+        self.inside(branch.body(0), || {
+            self.frame().scoped(Some(Construct::Section(Section::Gate)), || self.execute(body).map(drop))
+        })?;
+        branch.blocks().for_each(|side| _ = scf::YieldOp::create(self.b().append_to(side), &[]));
+        Ok(())
+    }
+
     /// A `qd.repeat`, which reads the flag after its body.
     pub fn do_while(&self, call: &Expression, body: &[Statement]) -> PyResult<()> {
         self.check_place(Section::DoWhile)?;
@@ -181,24 +228,10 @@ impl<'a> Evaluator<'a> {
             Expr::Call { arguments, keywords, .. } if arguments.len() == 1 && keywords.is_empty() => &arguments[0],
             _ => raise!(QuadrantsSyntaxError, "qd.graph.do_while() takes one argument, by position"),
         };
-        let refusal = |cause| {
-            let message = "The argument of qd.graph.do_while() does not resolve to an ndarray kernel parameter, or a \
-                member of one, that holds a single integer (ndim=0)";
-            let error = errors::QuadrantsSyntaxError::new_err(message);
-            error.set_cause(self.py, cause);
-            error
-        };
-        let flag = self.as_array(&self.eval(flag).map_err(|cause| refusal(Some(cause)))?)?;
-        let flag = flag.filter(|flag| {
-            let (info, is_argument) = (&flag.info, matches!(flag.info.owner, Owner::Argument { .. }));
-            is_argument && info.order.is_empty() && info.element.is_empty() && !self.ty(info.dtype).is_float()
-        });
-        let flag = flag.ok_or_else(|| refusal(None))?;
+        let flag = self.flag(flag, "The argument of qd.graph.do_while()")?;
         self.inside(qd::RepeatOp::create(self.b()).body(), || {
             self.frame().scoped(Some(Construct::Section(Section::DoWhile)), || self.execute(body))?;
-            let value = Val::scalar(flag.info.dtype, self.b().load(flag.get(self.b()), &[]));
-            let goes_on = self.truth(&value)?;
-            qd::YieldOp::create(self.b(), &[goes_on]);
+            qd::YieldOp::create(self.b(), &[self.is_set(&flag)?]);
             Ok(())
         })
     }

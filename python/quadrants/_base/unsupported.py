@@ -21,5 +21,4 @@ class Unsupported:
 
 
 Mesh = MeshInstance = mesh_local = mesh_patch_idx = Unsupported("Meshes")
-checkpoint = Unsupported("Checkpoints")
 clock_counter = clock_freq_hz = Unsupported("Clocks in kernels")

@@ -38,6 +38,14 @@ class Upcall(Generic[_Parameters, _Result]):
         return self.implementation(*args, **kwargs)
 
 
+# Registered by `_define`
+
+
+@Upcall
+def resumable_kernel(function: Callable[..., Any], /) -> Any:
+    """A kernel with `checkpoints=True`."""
+
+
 # Registered by `_values`
 
 

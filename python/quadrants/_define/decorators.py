@@ -3,6 +3,7 @@
 from __future__ import annotations
 import __future__
 
+import ast
 import builtins
 import functools
 import inspect
@@ -12,7 +13,7 @@ from typing import Any, TypeVar, overload
 
 from quadrants._base import upcalls
 from quadrants._base.enums import AutodiffMode
-from quadrants._base.errors import QuadrantsCompilationError, QuadrantsSyntaxError, not_supported_yet
+from quadrants._base.errors import QuadrantsCompilationError, QuadrantsSyntaxError
 from quadrants._base.lazy import cached_property
 from quadrants._define import pickling
 from quadrants._define.inspection import Inspection
@@ -50,8 +51,10 @@ class Function:
         self.source = source_of(plain)
         self.file = self.source.name
         self.is_library = (plain.__module__ or "").startswith("quadrants.")
+        self._read_signature()
 
-        code = plain.__code__
+    def _read_signature(self) -> None:
+        plain, code = self.function, self.function.__code__
         if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
             raise QuadrantsSyntaxError(f"{self.name}: kernels and funcs take no *args or **kwargs; name each one")
         positional = code.co_varnames[: code.co_argcount]
@@ -91,12 +94,20 @@ class Function:
         """Whether it has a `->`, be that only `None`."""
         return "return" in self.function.__annotations__
 
+    def signature(self) -> inspect.Signature:
+        """How arguments are bound to `parameter_names`."""
+        return inspect.signature(self.function)
+
+    def syntax(self, is_compiled: bool = True) -> tuple[ast.FunctionDef, str]:
+        """What the compiler or the Python backend is to run, and the name of the class that it is in."""
+        return self.source.find(self.function)
+
     @property
     def definition(self) -> core.Definition:
         """The syntax tree."""
         is_covered = _runtime.config.kernel_coverage and not self.is_library
         if is_covered not in self._definitions:
-            node, class_name = self.source.find(self.function)
+            node, class_name = self.syntax()
             node = upcalls.with_probes(self, node) if is_covered else node
             self._definitions.setdefault(is_covered, core.Definition(node, self.parameter_names, class_name))
         return self._definitions[is_covered]
@@ -297,13 +308,14 @@ def kernel(
 
     A parameter or a result without an annotation takes the type of its value. Every kernel is cached, so `fastcache`
     and `pure` have no effect. `graph` allows the constructs of `qd.graph`, and has a GPU record the tasks of launches
-    that come again.
+    that come again. `checkpoints` also allows `qd.checkpoint`, and makes each call give a `qd.GraphStatus`.
     """
-    if checkpoints:
-        not_supported_yet("Checkpoints")
+    if checkpoints and not graph:
+        raise QuadrantsSyntaxError("@qd.kernel(checkpoints=True) requires graph=True")
+    make = upcalls.resumable_kernel if checkpoints else functools.partial(Kernel, graph=graph)
 
     def decorate(function: Callable[..., Any]) -> Any:
-        return decorate_inside(function, lambda inner: Kernel(inner, graph), "kernel")
+        return decorate_inside(function, make, "kernel")
 
     return decorate(function) if function else decorate
 

@@ -23,6 +23,7 @@ from quadrants._base.errors import (
     QuadrantsSyntaxError,
     QuadrantsTypeError,
 )
+from quadrants._define.checkpoints import gate
 from quadrants._define.decorators import Function
 from quadrants._frontend.advice import advice_for_python_error, in_public_names
 from quadrants._frontend.plain import needs_contents
@@ -141,6 +142,8 @@ def section_name(callee: object, spelling: str, function: Function, line: int) -
     """The full name of a function that arranges tasks, with a warning if it was called by its old one."""
     if callee is stream_parallel:
         return "qd.stream_parallel"
+    if callee is gate:
+        return "qd.checkpoint"
     name = next((name for name in graph.__all__ if getattr(graph, name) is callee), None)
     if name and spelling == f"graph_{name}":
         note_effect()

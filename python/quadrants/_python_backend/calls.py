@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -36,7 +35,7 @@ def _bind(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> li
     """The name, the annotation and the argument of each parameter."""
     if kwargs or len(args) != len(function.parameter_names):
         try:
-            bound = inspect.signature(function.function).bind(*args, **kwargs)
+            bound = function.signature().bind(*args, **kwargs)
         except TypeError as error:
             raise QuadrantsSyntaxError(f"In the call of {function.name}: {error}") from None
         bound.apply_defaults()

@@ -490,7 +490,7 @@ def rewritten(function: Function | FunctionType) -> FunctionType:
     if isinstance(function, FunctionType):
         return _rewritten_helper(function)
     plain = function.function
-    original, class_name = function.source.find(plain)
+    original, class_name = function.syntax(is_compiled=False)
     body = _Rewriter(function).statements(copy.deepcopy(original.body))
     definition = ast.copy_location(_definition("body", function.parameter_names, body), original)
     cells = {name: CellType(value) for name, value in function.annotation_names.items()} | function.cells()
