@@ -22,7 +22,6 @@ SPRINGS = [(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b]
 MEMORY_LIMIT = 4e6
 
 qd.init(arch=qd.cpu, default_fp=qd.f64)
-Array: Any = qd.types.ndarray()
 position, velocity = (qd.Vector.field(3, float, (SIDE, SIDE), needs_grad=True) for _ in range(2))
 film = qd.Vector.field(3, float, (FRAMES, SIDE, SIDE))
 loss = qd.field(float, (), needs_grad=True)
@@ -35,7 +34,7 @@ def release() -> None:
 
 
 @qd.kernel
-def advance(material: Array) -> None:
+def advance(material: qd.types.NDArray) -> None:
     """The cloth hangs from two corners."""
     for i, j in position:
         force = qd.Vector([0.0, 0.0, -GRAVITY]) - material[1] * velocity[i, j]
