@@ -13,6 +13,9 @@ from quadrants._session import cache
 from quadrants._session.arch import Arch, cpu, gpu, python, why_unavailable
 from quadrants._session.config import Config, make_config
 
+# The ordinals that are tried. One that cannot be used may come before one that can.
+_MOST_GPUS = 64
+
 
 def _processor() -> str:
     with contextlib.suppress(OSError):
@@ -30,7 +33,8 @@ def _device(arch: Arch, config: Config) -> str:
             return "unavailable: it needs torch"
         return f"{platform.python_implementation()} {platform.python_version()}"
     if arch in gpu:
-        return _native.core.device_name(arch.name)
+        usable = (ordinal for ordinal in range(_MOST_GPUS) if why_unavailable(arch, ordinal) is None)
+        return "; ".join(f"{ordinal}: {_native.core.describe_device(arch.name, ordinal)[0]}" for ordinal in usable)
     try:
         _native.core.Launcher  # noqa: B018
     except QuadrantsRuntimeError as error:

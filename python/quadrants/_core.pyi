@@ -25,7 +25,7 @@ __all__ = [
     "call_function",
     "compile_steps",
     "compiling",
-    "device_name",
+    "describe_device",
     "digest",
     "evaluating",
     "graph_launches",
@@ -65,11 +65,11 @@ def start(options: Mapping[str, object]) -> None:
     The keys are those of `Config.native_options`, and all are required. `gpu` is an API, or None for the CPU.
     """
 
-def why_unavailable(api: str) -> str | None:
+def why_unavailable(api: str, ordinal: int | None) -> str | None:
     """Why no GPU can be opened through "vulkan", "metal", "cuda" or "amdgpu". None if one can."""
 
-def device_name(api: str) -> str:
-    """The name of the GPU that an API opens. For CUDA and HIP it is the chip, such as "sm_90"."""
+def describe_device(api: str, ordinal: int | None) -> tuple[str, bool]:
+    """The name of a GPU, and whether its driver runs on the CPU. For CUDA and HIP the name is the chip."""
 
 def stop() -> None:
     """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""

@@ -35,6 +35,7 @@ def attempt(tmp_path):
         script.write_text(PRELUDE + textwrap.dedent(body))
         settings = {f"STAND_IN_{name.upper()}": str(value) for name, value in settings.items()}
         environment = {**os.environ, "QD_ARCH": "cuda" if chip.startswith("sm_") else "amdgpu", **settings}
+        environment["QD_ENABLE_HIP_MEMPOOL"] = settings.get("STAND_IN_POOLS", "0")
         return subprocess.run([STAND_IN, chip, sys.executable, script], env=environment, capture_output=True, text=True)
 
     return run
@@ -113,6 +114,71 @@ def test_a_launch_on_a_borrowed_array_has_finished_when_it_returns(succeeds):
     """)
 
 
+@pytest.mark.parametrize("pools", [0, 1])
+def test_memory_outlives_the_work_of_another_library(succeeds, pools):
+    """The stand-in ends the process if that work finds its memory gone."""
+    body = """
+        start()
+        is_cuda, pointer = qd.cfg.arch == qd.cuda, ctypes.c_void_p
+        driver, stream = ctypes.CDLL("libcuda.so" if is_cuda else "libamdhip64.so"), pointer()
+        names = ["cuStreamCreate", "cuMemsetD32Async", "cuStreamSynchronize"]
+        if is_cuda:
+            assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context := pointer()), 0) == 0
+            assert driver.cuCtxPushCurrent_v2(context) == 0
+        else:
+            names = ["hipStreamCreateWithFlags", "hipMemsetD32Async", "hipStreamSynchronize"]
+        create, fill, wait = (getattr(driver, name) for name in names)
+
+        array = qd.ndarray(qd.i32, 8)
+        capsule = array.to_dlpack()
+        signature = ctypes.PYFUNCTYPE(pointer, ctypes.py_object, ctypes.c_char_p)
+        contents = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
+        address = pointer.from_address(contents(capsule, b"dltensor")).value
+        assert create(ctypes.byref(stream), 1) == 0 and fill(pointer(address), 7, ctypes.c_size_t(8), stream) == 0
+        del array, capsule
+        qd.sync()
+        assert wait(stream) == 0
+    """
+    succeeds(body, pools=pools)
+
+
+def test_a_device_is_chosen_by_its_number(succeeds):
+    succeeds("""
+        for device in (1, 0):
+            qd.init(enable_fallback=False, device=device)
+            array = qd.ndarray(qd.i32, 4)
+            ramp(array, 0)
+            assert array.to_numpy().tolist() == [0, 1, 2, 3] and array.__dlpack_device__()[1] == device
+
+        class OnTheOther:
+            __dlpack__, __dlpack_device__ = None, lambda self: (array.__dlpack_device__()[0], 1)
+
+        with pytest.raises(ValueError, match="cannot use an array on"):
+            ramp(OnTheOther(), 0)
+        os.environ["QD_DEVICE"] = "2"
+        with pytest.raises(RuntimeError, match="invalid device ordinal"):
+            start()
+    """)
+
+
+def test_the_command_line_lists_every_device():
+    command = [STAND_IN, "gfx90a", sys.executable, "-m", "quadrants"]
+    assert "amdgpu  0: gfx90a; 1: gfx90a\n" in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize("place", ["lib/llvm/amdgcn/bitcode", "lib/llvm/lib/clang/20/lib/amdgcn/bitcode"])
+def test_the_device_library_is_found_where_newer_releases_keep_it(place, tmp_path, monkeypatch):
+    @qd.kernel
+    def sine(x: qd.types.NDArray):
+        x[0] = qd.sin(x[0])
+
+    (tmp_path / place).mkdir(parents=True)
+    (tmp_path / place / "ocml.bc").write_text("no bitcode")
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path))
+    with pytest.raises(qd.QuadrantsCompilationError, match="bitcode"):
+        sine.inspect(qd.ndarray(qd.f32, 1)).for_target("gfx90a").objects()
+
+
 def test_a_forked_child_is_told_to_spawn(succeeds):
     succeeds("""
         start()
@@ -181,7 +247,7 @@ def test_a_damaged_library_is_an_error(tmp_path, monkeypatch):
         sine.inspect(1.0).for_target("gfx1100").objects()
 
 
-@pytest.mark.parametrize("chip", ["gfx906", "gfx942", "gfx1030", "gfx1201"])
+@pytest.mark.parametrize("chip", ["gfx906", "gfx942", "gfx1030", "gfx1201", "gfx1250"])
 def test_other_amd_chips_link(chip):
     @qd.kernel
     def mixed(x: qd.types.NDArray, total: qd.types.NDArray):

@@ -82,7 +82,7 @@ def test_tensors_on_another_device_are_copied_and_still_overlap(monkeypatch):
         device = torch.device("mps")
 
         def __dlpack_device__(self):
-            return (8, 0)
+            raise ValueError("Torch has no number for this kind of device")
 
     @qd.kernel
     def add(first: qd.types.NDArray, second: qd.types.NDArray, source: qd.types.NDArray):
@@ -228,3 +228,16 @@ def test_the_cuda_array_interface():
         address = _core.read_capsule(array.to_dlpack())[1]
         layout = {"shape": (3, 4), "strides": (4, 12), "typestr": "<i4", "data": (address, False)}
         assert array.__cuda_array_interface__ == {"version": 3, "stream": None, **layout}
+
+
+def test_a_tensor_whose_negation_is_pending_can_be_read():
+    @qd.kernel
+    def copy(target: qd.types.NDArray, source: qd.types.NDArray):
+        for i in source:
+            target[i] = source[i]
+
+    pending, out = torch.tensor([1 + 2j, 3 - 4j]).conj().imag, np.zeros(2, np.float32)
+    copy(out, pending)
+    assert out.tolist() == [-2, 4]
+    with pytest.raises((TypeError, ValueError), match="read-only"):
+        copy(pending, out)

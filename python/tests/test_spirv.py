@@ -96,6 +96,35 @@ def test_a_missing_device_is_a_warning_or_an_error_that_says_why(variable, value
     assert done.stderr.splitlines()[-1].startswith("RuntimeError") and reason in done.stderr.splitlines()[-1]
 
 
+def test_any_gpu_does_not_mean_a_driver_for_the_cpu():
+    devices = subprocess.check_output([sys.executable, "-m", "quadrants"], text=True)
+    has_only_lavapipe = "vulkan  0: llvmpipe" in devices and "; 1: " not in devices
+    qd.init(qd.gpu)
+    assert (qd.cfg.arch == qd.cpu) == has_only_lavapipe
+
+
+def test_a_field_beyond_the_largest_allocation_names_that():
+    with pytest.raises(MemoryError, match=r"at most \d+ bytes in one allocation"):
+        qd.ndarray(qd.u8, (1 << 30, 1 << 30))
+
+
+def test_doubles_are_divided_with_a_correction():
+    """A driver may multiply by the reciprocal, which is not exact for 49."""
+
+    @qd.kernel
+    def divide(x: qd.types.NDArray, y: qd.types.NDArray):
+        for i in x:
+            x[i] /= y[i]
+
+    y = np.concatenate([np.arange(1.0, 1000), 10.0 ** np.arange(-307, 308), [0, np.inf]])
+    x = np.random.default_rng(0).integers(1, 9, len(y)) * np.where(np.isfinite(y) & (y > 0), y, 1)
+    with np.errstate(divide="ignore"):
+        expected = x / y
+    assert divide.inspect(x, y).assembly().count("spirv.FDiv") >= 2
+    divide(x, y)
+    np.testing.assert_array_equal(x, expected)
+
+
 def test_a_forked_child_gets_an_error_rather_than_a_hang():
     x = qd.ndarray(qd.i32, 4)
     if (child := os.fork()) == 0:

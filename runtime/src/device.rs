@@ -50,6 +50,11 @@ impl Device {
         }
     }
 
+    /// Whether it is a GPU's driver that runs on the CPU.
+    pub fn is_emulated(&self) -> bool {
+        matches!(&self.0, Kind::Gpu(context) if context.is_emulated())
+    }
+
     /// What the compiler needs to know of it, if it is a GPU.
     pub fn gpu(&self) -> Option<&Gpu> {
         match &self.0 {
@@ -99,6 +104,13 @@ impl Allocation {
         match &*self.0 {
             Kind::Cpu(memory) => memory.bytes(),
             Kind::Gpu(memory) => memory.bytes(),
+        }
+    }
+
+    /// Notes that another library has its address. Work on that library's streams then ends before it is freed.
+    pub fn lend(&self) {
+        if let Kind::Gpu(memory) = &*self.0 {
+            memory.lend();
         }
     }
 

@@ -7,6 +7,8 @@ use crate::device_id::DeviceId;
 #[derive(Clone, Debug)]
 pub enum Error {
     OutOfMemory,
+    /// The driver allows no allocation of more than this many bytes.
+    TooLarge(u64),
     Driver(String),
     /// Memory or code of the device `owner` was given to another.
     WrongDevice {
@@ -26,6 +28,7 @@ impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::OutOfMemory => formatter.write_str("the device is out of memory"),
+            Self::TooLarge(most) => write!(formatter, "the driver allows at most {most} bytes in one allocation"),
             Self::Driver(reason) => formatter.write_str(reason),
             Self::WrongDevice { owner, user } => write!(formatter, "{user} cannot use memory or code of {owner}"),
         }

@@ -27,13 +27,14 @@ pub fn current(py: Python) -> PyResult<Arc<Session>> {
 }
 
 #[pyfunction]
-pub fn device_name(api: &str) -> PyResult<String> {
-    Ok(open_gpu(api, None).map_err(device_error)?.name().to_owned())
+pub fn describe_device(api: &str, ordinal: Option<u32>) -> PyResult<(String, bool)> {
+    let device = open_gpu(api, ordinal).map_err(device_error)?;
+    Ok((device.name().to_owned(), device.is_emulated()))
 }
 
 #[pyfunction]
-pub fn why_unavailable(api: &str) -> Option<String> {
-    open_gpu(api, None).err().map(|error| error.to_string())
+pub fn why_unavailable(api: &str, ordinal: Option<u32>) -> Option<String> {
+    open_gpu(api, ordinal).err().map(|error| error.to_string())
 }
 
 #[pyfunction]

@@ -26,7 +26,7 @@ pub fn launch(session: &Session, call: &mut Call, part: Part) -> PyResult<()> {
 
 fn allocate(session: &Session, bytes: u64) -> PyResult<Allocation> {
     session.queue.allocate(bytes as usize).map_err(|error| match error {
-        Error::OutOfMemory => PyMemoryError::new_err(format!(
+        Error::OutOfMemory | Error::TooLarge(_) => PyMemoryError::new_err(format!(
             "Cannot allocate the tape of this gradient, which takes at least {bytes} bytes. \
              Run fewer iterations in one launch"
         )),

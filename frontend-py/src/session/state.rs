@@ -22,6 +22,9 @@ thread_local! {
 pub fn device_error(error: Error) -> PyErr {
     match error {
         Error::OutOfMemory => PyMemoryError::new_err("The device is out of memory"),
+        Error::TooLarge(_) => PyMemoryError::new_err(format!(
+            "Cannot allocate this, as {error}. The fields of one tree share an allocation, as does a field with its gradient."
+        )),
         Error::Driver(reason) => errors::QuadrantsRuntimeError::new_err(format!("The GPU's driver failed: {reason}")),
         Error::WrongDevice { .. } => errors::QuadrantsRuntimeError::new_err(format!("The device {error}")),
     }
@@ -42,6 +45,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub struct Options {
     /// The API to run on, such as `vulkan`, in place of the CPU.
     pub gpu: Option<String>,
+    /// Which of its devices, if not the default.
+    pub device: Option<u32>,
     #[pyo3(from_py_with = scalar)]
     pub default_fp: Scalar,
     #[pyo3(from_py_with = scalar)]
@@ -106,7 +111,7 @@ impl Session {
     pub fn start(options: Options) -> PyResult<Self> {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         let device = match &options.gpu {
-            Some(backend) => open_gpu(backend, None).map_err(device_error)?,
+            Some(backend) => open_gpu(backend, options.device).map_err(device_error)?,
             None => Device::cpu(options.cpu_max_num_threads),
         };
         let compiler = qd_passes::Options {

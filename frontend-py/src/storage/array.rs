@@ -335,7 +335,7 @@ impl Array {
     }
 
     fn lease(&self) -> PyResult<Lease> {
-        self.storage.allocation().map(Lease)
+        self.storage.allocation().map(Lease::from)
     }
 
     #[pyo3(signature = (offset, data, /))]

@@ -8,7 +8,14 @@ use crate::sys::dlpack::{self, Strided};
 
 /// A whole allocation, which this keeps alive beyond its session.
 #[pyclass(frozen, module = "quadrants._core")]
-pub struct Lease(pub Allocation);
+pub struct Lease(Allocation);
+
+impl From<Allocation> for Lease {
+    fn from(allocation: Allocation) -> Self {
+        allocation.lend();
+        Self(allocation)
+    }
+}
 
 #[pymethods]
 impl Lease {

@@ -58,6 +58,11 @@ def element_type(dtype: Any, shape: tuple[Any, ...], /) -> Any:
 
 
 @Upcall
+def runs_long_loops() -> bool:
+    """Whether a kernel on the present device gets the result of a loop of 70,000 iterations right."""
+
+
+@Upcall
 def field(*args: Any, **kwargs: Any) -> Any:
     """`qd.field`, for the method of that name on each element type."""
 

@@ -6,6 +6,7 @@ from quadrants._base import upcalls
 from quadrants._containers.factories import Layout, field, ndarray
 from quadrants._containers.fields import Field, MatrixField, ScalarField, StructField
 from quadrants._containers.ndarrays import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
+from quadrants._containers.probe import runs_long_loops
 from quadrants._containers.snode import SNode
 from quadrants._containers.tensors import Backend, MatrixTensor, Tensor, VectorTensor, tensor, wrap
 from quadrants._containers.trees import FieldsBuilder, root
@@ -39,6 +40,7 @@ __all__ = [
 upcalls.field.register(field)
 upcalls.ndarray.register(ndarray)
 upcalls.tensor.register(tensor)
+upcalls.runs_long_loops.register(runs_long_loops)
 upcalls.slice_to_view.register(slice_array)
 
 

@@ -14,24 +14,26 @@ from quadrants._native import core
 from quadrants._scalars.dtypes import BY_NAME
 from quadrants._session.runtime import current_cfg, get_runtime, sync
 
-# DLPack's devices, as a kind and a number, and the flags of a versioned capsule.
-HOST, CUDA, ROCM = (1, 0), (2, 0), (10, 0)
-_DEVICES = {"cuda": CUDA, "amdgpu": ROCM, "vulkan": (7, 0), "metal": (8, 0)}
-_PINNED_KINDS, _CUDA_MANAGED = (3, 11), (13, 0)
+# DLPack's kinds of device. It names a device by its kind and its number.
+_CUDA, _ROCM, _CUDA_MANAGED, _PINNED_KINDS = 2, 10, 13, (3, 11)
+_KINDS = {"cuda": _CUDA, "amdgpu": _ROCM, "vulkan": 7, "metal": 8}
+HOST = (1, 0)
+# The flags of a versioned capsule.
 _READ_ONLY, _IS_COPIED = 1, 2
 # The number of the default stream, with which our own keeps its order, and the numbers that may not be used.
-_DEFAULT_STREAMS = {CUDA: 1, ROCM: 0}
-_FORBIDDEN_STREAMS = {CUDA: (0,), ROCM: (1, 2)}
+_DEFAULT_STREAMS = {_CUDA: 1, _ROCM: 0}
+_FORBIDDEN_STREAMS = {_CUDA: (0,), _ROCM: (1, 2)}
 
 
 def device() -> tuple[int, int]:
     """Where fields and ndarrays are."""
-    return _DEVICES.get(current_cfg().arch.name, HOST)
+    config = current_cfg()
+    return (_KINDS[config.arch.name], config.ordinal or 0) if config.arch.name in _KINDS else HOST
 
 
 def has_pointers() -> bool:
     """Whether they are on a GPU whose addresses other libraries can use."""
-    return device() in _DEFAULT_STREAMS
+    return device()[0] in _DEFAULT_STREAMS
 
 
 def obstacle(array: core.Array) -> str | None:
@@ -75,7 +77,7 @@ def export(array: core.Array, is_const: bool, stream: Any, max_version: Any, tar
     versioned = max_version is not None and max_version[0] >= 1
     if target not in (HOST, device()) or (target != HOST and not has_pointers()):
         raise BufferError(f"Cannot give an array on the DLPack device {target}; ask for the CPU, which is {HOST}")
-    if stream is not None and (target == HOST or stream in _FORBIDDEN_STREAMS[target] or stream < -1):
+    if stream is not None and (target == HOST or stream in _FORBIDDEN_STREAMS[target[0]] or stream < -1):
         raise ValueError(f"DLPack does not allow stream={stream} on the device {target}")
     reason = reason or (None if target == device() else "the elements are in the memory of a GPU")
     if reason and copy is False:
@@ -95,7 +97,7 @@ def export(array: core.Array, is_const: bool, stream: Any, max_version: Any, tar
 
 def cuda_array_interface(container: Any, is_const: bool) -> dict[str, Any]:
     """Version 3 of it. A consumer holds only the container, so that now keeps its memory across `qd.reset`."""
-    array = container._array if device() == CUDA else None
+    array = container._array if device()[0] == _CUDA else None
     if array is None or obstacle(array):
         raise AttributeError("Only an array on CUDA that strides can describe has a __cuda_array_interface__")
     lease = vars(container)["_lease"] = array.lease()
@@ -112,10 +114,12 @@ def cuda_array_interface(container: Any, is_const: bool) -> dict[str, Any]:
     }
 
 
-def _is_first_gpu(target: Any) -> bool:
+def _is_our_gpu(target: Any) -> bool:
     import torch
 
-    return target is not None and torch.device(target) in (torch.device("cuda"), torch.device("cuda:0"))
+    if target is None or (place := torch.device(target)).type != "cuda":
+        return False
+    return bool((torch.cuda.current_device() if place.index is None else place.index) == device()[1])
 
 
 def _torch_view(array: core.Array) -> Any:
@@ -126,10 +130,10 @@ def _torch_view(array: core.Array) -> Any:
 
 def to_torch(array: core.Array, target: Any, copy: bool | None) -> Any | None:
     """A torch tensor on the GPU that has the storage, if one is asked for and can be made without the host."""
-    if not has_pointers() or (copy is not False and (not _is_first_gpu(target) or obstacle(array))):
+    if not has_pointers() or (copy is not False and (not _is_our_gpu(target) or obstacle(array))):
         return None
-    if target is not None and not _is_first_gpu(target):
-        raise ValueError(f"Zero-copy not available for copy=False: the data is on the first GPU, not on {target}")
+    if target is not None and not _is_our_gpu(target):
+        raise ValueError(f"Zero-copy not available for copy=False: the data is on GPU {device()[1]}, not on {target}")
     view = _torch_view(array)
     if copy:
         view = view.new_empty(view.shape).copy_(view)
@@ -139,7 +143,7 @@ def to_torch(array: core.Array, target: Any, copy: bool | None) -> Any | None:
 
 def from_torch(array: core.Array, tensor: Any) -> bool:
     """Copy a tensor of the same type and shape on the same GPU, without the host. Returns whether it is one."""
-    if not (has_pointers() and getattr(tensor, "is_cuda", False) and _is_first_gpu(tensor.device)) or obstacle(array):
+    if not (has_pointers() and getattr(tensor, "is_cuda", False) and _is_our_gpu(tensor.device)) or obstacle(array):
         return False
     view = _torch_view(array)
     if (view.dtype, view.shape) != (tensor.dtype, tensor.shape):
@@ -154,7 +158,7 @@ def _wait_for_torch() -> None:
     """Its current stream need not keep any order with ours."""
     import torch
 
-    torch.cuda.current_stream().synchronize()
+    torch.cuda.current_stream(device()[1]).synchronize()
 
 
 class DeviceArray(NamedTuple):
@@ -196,7 +200,7 @@ def copy_to_host(tensor: Any) -> HostCopy:
 
 def is_in_reach(place: tuple[int, ...]) -> bool:
     """Whether kernels can use memory on this DLPack device, which is a GPU, in place."""
-    return has_pointers() and (CUDA if place == _CUDA_MANAGED else place) == device()
+    return has_pointers() and (_CUDA if place[0] == _CUDA_MANAGED else place[0], place[1]) == device()
 
 
 def borrow(value: Any) -> Any:
@@ -207,9 +211,9 @@ def borrow(value: Any) -> Any:
     if not is_in_reach(place):
         raise ValueError(
             f"A kernel on {current_cfg().arch.name} cannot use an array on the DLPack device {place}; "
-            "move it to the CPU, or to the first GPU of the back end"
+            f"move it to the CPU, or to the device {device()}"
         )
-    stream = _DEFAULT_STREAMS[device()]
+    stream = _DEFAULT_STREAMS[device()[0]]
     try:
         capsule = value.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
     except TypeError:  # it is older than version 1

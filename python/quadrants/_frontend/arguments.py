@@ -38,8 +38,15 @@ def foreign_array(value: Any, may_copy: bool = False) -> Any:
         torch_grad(value)  # programs seed or clear it between the kernel and its gradient
         tensor = value.detach()
         if tensor.device.type == "cpu":
-            return tensor.numpy()
-        return copy_to_host(tensor) if may_copy and not is_in_reach(tensor.__dlpack_device__()) else borrow(tensor)
+            view = tensor.resolve_neg().numpy()
+            # Where torch has yet to negate the elements, this is a copy, and a write to it would be lost.
+            view.flags.writeable = not tensor.is_neg()
+            return view
+        if tensor.is_neg():
+            raise ValueError("Torch has not yet negated the elements of this tensor; pass its .resolve_neg()")
+        # Torch has no DLPack number for some kinds of device.
+        is_near = tensor.is_cuda and is_in_reach(tensor.__dlpack_device__())
+        return copy_to_host(tensor) if may_copy and not is_near else borrow(tensor)
     is_foreign = hasattr(type(value), "__dlpack__") and not isinstance(value, (Container, Tensor))
     return borrow(value) if is_foreign else None
 

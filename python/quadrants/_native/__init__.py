@@ -115,10 +115,10 @@ def use_python() -> None:
     _use(_OUTSIDE_KERNELS | {name: getattr(backend, name) for name in backend.__all__}, backend.REPLACEMENTS)
 
 
-def why_unavailable(api: str) -> str | None:
+def why_unavailable(api: str, ordinal: int | None) -> str | None:
     """Why no GPU can be opened through an API, whichever back end is in use. None if one can."""
     probe = _extension.get("why_unavailable")
-    return probe(api) if probe else "the native extension could not be loaded"
+    return probe(api, ordinal) if probe else "the native extension could not be loaded"
 
 
 def replaceable(function: _Function) -> _Function:

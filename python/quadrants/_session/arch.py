@@ -53,13 +53,18 @@ _EXTENSIONS[metal] = _COMPILED
 _EXTENSIONS[python] = {Extension.data64, Extension.assertion}
 
 
-def why_unavailable(arch: Arch) -> str | None:
-    """Why kernels cannot run on `arch` on this machine. None if they can."""
+def why_unavailable(arch: Arch, ordinal: int | None = None) -> str | None:
+    """Why kernels cannot run on `arch` on this machine, or on one of its GPUs. None if they can."""
     if arch in gpu:
         if os.environ.get(variable := f"QD_ENABLE_{arch.name.upper()}") == "0":
             return f"{variable} is 0"
-        return _native.why_unavailable(arch.name)
+        return _native.why_unavailable(arch.name, ordinal)
     return None if arch in _EXTENSIONS else "this machine has another kind of CPU"
+
+
+def is_emulated(arch: Arch, ordinal: int | None) -> bool:
+    """Whether an available back end is a GPU's, with a driver that runs on the CPU."""
+    return arch in gpu and _native.core.describe_device(arch.name, ordinal)[1]
 
 
 def is_arch_supported(arch: Arch) -> bool:

@@ -93,6 +93,7 @@ class Config:
     num_compile_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_max_num_threads: int = dataclasses.field(default_factory=_usable_cores)
     cpu_subgroup_size: int = 32
+    device: int = -1
     device_memory_GB: float = 0.0
     offline_cache: bool = True
     offline_cache_file_path: str = ""
@@ -133,11 +134,17 @@ class Config:
             return int(min(self.device_memory_GB, 2**30) * 2**30)
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 if self.arch is cpu else 2**30
 
+    @property
+    def ordinal(self) -> int | None:
+        """The GPU that the program has asked for, if it has."""
+        return None if self.device < 0 else self.device
+
     def native_options(self) -> dict[str, object]:
         """The options in the form that the native extension takes."""
         most_threads = max(_THREADS_PER_CORE * _usable_cores(), _THREADS_ANYWHERE)
         return {
             "gpu": self.arch.name if self.arch in gpu else None,
+            "device": self.ordinal,
             "default_fp": self.default_fp.name,
             "default_ip": self.default_ip.name,
             "cache": None if self.shows_ir else cache.settings(vars(self)),
@@ -171,6 +178,8 @@ def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[s
         raise ValueError(f"cpu_max_num_threads must be at least 1, got {config.cpu_max_num_threads}")
     if config.cpu_subgroup_size not in (4, 8, 16, 32, 64):
         raise ValueError(f"cpu_subgroup_size must be a power of two from 4 to 64, got {config.cpu_subgroup_size}")
+    if not -1 <= config.device < 2**31:
+        raise ValueError(f"device must be the number of a GPU, from 0, got {config.device}")
     if config.unrolling_limit < 0:
         raise ValueError(f"unrolling_limit must not be negative, got {config.unrolling_limit}")
     for name in ("opt_level", "unrolling_limit", "offline_cache_max_size_of_files"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import threading
@@ -21,7 +22,8 @@ from quadrants._session.arch import (
     Extension,
     arch_from_name,
     cpu,
-    is_arch_supported,
+    gpu,
+    is_emulated,
     is_extension_supported,
     why_unavailable,
 )
@@ -254,24 +256,49 @@ def init(
     candidates = list(wanted) if isinstance(wanted, Sequence) else [wanted]
     if not all(isinstance(candidate, Arch) for candidate in candidates):
         raise TypeError(f"arch must be a back end such as qd.cpu, or a list of them, got {arch!r}")
-    available = next(filter(is_arch_supported, candidates), None)
+    config = make_config(cpu, default_fp, default_ip, options)
+    available, objections = _first_available(candidates, config.ordinal)
+    unsupported = f"Arch={candidates} is not supported ({'; '.join(objections)})"
     if available is None and not enable_fallback:
-        raise RuntimeError(_unsupported(candidates))
-    config = make_config(available or cpu, default_fp, default_ip, options)
+        raise RuntimeError(unsupported)
+    config.arch = available or cpu
     if _test_mode:
         return config
 
     reset()
     logging.set_logging_level(config.log_level)
     if available is None:
-        logging.warn(f"{_unsupported(candidates)}; using the CPU")
+        logging.warn(f"{unsupported}; using the CPU")
+    if is_emulated(config.arch, config.ordinal):
+        _require_whole_loops(config.arch, config.device)
     _runtime.start(config)
     return None
 
 
-def _unsupported(candidates: list[Arch]) -> str:
-    reasons = "; ".join(f"{arch.name}: {why_unavailable(arch)}" for arch in candidates)
-    return f"Arch={candidates} is not supported ({reasons})"
+def _first_available(candidates: list[Arch], ordinal: int | None) -> tuple[Arch | None, list[str]]:
+    """Also gives what is wrong with those before it."""
+    objections = []
+    for arch in candidates:
+        reason = why_unavailable(arch, ordinal)
+        if reason is None and candidates == gpu and is_emulated(arch, ordinal):
+            reason = f"its driver runs on the CPU, more slowly than qd.cpu; ask for qd.{arch.name} to use it"
+        if reason is None:
+            return arch, objections
+        objections.append(f"{arch.name}: {reason}")
+    return None, objections
+
+
+@functools.cache
+def _require_whole_loops(arch: Arch, device: int) -> None:
+    """Old releases of lavapipe silently end the loops of a thread after 65,535 iterations in all."""
+    config = Config(arch, device=device, offline_cache=False)
+    _runtime.start(config)
+    try:
+        if not upcalls.runs_long_loops():
+            name = core.describe_device(arch.name, config.ordinal)[0]
+            raise RuntimeError(f"The driver of {name} cuts long loops short; install a newer Mesa, or use qd.cpu")
+    finally:
+        reset()
 
 
 def check_version(required: str, product: str, version: tuple[int, int, int]) -> None:

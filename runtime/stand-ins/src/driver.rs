@@ -286,6 +286,13 @@ impl Driver {
         thresholds.into_iter().try_for_each(|(pool, threshold)| self.trim(pool, threshold as usize))
     }
 
+    /// The newest stream runs last, so work that another library has queued comes as late as it may.
+    pub fn synchronize_all(&mut self) -> Result<()> {
+        let mut streams: Vec<_> = self.streams.keys().copied().collect();
+        streams.sort_unstable();
+        streams.into_iter().try_for_each(|stream| self.synchronize(stream))
+    }
+
     fn perform(&mut self, work: Work) -> Result<()> {
         match work {
             Work::Launch(code, launch) => {

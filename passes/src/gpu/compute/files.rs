@@ -41,9 +41,23 @@ fn rocm() -> Vec<PathBuf> {
     [named_by(&["ROCM_PATH", "CONDA_PREFIX"]), vec!["/opt/rocm".into()]].concat()
 }
 
+/// The folders whose names are a prefix and then a version, such as `/usr/lib/llvm-17`, the newest first.
+fn versions(parents: Vec<PathBuf>, prefix: &str) -> Vec<PathBuf> {
+    let entries = parents.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let mut folders: Vec<_> = named.map(|entry| entry.path()).collect();
+    folders.sort_by(|left, right| right.cmp(left));
+    folders
+}
+
 pub fn ocml() -> Result<PathBuf> {
-    let roots = [rocm(), vec![format!("/usr/lib/{}-linux-gnu", env::consts::ARCH).into()]].concat();
-    let folders = [named_by(&["HIP_DEVICE_LIB_PATH"]), below(roots, &["amdgcn/bitcode", "lib/amdgcn/bitcode"])];
+    // Newer releases of ROCm, Debian and Fedora keep it with the headers of clang.
+    let with_clang = |roots| versions(below(roots, &["lib/clang", "lib/llvm/lib/clang"]), "");
+    let system = [vec!["/usr".into()], versions(vec!["/usr/lib".into()], "llvm-")].concat();
+    let debian = vec![format!("/usr/lib/{}-linux-gnu", env::consts::ARCH).into()];
+    let roots = [rocm(), with_clang(rocm()), debian, with_clang(system)].concat();
+    let places = ["amdgcn/bitcode", "lib/amdgcn/bitcode", "lib/llvm/amdgcn/bitcode"];
+    let folders = [named_by(&["HIP_DEVICE_LIB_PATH"]), below(roots, &places)];
     first(folders.concat(), &["ocml.bc"]).context(
         "this kernel needs ROCm's device libraries: set ROCM_PATH, or HIP_DEVICE_LIB_PATH to the folder of ocml.bc",
     )

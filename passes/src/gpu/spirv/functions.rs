@@ -45,7 +45,6 @@ impl<'c> Reals<'c> {
         let cathetus = || b.apply(MathSqrt, &[b.mul(b.sub(one(), x), b.add(one(), x))]);
         match kind {
             MathSin | MathCos | MathTan if self.rough => b.apply(kind, operands),
-            ArithDivF | MathSqrt if self.ty.bits() == 64 => b.apply(kind, operands),
             ArithDivF => self.quotient(x, operands[1]),
             MathSqrt => {
                 let guess = b.apply(kind, operands);
@@ -98,25 +97,24 @@ impl<'c> Reals<'c> {
         (self.b.mul(x, scale), self.b.mul(y, scale))
     }
 
-    /// For `f32`. The device's own can be 2.5 ulps off, and then `21.0 // 7.0` is 2.
+    /// The device's own can be 2.5 ulps off, or a product with a reciprocal, and then `21.0 // 7.0` is 2.
     fn quotient(self, x: Value<'c>, y: Value<'c>) -> Value<'c> {
         let (x, y) = self.scaled(x, y);
         self.corrected(x, self.div(x, y), y, y)
     }
 
-    /// `guess + (x - guess * factor) / slope` in `f32`. The product is taken in halves, so that the difference is
-    /// exact.
+    /// `guess + (x - guess * factor) / slope`. The product is taken in halves, so that the difference is exact.
     fn corrected(self, x: Value<'c>, guess: Value<'c>, factor: Value<'c>, slope: Value<'c>) -> Value<'c> {
         let b = self.b;
         let halves = |value| {
-            let high = from_bits(b, b.apply_int(ArithAndI, self.bits(value), -1 << 12), self.ty);
+            let high = from_bits(b, b.apply_int(ArithAndI, self.bits(value), -1 << self.by_width(12, 27)), self.ty);
             [high, b.sub(value, high)]
         };
         let (left, right) = (halves(guess), halves(factor));
         let products = left.into_iter().flat_map(|left| right.map(|right| b.mul(left, right)));
         let change = self.div(products.fold(x, |rest, product| b.sub(rest, product)), slope);
         // Near zero the halves are flushed, and an infinity gives NaN.
-        let is_large = |value| self.is(self.abs(value), Compare::Gt, 2f64.powi(-100));
+        let is_large = |value| self.is(self.abs(value), Compare::Gt, 2f64.powi(self.by_width(-100, -900)));
         let is_finite = self.is(self.abs(change), Compare::Lt, f64::INFINITY);
         b.select(
             [x, guess, factor].map(is_large).into_iter().fold(is_finite, |all, one| b.and(all, one)),

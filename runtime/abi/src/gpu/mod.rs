@@ -14,7 +14,7 @@ pub const MAX_THREADS: u32 = 1 << 30;
 /// Those that LLVM has a code generator for, from Vega on. Their hidden arguments take 256 of the 4096 bytes of a launch.
 const AMD_CHIPS: &str = "gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942 gfx950 gfx1010 gfx1011 gfx1012 \
     gfx1013 gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 \
-    gfx1152 gfx1153 gfx1200 gfx1201";
+    gfx1152 gfx1153 gfx1200 gfx1201 gfx1250 gfx1251";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gpu {

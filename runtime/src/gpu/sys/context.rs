@@ -30,6 +30,10 @@ impl Context {
     pub fn name(&self) -> &str {
         self.driver.name()
     }
+
+    pub fn is_emulated(&self) -> bool {
+        self.driver.is_emulated()
+    }
 }
 
 /// The devices that are open, and those among them that are the default of their back end.

@@ -30,6 +30,11 @@ pub trait Driver: Send + Sync {
         }
     }
 
+    /// Whether the driver runs kernels on the CPU.
+    fn is_emulated(&self) -> bool {
+        false
+    }
+
     fn default_stream(&self) -> Stream;
 
     /// The address of new memory, whose contents are undefined. `bytes` is a positive multiple of 8.
@@ -37,6 +42,11 @@ pub trait Driver: Send + Sync {
 
     /// Queued commands may still use the memory.
     unsafe fn free(&self, stream: Stream, address: u64, bytes: usize);
+
+    /// Waits for what they have queued on the device. Only a driver that shares its memory has anything to do.
+    fn wait_for_other_libraries(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Queues the setting of 4-byte words.
     unsafe fn fill(&self, stream: Stream, address: u64, words: usize, word: u32) -> Result<()>;

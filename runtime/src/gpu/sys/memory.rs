@@ -1,5 +1,7 @@
 //! Device memory, which the host reaches only by copies.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use super::context::Context;
 use super::driver::Stream;
 use crate::device_id::DeviceId;
@@ -11,6 +13,7 @@ pub struct Memory {
     stream: Stream,
     address: u64,
     bytes: usize,
+    is_lent: AtomicBool,
 }
 
 /// Memory comes in whole words, as an atomic on a byte may rewrite its neighbours.
@@ -27,7 +30,7 @@ impl Memory {
         }
         // SAFETY: the caller vouches for the stream.
         let address = unsafe { context.driver.allocate(stream, padded(bytes)) }?;
-        Ok(Self { context: context.clone(), stream, address, bytes })
+        Ok(Self { context: context.clone(), stream, address, bytes, is_lent: false.into() })
     }
 
     pub fn device(&self) -> DeviceId {
@@ -42,6 +45,10 @@ impl Memory {
         self.bytes
     }
 
+    pub fn lend(&self) {
+        self.is_lent.store(true, Relaxed);
+    }
+
     /// The address of a range for a command of the device `user`. `None` if the range is empty.
     pub(super) fn locate(&self, user: DeviceId, offset: usize, bytes: usize) -> Result<Option<u64>> {
         require_same_device(self.device(), user)?;
@@ -52,6 +59,10 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        if *self.is_lent.get_mut() {
+            // If this fails, so does the next call.
+            _ = self.context.driver.wait_for_other_libraries();
+        }
         // SAFETY: it is freed once, with the stream and the size that it was made with.
         unsafe { self.context.driver.free(self.stream, self.address, padded(self.bytes)) }
     }

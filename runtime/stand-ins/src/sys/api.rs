@@ -37,7 +37,10 @@ pub fn at_any_time(call: impl FnOnce(()) -> Result<()>) -> Result<()> {
 pub fn with(state: &State, ordinal: usize, call: impl FnOnce(&mut Driver) -> Result<()>) -> Result<()> {
     let mut state = state.lock().expect("no call panics");
     let driver = state.get_mut(ordinal).context("the driver is not initialised")?;
-    ensure!(driver.process == std::process::id(), NOT_INITIALISED);
+    if driver.process != std::process::id() {
+        ensure!(driver.chip.starts_with("sm_"), "HIP's behaviour in a forked child is undefined");
+        bail!(NOT_INITIALISED);
+    }
     call(driver)
 }
 

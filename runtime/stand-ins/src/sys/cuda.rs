@@ -95,6 +95,7 @@ export_common! {
 
 export! {
     in_context;
+    fn cuCtxSynchronize(driver,) { driver.synchronize_all() }
     fn cuModuleLoadDataEx(driver, module: Option<&mut u64>, image: Text, count: u32, options: &[u32; 2], _values: usize) {
         ensure!(count == 0 || (count == 2 && options == &[5, 6]), "the stand-in has only an error log and its size");
         tools::assemble(image.get()?, &driver.chip)?;

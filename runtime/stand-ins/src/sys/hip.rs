@@ -90,6 +90,7 @@ export_common! {
 
 export! {
     unless_faulted;
+    fn hipDeviceSynchronize(driver,) { driver.synchronize_all() }
     fn hipModuleLoadData(driver, module: Option<&mut u64>, image: Image) {
         let code = gcn::load(image.get()?, &driver.chip)?;
         set(module, driver.load(code))

@@ -8,6 +8,8 @@ use qd_abi::gpu::Gpu;
 use crate::error::{Error, Result};
 use crate::gpu::sys::driver::Stream;
 
+pub const AFTER_FORK: &str = "A forked process cannot use its parent's GPU: start it with `spawn`";
+
 /// A stream, pool, module, function or graph of the vendor's. Any thread may use one.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -39,6 +41,8 @@ pub trait Api: Send + Sync + 'static {
     unsafe fn describe(&self) -> Result<Gpu>;
     unsafe fn new_stream(&self, flags: u32) -> Result<Handle>;
     unsafe fn synchronize(&self, stream: Handle) -> Result<()>;
+    /// Waits for every stream, those of other libraries too.
+    unsafe fn synchronize_device(&self) -> Result<()>;
 
     /// A pool of stream-ordered memory, if the device has those.
     unsafe fn new_pool(&self, kept_bytes: u64) -> Result<Option<Handle>>;
@@ -82,7 +86,7 @@ pub fn outcome(vendor: &str, call: &str, status: u32, describe: impl FnOnce() ->
     let advice = match status {
         0 => return Ok(()),
         2 => return Err(Error::OutOfMemory),
-        3 => ". A forked process cannot use its parent's GPU: start it with `spawn`",
+        3 => &format!(". {AFTER_FORK}"),
         700 => ". The device stays unusable until the process ends; qd.init(debug=True) finds an index out of range",
         _ => "",
     };

@@ -88,6 +88,10 @@ impl Api for Cuda {
         call!(cuStreamSynchronize(stream.0.cast()))
     }
 
+    unsafe fn synchronize_device(&self) -> Result<()> {
+        call!(cuCtxSynchronize())
+    }
+
     unsafe fn new_pool(&self, mut kept_bytes: u64) -> Result<Option<Handle>> {
         // A driver that is too old for pools does not know the attribute.
         if self.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED).unwrap_or(0) == 0 {

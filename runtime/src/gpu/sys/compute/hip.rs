@@ -5,12 +5,13 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
 use std::path::PathBuf;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 
 use hip_sys::hiprt::{self as sys, hipDeviceProp_t, hipError_t, hipFunction_t, hipMemPool_t, hipModule_t, hipStream_t};
 use libloading::Library;
 use qd_abi::gpu::Gpu;
 
-use super::api::{Api, Entry, Handle, handle, outcome, output};
+use super::api::{AFTER_FORK, Api, Entry, Handle, handle, outcome, output};
 use crate::error::{Error, Result};
 
 type Pointer = *mut c_void;
@@ -49,6 +50,7 @@ functions! {
     hipDeviceGetAttribute(*mut c_int, sys::hipDeviceAttribute_t, c_int);
     hipStreamCreateWithFlags(*mut hipStream_t, c_uint);
     hipStreamSynchronize(hipStream_t);
+    hipDeviceSynchronize();
     hipMemPoolCreate(*mut hipMemPool_t, *const sys::hipMemPoolProps);
     hipMemPoolSetAttribute(hipMemPool_t, sys::hipMemPoolAttr, Pointer);
     hipMemPoolTrimTo(hipMemPool_t, usize);
@@ -84,6 +86,13 @@ macro_rules! call {
     };
 }
 
+/// HIP does not notice a fork, and may hang or crash in the child.
+fn require_first_process() -> Result<()> {
+    static FIRST: OnceLock<u32> = OnceLock::new();
+    let is_first = *FIRST.get_or_init(std::process::id) == std::process::id();
+    if is_first { Ok(()) } else { Err(Error::Driver(AFTER_FORK.into())) }
+}
+
 impl Hip {
     pub fn open(ordinal: u32) -> Result<Self> {
         let rocm = std::env::var_os("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from);
@@ -95,6 +104,7 @@ impl Hip {
             let library = paths.find_map(|path| Library::new(path.as_os_str()).ok());
             let library = library.ok_or_else(|| Error::Driver("ROCm's libamdhip64 is not installed".to_owned()))?;
             let hip = Self::bind(Box::leak(Box::new(library)), ordinal as c_int)?;
+            require_first_process()?;
             call!(hip.hipInit(0)).map(|()| hip)
         }
     }
@@ -118,6 +128,7 @@ impl Api for Hip {
     const END: usize = 3;
 
     fn with_device<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        require_first_process()?;
         // SAFETY: the runtime is initialised, and refuses a device that does not exist.
         unsafe {
             let previous = output(0, |device| call!(self.hipGetDevice(device)))?;
@@ -155,7 +166,15 @@ impl Api for Hip {
         call!(self.hipStreamSynchronize(stream.0.cast()))
     }
 
+    unsafe fn synchronize_device(&self) -> Result<()> {
+        call!(self.hipDeviceSynchronize())
+    }
+
     unsafe fn new_pool(&self, mut kept_bytes: u64) -> Result<Option<Handle>> {
+        // With ROCm 7.2, pooled memory is reported to lose writes on gfx1030 and gfx1201, and to hang gfx90c.
+        if std::env::var_os("QD_ENABLE_HIP_MEMPOOL").is_none_or(|value| value != "1") {
+            return Ok(None);
+        }
         let supported = sys::hipDeviceAttribute_t::hipDeviceAttributeMemoryPoolsSupported;
         if output(0, |value| call!(self.hipDeviceGetAttribute(value, supported, self.device))).unwrap_or(0) == 0 {
             return Ok(None);

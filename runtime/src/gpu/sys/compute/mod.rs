@@ -83,6 +83,11 @@ impl<A: Api> Driver for ComputeDriver<A> {
         });
     }
 
+    fn wait_for_other_libraries(&self) -> Result<()> {
+        // SAFETY: the device is current.
+        self.api.with_device(|| unsafe { self.api.synchronize_device() })
+    }
+
     unsafe fn fill(&self, stream: Stream, address: u64, words: usize, word: u32) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         self.api.with_device(|| unsafe { self.api.fill(address, words, word, stream.into()) })

@@ -17,6 +17,7 @@ const RESIDENT_THREADS_PER_CORE: u32 = 1 << 12;
 pub struct Adapter {
     pub device: ash::Device,
     pub name: String,
+    pub is_emulated: bool,
     pub gpu: Gpu,
     pub family: u32,
     pub layout: vk::PipelineLayout,
@@ -66,6 +67,10 @@ impl Adapter {
         let core = features.features;
         enabled.core = core;
         let mut enabled = enabled.wanted();
+        if metal {
+            // MoltenVK offers this, but Metal then refuses the shader.
+            enabled.floats.shader_shared_float32_atomic_add = vk::FALSE;
+        }
 
         let (mut v11, mut v12) =
             <(vk::PhysicalDeviceVulkan11Properties, vk::PhysicalDeviceVulkan12Properties)>::default();
@@ -117,6 +122,7 @@ impl Adapter {
             largest_pinned_block: sizes.max_compute_workgroup_subgroups.saturating_mul(v11.subgroup_size)
                 * u32::from(can_pin),
             name: properties.device_name_as_c_str().unwrap_or(c"").to_string_lossy().into_owned(),
+            is_emulated: is_emulated(properties),
             device,
             gpu,
             family,
@@ -125,9 +131,12 @@ impl Adapter {
     }
 }
 
+fn is_emulated(properties: &vk::PhysicalDeviceProperties) -> bool {
+    properties.device_type == vk::PhysicalDeviceType::CPU
+}
+
 fn describe(properties: &vk::PhysicalDeviceProperties, subgroup: u32, features: Features) -> Gpu {
     let (limits, cores) = (&properties.limits, std::thread::available_parallelism().map_or(1, usize::from) as u32);
-    let is_emulated = properties.device_type == vk::PhysicalDeviceType::CPU;
     Gpu {
         isa: Isa::Spirv(features),
         limits: Limits {
@@ -137,7 +146,7 @@ fn describe(properties: &vk::PhysicalDeviceProperties, subgroup: u32, features: 
             lockstep: true,
         },
         max_blocks: limits.max_compute_work_group_count[0],
-        resident_threads: if is_emulated { cores * RESIDENT_THREADS_PER_CORE } else { RESIDENT_THREADS },
+        resident_threads: if is_emulated(properties) { cores * RESIDENT_THREADS_PER_CORE } else { RESIDENT_THREADS },
         max_parameters: limits.max_push_constants_size / 8,
     }
 }

@@ -23,7 +23,7 @@ impl Buffer {
     /// Its memory has the first of these sets of properties that the device offers.
     pub fn new(adapter: &'static Adapter, bytes: u64, choices: &[Properties]) -> Result<Self> {
         if bytes > adapter.largest_allocation {
-            return Err(Error::OutOfMemory);
+            return Err(Error::TooLarge(adapter.largest_allocation));
         }
         let usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
         let (device, info) = (&adapter.device, vk::BufferCreateInfo::default().size(bytes).usage(usage));

@@ -39,6 +39,10 @@ impl Driver for Vulkan {
         &self.adapter.name
     }
 
+    fn is_emulated(&self) -> bool {
+        self.adapter.is_emulated
+    }
+
     /// The device is opened with one queue, so there is no other stream to tell this one from.
     fn default_stream(&self) -> Stream {
         Stream(0)
