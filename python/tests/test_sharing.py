@@ -238,6 +238,7 @@ def test_a_tensor_whose_negation_is_pending_can_be_read():
 
     pending, out = torch.tensor([1 + 2j, 3 - 4j]).conj().imag, np.zeros(2, np.float32)
     copy(out, pending)
+    copy(out, torch.empty(0))
     assert out.tolist() == [-2, 4]
     with pytest.raises((TypeError, ValueError), match="read-only"):
         copy(pending, out)

@@ -39,8 +39,8 @@ def foreign_array(value: Any, may_copy: bool = False) -> Any:
         tensor = value.detach()
         if tensor.device.type == "cpu":
             view = tensor.resolve_neg().numpy()
-            # Where torch has yet to negate the elements, this is a copy, and a write to it would be lost.
-            view.flags.writeable = not tensor.is_neg()
+            if tensor.is_neg():  # then this is a copy, and a write to it would be lost
+                view.flags.writeable = False
             return view
         if tensor.is_neg():
             raise ValueError("Torch has not yet negated the elements of this tensor; pass its .resolve_neg()")
