@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -78,9 +79,13 @@ class Recorder:
         with get_runtime().unrecorded():
             self._end(failed=kind is not None)
 
+    def suspended(self) -> AbstractContextManager[None]:
+        """Launch kernels as usual for a while."""
+        return get_runtime().unrecorded()
+
     def fill(self, target: Any, value: Any) -> None:
         """`target.fill(value)`, as a launch."""
-        with get_runtime().unrecorded():
+        with self.suspended():
             element = ndarray(with_shape(target.dtype, target.element_shape), ())
             element.fill(value)
         self.host.note_write(target._array, np.asarray(value))
