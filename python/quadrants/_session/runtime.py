@@ -277,7 +277,7 @@ def init(
 
 def _first_available(candidates: list[Arch], ordinal: int | None) -> tuple[Arch | None, list[str]]:
     """Also gives what is wrong with those before it."""
-    objections = []
+    objections: list[str] = []
     for arch in candidates:
         reason = why_unavailable(arch, ordinal)
         if reason is None and candidates == gpu and is_emulated(arch, ordinal):
