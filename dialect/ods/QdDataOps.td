@@ -172,7 +172,7 @@ def Qd_LocalOp : Qd_Op<"local", [NamesResult]> {
 }
 
 def Qd_ScratchOp : Qd_Op<"scratch", [Pure]> {
-  let summary = "Memory that the tasks of one launch share, zero when it starts";
+  let summary = "Memory that the tasks of one launch share. All but the kernel's workspace is zero when it starts";
   let arguments = (ins I64Attr:$offset);
   let results = (outs AnyTypeOf<[Qd_LocalType, Qd_BufferType]>:$result);
   let assemblyFormat = "$offset attr-dict `:` type($result)";

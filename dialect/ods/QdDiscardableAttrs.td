@@ -31,6 +31,7 @@ def Qd_GPU : Qd_ModuleAttr<"target", "GpuAttr", "The GPU to compile for">;
 def Qd_DEBUG : Qd_ModuleAttr<"debug", "UnitAttr", "Keep the assertions that are marked `debug`, and detect races">;
 def Qd_CHECK_BOUNDS : Qd_ModuleAttr<"check_bounds", "UnitAttr", "Check every index">;
 def Qd_FAST_MATH : Qd_ModuleAttr<"fast_math", "UnitAttr", "The ops had fast-math flags before rounding was decided">;
+def Qd_DETERMINISTIC : Qd_ModuleAttr<"deterministic", "UnitAttr", "Results must not depend on threads or on the target">;
 def Qd_SHARED_LIMIT : Qd_ModuleAttr<"shared_limit", "IntegerAttr", "The bytes of shared memory that a block may have">;
 def Qd_GRAPH : Qd_ModuleAttr<"graph", "UnitAttr", "A GPU is to record the tasks, for launches that come again">;
 def Qd_DISJOINT : Qd_ModuleAttr<"disjoint", "UnitAttr", "No array or tree that the kernel writes overlaps another">;

@@ -44,10 +44,11 @@ def Qd_AtomicOp : Qd_AccessOp<"atomic", [IsElement<"value">, IsElement<"result">
   let summary = "Updates a scalar in one step, and returns what it was";
   let description = [{
     `min` and `max` are signed on integers, and on floats ignore a NaN. `fast` gives the flags of fast math to a float
-    update that becomes plain before rounding is decided.
+    update that becomes plain before rounding is decided. One that has `any_order` only hands out room: no result of the
+    kernel depends on what it returns to whom.
   }];
   let arguments = (ins Qd_Update:$update, Qd_Scalar:$value, Arg<Qd_Memory, "", [MemRead, MemWrite]>:$memory,
-                       Variadic<Qd_Index>:$indices, UnitAttr:$fast);
+                       Variadic<Qd_Index>:$indices, UnitAttr:$fast, UnitAttr:$any_order);
   let results = (outs Qd_Scalar:$result);
   let assemblyFormat = !strconcat("$update $value `,` ", Element, " (`fast` $fast^)?", MemoryType);
   let extraClassDefinition = "";

@@ -17,7 +17,7 @@ def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, NoReg
   let description = [{
     The body runs once, and yields the kernel's results. After it is split into tasks it is the host's program: it holds
     nothing but tasks and the `qd.repeat` and `qd.concurrent` ops that order them. Result *k* is then in the scratch
-    memory at byte 8*k*.
+    memory at byte 8*k*. The `workspace_bytes` follow the `scratch_bytes`, and may hold anything when a launch starts.
 
     A kernel that `depends_on_overlap` would have been compiled differently if its module had, or lacked, `qd.disjoint`.
 
@@ -25,11 +25,14 @@ def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, NoReg
     Threads report each of the `messages` by its position.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, DefaultValuedOptionalAttr<I64Attr, "0">:$scratch_bytes,
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$workspace_bytes,
                        UnitAttr:$depends_on_overlap, OptionalAttr<I64Attr>:$first_computed_slot,
                        OptionalAttr<TypedArrayAttrBase<Qd_HostStepAttr, "host steps">>:$host_steps,
                        OptionalAttr<TypedArrayAttrBase<Qd_MessageAttr, "messages">>:$messages);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$sym_name (`scratch` $scratch_bytes^)? attr-dict-with-keyword $body";
+  let assemblyFormat = [{
+    $sym_name (`scratch` $scratch_bytes^)? (`workspace` $workspace_bytes^)? attr-dict-with-keyword $body
+  }];
 }
 
 def Qd_RepeatOp : Qd_Op<"repeat", [EndsInYield, NoRegionArguments, BranchesThroughRegions,

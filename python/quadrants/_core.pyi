@@ -269,12 +269,21 @@ class Launcher:
     def prepare(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> None:
         """Compile the version that a launch with these arguments would run, unless it exists."""
 
-    def recording(self, shadows: Sequence[str], tangents: int, has_gradient: bool, is_repeatable: bool, /) -> Launcher:
+    def recording(
+        self,
+        shadows: Sequence[str],
+        tangents: int,
+        has_gradient: bool,
+        is_repeatable: bool,
+        is_deterministic: bool = False,
+        /,
+    ) -> Launcher:
         """A launcher for `record`, whose kernel has had forward mode applied `tangents` times.
 
         An array takes part if it has all the `shadows`. A first one called "marks" has its accesses validated. Then
         each derivative doubles the list of the array and its shadows: the second half is the shadows of the first.
-        With `is_repeatable`, no result depends on the order in which threads reach an atomic.
+        With `is_repeatable`, no result depends on the order in which threads reach an atomic. With
+        `is_deterministic`, it is compiled as if `qd.init` had been given that option.
         """
 
     def record(self, kernel: Any, arguments: tuple[Any, ...], keywords: dict[str, Any], /) -> Launch:

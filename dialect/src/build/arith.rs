@@ -143,6 +143,18 @@ impl<'c> Builder<'c> {
         self.convert(ArithBitcast, value, element)
     }
 
+    /// The bits of any scalar, in the low part of an integer of this width.
+    pub fn to_bits(self, value: Value<'c>, bits: u32) -> Value<'c> {
+        let own = self.context().int(value.ty().bits());
+        self.resize(if value.ty() == own { value } else { self.bitcast(value, own) }, bits, false)
+    }
+
+    /// The reverse of [`to_bits`](Self::to_bits).
+    pub fn of_bits(self, bits: Value<'c>, ty: Type<'c>) -> Value<'c> {
+        let own = self.resize(bits, ty.bits(), false);
+        if ty.is_float() { self.bitcast(own, ty) } else { own }
+    }
+
     /// Extends or truncates an integer.
     pub fn resize(self, value: Value<'c>, bits: u32, signed: bool) -> Value<'c> {
         let kind = match bits.cmp(&value.ty().bits()) {

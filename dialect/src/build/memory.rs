@@ -50,6 +50,11 @@ impl<'c> Builder<'c> {
         atomic.set_fast(self.is_fast() && value.ty().is_float()).result()
     }
 
+    /// Takes this many units of room from a counter, in any order, and returns the first.
+    pub fn claim(self, units: Value<'c>, counter: Value<'c>) -> Value<'c> {
+        qd::AtomicOp::create(self, units.ty(), Update::Add, units, counter, &[]).set_any_order(true).result()
+    }
+
     /// Shuffles a scalar of any type, as one or two words.
     pub fn shuffle(self, value: Value<'c>, lane: Value<'c>) -> Value<'c> {
         let bits = value.ty().bits();

@@ -1,4 +1,4 @@
-//! What the compiler for a CPU is told about the arrays of a call, beyond their types.
+//! What the compiler is told about the arrays of a call, beyond their types.
 
 use pyo3::prelude::*;
 use qd_abi::Executable;
@@ -37,7 +37,10 @@ pub fn has_disjoint_arrays(session: &Session, evaluation: &Evaluation) -> PyResu
 
 /// The guard that code needs, if any, which was compiled for arrays that were disjoint or were not.
 pub fn guard_for(executable: &Executable, were_disjoint: bool) -> Option<OverlapGuard> {
-    let depends_on_overlap = matches!(executable, Executable::Cpu(artefact) if artefact.depends_on_overlap);
+    let depends_on_overlap = match executable {
+        Executable::Cpu(artefact) => artefact.depends_on_overlap,
+        Executable::Gpu(kernel) => kernel.depends_on_overlap,
+    };
     depends_on_overlap.then(|| OverlapGuard::new(were_disjoint))
 }
 

@@ -23,6 +23,8 @@ pub struct Derived {
     pub derivation: Derivation,
     /// The names by which Python finds the shadows of an array. It takes part only if it has them all.
     pub shadows: Vec<String>,
+    /// Whether it must be, whatever the session is.
+    pub is_deterministic: bool,
 }
 
 impl<'a> Evaluator<'a> {

@@ -65,6 +65,7 @@ pub fn evaluate_kernel<'py>(
         lent: Lent::new(),
     };
     top.set_flag(keys::DEBUG, session.options.debug);
+    top.set_flag(keys::DETERMINISTIC, session.options.deterministic || derived.is_some_and(|own| own.is_deterministic));
     top.set_flag(keys::CHECK_BOUNDS, evaluator.checks_bounds());
     top.set_flag(keys::GRAPH, kernel.getattr("graph")?.is_truthy()?);
     top.set(keys::SHARED_LIMIT, &session.limits().shared_bytes.into());

@@ -43,24 +43,25 @@ impl Launcher {
     #[new]
     fn new(names: Vec<String>, templates: Vec<usize>, shadow: Option<&str>) -> Self {
         let known = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == shadow);
-        let derived = known.map(|(name, derivation)| Derived { derivation, shadows: vec![name.into()] });
+        let derived = known.map(|(name, derivation)| Derived { derivation, shadows: vec![name.into()], is_deterministic: false });
         Self(Kernel::new(names, templates, derived))
     }
 
-    #[pyo3(signature = (shadows, tangents, has_gradient, is_repeatable, /))]
+    #[pyo3(signature = (shadows, tangents, has_gradient, is_repeatable, is_deterministic=false, /))]
     fn recording(
         &self,
         shadows: Vec<String>,
         tangents: u32,
         has_gradient: bool,
         is_repeatable: bool,
+        is_deterministic: bool,
     ) -> PyResult<Self> {
         let is_validated = shadows.first().is_some_and(|name| name == "marks");
         let derivation = Derivation::Recorded(Recording { tangents, has_gradient, is_validated, is_repeatable });
         if Some(shadows.len() + usize::from(!is_validated)) != 1usize.checked_shl(derivation.order()) {
             return Err(PyValueError::new_err("Each order of derivatives doubles the number of arrays"));
         }
-        Ok(Self(self.0.recording(Derived { derivation, shadows })))
+        Ok(Self(self.0.recording(Derived { derivation, shadows, is_deterministic })))
     }
 
     #[pyo3(signature = (kernel, arguments, keywords, /))]

@@ -52,6 +52,7 @@ pub struct Options {
     #[pyo3(from_py_with = scalar)]
     pub default_ip: Scalar,
     pub fast_math: bool,
+    pub deterministic: bool,
     pub debug: bool,
     pub check_out_of_bound: bool,
     pub check_nan: bool,

@@ -15,6 +15,7 @@ use std::f64::consts::{FRAC_1_PI, LOG2_E};
 use qd_dialect::OpKind::{self, *};
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, Value, keys};
 
+use crate::support::reals::half_power;
 use crate::support::rounding::may_approximate;
 use crate::support::target;
 
@@ -67,12 +68,6 @@ fn run(module: Op) -> PassResult {
         }
     }
     Ok(())
-}
-
-/// The square root, except that as a power it is positive for -0 and for -∞.
-fn half_power<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
-    let is_lowest = b.compare(Compare::Eq, x, b.float(x.ty(), f64::NEG_INFINITY));
-    b.apply(MathAbsF, &[b.select(is_lowest, x, b.apply(MathSqrt, &[x]))])
 }
 
 #[derive(Clone, Copy)]

@@ -16,6 +16,7 @@ pub fn read_interface(kernel: qd::KernelOp) -> Artefact {
         schedule: schedule::read(kernel),
         tasks: kernel.find_all().into_iter().map(task).collect(),
         scratch_bytes: kernel.scratch_bytes() as usize,
+        workspace_bytes: kernel.workspace_bytes() as usize,
         depends_on_overlap: kernel.depends_on_overlap(),
     }
 }

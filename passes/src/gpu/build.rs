@@ -21,18 +21,6 @@ pub fn at_address<'c>(b: Builder<'c>, address: Value<'c>, element: Type<'c>) -> 
     qd::AtAddressOp::create(b, buffer_of(element), address).result()
 }
 
-/// The bits of any scalar, in the low part of an integer of this width.
-pub fn to_bits<'c>(b: Builder<'c>, value: Value<'c>, bits: u32) -> Value<'c> {
-    let own = b.context().int(value.ty().bits());
-    b.resize(if value.ty() == own { value } else { b.bitcast(value, own) }, bits, false)
-}
-
-/// The reverse of [`to_bits`].
-pub fn from_bits<'c>(b: Builder<'c>, bits: Value<'c>, ty: Type<'c>) -> Value<'c> {
-    let own = b.resize(bits, ty.bits(), false);
-    if ty.is_float() { b.bitcast(own, ty) } else { own }
-}
-
 pub fn is_zero<'c>(b: Builder<'c>, value: Value<'c>) -> Value<'c> {
     b.compare_int(Compare::Eq, value, 0)
 }

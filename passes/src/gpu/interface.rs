@@ -56,6 +56,8 @@ pub fn read_interface(kernel: qd::KernelOp) -> Kernel {
         tasks: kernel.find_all().into_iter().map(task).collect(),
         schedule: schedule::read(kernel),
         scratch_bytes: kernel.scratch_bytes() as usize,
+        workspace_bytes: kernel.workspace_bytes() as usize,
+        depends_on_overlap: kernel.depends_on_overlap(),
         slots: kernel.first_computed_slot().unwrap_or(0) as usize,
         steps: kernel.host_steps().into_iter().flatten().map(step).collect(),
         messages: kernel.messages().into_iter().flatten().map(message).collect(),

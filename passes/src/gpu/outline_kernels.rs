@@ -18,7 +18,7 @@ use qd_abi::arguments;
 use qd_dialect::OpKind::ArithAddI;
 use qd_dialect::{Block, Builder, Op, Pass, PassResult, qd};
 
-use super::build::{at_address, from_bits};
+use super::build::{at_address};
 use super::invariants::{GRIDS_DECIDED, MESSAGES_RECORDED, NO_CALLS, TASKS_IN_PLACE};
 use crate::support::invariants::{LAYOUTS_LOWERED, TASKS_SPLIT};
 use crate::support::target;
@@ -114,7 +114,7 @@ fn lower_slot<'c>(read: qd::SlotOp<'c>, entry: Block<'c>, position: usize, indir
     } else {
         entry.argument(position)
     };
-    let value = if ty.memory_kind().is_some() { at_address(b, bits, ty.element()) } else { from_bits(b, bits, ty) };
+    let value = if ty.memory_kind().is_some() { at_address(b, bits, ty.element()) } else { b.of_bits(bits, ty) };
     read.replace_with(&[value]);
 }
 

@@ -19,7 +19,7 @@ use qd_abi::gpu::record::{CLAIMED_HALF, FAILED_HALF, FAILURE, LOG, LOG_WORDS};
 use qd_dialect::OpKind::{ArithAddI, QdAssert, QdPrint};
 use qd_dialect::{Builder, Compare, Op, Pass, PassResult, TypedOp, Update, Value, qd};
 
-use super::build::{buffer_of, is_zero, to_bits};
+use super::build::{buffer_of, is_zero};
 use super::invariants::NO_CALLS;
 use crate::support::checks::site_of;
 use crate::support::invariants::{PARALLEL_LOOPS_LOWERED, TASKS_SPLIT};
@@ -81,7 +81,7 @@ impl<'c> Record<'c> {
 
     fn store_words(&self, b: Builder<'c>, start: Value<'c>, values: &[Value<'c>]) {
         for (&value, position) in values.iter().zip(0..) {
-            b.store(to_bits(b, value, 64), self.words, &[b.apply_int(ArithAddI, start, position)]);
+            b.store(b.to_bits(value, 64), self.words, &[b.apply_int(ArithAddI, start, position)]);
         }
     }
 

@@ -59,7 +59,9 @@ fn remaining_after(stage: &str, options: &Options) -> Result<(Vec<&'static Stage
 }
 
 fn run(module: &mut Module, stage: &Stage, options: &Options) -> Result<()> {
-    module.run(&text_of(stage, options.optimise || options.gpu.is_some(), options.verify), options.verify)?;
+    // The optional passes decide which updates are reductions, and so the bits of a deterministic sum.
+    let optimises = options.optimise || options.gpu.is_some() || module.top().has(keys::DETERMINISTIC);
+    module.run(&text_of(stage, optimises, options.verify), options.verify)?;
     worker::require_wanted()
 }
 

@@ -33,6 +33,7 @@ const SIMPLIFIED: Stage = Stage {
         FLATTEN_AND_ROUND,
         &[
             Step::of(&autodiff::STRIP),
+            Step::of(&determinism::refuse_waiting::PASS),
             Step::of(&rounding::narrow::PASS),
             Step::of(&tag_checks::PASS),
             Step::of(&place_threads::PASS),
@@ -66,6 +67,8 @@ const TASKS: Stage = Stage {
         Step::of(&privatise_reductions::PASS).optional(),
         PROMOTE_VARIABLES,
         Step::of(&relax_atomics::PASS).optional(),
+        Step::of(&determinism::order_updates::PASS),
+        Step::of(&determinism::portable_math::PASS),
         Step::of(&cpu::privatise_scatters::PASS).optional(),
         Step::of(&trim_loops::PASS).optional(),
         Step::of(&mark_independent::PASS).optional(),

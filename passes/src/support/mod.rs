@@ -3,8 +3,10 @@
 pub mod calls;
 pub mod checks;
 pub mod invariants;
+mod large_angles;
 pub mod overlap;
 pub mod parallel_loops;
+pub mod reals;
 pub mod region_edges;
 pub mod rounding;
 pub mod schedule;

@@ -1,6 +1,7 @@
 //! The passes that every target runs, apart from those on layouts and derivatives.
 
 pub mod check_nans;
+pub mod determinism;
 pub mod hoist_invariants;
 pub mod inline;
 pub mod lower_checks;

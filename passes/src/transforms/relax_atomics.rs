@@ -17,7 +17,7 @@ use crate::analysis::alias::{Alias, StridedArrays, alias, is_private_to, iterati
 
 pub const PASS: Pass = Pass::new("qd-relax-atomics", "Make uncontended atomics plain updates", run);
 
-fn run(module: Op) -> PassResult {
+pub fn run(module: Op) -> PassResult {
     let strided = StridedArrays::of(module);
     for task in module.find_all::<qd::TaskOp>() {
         match task.children_of_type::<qd::ParallelOp>().pop() {

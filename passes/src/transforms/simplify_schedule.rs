@@ -9,7 +9,7 @@
 //! `qd.concurrent` in order is always right, so that is also done where they would share the compiler's own state.
 
 use qd_dialect::OpKind::*;
-use qd_dialect::{Builder, Op, Options, Pass, PassOption, PassResult, TypedOp, qd};
+use qd_dialect::{Builder, Op, Options, Pass, PassOption, PassResult, TypedOp, keys, qd};
 
 const SEQUENTIAL: PassOption =
     PassOption { name: "sequential", default: "false", summary: "Put the branches of every qd.concurrent in order" };
@@ -22,7 +22,7 @@ pub const PASS: Pass = Pass::with_options(
 );
 
 fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
-    let sequential: bool = options.get(&SEQUENTIAL)?;
+    let sequential = options.get(&SEQUENTIAL)? || module.has(keys::DETERMINISTIC);
     // Inner ones first, as these ops can be only in each other.
     for op in module.descendants().into_iter().rev().filter(|op| op.orders_tasks()) {
         let holds_tasks =

@@ -54,6 +54,7 @@ _INERT_OPTIONS: dict[str, Any] = {
 
 _NATIVE_OPTIONS = (
     "fast_math",
+    "deterministic",
     "debug",
     "check_out_of_bound",
     "check_nan",
@@ -83,6 +84,7 @@ class Config:
     default_fp: DataType = f32
     default_ip: DataType = i32
     fast_math: bool = True
+    deterministic: bool = False
     debug: bool = False
     check_out_of_bound: bool = False
     check_nan: bool = False

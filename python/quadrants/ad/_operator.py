@@ -212,7 +212,9 @@ class Layout:
             parts += [Part(slot, copy, seeds.get(slot), True) for slot in self.real]
         return parts, list(range(first, len(parts)))
 
-    def record(self, stage: Stage, arrays: Arrays, has_own_gradients: bool) -> tuple[core.Launch, list[Operand]]:
+    def record(
+        self, stage: Stage, arrays: Arrays, has_own_gradients: bool, is_deterministic: bool = False
+    ) -> tuple[core.Launch, list[Operand]]:
         """The launch of a stage on an array for each of its `parts`, and the operands that it has for those.
 
         With `has_own_gradients`, a first gradient also goes to the fields and ndarrays that the kernel uses.
@@ -228,7 +230,7 @@ class Layout:
                 leaves[part.slot].shadows[names[part.number - 1]] = operand
         others = iter(self.others)
         values = iter([leaves[at] if at in leaves else next(others) for at in range(len(self.kinds))])
-        operator, options = self.operator, (names, stage.order, stage.is_gradient, True)
+        operator, options = self.operator, (names, stage.order, stage.is_gradient, True, is_deterministic)
         arguments = (*operator.receiver, *(_put_together(parameter, values) for parameter in operator.parameters))
         get_runtime().materialize()
         if (key := (self.kinds, options)) not in operator.launchers:

@@ -48,7 +48,8 @@ def _launch(layout: Layout, stage: Stage, operands: Sequence[Any]) -> list[Any]:
     arrays = [
         _for_kernel(tensor, not (part.is_written or part.number)) for tensor, part in zip(tensors, parts, strict=True)
     ]
-    launch, _ = layout.record(stage, arrays, has_own_gradients=True)
+    is_deterministic = torch.are_deterministic_algorithms_enabled()
+    launch, _ = layout.record(stage, arrays, has_own_gradients=True, is_deterministic=is_deterministic)
     if stage != Stage() and launch.seed is not None:
         launch.reseed(int(operands[-1]) % 2**64)
     _operator.execute(launch, stage)

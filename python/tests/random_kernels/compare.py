@@ -59,8 +59,9 @@ def results(scope):
     return found
 
 
-def _preamble(configuration):
+def _preamble(configuration, is_deterministic):
     fixed = "offline_cache=False, tiered_compilation=False, enable_fallback=False"
+    fixed += ", deterministic=True" * is_deterministic
     init = f"qd.init({CONFIGURATIONS[configuration]}, {fixed})"
     if configuration == "quick":
         init = f"import os\n\nos.environ['QD_ONLY_QUICK_CODE'] = '1'\n{init}"
@@ -84,13 +85,14 @@ def _run(source):
 class Runner:
     """One configuration of the product, in a process of its own, so that it may crash or hang."""
 
-    def __init__(self, configuration):
+    def __init__(self, configuration, is_deterministic=False):
         self.configuration = configuration
+        self._preamble = _preamble(configuration, is_deterministic)
         self._start()
 
     def _start(self):
         self._process = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        self._process.submit(exec, _preamble(self.configuration), {}).result()
+        self._process.submit(exec, self._preamble, {}).result()
 
     def __enter__(self):
         return self
@@ -98,12 +100,16 @@ class Runner:
     def __exit__(self, *_):
         self._process.shutdown()
 
-    def failure(self, source, expected):
+    def outcome(self, source):
+        """The `results` of a program, or a `Failure`."""
         try:
-            actual = self._process.submit(_run, source).result()
+            return self._process.submit(_run, source).result()
         except concurrent.futures.BrokenExecutor:
             self._start()
             return Failure("a crash or a hang")
+
+    def failure(self, source, expected):
+        actual = self.outcome(source)
         if isinstance(actual, Failure):
             return actual
         checks = tuple(f"assert {name} == {value}" for name, value in expected.items() if actual.get(name) != value)
@@ -111,4 +117,4 @@ class Runner:
 
     def script(self, source, failure):
         """A program that shows the failure when it is run from a file."""
-        return "\n".join([_preamble(self.configuration) + source, *failure.checks])
+        return "\n".join([self._preamble + source, *failure.checks])

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 
-from . import loops, typed
+from . import loops, same_bits, typed
 from .compare import Runner, results
 from .shrink import STATEMENT_EDITS, shrink
 
@@ -13,6 +13,15 @@ FAMILIES = {
     "python": (typed.ordinary_program, shrink),
     "loops": (loops.program, functools.partial(shrink, run_model=loops.run, kinds_of_edit=STATEMENT_EDITS)),
 }
+
+
+def search_rounded(seeds, configurations, prints_programs, largest):
+    """The same as `search`, for the family that has no model."""
+    failures = 0
+    for description, source in same_bits.disagreements(seeds, configurations, largest):
+        failures += 1
+        print(f"# {description}\n{source * prints_programs}", flush=True)
+    return failures
 
 
 def search(family, seeds, configurations, shrinks):

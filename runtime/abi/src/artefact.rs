@@ -27,6 +27,8 @@ pub struct Artefact {
     pub tasks: Vec<Task>,
     pub schedule: crate::schedule::Schedule,
     pub scratch_bytes: usize,
+    /// Scratch memory after those bytes, which need not start as zeros.
+    pub workspace_bytes: usize,
     pub frames: Frames,
     /// Whether the code is only for arguments that overlap, or do not, as those did that it was compiled for.
     pub depends_on_overlap: bool,

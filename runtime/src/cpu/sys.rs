@@ -1,5 +1,6 @@
 //! Calls into generated code, and the calls that it makes back.
 
+use std::cell::Cell;
 use std::mem::transmute;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -12,12 +13,18 @@ use smallvec::SmallVec;
 use super::control::Record;
 use super::coroutines::{self, Threads};
 use super::{builtins, perf_map};
+use crate::error::Error;
 use crate::launch::{Message, Span, Stop};
 use crate::sys::orc::{Library, Routine};
 use crate::sys::{Arguments, HostMemory};
 
-/// More scratch memory than this is allocated at each launch. It is an estimate of what most kernels need.
+/// This much scratch memory is on the stack. It is an estimate of what most kernels need.
 const SCRATCH_WORDS_ON_STACK: usize = 16;
+
+thread_local! {
+    /// The scratch memory of this thread's last launch that had more, or that had a workspace.
+    static KEPT_SCRATCH: Cell<Option<HostMemory>> = const { Cell::new(None) };
+}
 
 type Run = unsafe extern "C" fn(*const u64, u64, u64);
 type Count = unsafe extern "C" fn(*const u64) -> u64;
@@ -26,6 +33,7 @@ type Count = unsafe extern "C" fn(*const u64) -> u64;
 pub struct Code {
     tasks: Vec<(Run, Option<Count>)>,
     scratch_words: usize,
+    workspace_bytes: usize,
     /// The symbols of the functions that have quick code.
     quick: Vec<String>,
     library: Library,
@@ -52,7 +60,8 @@ impl Code {
         let quick = artefact.functions.iter().filter(|function| function.is_quick);
         let quick = quick.map(|function| function.symbol.clone()).collect();
         let scratch_words = artefact.scratch_bytes.div_ceil(8);
-        Ok(Self { tasks, scratch_words, quick, library, replacement: OnceLock::new() })
+        let workspace_bytes = artefact.workspace_bytes;
+        Ok(Self { tasks, scratch_words, workspace_bytes, quick, library, replacement: OnceLock::new() })
     }
 
     /// Sends every later call of a quick function to the optimised one of the same symbol. Launches may be running.
@@ -78,18 +87,28 @@ impl Code {
         run_tasks: impl FnOnce(&Invocation) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let (slots, spans) = arguments.into_parts();
-        let (mut on_stack, mut on_heap) = ([0u64; SCRATCH_WORDS_ON_STACK], Vec::new());
-        let scratch = on_stack.get_mut(..self.scratch_words).unwrap_or_else(|| {
-            on_heap.resize(self.scratch_words, 0);
-            &mut on_heap
-        });
-        slots[arguments::SCRATCH] = scratch.as_mut_ptr() as u64;
+        let mut on_stack = [0u64; SCRATCH_WORDS_ON_STACK];
+        let fits_on_stack = self.scratch_words <= SCRATCH_WORDS_ON_STACK && self.workspace_bytes == 0;
+        let on_heap = if fits_on_stack { None } else { Some(self.take_scratch()?) };
+        let scratch = on_heap.as_ref().map_or(on_stack.as_mut_ptr(), |memory| memory.start().cast());
+        slots[arguments::SCRATCH] = scratch as u64;
         slots[arguments::CONTROL] = std::ptr::from_ref(record) as u64;
-        run_tasks(&Invocation { code: self, slots, spans })?;
-        if !results.is_empty() {
-            results.copy_from_slice(&scratch[..results.len()]);
+        let invocation = Invocation { code: self, slots, spans };
+        run_tasks(&invocation)?;
+        results.iter_mut().enumerate().for_each(|(position, word)| *word = invocation.scratch_word(position));
+        if on_heap.is_some() {
+            KEPT_SCRATCH.set(on_heap);
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn take_scratch(&self) -> Result<HostMemory, Stop> {
+        let bytes = 8 * self.scratch_words + self.workspace_bytes;
+        let kept = KEPT_SCRATCH.take().filter(|memory| memory.bytes() >= bytes);
+        let memory = kept.or_else(|| HostMemory::zeroed(bytes)).ok_or(Stop::Device(Error::OutOfMemory))?;
+        memory.fill(0, 2 * self.scratch_words, 0);
+        Ok(memory)
     }
 }
 

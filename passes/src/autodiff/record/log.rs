@@ -124,7 +124,7 @@ impl<'c> Log<'c> {
 
     /// Claims records, and returns where they start. That is logged in one word, which bounds the size of a log.
     fn claim(&mut self, b: Builder<'c>, count: Value<'c>, width: i64) -> Value<'c> {
-        let start = b.atomic(Update::Add, b.apply_int(ArithMulI, count, width), self.claimed.expect("a counter"), &[]);
+        let start = b.claim(b.apply_int(ArithMulI, count, width), self.claimed.expect("a counter"));
         let logged = b.resize(b.min(start, b.i64(u32::MAX.into())), 32, false);
         self.add(logged);
         b.resize(logged, 64, false)

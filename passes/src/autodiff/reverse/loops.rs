@@ -224,7 +224,7 @@ impl<'c> Reverse<'c> {
             self.stack().make_room(after, after.load(total, &[]));
 
             let (claimed, head) = (Builder::before(mirror).variable(words.ty()), inner.prepend_to(inner.block()));
-            let claim = |b: Builder<'c>| vec![b.atomic(Update::Add, words, claimed, &[])];
+            let claim = |b: Builder<'c>| vec![b.claim(words, claimed)];
             base.replace_uses(head.when(head.compare_int(Compare::Gt, words, 0), &[head.i64(0)], claim)[0]);
         }
         qd::YieldOp::create(inner, &[]);

@@ -7,7 +7,7 @@ use qd_abi::Limits;
 use qd_dialect::OpKind::{ArithAndI, ArithShRUI, ArithXOrI, QdAssert};
 use qd_dialect::{Builder, MemoryKind, Value, qd};
 
-use crate::gpu::build::{block_barrier, coordinate, from_bits, is_zero, to_bits};
+use crate::gpu::build::{block_barrier, coordinate, is_zero};
 use crate::support::parallel_loops::{accumulate, identities};
 
 /// The results of a parallel loop for this thread, from its own totals.
@@ -63,7 +63,7 @@ impl<'c> Reduction<'c> {
         b.if_then(is_zero(b, self.lane), |b| {
             let subgroup = b.apply_int(ArithShRUI, self.thread, self.lanes.ilog2().into());
             for (&total, &table) in totals.iter().zip(&tables) {
-                b.store(to_bits(b, total, table.ty().bits()), table, &[subgroup]);
+                b.store(b.to_bits(total, table.ty().bits()), table, &[subgroup]);
             }
         });
         tables
@@ -72,7 +72,7 @@ impl<'c> Reduction<'c> {
     /// Adds the totals of all other subgroups to those of the first.
     fn gather(&self, b: Builder<'c>, own: &[Value<'c>], tables: &[Value<'c>]) -> Vec<Value<'c>> {
         b.for_loop([b.i32(1), b.i32(self.subgroups), b.i32(1)], own, |b, subgroup, totals| {
-            let read = |(total, &table): (&Value<'c>, _)| from_bits(b, b.load(table, &[subgroup]), total.ty());
+            let read = |(total, &table): (&Value<'c>, _)| b.of_bits(b.load(table, &[subgroup]), total.ty());
             let more: Vec<_> = totals.iter().zip(tables).map(read).collect();
             accumulate(b, self.parallel, totals, &more)
         })

@@ -15,7 +15,7 @@ use qd_abi::gpu::Features;
 use qd_dialect::OpKind::{ArithAndI, ArithMulI, ArithShLI, ArithShRUI, QdLocal, QdShared};
 use qd_dialect::{Access, Builder, Compare, Invariant, MemoryKind, Op, Pass, PassResult, Type, Update, Value, qd};
 
-use crate::gpu::build::{at_address, from_bits, to_bits};
+use crate::gpu::build::{at_address};
 use crate::gpu::invariants::{ARGUMENTS_PASSED, TARGET_TAKES_SPIRV};
 use crate::support::invariants::{LAYOUTS_LOWERED, STRUCTURED, TASKS_OUTLINED};
 use crate::support::target;
@@ -120,9 +120,9 @@ fn expand_shared(array: Value, features: &Features) {
         if access.is_atomic() {
             retry(access, ty, array, access.indices()[0], None);
         } else if let Some(store) = op.dyn_cast::<qd::StoreOp>() {
-            store.set_value(to_bits(b, store.value(), word.bits()));
+            store.set_value(b.to_bits(store.value(), word.bits()));
         } else {
-            op.replace_with(&[from_bits(b, b.copy(op, &op.operands(), &[word]).result(0), ty)]);
+            op.replace_with(&[b.of_bits(b.copy(op, &op.operands(), &[word]).result(0), ty)]);
         }
     }
 }
@@ -132,10 +132,10 @@ fn retry<'c>(access: Access<'c>, ty: Type<'c>, words: Value<'c>, index: Value<'c
     let (b, word) = (Builder::after(access.op), words.ty().element());
     let shifted = |b: Builder<'c>, kind, value| shift.map_or(value, |shift| b.apply(kind, &[value, shift]));
     let attempt = |b: Builder<'c>, state: &[Value<'c>]| {
-        let old = from_bits(b, shifted(b, ArithShRUI, state[0]), ty);
+        let old = b.of_bits(shifted(b, ArithShRUI, state[0]), ty);
         // `outcome` builds where the op is.
         b.take(access.op);
-        let mut new = shifted(b, ArithShLI, to_bits(b, access.outcome(old), word.bits()));
+        let mut new = shifted(b, ArithShLI, b.to_bits(access.outcome(old), word.bits()));
         if shift.is_some() {
             let own = shifted(b, ArithShLI, b.int(word, (1 << ty.bits()) - 1));
             new = b.or(new, b.and(state[0], b.invert(own)));

@@ -9,11 +9,12 @@
 
 use qd_dialect::OpKind::{self, *};
 use qd_dialect::arith::CmpIPredicate;
-use qd_dialect::{Builder, Compare, Op, Options, Pass, PassOption, PassResult, Value, arith, qd};
+use qd_dialect::{Builder, Compare, Op, Options, Pass, PassOption, PassResult, Value, arith, keys, qd};
 
-use super::functions::Reals;
+use super::exact;
 use crate::gpu::invariants::TARGET_TAKES_SPIRV;
 use crate::support::invariants::{LAYOUTS_LOWERED, STRUCTURED};
+use crate::support::reals::{Reals, in_single};
 use crate::support::rounding::may_approximate;
 
 /// Stores at constant indices let the driver keep a table in registers. The default is an estimate.
@@ -72,6 +73,7 @@ fn expand(op: Op) -> Option<Value> {
     }
     let (b, operands, ty) = (Builder::before(op), op.operands(), op.result(0).ty());
     let (kind, x) = (op.kind(), operands[0]);
+    let must_be_exact = || ty.bits() <= 32 && op.module().has(keys::DETERMINISTIC);
     Some(match kind {
         ArithSelect | ArithAndI | ArithOrI | ArithXOrI => return None,
         ArithBitcast if x.ty() == ty => x,
@@ -84,11 +86,11 @@ fn expand(op: Op) -> Option<Value> {
         ArithRemSI => b.sub(x, b.mul(b.apply(ArithDivSI, &operands), operands[1])),
         ArithMinNumF => extreme(b, Compare::Lt, x, operands[1]),
         ArithMaxNumF => extreme(b, Compare::Gt, x, operands[1]),
+        ArithDivF if must_be_exact() => in_single(b, &operands, |wide| exact::quotient(b, wide[0], wide[1])),
+        MathSqrt if must_be_exact() => in_single(b, &operands, |wide| exact::root(b, wide[0])),
         // `f16` has so few digits that the quicker form for `f32` will do.
         _ if ty.bits() == 16 && Reals::expands(op) => {
-            let single = b.context().float(32);
-            let wide: Vec<_> = operands.iter().map(|&half| b.convert(ArithExtF, half, single)).collect();
-            b.convert(ArithTruncF, Reals::new(b, single, true).apply(kind, &wide), ty)
+            in_single(b, &operands, |wide| Reals::new(b, wide[0].ty(), true).apply(kind, wide))
         }
         _ if Reals::expands(op) => Reals::new(b, ty, may_approximate(op)).apply(kind, &operands),
         _ => return None,

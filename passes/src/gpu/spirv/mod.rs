@@ -3,7 +3,7 @@
 mod arithmetic;
 mod atomics;
 mod control;
-mod functions;
+mod exact;
 mod legalise;
 mod memory;
 mod translate;

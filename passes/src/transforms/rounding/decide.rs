@@ -19,7 +19,9 @@ use crate::support::target;
 pub const PASS: Pass = Pass::new("qd-decide-rounding", "Use the freedom of fast math once, and leave strict ops", run);
 
 fn run(module: Op) -> PassResult {
-    if target::has_fma(module) {
+    // Targets differ in what they can fuse and estimate, so a deterministic module takes none of that freedom.
+    let is_free = !module.has(keys::DETERMINISTIC);
+    if is_free && target::has_fma(module) {
         module.find_all::<arith::AddFOp>().into_iter().filter(|sum| is_undecided(**sum)).for_each(drop_zero_term);
         module.find_all::<arith::DivFOp>().into_iter().filter(|op| is_undecided(**op)).for_each(use_exact_reciprocal);
         let mut fuser = Fuser::default();
@@ -29,14 +31,14 @@ fn run(module: Op) -> PassResult {
     let mut was_fast = false;
     for op in module.descendants() {
         if is_undecided(op) {
-            op.set_fast_math(if has_quicker_form(op) { FastMath::APPROXIMATE } else { FastMath::NONE });
+            op.set_fast_math(if is_free && has_quicker_form(op) { FastMath::APPROXIMATE } else { FastMath::NONE });
             was_fast = true;
         } else if let Some(atomic) = op.dyn_cast::<qd::AtomicOp>().filter(|atomic| atomic.fast()) {
             atomic.set_fast(false);
             was_fast = true;
         }
     }
-    if was_fast {
+    if is_free && was_fast {
         module.set_flag(keys::FAST_MATH, true);
     }
     Ok(())

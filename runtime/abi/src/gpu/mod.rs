@@ -92,6 +92,12 @@ pub struct Kernel {
     #[serde(default)]
     pub schedule: crate::schedule::Schedule,
     pub scratch_bytes: usize,
+    /// Scratch memory after those bytes, which need not start as zeros.
+    #[serde(default)]
+    pub workspace_bytes: usize,
+    /// As for an [`Artefact`](crate::Artefact).
+    #[serde(default)]
+    pub depends_on_overlap: bool,
     /// How many slots of the argument block the kernel reads. Each step computes one more.
     pub slots: usize,
     pub steps: Vec<Step>,

@@ -69,8 +69,8 @@ impl<'l> Invocation<'l> {
         let staged = unsafe { Staged::upload(queue, spans, block) }?;
         // No lock is held, as a repeat runs signal handlers. A launch in the meantime makes its own workspace.
         let mut workspace = std::mem::take(&mut *lock(&queue.workspace));
-        if kernel.scratch_bytes > 0 {
-            let scratch = reserve(queue, &mut workspace.scratch, kernel.scratch_bytes)?;
+        if kernel.scratch_bytes + kernel.workspace_bytes > 0 {
+            let scratch = reserve(queue, &mut workspace.scratch, kernel.scratch_bytes + kernel.workspace_bytes)?;
             queue.fill(scratch, 0, kernel.scratch_bytes / 4, 0)?;
             block[arguments::SCRATCH] = scratch.address();
         }

@@ -1,4 +1,5 @@
-//! Elementary functions from plain arithmetic. SPIR-V has none for `f64`, and promises few digits for `f32`.
+//! Elementary functions from plain arithmetic. SPIR-V has none for `f64` and promises few digits for `f32`, and a
+//! deterministic module must have the same on every target.
 //!
 //! Each reduces its argument to a short range and sums a Taylor series that is as long as the type needs. The ops carry
 //! no fast-math flags, as their order matters. None relies on a fused multiply-add, which Vulkan does not promise.
@@ -6,16 +7,18 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
 
 use qd_dialect::OpKind::{self, *};
-use qd_dialect::{Builder, Compare, Op, Type, Value};
+use qd_dialect::{Builder, Compare, Op, Type, Value, keys};
 
-use crate::gpu::build::{from_bits, to_bits};
-use crate::support::rounding::has_quicker_form;
+use super::large_angles;
+use super::rounding::has_quicker_form;
 
 /// Constants with what an `f64` drops of them.
 const LONG_LN_2: [f64; 2] = [LN_2, 2.319_046_813_846_299_6e-17];
 const LONG_HALF_PI: [f64; 2] = [FRAC_PI_2, 6.123_233_995_736_766e-17];
 /// The whole part of an exponent up to this is applied by multiplying, so that small powers are exact.
 const LARGEST_WHOLE_POWER: f64 = 1024.0;
+/// Up to this, the count of quarter turns in an `f32` angle has at most 13 bits, as [`Reals::reduce`] needs.
+const LARGEST_SMALL_ANGLE: f64 = 8192.0;
 
 #[derive(Clone, Copy)]
 pub struct Reals<'c> {
@@ -27,6 +30,22 @@ pub struct Reals<'c> {
 
 fn inverse_factorial(n: i32) -> f64 {
     (1..=n).map(f64::from).product::<f64>().recip()
+}
+
+/// The square root, except that as a power it is positive for -0 and for -∞.
+pub fn half_power<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
+    let is_lowest = b.compare(Compare::Eq, x, b.float(x.ty(), f64::NEG_INFINITY));
+    b.apply(MathAbsF, &[b.select(is_lowest, x, b.apply(MathSqrt, &[x]))])
+}
+
+/// Applies a function of `f32` to operands of that type or of `f16`.
+pub fn in_single<'c>(b: Builder<'c>, operands: &[Value<'c>], apply: impl FnOnce(&[Value<'c>]) -> Value<'c>) -> Value<'c> {
+    let (own, single) = (operands[0].ty(), b.context().float(32));
+    if own == single {
+        return apply(operands);
+    }
+    let wide: Vec<_> = operands.iter().map(|&half| b.convert(ArithExtF, half, single)).collect();
+    b.convert(ArithTruncF, apply(&wide), own)
 }
 
 impl<'c> Reals<'c> {
@@ -107,7 +126,7 @@ impl<'c> Reals<'c> {
     fn corrected(self, x: Value<'c>, guess: Value<'c>, factor: Value<'c>, slope: Value<'c>) -> Value<'c> {
         let b = self.b;
         let halves = |value| {
-            let high = from_bits(b, b.apply_int(ArithAndI, self.bits(value), -1 << self.by_width(12, 27)), self.ty);
+            let high = b.of_bits(b.apply_int(ArithAndI, self.bits(value), -1 << self.by_width(12, 27)), self.ty);
             [high, b.sub(value, high)]
         };
         let (left, right) = (halves(guess), halves(factor));
@@ -132,7 +151,7 @@ impl<'c> Reals<'c> {
     }
 
     fn bits(self, x: Value<'c>) -> Value<'c> {
-        to_bits(self.b, x, self.ty.bits())
+        self.b.to_bits(x, self.ty.bits())
     }
 
     fn has_minus(self, x: Value<'c>) -> Value<'c> {
@@ -188,7 +207,7 @@ impl<'c> Reals<'c> {
         let digits = b.apply_int(ArithAndI, self.bits(divisor), fraction);
         let step = |b: Builder<'c>, rest: &[Value<'c>]| {
             let inner = Self { b, ..self };
-            let aligned = from_bits(b, b.or(b.apply_int(ArithAndI, inner.bits(rest[0]), !fraction), digits), self.ty);
+            let aligned = b.of_bits(b.or(b.apply_int(ArithAndI, inner.bits(rest[0]), !fraction), digits), self.ty);
             let is_over = b.compare(Compare::Gt, aligned, rest[0]);
             vec![b.sub(rest[0], b.select(is_over, b.mul(aligned, inner.number(0.5)), aligned))]
         };
@@ -215,7 +234,7 @@ impl<'c> Reals<'c> {
         let half = b.apply_int(ArithShRSI, power, 1);
         let two_to = |power| {
             let biased = b.resize(b.apply_int(ArithAddI, power, self.by_width(127, 1023)), self.ty.bits(), true);
-            from_bits(b, b.apply_int(ArithShLI, biased, self.by_width(23, 52)), self.ty)
+            b.of_bits(b.apply_int(ArithShLI, biased, self.by_width(23, 52)), self.ty)
         };
         b.mul(b.mul(near_one, two_to(half)), two_to(b.sub(power, half)))
     }
@@ -226,7 +245,7 @@ impl<'c> Reals<'c> {
             b.apply(MathLog, &[x])
         } else {
             let power = b.apply_int(ArithShRSI, b.sub(self.bits(x), self.bits(self.number(FRAC_1_SQRT_2))), point);
-            let near_one = from_bits(b, b.sub(self.bits(x), b.apply_int(ArithShLI, power, point)), self.ty);
+            let near_one = b.of_bits(b.sub(self.bits(x), b.apply_int(ArithShLI, power, point)), self.ty);
             // log((1 + s) / (1 - s)) = 2s (1 + s²/3 + s⁴/5 + ...)
             let s = self.div(b.sub(near_one, self.number(1.0)), b.add(near_one, self.number(1.0)));
             let rest = self.series(b.mul(s, s), self.by_width(4, 10), |n| 1.0 / f64::from(2 * n + 1));
@@ -240,16 +259,29 @@ impl<'c> Reals<'c> {
         b.select(self.is(x, Compare::Ge, smallest), positive, otherwise)
     }
 
-    fn sine_and_cosine(self, x: Value<'c>) -> (Value<'c>, Value<'c>) {
+    /// An angle as a rest of about π/4 at most either way, and a number of quarter turns modulo 4.
+    fn reduce_angle(self, x: Value<'c>) -> Vec<Value<'c>> {
         let (b, count) = (self.b, self.count(x, FRAC_2_PI));
-        let r = self.clamp(self.reduce(x, count, LONG_HALF_PI, self.by_width(4, 3)), 1.0);
+        let rest = self.reduce(x, count, LONG_HALF_PI, self.by_width(4, 3));
+        let whole = |count| b.convert(ArithFPToSI, count, b.context().int(32));
+        if self.ty.bits() == 64 {
+            let turns = b.mul(self.floor(b.mul(count, self.number(0.25))), self.number(4.0));
+            return vec![self.clamp(rest, 1.0), whole(b.sub(count, turns))];
+        }
+        let is_small = self.is(self.abs(x), Compare::Le, LARGEST_SMALL_ANGLE);
+        let reduced = b.when(b.invert(is_small), &[rest, whole(count)], |b| large_angles::reduce(b, x).into());
+        reduced[0].definition().expect("an scf.if").set_flag(keys::UNLIKELY, true);
+        reduced
+    }
+
+    fn sine_and_cosine(self, x: Value<'c>) -> (Value<'c>, Value<'c>) {
+        let (b, reduced) = (self.b, self.reduce_angle(x));
+        let (r, quadrant) = (reduced[0], reduced[1]);
         let alternating = |odd: i32| {
             let coefficient = |n| (-1f64).powi(n) * inverse_factorial(2 * n + odd);
             self.series(b.mul(r, r), self.by_width(5, 8), coefficient)
         };
         let (sine, cosine) = (b.add(r, b.mul(r, alternating(1))), b.add(self.number(1.0), alternating(0)));
-        let turns = b.mul(self.floor(b.mul(count, self.number(0.25))), self.number(4.0));
-        let quadrant = b.convert(ArithFPToSI, b.sub(count, turns), b.context().int(32));
         let wave = |quadrant| {
             let has = |bit| b.compare_int(Compare::Ne, b.apply_int(ArithAndI, quadrant, bit), 0);
             self.negated_if(has(2), b.select(has(1), cosine, sine))
