@@ -43,7 +43,8 @@ impl Launcher {
     #[new]
     fn new(names: Vec<String>, templates: Vec<usize>, shadow: Option<&str>) -> Self {
         let known = DERIVATIONS.into_iter().find(|&(name, _)| Some(name) == shadow);
-        let derived = known.map(|(name, derivation)| Derived { derivation, shadows: vec![name.into()], is_deterministic: false });
+        let derived =
+            known.map(|(name, derivation)| Derived { derivation, shadows: vec![name.into()], is_deterministic: false });
         Self(Kernel::new(names, templates, derived))
     }
 

@@ -12,6 +12,8 @@ pub struct Reduction<'c> {
     pub update: Update,
     /// The loop's result.
     total: Value<'c>,
+    /// Whether it is a sum that gets one rounded term at most in each iteration.
+    adds_one_term: bool,
 }
 
 impl<'c> Reduction<'c> {
@@ -33,6 +35,12 @@ impl<'c> Reduction<'c> {
             }
         }
 
+        let mut steps = users.iter().filter(|&&(user, operand)| update_by(user, operand).is_some());
+        let is_plain_term = |&(step, _): &(Op, usize)| {
+            matches!(step.kind(), ArithAddF | ArithSubF) && step.enclosing_loops().next() == Some(*counted)
+        };
+        let adds_one_term = steps.next().is_some_and(is_plain_term) && steps.next().is_none();
+
         let mut update = None;
         for (user, operand) in users.into_iter().filter(|&(user, _)| user != end) {
             let totals_among_operands = user.operands().into_iter().filter(|value| totals.contains(value)).count();
@@ -48,7 +56,11 @@ impl<'c> Reduction<'c> {
                 return None;
             }
         }
-        totals.contains(&end.operand(position)).then_some(Self { update: update?, total: counted.result(position) })
+        totals.contains(&end.operand(position)).then_some(Self {
+            update: update?,
+            total: counted.result(position),
+            adds_one_term,
+        })
     }
 
     /// Whether the order of the terms shows in the rounding of the total.
@@ -101,6 +113,12 @@ pub struct Reordering<'c> {
 impl<'c> Reordering<'c> {
     pub fn of(module: Op<'c>) -> Self {
         Self { module, decisive: Default::default() }
+    }
+
+    /// Whether the terms of a total that must keep its order can be computed ahead, and then added one by one. Under fast
+    /// math that is not tried, as few totals keep their order there.
+    pub fn allows_terms_ahead(&self, reduction: &Reduction<'c>) -> bool {
+        reduction.adds_one_term && reduction.total.ty().bits() >= 32 && !self.module.has(keys::FAST_MATH)
     }
 
     pub fn allows(&self, reduction: &Reduction<'c>) -> bool {

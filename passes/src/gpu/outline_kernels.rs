@@ -18,7 +18,7 @@ use qd_abi::arguments;
 use qd_dialect::OpKind::ArithAddI;
 use qd_dialect::{Block, Builder, Op, Pass, PassResult, qd};
 
-use super::build::{at_address};
+use super::build::at_address;
 use super::invariants::{GRIDS_DECIDED, MESSAGES_RECORDED, NO_CALLS, TASKS_IN_PLACE};
 use crate::support::invariants::{LAYOUTS_LOWERED, TASKS_SPLIT};
 use crate::support::target;

@@ -39,7 +39,8 @@ pub fn reduce<'c>(b: Builder<'c>, x: Value<'c>) -> [Value<'c>; 2] {
 fn scaled_two_over_pi<'c>(b: Builder<'c>, power: Value<'c>) -> Value<'c> {
     let (position, shift) = (b.apply_int(ArithShRUI, power, 6), b.apply_int(ArithAndI, power, 63));
     let word = |words: &[u64]| {
-        let choose = |others, (&word, at)| b.select(b.compare_int(Compare::Eq, position, at), b.i64(word as i64), others);
+        let choose =
+            |others, (&word, at)| b.select(b.compare_int(Compare::Eq, position, at), b.i64(word as i64), others);
         words.iter().zip(0..).fold(b.i64(0), choose)
     };
     // In two steps, as a shift by 64 is undefined.

@@ -39,7 +39,11 @@ pub fn half_power<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
 }
 
 /// Applies a function of `f32` to operands of that type or of `f16`.
-pub fn in_single<'c>(b: Builder<'c>, operands: &[Value<'c>], apply: impl FnOnce(&[Value<'c>]) -> Value<'c>) -> Value<'c> {
+pub fn in_single<'c>(
+    b: Builder<'c>,
+    operands: &[Value<'c>],
+    apply: impl FnOnce(&[Value<'c>]) -> Value<'c>,
+) -> Value<'c> {
     let (own, single) = (operands[0].ty(), b.context().float(32));
     if own == single {
         return apply(operands);

@@ -2,7 +2,7 @@
 
 use qd_dialect::{Block, Op, OpKind, keys, qd};
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, Total};
 use super::plan::Plan;
 use crate::analysis::reduction::Reordering;
 use crate::analysis::shapes::Shapes;
@@ -68,6 +68,8 @@ impl<'c> Chooser<'_, 'c> {
         let shapes = Shapes::along(candidate.range.index);
         let mut plan = Plan::of(&candidate, &shapes, self.cpu);
         let (once, step) = VectorCosts { shapes: &shapes, lanes: plan.lanes, cpu: self.cpu }.of_loop(candidate.op);
+        let in_order = candidate.totals.iter().filter(|&&total| total == Total::InOrder).count();
+        let step = step + (in_order * plan.lanes) as f64 * table::EXTRACT_AND_INSERT;
         let trips = cost::expected_trips(candidate.op);
         let in_lanes = |trips: f64| once + step * (trips / plan.lanes as f64).ceil();
         // Only in the loop's own block, as a branch under another is reached less often.

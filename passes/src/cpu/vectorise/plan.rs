@@ -123,7 +123,7 @@ fn registers_for_latency<'c>(
     let loops: Vec<_> = ops.iter().copied().filter(|op| op.is_loop()).collect();
     let carried_vectors =
         |op: &Op<'c>| op.body(0).arguments().into_iter().filter(|&value| shapes.get(value) == Shape::Varying).count();
-    let chains = loops.iter().map(carried_vectors).max().unwrap_or(0).max(candidate.updates.len());
+    let chains = loops.iter().map(carried_vectors).max().unwrap_or(0).max(candidate.totals.len());
     let is_batch = candidate.op.is(ScfFor) && !loops.is_empty() && ops.len() <= LARGEST_WIDE_BATCH;
     match chains {
         0 if ops.iter().filter(|&&op| is_polynomial_step(op)).count() >= SHORTEST_POLYNOMIAL => 2,

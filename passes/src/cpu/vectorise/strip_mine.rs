@@ -3,6 +3,7 @@
 use qd_dialect::OpKind::{ArithAddI, ArithDivUI, ArithMinUI, ArithMulI, ArithRemUI};
 use qd_dialect::{Builder, Compare, Dimension, Mapping, Op, TypedOp, Update, Value, scf};
 
+use super::candidate::Total;
 use super::choose::Choice;
 use super::widen::{Widener, across_lanes};
 use crate::support::parallel_loops::nest;
@@ -31,34 +32,36 @@ fn replace_by_steps(choice: &Choice) {
     let Choice { candidate, plan, .. } = choice;
     let (op, range, b) = (candidate.op, candidate.range, Builder::before(candidate.op));
     let (mut first, end) = (range.lower, b.max(range.lower, range.upper));
-    let identities = |lanes| -> Vec<_> {
-        candidate
-            .updates
-            .iter()
-            .zip(op.result_types())
-            .map(|(&update, ty)| b.identity(update, ty.vector(lanes)))
-            .collect()
+    let initial = op.dyn_cast().map(scf::ForOp::init_args).unwrap_or_default();
+    let start = |(position, &total)| match total {
+        Total::InLanes(update) => {
+            b.identity(update, op.result(position).ty().vector(plan.unmasked.unwrap_or(plan.lanes)))
+        }
+        Total::InOrder => initial[position],
     };
-
-    // Each lane has totals of its own, which are combined once, at the end.
-    let mut totals = identities(plan.unmasked.unwrap_or(plan.lanes));
+    let mut totals: Vec<_> = candidate.totals.iter().enumerate().map(start).collect();
     if let Some(lanes) = plan.unmasked {
         let rest = b.sub(end, b.apply_int(ArithRemUI, b.sub(end, first), lanes as i64));
         let wide = steps(b, choice, [first, rest], &totals, lanes, false);
-        totals =
-            candidate.updates.iter().zip(wide).map(|(&update, total)| fold(b, update, total, plan.lanes)).collect();
+        let narrow = |(&total, value)| match total {
+            Total::InLanes(update) => fold(b, update, value, plan.lanes),
+            Total::InOrder => value,
+        };
+        totals = candidate.totals.iter().zip(wide).map(narrow).collect();
         first = rest;
     }
     let has_rest = range.constant_extent().zip(plan.unmasked).is_none_or(|(count, lanes)| count % lanes as u64 != 0);
     if has_rest && !plan.has_scalar_tail {
         totals = steps(b, choice, [first, end], &totals, plan.lanes, true);
     }
-    let mut results: Vec<_> =
-        candidate.updates.iter().zip(totals).map(|(&update, total)| across_lanes(b, update, total)).collect();
-    if let Some(counted) = op.dyn_cast::<scf::ForOp>() {
-        let with_initial = |((&update, initial), total)| b.update(update, initial, total);
-        results = candidate.updates.iter().zip(counted.init_args()).zip(results).map(with_initial).collect();
-    }
+    let finish = |(position, (&total, value)): (usize, _)| match total {
+        Total::InLanes(update) => {
+            let combined = across_lanes(b, update, value);
+            initial.get(position).map_or(combined, |&initial| b.update(update, initial, combined))
+        }
+        Total::InOrder => value,
+    };
+    let results: Vec<_> = candidate.totals.iter().zip(totals).enumerate().map(finish).collect();
 
     match op.typed() {
         _ if !(has_rest && plan.has_scalar_tail) => op.replace_with(&results),
@@ -114,16 +117,33 @@ fn steps<'c>(
             false => b.apply_nsw(ArithAddI, first, b.apply_nsw(ArithMulI, step, width)),
         };
         widener.bind_scalar(candidate.range.index, index);
-        widener.bind(&serial.map(scf::ForOp::iter_args).unwrap_or_default(), totals);
+        // A sum that keeps its order starts each step from nothing, and so yields the terms.
+        let carry = |(&total, &value): (&Total, &Value<'c>)| match total {
+            Total::InLanes(_) => value,
+            Total::InOrder => b.identity(Update::Add, value.ty().vector(lanes)),
+        };
+        let carried: Vec<_> = candidate.totals.iter().zip(totals).map(carry).collect();
+        widener.bind(&serial.map(scf::ForOp::iter_args).unwrap_or_default(), &carried);
         let mask = masked.then(|| widener.first_lanes(b, b.apply(ArithMinUI, &[b.sub(end, index), width])));
         widener.block(b, candidate.body(), mask);
 
         // A serial loop yields its new totals, and a parallel one only the terms.
         let yielded = widener.vectors(&candidate.body().terminator().operands());
-        let next = |((&update, yielded), &old)| {
-            let new = if serial.is_some() { yielded } else { b.update(update, old, yielded) };
-            mask.map_or(new, |mask| b.select(mask, new, old))
+        let next = |position: usize| {
+            let (old, yielded) = (carried[position], yielded[position]);
+            let if_active = |new| mask.map_or(new, |mask| b.select(mask, new, old));
+            match candidate.totals[position] {
+                Total::InLanes(_) if serial.is_some() => if_active(yielded),
+                Total::InLanes(update) => if_active(b.update(update, old, yielded)),
+                Total::InOrder => add_in_order(b, totals[position], if_active(yielded)),
+            }
         };
-        candidate.updates.iter().zip(yielded).zip(totals).map(next).collect()
+        (0..totals.len()).map(next).collect()
     })
+}
+
+/// Without the flag `reassoc`, a reduction takes the lanes from first to last.
+fn add_in_order<'c>(b: Builder<'c>, total: Value<'c>, terms: Value<'c>) -> Value<'c> {
+    let kind = b.context().parse_attr("#vector.kind<add>");
+    b.op("vector.reduction").operands(&[terms, total]).attr("kind", kind).value(total.ty())
 }

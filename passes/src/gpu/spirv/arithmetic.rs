@@ -42,8 +42,8 @@ pub fn translate<'c>(b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>]) -> Opti
         TypedOp::ArithCmpI(test) => int_comparison(test.predicate()),
         _ => instruction(op.kind(), ty)?,
     };
-    // Rounding is already decided, so the driver may not fuse or reassociate.
-    let is_exact = matches!(op.kind(), ArithAddF | ArithSubF | ArithMulF | ArithDivF | MathFma);
+    // Rounding is already decided, so the driver may not fuse or reassociate, nor skip a narrowing that is undone.
+    let is_exact = matches!(op.kind(), ArithAddF | ArithSubF | ArithMulF | ArithDivF | MathFma | ArithTruncF);
     Some(b.op(&format!("spirv.{name}")).operands(operands).flag("no_contraction", is_exact).value(ty))
 }
 

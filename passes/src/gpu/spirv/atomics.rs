@@ -15,7 +15,7 @@ use qd_abi::gpu::Features;
 use qd_dialect::OpKind::{ArithAndI, ArithMulI, ArithShLI, ArithShRUI, QdLocal, QdShared};
 use qd_dialect::{Access, Builder, Compare, Invariant, MemoryKind, Op, Pass, PassResult, Type, Update, Value, qd};
 
-use crate::gpu::build::{at_address};
+use crate::gpu::build::at_address;
 use crate::gpu::invariants::{ARGUMENTS_PASSED, TARGET_TAKES_SPIRV};
 use crate::support::invariants::{LAYOUTS_LOWERED, STRUCTURED, TASKS_OUTLINED};
 use crate::support::target;

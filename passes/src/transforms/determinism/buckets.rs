@@ -32,7 +32,8 @@ pub struct Updates<'c> {
 
 impl<'c> Updates<'c> {
     pub fn of(part: &OrderedPart<'c>) -> Option<Self> {
-        let accesses = part.ops().map(|op| Access::of(op).filter(|_| is_blind_update(op))).collect::<Option<Vec<_>>>()?;
+        let accesses =
+            part.ops().map(|op| Access::of(op).filter(|_| is_blind_update(op))).collect::<Option<Vec<_>>>()?;
         let mut targets = Vec::new();
         for access in &accesses {
             let target = (access.memory(), access.update()?);
@@ -41,12 +42,14 @@ impl<'c> Updates<'c> {
         // A place must have only one name, or its updates could be in two buckets.
         let (parallel, strided) = (*part.parallel, StridedArrays::of(part.parallel.module()));
         for &(memory, _) in &targets {
-            let is_alias = |&(other, _): &(Value<'c>, _)| other != memory && may_alias(origin(memory), origin(other), parallel);
+            let is_alias =
+                |&(other, _): &(Value<'c>, _)| other != memory && may_alias(origin(memory), origin(other), parallel);
             if strided.contains(memory) || targets.iter().any(is_alias) {
                 return None;
             }
         }
-        let widest = |values: Vec<Value>| parallel.context().int(values.iter().fold(32, |bits, v| v.ty().bits().max(bits)));
+        let widest =
+            |values: Vec<Value>| parallel.context().int(values.iter().fold(32, |bits, v| v.ty().bits().max(bits)));
         Some(Self {
             rank: accesses.iter().map(|access| access.indices().len()).max()?,
             per_iteration: accesses.iter().map(|access| trips_around(access.op).expect("frames") as i64).sum(),
@@ -132,7 +135,8 @@ impl<'c> Buckets<'c> {
             });
             let inside = b.block().parent().expect("the parallel loop");
             for access in Access::all_in(inside).into_iter().filter(|access| access.is_atomic()) {
-                let is_target = |&(memory, update): &_| (mapping.get(memory), Some(update)) == (access.memory(), access.update());
+                let is_target =
+                    |&(memory, update): &_| (mapping.get(memory), Some(update)) == (access.memory(), access.update());
                 let target = self.updates.targets.iter().position(is_target).expect("a target");
                 let b = Builder::before(access.op);
                 let entry = b.load(free, &[]);
@@ -165,7 +169,8 @@ impl<'c> Buckets<'c> {
         let parallel = for_each(b, side, |b, bucket| {
             b.for_loop([b.i32(0), side, b.i32(1)], &[], |b, segment, _| {
                 let first = self.next.load(b, &[b.add(b.mul(segment, side), bucket)]);
-                let is_entry = |b: Builder<'c>, node: &[Value<'c>]| (b.compare_int(Compare::Ne, node[0], 0), node.to_vec());
+                let is_entry =
+                    |b: Builder<'c>, node: &[Value<'c>]| (b.compare_int(Compare::Ne, node[0], 0), node.to_vec());
                 b.while_loop(&[first], &[first.ty()], is_entry, |b, node| {
                     self.apply_entry(b, b.apply_int(ArithSubI, node[0], self.lists), mapping);
                     vec![self.next.load(b, node)]

@@ -7,6 +7,7 @@ use qd_dialect::OpKind::*;
 use qd_dialect::{Block, Builder, Mapping, Op, Value, scf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::batches::Batch;
 use super::ordered_part::{OrderedPart, trips_around};
 use super::workspace::{Table, Workspace};
 
@@ -104,9 +105,10 @@ fn row<'c>(b: Builder<'c>, value: Value<'c>, mapping: &Mapping<'c>) -> Value<'c>
 }
 
 impl<'c> Log<'_, 'c> {
-    /// Builds the ordered part of the iteration at `position`. The mapping has its indices, and the values from outside.
-    pub fn replay(&self, b: Builder<'c>, position: Value<'c>, mapping: &mut Mapping<'c>) {
+    /// Builds the ordered part of the iteration at `position`. The mapping has the values from outside the loop.
+    pub fn replay(&self, b: Builder<'c>, batch: &Batch<'c>, position: Value<'c>, mapping: &mut Mapping<'c>) {
         let body = self.part.parallel.body();
+        mapping.insert_all(&body.arguments(), &batch.indices_at(b, position));
         self.replay_block(b, body, position, mapping);
         for (term, table) in body.terminator().operands().into_iter().zip(&self.terms) {
             if self.part.computes(term) {

@@ -4,10 +4,12 @@
 mod batches;
 mod buckets;
 mod effects;
+mod fusion;
 mod log;
 pub mod order_updates;
 mod ordered_part;
 pub mod portable_math;
 pub mod refuse_waiting;
+mod tasks;
 mod totals;
 mod workspace;

@@ -22,16 +22,16 @@
 //! | [`totals`](super::totals) | The tree |
 //! | [`buckets`](super::buckets) | On a GPU, applying updates on many threads |
 
-use qd_dialect::{
-    Access, Builder, Dimension, Mapping, MemoryKind, Op, Options, Pass, PassOption, PassResult, Value, keys, qd,
-};
+use qd_dialect::{Access, Builder, Mapping, Op, Options, Pass, PassOption, PassResult, Value, keys, qd};
 
 use super::batches::{self, Batch, Cut};
-use super::buckets::Updates;
+use super::buckets::{Buckets, Updates};
+use super::fusion::{can_fuse, run_iteration};
 use super::log::{Log, Needs};
 use super::ordered_part::OrderedPart;
+use super::tasks::{State, Tasks};
 use super::totals::Level;
-use super::workspace::{CACHE_LINE, Table, Workspace};
+use super::workspace::Workspace;
 use crate::analysis::tree::Fields;
 use crate::support::invariants::{EXITS_LOWERED, TASKS_SPLIT, VIEWS_LOWERED};
 use crate::transforms::{order_loops, relax_atomics};
@@ -86,87 +86,83 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     relax_atomics::run(module)
 }
 
-/// The scratch memory that steers the batches. The loops of a kernel share it.
-#[derive(Clone, Copy)]
-struct State<'c> {
-    goes_on: Table<'c>,
-    cursor: Table<'c>,
-}
-
-impl<'c> State<'c> {
-    fn reserve(kernel: qd::KernelOp<'c>) -> Self {
-        let (context, start) = (kernel.context(), kernel.scratch_bytes());
-        let ranks = kernel.find_all::<qd::ParallelOp>().into_iter().map(|parallel| parallel.indices().len() as i64);
-        let axes = ranks.max().unwrap_or(1);
-        kernel.set_scratch_bytes(Some((start + 8 * (1 + axes) + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE));
-        Self {
-            goes_on: Table { offset: start, ty: context.int(32).memory(MemoryKind::Local, &[]) },
-            cursor: Table { offset: start + 8, ty: context.int(64).memory(MemoryKind::Local, &[axes]) },
-        }
-    }
-}
-
 fn split<'c>(part: &OrderedPart<'c>, state: State<'c>, log_bytes: i64, workspace: &mut Workspace) {
     let (parallel, needs, updates) = (part.parallel, Needs::of(part), Updates::of(part));
+    let cut = Cut::new(parallel, batch_size(parallel, &needs, updates.as_ref(), log_bytes), state.cursor);
+    let (log, tasks) = (needs.lay_out(cut.capacity, workspace), Tasks::after(parallel, cut, state));
+    report(part);
+
+    match updates.filter(|_| parallel.module().has(keys::GPU)) {
+        Some(updates) => apply_in_buckets(&tasks, &log, &updates.lay_out(cut.capacity, workspace)),
+        None if part.is_empty() => {}
+        None => apply_on_one_thread(&tasks, &log),
+    }
+    let mut level = Level::of_terms(parallel, log.terms.clone(), cut.capacity);
+    let is_fused = !level.is_last() && can_fuse(part, cut);
+    if is_fused {
+        level = reduce_while_running(&tasks, &level, workspace);
+    }
+    while !level.is_last() {
+        level = tasks.add(|b, batch, _| level.reduce(b, batch.count, workspace));
+    }
+    if parallel.result_count() > 0 || cut.axes > 0 {
+        end_batch(&tasks, &level, state, workspace);
+    }
+    if is_fused { tasks.original.erase() } else { keep_parallel_part(parallel, &log, cut) }
+}
+
+/// The most iterations in a batch. With reductions, nothing of the target may go into it.
+fn batch_size(parallel: qd::ParallelOp, needs: &Needs, updates: Option<&Updates>, log_bytes: i64) -> i64 {
     let (is_gpu, has_reductions) = (parallel.module().has(keys::GPU), parallel.result_count() > 0);
-    let updates = updates.filter(|_| is_gpu || has_reductions);
     let log_bytes = match log_bytes {
         0 if has_reductions => LOG_BYTES_WITH_REDUCTIONS,
         0 if is_gpu => LOG_BYTES_ON_GPU,
         0 => LOG_BYTES_ON_CPU,
         given => given,
     };
-    let bytes_per_iteration = needs.bytes_per_iteration() + updates.as_ref().map_or(0, Updates::bytes_per_iteration);
+    let in_buckets = updates.filter(|_| is_gpu || has_reductions).map_or(0, Updates::bytes_per_iteration);
+    let iterations = log_bytes / (needs.bytes_per_iteration() + in_buckets).max(1);
     let multiple = if parallel.holds_simt() { parallel.threads_per_block() } else { LEAST_BATCH };
-    let cut = Cut::new(parallel, (log_bytes / bytes_per_iteration.max(1) / multiple).max(1) * multiple, state.cursor);
-    let log = needs.lay_out(cut.capacity, workspace);
-
-    let tasks = Tasks::after(parallel, cut, state);
-    match updates.filter(|_| is_gpu) {
-        Some(updates) => {
-            let buckets = updates.lay_out(cut.capacity, workspace);
-            tasks.add(|b, batch, _| buckets.clear(b, batch.count));
-            tasks.add(|b, batch, mapping| {
-                buckets.fill(b, batch.count, mapping, |b, at, mapping| replay(b, parallel, &log, batch, at, mapping));
-            });
-            tasks.add(|b, batch, mapping| buckets.apply(b, batch.count, mapping));
-        }
-        None if part.is_empty() => {}
-        None => tasks.add(|b, batch, mapping| {
-            b.for_loop([b.i32(0), batch.count, b.i32(1)], &[], |b, position, _| {
-                replay(b, parallel, &log, batch, position, mapping);
-                Vec::new()
-            });
-        }),
-    }
-    let mut level = Level::of_terms(parallel, log.terms.clone(), cut.capacity);
-    while !level.is_last() {
-        level = tasks.add(|b, batch, _| level.reduce(b, batch.count, workspace));
-    }
-    if has_reductions || cut.axes > 0 {
-        tasks.add(|b, batch, mapping| {
-            let totals = if has_reductions { level.finish(b, batch.count) } else { Vec::new() };
-            let totals = add_to_earlier_batches(b, parallel, batch, totals, workspace);
-            let is_last = batch.advance(b);
-            state.goes_on.store(b, b.resize(b.invert(is_last), 32, false), &[]);
-            mapping.insert_all(&parallel.results(), &totals);
-            b.if_then(is_last, |b| merging_ops(parallel).into_iter().for_each(|op| _ = mapping.clone_op(b, op)));
-        });
-    }
-    report(part);
-    keep_parallel_part(parallel, &log, cut);
+    (iterations / multiple).max(1) * multiple
 }
 
-fn replay<'c>(
-    b: Builder<'c>,
-    parallel: qd::ParallelOp<'c>,
-    log: &Log<'_, 'c>,
-    batch: &Batch<'c>,
-    position: Value<'c>,
-    mapping: &mut Mapping<'c>,
-) {
-    mapping.insert_all(&parallel.indices(), &batch.indices_at(b, position));
-    log.replay(b, position, mapping);
+fn apply_on_one_thread<'c>(tasks: &Tasks<'c>, log: &Log<'_, 'c>) {
+    tasks.add(|b, batch, mapping| {
+        b.for_loop([b.i32(0), batch.count, b.i32(1)], &[], |b, position, _| {
+            log.replay(b, batch, position, mapping);
+            Vec::new()
+        });
+    });
+}
+
+fn apply_in_buckets<'c>(tasks: &Tasks<'c>, log: &Log<'_, 'c>, buckets: &Buckets<'c>) {
+    tasks.add(|b, batch, _| buckets.clear(b, batch.count));
+    tasks.add(|b, batch, mapping| {
+        buckets.fill(b, batch.count, mapping, |b, position, mapping| log.replay(b, batch, position, mapping));
+    });
+    tasks.add(|b, batch, mapping| buckets.apply(b, batch.count, mapping));
+}
+
+fn reduce_while_running<'c>(tasks: &Tasks<'c>, terms: &Level<'c>, workspace: &mut Workspace) -> Level<'c> {
+    tasks.add(|b, batch, mapping| {
+        let task = b.block().parent().and_then(Op::dyn_cast::<qd::TaskOp>).expect("a task");
+        task.set_disjoint(tasks.original.disjoint());
+        terms.reduce_from(b, batch.count, workspace, |b, row, column| {
+            run_iteration(b, tasks.parallel, batch.indices_at(b, row), column, mapping)
+        })
+    })
+}
+
+/// Adds the task that goes on to the next batch or, after the last, merges the loop's results.
+fn end_batch<'c>(tasks: &Tasks<'c>, level: &Level<'c>, state: State<'c>, workspace: &mut Workspace) {
+    let parallel = tasks.parallel;
+    tasks.add(|b, batch, mapping| {
+        let totals = if parallel.result_count() > 0 { level.finish(b, batch.count) } else { Vec::new() };
+        mapping.insert_all(&parallel.results(), &add_to_earlier_batches(b, parallel, batch, totals, workspace));
+        let is_last = batch.advance(b);
+        state.goes_on.store(b, b.resize(b.invert(is_last), 32, false), &[]);
+        b.if_then(is_last, |b| merging_ops(parallel).into_iter().for_each(|op| _ = mapping.clone_op(b, op)));
+    });
 }
 
 fn add_to_earlier_batches<'c>(
@@ -212,38 +208,4 @@ fn keep_parallel_part<'c>(parallel: qd::ParallelOp<'c>, log: &Log<'_, 'c>, cut: 
     }
     qd::YieldOp::create(b.append_to(body), &b.append_to(body).splice(parallel.body()));
     parallel.erase();
-}
-
-/// The tasks that follow that of a loop, for each batch.
-struct Tasks<'c> {
-    parallel: qd::ParallelOp<'c>,
-    cut: Cut<'c>,
-    place: Builder<'c>,
-}
-
-impl<'c> Tasks<'c> {
-    /// Puts the loop's task into a `qd.repeat`, unless one batch is enough.
-    fn after(parallel: qd::ParallelOp<'c>, cut: Cut<'c>, state: State<'c>) -> Self {
-        let task = parallel.parent().expect("a task");
-        if cut.axes > 0 {
-            let b = Builder::before(task);
-            let inside = b.append_to(qd::RepeatOp::create(b).set_flag(Some(state.goes_on.offset)).body());
-            inside.take(task);
-            qd::YieldOp::create(inside, &[]);
-        }
-        Self { parallel, cut, place: Builder::after(task) }
-    }
-
-    /// Each starts with the ops that are before the loop, which write nothing. The mapping has their copies.
-    fn add<T>(&self, build: impl FnOnce(Builder<'c>, &Batch<'c>, &mut Mapping<'c>) -> T) -> T {
-        let (b, mut mapping) = (self.place.append_to(qd::TaskOp::create(self.place).body()), Mapping::default());
-        for op in self.parallel.block().ops().into_iter().take_while(|&op| op != *self.parallel) {
-            mapping.clone_op(b, op);
-        }
-        let copy = |own: Dimension<'c>| Dimension { lower: mapping.get(own.lower), upper: mapping.get(own.upper), ..own };
-        let batch = self.cut.batch(b, self.parallel.dimensions().into_iter().map(copy).collect());
-        let built = build(b, &batch, &mut mapping);
-        qd::YieldOp::create(b, &[]);
-        built
-    }
 }

@@ -40,7 +40,8 @@ pub fn is_blind_update(op: Op) -> bool {
 
 impl<'c> OrderedPart<'c> {
     pub fn of(parallel: qd::ParallelOp<'c>, fields: &Fields<'c>) -> PassResult<'c, Self> {
-        let mut part = Self { parallel, ops: Default::default(), frames: Default::default(), values: Default::default() };
+        let mut part =
+            Self { parallel, ops: Default::default(), frames: Default::default(), values: Default::default() };
         let mut pending = roots(parallel)?;
         let mut untaken: FxHashMap<Effect, Vec<Op>> = FxHashMap::default();
         if !pending.is_empty() {
@@ -61,7 +62,9 @@ impl<'c> OrderedPart<'c> {
             let inner = memories.filter(|memory| memory.is_inside(*parallel));
             pending.extend(inner.filter_map(|memory| memory.definition().or(memory.block().parent())));
             for effect in effects_of(op, fields).into_iter().filter(|&effect| seen.insert(effect)) {
-                pending.extend(untaken.extract_if(|&other, _| conflict(effect, other, *parallel)).flat_map(|(_, ops)| ops));
+                pending.extend(
+                    untaken.extract_if(|&other, _| conflict(effect, other, *parallel)).flat_map(|(_, ops)| ops),
+                );
             }
         }
         part.check_blocks()?;
@@ -129,7 +132,8 @@ impl<'c> OrderedPart<'c> {
         for op in self.ops() {
             let may_cross_barrier = Access::of(op).is_some_and(|access| {
                 let first = *first_accesses.entry(origin(access.memory())).or_insert(access);
-                let is_like_first = is_blind_update(op) && is_blind_update(first.op) && first.update() == access.update();
+                let is_like_first =
+                    is_blind_update(op) && is_blind_update(first.op) && first.update() == access.update();
                 has_barrier && first != access && !is_like_first && !access.memory().comes_from(QdLocal)
             });
             if op.is_simt() || may_cross_barrier {
@@ -157,7 +161,8 @@ fn roots<'c>(parallel: qd::ParallelOp<'c>) -> PassResult<'c, Vec<Op<'c>>> {
     }
 
     // Updates of integers commute only with those of their own kind.
-    let kinds: FxHashSet<(Origin, _)> = global.iter().map(|access| (origin(access.memory()), access.update())).collect();
+    let kinds: FxHashSet<(Origin, _)> =
+        global.iter().map(|access| (origin(access.memory()), access.update())).collect();
     let is_mixed = |&(memory, update): &(Origin<'c>, Option<Update>)| {
         kinds.iter().any(|&(other, other_update)| other_update != update && may_alias(memory, other, *parallel))
     };

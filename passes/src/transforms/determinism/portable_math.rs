@@ -39,8 +39,8 @@ fn expand(op: Op) -> Option<Value> {
         MathFma => b.add(b.mul(operands[0], operands[1]), operands[2]),
         MathPowF if operands[1].as_float() == Some(0.5) => half_power(b, operands[0]),
         kind if is_transcendental(op) && operands[0].ty().bits() <= 32 => {
- in_single(b, &operands, |wide| Reals::new(b, wide[0].ty(), false).apply(kind, wide))
-}
+            in_single(b, &operands, |wide| Reals::new(b, wide[0].ty(), false).apply(kind, wide))
+        }
         _ => return None,
     })
 }

@@ -1,70 +1,99 @@
 //! Combines the terms of a batch's reductions, in a tree whose shape depends only on their number.
 //!
-//! A level makes `m = ⌈n / 32⌉` values of `n`: the one at `j` combines those at `j`, `j + m`, `j + 2m` and so on, in that
-//! order. So neighbouring iterations read neighbouring terms, which suits both vectors and GPUs.
+//! A level takes its values as blocks of 32 rows and 32 columns, and combines each column from the top down. So
+//! neighbouring iterations read neighbouring values, which suits both vectors and GPUs.
 
-use qd_dialect::OpKind::{ArithAddI, ArithDivUI};
-use qd_dialect::{Builder, Compare, Update, Value, qd};
+use qd_dialect::OpKind::{ArithAddI, ArithDivUI, ArithMulI};
+use qd_dialect::{Builder, Compare, Type, Update, Value, qd};
 
 use super::workspace::{Table, Workspace};
 
 /// Rounding errors grow with this, and the number of tasks shrinks. A change to it changes the bits of sums.
-const FAN_IN: i64 = 32;
+pub const SIDE: i64 = 32;
+const BLOCK: i64 = SIDE * SIDE;
 
 /// Values that are still to be combined.
 pub struct Level<'c> {
-    updates: Vec<Update>,
+    reductions: Vec<(Update, Type<'c>)>,
     /// For each reduction.
     tables: Vec<Table<'c>>,
     /// How many values each table has at most.
     capacity: i64,
-    /// How many terms each value stands for at most.
-    span: i64,
+    /// How many levels there are below it.
+    height: usize,
 }
 
+fn blocks<'c>(b: Builder<'c>, count: Value<'c>) -> Value<'c> {
+    b.apply_int(ArithDivUI, b.apply_int(ArithAddI, count, BLOCK - 1), BLOCK)
+}
+
+/// In each method, `terms` is the number of iterations in the batch.
 impl<'c> Level<'c> {
     pub fn of_terms(parallel: qd::ParallelOp<'c>, tables: Vec<Table<'c>>, capacity: i64) -> Self {
-        Self { updates: parallel.reductions().into_iter().map(|(update, _)| update).collect(), tables, capacity, span: 1 }
+        Self { reductions: parallel.reductions(), tables, capacity, height: 0 }
     }
 
     /// Whether one thread can combine what is left.
     pub fn is_last(&self) -> bool {
-        self.tables.is_empty() || self.capacity <= FAN_IN
+        self.tables.is_empty() || self.capacity <= SIDE
     }
 
     fn count(&self, b: Builder<'c>, terms: Value<'c>) -> Value<'c> {
-        b.apply_int(ArithDivUI, b.apply_int(ArithAddI, terms, self.span - 1), self.span)
+        (0..self.height).fold(terms, |count, _| b.apply_int(ArithMulI, blocks(b, count), SIDE))
     }
 
-    /// Builds the parallel loop that makes the next level. `terms` is the number of iterations in the batch.
+    /// Builds the parallel loop that makes the next level.
     pub fn reduce(&self, b: Builder<'c>, terms: Value<'c>, workspace: &mut Workspace) -> Self {
-        let capacity = (self.capacity + FAN_IN - 1) / FAN_IN;
-        let tables = self.tables.iter().map(|table| workspace.table(table.ty.element(), &[capacity])).collect();
-        let next = Self { updates: self.updates.clone(), tables, capacity, span: self.span * FAN_IN };
-        let (count, stride) = (self.count(b, terms), next.count(b, terms));
-        let parallel = b.open_parallel(&[b.i32(0)], &[stride], &[]);
-        let (inside, first) = (b.append_to(parallel.body()), parallel.indices()[0]);
-        for (table, total) in next.tables.iter().zip(self.combine(inside, [first, stride, count])) {
-            table.store(inside, total, &[first]);
+        self.reduce_from(b, terms, workspace, |b, row, column| self.load(b, b.add(row, column)))
+    }
+
+    /// The same with values that `compute` gives, from the position at which their row starts and their column.
+    pub fn reduce_from(
+        &self,
+        b: Builder<'c>,
+        terms: Value<'c>,
+        workspace: &mut Workspace,
+        mut compute: impl FnMut(Builder<'c>, Value<'c>, Value<'c>) -> Vec<Value<'c>>,
+    ) -> Self {
+        let capacity = (self.capacity + BLOCK - 1) / BLOCK * SIDE;
+        let tables = self.reductions.iter().map(|&(_, ty)| workspace.table(ty, &[capacity])).collect();
+        let next = Self { reductions: self.reductions.clone(), tables, capacity, height: self.height + 1 };
+
+        let count = self.count(b, terms);
+        let parallel = b.open_parallel(&[b.i32(0); 2], &[blocks(b, count), b.i32(SIDE)], &[]).set_by_block(true);
+        let (b, block, column) = (b.append_to(parallel.body()), parallel.indices()[0], parallel.indices()[1]);
+        let start = b.apply_int(ArithMulI, block, BLOCK);
+        let length = b.min(b.sub(count, start), b.i32(BLOCK));
+        let whole_rows = b.apply_int(ArithDivUI, length, SIDE);
+        let mut add_row = |b: Builder<'c>, row, totals: &[Value<'c>]| {
+            self.combine(b, totals, &compute(b, b.add(start, b.apply_int(ArithMulI, row, SIDE)), column))
+        };
+        let totals = b.for_loop([b.i32(0), whole_rows, b.i32(1)], &self.identities(b), &mut add_row);
+        let is_in_short_row = b.compare(Compare::Lt, b.add(b.apply_int(ArithMulI, whole_rows, SIDE), column), length);
+        let totals = b.when(is_in_short_row, &totals, |b| add_row(b, whole_rows, &totals));
+        for (table, total) in next.tables.iter().zip(totals) {
+            table.store(b, total, &[b.add(b.apply_int(ArithMulI, block, SIDE), column)]);
         }
-        qd::YieldOp::create(inside, &[]);
+        qd::YieldOp::create(b, &[]);
         next
     }
 
     /// The totals of the batch, from the last level.
     pub fn finish(&self, b: Builder<'c>, terms: Value<'c>) -> Vec<Value<'c>> {
-        self.combine(b, [b.i32(0), b.i32(1), self.count(b, terms)])
+        let bounds = [b.i32(0), self.count(b, terms), b.i32(1)];
+        b.for_loop(bounds, &self.identities(b), |b, at, totals| self.combine(b, totals, &self.load(b, at)))
     }
 
-    fn combine(&self, b: Builder<'c>, [first, stride, count]: [Value<'c>; 3]) -> Vec<Value<'c>> {
-        let reductions = || self.updates.iter().copied().zip(&self.tables);
-        let identities: Vec<_> = reductions().map(|(update, table)| b.identity(update, table.ty.element())).collect();
-        b.for_loop([0, FAN_IN, 1].map(|bound| b.i32(bound)), &identities, |b, round, totals| {
-            let at = b.add(first, b.mul(round, stride));
-            b.when(b.compare(Compare::Lt, at, count), totals, |b| {
-                let more = reductions().zip(totals);
-                more.map(|((update, table), &total)| b.update(update, total, table.load(b, &[at]))).collect()
-            })
-        })
+    fn load(&self, b: Builder<'c>, position: Value<'c>) -> Vec<Value<'c>> {
+        self.tables.iter().map(|table| table.load(b, &[position])).collect()
+    }
+
+    fn identities(&self, b: Builder<'c>) -> Vec<Value<'c>> {
+        self.reductions.iter().map(|&(update, ty)| b.identity(update, ty)).collect()
+    }
+
+    fn combine(&self, b: Builder<'c>, totals: &[Value<'c>], more: &[Value<'c>]) -> Vec<Value<'c>> {
+        let steps = self.reductions.iter().zip(totals.iter().zip(more));
+        steps.map(|(&(update, _), (&total, &value))| b.update(update, total, value)).collect()
     }
 }
