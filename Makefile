@@ -21,7 +21,7 @@ test: lint site test-vulkan test-stand-ins
 # Lavapipe runs Vulkan on the CPU, with a lane for each 32 bits of its vectors. With 16 lanes it crashes on the
 # sort of 64-bit keys, as docs/gpu.md says.
 VULKAN := python/packaging/lavapipe .venv/lavapipe
-VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics graphs checkpoints sharing quantised scenes)
+VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics graphs checkpoints sharing quantised scenes determinism)
 
 test-vulkan: build .venv/test.installed
 	$(VULKAN) pytest --arch=vulkan $(VULKAN_SAMPLE)
@@ -50,9 +50,11 @@ test-all: test test-memory
 	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector quick
 	$(RANDOM_KERNELS) 80 5000 --family loops --on vector serial quick
 	$(RANDOM_KERNELS) 40 5000 --family python --on scalar vector
+	$(RANDOM_KERNELS) 30 5000 --family rounded --on vector scalar serial
 	env PYTHONPATH=python/tests python -m random_programs --jobs $(shell nproc) 204 5000
 	python python/tests/random_simulations.py 3 200
 	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
+	$(VULKAN) $(RANDOM_KERNELS) 30 1000 --family rounded --on vector vulkan
 	$(VULKAN) pytest --arch=vulkan
 	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --arch=vulkan -k "test_simt or test_algorithms or test_gpu"
 	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --arch=vulkan -k "test_simt or (test_algorithms and not dtype1-64)"

@@ -3,7 +3,6 @@
 pub mod calls;
 pub mod checks;
 pub mod invariants;
-mod large_angles;
 pub mod overlap;
 pub mod parallel_loops;
 pub mod reals;

@@ -8,12 +8,14 @@
 //!
 //! That is so in a serial task, for a variable of the iteration, and for an array that each iteration of a parallel
 //! loop writes only at its own indices. If that array could be another that the loop writes, the task is marked
-//! `disjoint`, and a launch whose arguments do overlap gives it to one worker.
+//! `disjoint`, and a launch whose arguments do overlap gives it to one worker. That worker's vectors would still
+//! reorder the updates, so a deterministic module is compiled anew for such arguments.
 
-use qd_dialect::{Access, Op, OpKind, Pass, PassResult, Value, qd};
+use qd_dialect::{Access, Op, OpKind, Pass, PassResult, Value, keys, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::alias::{Alias, StridedArrays, alias, is_private_to, iterations_use_distinct_indices};
+use crate::support::overlap::assume_disjoint;
 
 pub const PASS: Pass = Pass::new("qd-relax-atomics", "Make uncontended atomics plain updates", run);
 
@@ -39,6 +41,11 @@ fn relax_in_loop<'c>(task: qd::TaskOp<'c>, parallel: qd::ParallelOp<'c>, strided
     for atomic in writes.into_iter().filter(|write| write.is_atomic()) {
         match *verdicts.entry(atomic.memory()).or_insert_with_key(|&memory| contention.on(memory)) {
             Alias::Never => atomic.make_plain(),
+            Alias::IfArgumentsOverlap if task.module().has(keys::DETERMINISTIC) => {
+                if assume_disjoint(*task) {
+                    atomic.make_plain();
+                }
+            }
             Alias::IfArgumentsOverlap => {
                 task.set_disjoint(true);
                 atomic.make_plain();

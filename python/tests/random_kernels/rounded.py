@@ -8,7 +8,14 @@ import math
 import random
 
 SHAPES = [(1,), (7,), (100,), (1000,), (4099,), (20_000,), (3, 700), (300, 3), (65, 67), (9, 10, 11), (2, 70, 80)]
-UNARY = ["qd.sin({})", "qd.cos({})", "qd.tan({})", "qd.tanh({})", "qd.exp(qd.min({}, 9.0))", "qd.log(qd.abs({}) + 0.01)"]
+UNARY = [
+    "qd.sin({})",
+    "qd.cos({})",
+    "qd.tan({})",
+    "qd.tanh({})",
+    "qd.exp(qd.min({}, 9.0))",
+    "qd.log(qd.abs({}) + 0.01)",
+]
 UNARY += ["qd.sqrt(qd.abs({}))", "qd.rsqrt(qd.abs({}) + 0.5)", "qd.asin(qd.tanh({}))", "qd.acos(qd.tanh({}))", "(-{})"]
 UNARY += ["qd.floor({})", "qd.round({})", "({} ** 2)", "qd.sin(1e6 * {})", "(qd.abs({}) ** 0.5)", "qd.f32(qd.f16({}))"]
 BINARY = ["({} + {})", "({} - {})", "({} * {})", "({} / (qd.abs({}) + 0.1))", "qd.min({}, {})", "qd.max({}, {})"] * 2
@@ -70,7 +77,10 @@ class Writer:
         kind = self.random.choice(["slot", "old", "extreme", "mixed", "count", "append", "exchange"])
         if kind == "slot":
             integers.append(name)
-            return [f"{name} = qd.atomic_add({self.random.choice([counter, 'a5[None]'])}, 1)", f"a6[{name} % {SLOTS}] += {value}"]
+            return [
+                f"{name} = qd.atomic_add({self.random.choice([counter, 'a5[None]'])}, 1)",
+                f"a6[{name} % {SLOTS}] += {value}",
+            ]
         if kind == "old":
             reals.append(name)
             return [f"{name} = qd.tanh(qd.atomic_add({self.place(integers)}, {value}))"]
@@ -78,7 +88,7 @@ class Writer:
             "extreme": [f"qd.atomic_min({self.place(integers)}, {value})"],
             "mixed": [f"{counter} += 3", f"qd.atomic_xor({counter}, key)"],
             "count": [f"{counter} += 1"],
-            "append": [f"if own % 97 == 0:", f"    a7[key % 4].append({value})"],
+            "append": ["if own % 97 == 0:", f"    a7[key % 4].append({value})"],
             "exchange": [f"qd.atomic_exchange({counter}, key)"],
         }[kind]
 
@@ -88,7 +98,11 @@ class Writer:
         flat = " + ".join(f"{index} * {math.prod(shape[axis + 1 :])}" for axis, index in enumerate(indices))
         body = [f"own = {flat}", "key = keys[own]", "x = a0[own]", *self.block(["x"], ["key"], 2)]
         body.append(f"a0[own] = qd.sin({self.real(['x'])}) * 3")
-        return ["qd.loop_config(serialize=IS_SERIAL)", f"for {', '.join(indices)} in qd.ndrange({', '.join(bounds)}):", *indented(body)]
+        return [
+            "qd.loop_config(serialize=IS_SERIAL)",
+            f"for {', '.join(indices)} in qd.ndrange({', '.join(bounds)}):",
+            *indented(body),
+        ]
 
 
 def indented(lines):

@@ -22,7 +22,7 @@
 //! | [`totals`](super::totals) | The tree |
 //! | [`buckets`](super::buckets) | On a GPU, applying updates on many threads |
 
-use qd_dialect::{Access, Builder, Mapping, Op, Options, Pass, PassOption, PassResult, Value, keys, qd};
+use qd_dialect::{Access, Builder, Op, Options, Pass, PassOption, PassResult, Value, keys, qd};
 
 use super::batches::{self, Batch, Cut};
 use super::buckets::{Buckets, Updates};
@@ -145,8 +145,6 @@ fn apply_in_buckets<'c>(tasks: &Tasks<'c>, log: &Log<'_, 'c>, buckets: &Buckets<
 
 fn reduce_while_running<'c>(tasks: &Tasks<'c>, terms: &Level<'c>, workspace: &mut Workspace) -> Level<'c> {
     tasks.add(|b, batch, mapping| {
-        let task = b.block().parent().and_then(Op::dyn_cast::<qd::TaskOp>).expect("a task");
-        task.set_disjoint(tasks.original.disjoint());
         terms.reduce_from(b, batch.count, workspace, |b, row, column| {
             run_iteration(b, tasks.parallel, batch.indices_at(b, row), column, mapping)
         })
