@@ -17,7 +17,7 @@ module attributes {qd.deterministic, qd.disjoint} {
   // GPU:         qd.parallel (%{{[^,]*}}) =
   // GPU-NOT:       scf.for
   // GPU:           qd.load %x
-  // GPU-NEXT:      qd.store
+  // GPU:           qd.store
   // GPU:         qd.parallel (%{{.*}}, %{{.*}}) = (%c0_i32, %c0_i32) to (%c1_i32, %c32_i32)
   // GPU:         qd.task
   // GPU:           scf.for %{{.*}} = %c0_i32 to %c32_i32

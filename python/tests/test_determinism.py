@@ -198,13 +198,12 @@ def test_quotients_and_roots_are_correctly_rounded():
     assert apply(qd.sqrt, np.abs(x)).tobytes() == np.sqrt(np.abs(x)).tobytes()
 
 
-@pytest.mark.parametrize(
-    ("name", "low", "high"),
-    [("sin", -9, 9), ("cos", -9, 9), ("tan", -1.5, 1.5), ("exp", -80, 80), ("log", 0.01, 99), ("tanh", -9, 9)]
-    + [("asin", -1, 1), ("acos", -1, 1)],
-)
-def test_functions_are_accurate_and_the_same_everywhere(name, low, high):
-    x = np.linspace(low, high, 2000, dtype="f4")
+RANGES = {"sin": 9, "cos": 9, "tan": 1.5, "exp": 80, "log": 99, "tanh": 9, "asin": 1, "acos": 1}
+
+
+@pytest.mark.parametrize("name", RANGES)
+def test_functions_are_accurate_and_the_same_everywhere(name):
+    x = np.linspace(0.01 if name == "log" else -RANGES[name], RANGES[name], 2000, dtype="f4")
     exact = getattr(np, {"asin": "arcsin", "acos": "arccos"}.get(name, name))(x.astype("f8"))
     found = same_everywhere(lambda: apply(getattr(qd, name), x))
     assert (np.abs(found - exact) <= 4 * np.abs(np.spacing(exact.astype("f4")))).all()
@@ -327,7 +326,7 @@ def test_a_failed_check_ends_the_batches():
 
     keys, sums = np.zeros(2000, "i4"), np.zeros(1, "f4")
     keys[1500] = 1 << 28
-    with pytest.raises(qd.QuadrantsAssertionError, match="out of bound|Out of bound"):
+    with pytest.raises(qd.QuadrantsAssertionError, match=r"(?i)out of bound"):
         scatter(keys, sums)
     sums[:] = 0
     scatter(keys[:1500], sums)

@@ -246,8 +246,8 @@ def init(
         require_version: The oldest release, such as "1.2", that the program works with.
         print_non_pure: Accepted, with no effect.
         src_ll_cache: Accepted, with no effect.
-        **options: `debug`, `check_out_of_bound`, `fast_math`, `deterministic`, `vectorize`, `cpu_max_num_threads`, `random_seed`,
-            `log_level` and others. One that is left out is read from its variable, such as `QD_DEBUG`.
+        **options: `debug`, `check_out_of_bound`, `fast_math`, `deterministic`, `vectorize`, `cpu_max_num_threads`,
+            `random_seed`, `log_level` and others. One that is left out is read from its variable, such as `QD_DEBUG`.
     """
     if require_version is not None:
         check_version(require_version, "Quadrants", VERSION)
