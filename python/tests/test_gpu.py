@@ -314,3 +314,16 @@ def test_a_chain_of_tests_that_becomes_a_jump_table():
     out = np.zeros((5, 6), np.int32)
     dispatch(np.int32([9, 4, 3, 2, 1, 0]), out)
     assert out[:, 0].tolist() == [0, 0, 1, 2, 1] and out[:2, 4:].tolist() == [[0, 5], [7, 0]]
+
+
+def test_a_loop_whose_limit_another_argument_might_overlap():
+    @qd.kernel
+    def fill(lengths: qd.types.NDArray, rows: qd.types.NDArray):
+        for i in lengths:
+            for j in range(8):
+                if j < lengths[i]:
+                    rows[i, j] = 1
+
+    lengths, rows = np.arange(5, dtype=np.int32), np.zeros((5, 8), np.int32)
+    fill(lengths, rows)
+    assert rows.sum(axis=1).tolist() == lengths.tolist()

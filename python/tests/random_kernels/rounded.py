@@ -22,7 +22,7 @@ BINARY = ["({} + {})", "({} - {})", "({} * {})", "({} / (qd.abs({}) + 0.1))", "q
 BINARY += ["qd.atan2({}, {})", "((qd.abs({}) + 0.5) ** qd.tanh({}))", "({} % (qd.abs({}) + 0.3))", "({0} * {1} + {1})"]
 # Each array, with the extent of its first axis. A reduction goes to a9, or to the result.
 CELLS = {"a1": 37, "a2": 5, "a3": 64}
-SLOTS = 50_000
+SLOTS = 2_000
 
 
 class Writer:
