@@ -327,3 +327,21 @@ def test_a_loop_whose_limit_another_argument_might_overlap():
     lengths, rows = np.arange(5, dtype=np.int32), np.zeros((5, 8), np.int32)
     fill(lengths, rows)
     assert rows.sum(axis=1).tolist() == lengths.tolist()
+
+
+def test_a_gradient_finds_a_host_array_after_its_tape_has_grown():
+    x, total = qd.field(qd.f32, 8, needs_grad=True), qd.field(qd.f32, (), needs_grad=True)
+
+    @qd.kernel
+    def square_often(rounds: qd.types.NDArray):
+        for i in rounds:
+            value = x[i]
+            for _ in range(rounds[i]):
+                value *= value
+            total[None] += value
+
+    rounds = np.arange(8, dtype=np.int32)
+    x.fill(1)
+    total.grad[None] = 1
+    square_often.grad(rounds)
+    assert x.grad.to_numpy().tolist() == (2**rounds).tolist()

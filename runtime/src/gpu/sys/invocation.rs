@@ -65,20 +65,22 @@ impl<'l> Invocation<'l> {
     pub fn begin(module: &'l Module, queue: &'l Queue, arguments: Arguments<'l>) -> Result<Self> {
         require_same_device(module.device, queue.device())?;
         let (kernel, (block, spans)) = (&module.kernel, arguments.into_parts());
+        // The caller's block keeps the host's addresses, as a gradient whose tape was too small is launched again.
+        let mut slots = SmallVec::from_slice(block);
         // SAFETY: the maker of the arguments vouches for the spans.
-        let staged = unsafe { Staged::upload(queue, spans, block) }?;
+        let staged = unsafe { Staged::upload(queue, spans, &mut slots) }?;
         // No lock is held, as a repeat runs signal handlers. A launch in the meantime makes its own workspace.
         let mut workspace = std::mem::take(&mut *lock(&queue.workspace));
         if kernel.scratch_bytes + kernel.workspace_bytes > 0 {
             let scratch = reserve(queue, &mut workspace.scratch, kernel.scratch_bytes + kernel.workspace_bytes)?;
             queue.fill(scratch, 0, kernel.scratch_bytes / 4, 0)?;
-            block[arguments::SCRATCH] = scratch.address();
+            slots[arguments::SCRATCH] = scratch.address();
         }
-        block[arguments::CONTROL] = match kernel.messages.is_empty() {
+        slots[arguments::CONTROL] = match kernel.messages.is_empty() {
             true => 0,
             false => reserve(queue, &mut workspace.record, 8 * gpu::record::WORDS)?.address(),
         };
-        let mut slots = SmallVec::from_slice(&block[..kernel.slots]);
+        slots.truncate(kernel.slots);
         for step in &kernel.steps {
             slots.push(step.evaluate(&slots, || has_overlap(spans)));
         }
