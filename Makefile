@@ -16,7 +16,7 @@ test: lint site test-vulkan test-stand-ins
 	dpkg -s xvfb xdotool >/dev/null 2>&1 || python/packaging/toolchain add xvfb xdotool
 	cargo test --release --workspace
 	lit --verbose lit-tests
-	pytest
+	pytest --numprocesses=2
 
 # Lavapipe runs Vulkan on the CPU, with a lane for each 32 bits of its vectors. With 16 lanes it crashes on the
 # sort of 64-bit keys, as docs/gpu.md says.
