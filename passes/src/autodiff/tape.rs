@@ -112,7 +112,7 @@ impl Words {
 
     pub fn store<'c>(&self, b: Builder<'c>, value: Value<'c>, at: Value<'c>, stride: Value<'c>) {
         let ty = value.ty();
-        let bits = if ty.is_float() { b.bitcast(value, b.context().int(ty.bits())) } else { value };
+        let bits = b.to_bits(value, ty.bits());
         b.store(b.resize(bits, 32, false), self.memory(b), &[at]);
         if words(ty) > 1 {
             let high = b.resize(b.apply_int(ArithShRUI, bits, 32), 32, false);
@@ -126,7 +126,7 @@ impl Words {
         if words(ty) > 1 {
             bits = b.or(bits, b.apply_int(ArithShLI, word(b.add(at, stride)), 32));
         }
-        if ty.is_float() { b.bitcast(bits, ty) } else { bits }
+        b.of_bits(bits, ty)
     }
 }
 

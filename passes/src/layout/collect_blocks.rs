@@ -17,11 +17,11 @@ use qd_abi::sparse::{List, WORD};
 use qd_dialect::OpKind::{ArithMaxSI, FuncCall, QdDeactivate};
 use qd_dialect::{Builder, Invariant, Op, Pass, PassResult, qd};
 
-use super::memory::in_parallel;
 use super::reference::Reference;
 use super::walk::block_start;
 use crate::analysis::tree::{Fields, Tree};
 use crate::support::invariants::first_illegal;
+use crate::support::parallel_loops::in_parallel;
 use crate::support::{calls, schedule};
 
 pub const PASS: Pass = Pass::new("qd-collect-blocks", "Add the loops that free the blocks of deactivated cells", run)

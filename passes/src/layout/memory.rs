@@ -96,17 +96,3 @@ pub fn for_range<'c>(b: Builder<'c>, first: Value<'c>, end: Value<'c>, body: imp
         vec![]
     });
 }
-
-/// A `qd.parallel` from zero on each dimension.
-pub fn in_parallel<'c>(
-    b: Builder<'c>,
-    ends: &[Value<'c>],
-    body: impl FnOnce(Builder<'c>, &[Value<'c>]),
-) -> qd::ParallelOp<'c> {
-    let zeros: Vec<_> = ends.iter().map(|end| b.int(end.ty(), 0)).collect();
-    let parallel = b.open_parallel(&zeros, ends, &[]);
-    let inner = b.append_to(parallel.body());
-    body(inner, &parallel.indices());
-    qd::YieldOp::create(inner, &[]);
-    parallel
-}

@@ -4,9 +4,10 @@ use qd_abi::layout::Node;
 use qd_abi::sparse::{List, WORD};
 use qd_dialect::{Builder, Value, qd};
 
-use super::memory::{Position, Word, in_parallel};
+use super::memory::{Position, Word};
 use super::offsets::Offsets;
 use crate::analysis::tree::Tree;
+use crate::support::parallel_loops::in_parallel;
 
 /// The most cells in a block that a CPU's worker takes whole. It is an estimate: larger blocks may be too few to share.
 const LARGEST_WHOLE_BLOCK: i64 = 4096;

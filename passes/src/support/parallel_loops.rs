@@ -1,6 +1,7 @@
-//! Running the iterations of a `qd.parallel` in order, and combining its reductions.
+//! Building a `qd.parallel`, numbering its iterations, running them in order, and combining its reductions.
 
-use qd_dialect::{Builder, Op, Value, qd};
+use qd_dialect::OpKind::{ArithDivUI, ArithRemUI};
+use qd_dialect::{Builder, Dimension, Op, Value, qd};
 
 /// Replaces a parallel loop by a nest of `scf.for`, and returns the outermost.
 pub fn serialise(parallel: qd::ParallelOp) -> Op {
@@ -37,4 +38,41 @@ pub fn nest<'c>(b: Builder<'c>, parallel: qd::ParallelOp<'c>, first: usize, tota
         dimension.index.replace_uses(index);
         nest(b, parallel, first + 1, totals)
     })
+}
+
+/// The length of a dimension, in 64 bits.
+pub fn extent<'c>(b: Builder<'c>, lower: Value<'c>, upper: Value<'c>) -> Value<'c> {
+    b.sub(b.resize(b.max(lower, upper), 64, true), b.resize(lower, 64, true))
+}
+
+/// The index that is `steps` after the first of a dimension.
+pub fn advance<'c>(b: Builder<'c>, dimension: Dimension<'c>, steps: Value<'c>) -> Value<'c> {
+    b.add(dimension.lower, b.resize(steps, dimension.lower.ty().bits(), true))
+}
+
+/// The position on each dimension of the iteration with this number.
+pub fn delinearise<'c>(b: Builder<'c>, number: Value<'c>, extents: &[Value<'c>]) -> Vec<Value<'c>> {
+    let (mut rest, mut position) = (number, Vec::new());
+    for &extent in extents[1..].iter().rev() {
+        // An empty loop has no iteration to find, but must not divide by zero.
+        let divisor = b.max(extent, b.int(extent.ty(), 1));
+        position.insert(0, b.apply(ArithRemUI, &[rest, divisor]));
+        rest = b.apply(ArithDivUI, &[rest, divisor]);
+    }
+    position.insert(0, rest);
+    position
+}
+
+/// A `qd.parallel` from zero on each dimension.
+pub fn in_parallel<'c>(
+    b: Builder<'c>,
+    ends: &[Value<'c>],
+    body: impl FnOnce(Builder<'c>, &[Value<'c>]),
+) -> qd::ParallelOp<'c> {
+    let zeros: Vec<_> = ends.iter().map(|end| b.int(end.ty(), 0)).collect();
+    let parallel = b.open_parallel(&zeros, ends, &[]);
+    let inner = b.append_to(parallel.body());
+    body(inner, &parallel.indices());
+    qd::YieldOp::create(inner, &[]);
+    parallel
 }

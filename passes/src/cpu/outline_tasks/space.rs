@@ -3,10 +3,10 @@
 //! Iterations are numbered in row-major order. `run(begin, end)` divides once to find where it starts, and then walks
 //! rows, each of which is a one-dimensional parallel loop that the vectoriser can take.
 
-use qd_dialect::OpKind::{ArithDivUI, ArithMinUI, ArithRemUI};
+use qd_dialect::OpKind::ArithMinUI;
 use qd_dialect::{Builder, Compare, Dimension, Mapping, Value, arith, func, qd};
 
-use crate::support::parallel_loops::{accumulate, identities, nest};
+use crate::support::parallel_loops::{accumulate, advance, delinearise, extent, identities, nest};
 
 /// Trailing dimensions that are known to be shorter than this run inside an iteration: their rows fill no vector.
 const SHORTEST_ROW: u64 = 8;
@@ -19,16 +19,6 @@ pub struct IterationSpace<'c> {
     pub inner_iterations: u64,
     /// Whether the last of the other dimensions is the one to vectorise.
     has_inner_rows: bool,
-}
-
-/// The length of a dimension, in 64 bits.
-fn extent<'c>(b: Builder<'c>, lower: Value<'c>, upper: Value<'c>) -> Value<'c> {
-    b.sub(b.resize(b.max(lower, upper), 64, true), b.resize(lower, 64, true))
-}
-
-/// The index that is `steps` after the first of a dimension.
-fn advance<'c>(b: Builder<'c>, dimension: Dimension<'c>, steps: Value<'c>) -> Value<'c> {
-    b.add(dimension.lower, b.resize(steps, dimension.lower.ty().bits(), true))
 }
 
 /// A count too large for 64 bits would never be reached, but must not wrap to a small one.
@@ -153,19 +143,6 @@ impl<'c> IterationSpace<'c> {
         };
         b.while_loop(&initial, &types, any_left, one_row).split_off(rank + 1)
     }
-}
-
-/// The position on each dimension of the iteration with this number.
-fn delinearise<'c>(b: Builder<'c>, number: Value<'c>, extents: &[Value<'c>]) -> Vec<Value<'c>> {
-    let (mut rest, mut position) = (number, Vec::new());
-    for &extent in extents[1..].iter().rev() {
-        // An empty loop has no iteration to find, but must not divide by zero.
-        let divisor = b.max(extent, b.i64(1));
-        position.insert(0, b.apply(ArithRemUI, &[rest, divisor]));
-        rest = b.apply(ArithDivUI, &[rest, divisor]);
-    }
-    position.insert(0, rest);
-    position
 }
 
 /// The next position in row-major order: an index that reaches its extent wraps, and carries into the one before it.

@@ -3,10 +3,11 @@
 //! A batch is a box that holds consecutive iterations: whole on the last axes, a range on one, and a single index on those
 //! before. A cursor in scratch memory says where it starts, and is zero again after the last batch.
 
-use qd_dialect::OpKind::{ArithDivUI, ArithMinUI, ArithRemUI, QdThreadIndex};
+use qd_dialect::OpKind::{ArithDivUI, ArithMinUI, QdThreadIndex};
 use qd_dialect::{Builder, Compare, Dimension, Value, qd};
 
 use super::workspace::Table;
+use crate::support::parallel_loops::{advance, delinearise, extent};
 
 /// How a loop is cut.
 #[derive(Clone, Copy)]
@@ -38,12 +39,11 @@ impl<'c> Cut<'c> {
     pub fn batch(self, b: Builder<'c>, mut dimensions: Vec<Dimension<'c>>) -> Batch<'c> {
         let (mut room, mut ranges) = (b.i64(self.room), Vec::new());
         for (axis, dimension) in dimensions[..self.axes].iter_mut().enumerate().rev() {
-            let extent = extent(b, *dimension);
+            let extent = extent(b, dimension.lower, dimension.upper);
             let (start, step) = (self.cursor.load(b, &[b.i32(axis as i64)]), b.apply(ArithMinUI, &[extent, room]));
             let length = b.apply(ArithMinUI, &[step, b.sub(extent, start)]);
-            let narrow = |value| b.resize(value, dimension.index.ty().bits(), true);
-            let lower = b.add(dimension.lower, narrow(start));
-            (dimension.lower, dimension.upper) = (lower, b.add(lower, narrow(length)));
+            dimension.lower = advance(b, *dimension, start);
+            dimension.upper = advance(b, *dimension, length);
             room = b.apply(ArithDivUI, &[room, b.max(step, b.i64(1))]);
             ranges.insert(0, Range { start, step, extent });
         }
@@ -55,11 +55,6 @@ impl<'c> Cut<'c> {
         let count = lengths.iter().copied().reduce(|left, right| b.mul(left, right)).expect("a dimension");
         Batch { dimensions, count, lengths, ranges, cursor: self.cursor }
     }
-}
-
-/// In 64 bits.
-fn extent<'c>(b: Builder<'c>, Dimension { lower, upper, .. }: Dimension<'c>) -> Value<'c> {
-    b.sub(b.resize(b.max(lower, upper), 64, true), b.resize(lower, 64, true))
 }
 
 /// Where the batches are on one axis, counted from the loop's lower bound.
@@ -101,7 +96,8 @@ impl<'c> Batch<'c> {
 
     /// The indices of the iteration at a position.
     pub fn indices_at(&self, b: Builder<'c>, position: Value<'c>) -> Vec<Value<'c>> {
-        delinearise(b, position, &self.dimensions, &self.lengths)
+        let offsets = delinearise(b, position, &self.lengths);
+        self.dimensions.iter().zip(offsets).map(|(&dimension, offset)| advance(b, dimension, offset)).collect()
     }
 
     pub fn is_first(&self, b: Builder<'c>) -> Value<'c> {
@@ -120,32 +116,15 @@ impl<'c> Batch<'c> {
     }
 }
 
-fn delinearise<'c>(
-    b: Builder<'c>,
-    position: Value<'c>,
-    dimensions: &[Dimension<'c>],
-    lengths: &[Value<'c>],
-) -> Vec<Value<'c>> {
-    let (mut rest, mut offsets) = (position, Vec::new());
-    for &length in lengths[1..].iter().rev() {
-        let divisor = b.max(length, b.int(length.ty(), 1));
-        offsets.insert(0, b.apply(ArithRemUI, &[rest, divisor]));
-        rest = b.apply(ArithDivUI, &[rest, divisor]);
-    }
-    offsets.insert(0, rest);
-    let index = |(own, offset): (&Dimension<'c>, _)| b.add(own.lower, b.resize(offset, own.lower.ty().bits(), false));
-    dimensions.iter().zip(offsets).map(index).collect()
-}
-
 /// The same loop with one index, so that a batch can hold whole blocks of threads.
 pub fn collapse(parallel: qd::ParallelOp) -> qd::ParallelOp {
     let (b, dimensions) = (Builder::before(parallel), parallel.dimensions());
-    let extents: Vec<_> = dimensions.iter().map(|&dimension| extent(b, dimension)).collect();
+    let extents: Vec<_> = dimensions.iter().map(|dimension| extent(b, dimension.lower, dimension.upper)).collect();
     let count = extents.iter().fold(b.i64(1), |count, &extent| b.mul(count, extent));
     let flat = b.open_parallel(&[b.i64(0)], &[count], &parallel.reductions()).set_block_dim(parallel.block_dim());
     let inside = b.append_to(flat.body());
-    for (dimension, index) in dimensions.iter().zip(delinearise(inside, flat.indices()[0], &dimensions, &extents)) {
-        dimension.index.replace_uses(index);
+    for (&dimension, offset) in dimensions.iter().zip(delinearise(inside, flat.indices()[0], &extents)) {
+        dimension.index.replace_uses(advance(inside, dimension, offset));
     }
     qd::YieldOp::create(inside, &inside.splice(parallel.body()));
     parallel.replace_with(&flat.results());

@@ -5,12 +5,13 @@
 //! its `n` lists in the order of the segments. No two threads touch the same list or the same place.
 
 use qd_dialect::OpKind::*;
-use qd_dialect::{Access, Builder, Compare, Mapping, Type, Update, Value, qd};
+use qd_dialect::{Access, Builder, Compare, Mapping, Type, Update, Value};
 
 use super::effects::may_alias;
 use super::ordered_part::{OrderedPart, is_blind_update, trips_around};
 use super::workspace::{Table, Workspace};
 use crate::analysis::alias::{StridedArrays, origin};
+use crate::support::parallel_loops::in_parallel;
 
 /// `n` is about the square root of the number of updates, so that there are no more lists than updates, up to 2 to this.
 const MOST_SIDE_BITS: i64 = 10;
@@ -90,14 +91,6 @@ pub struct Buckets<'c> {
     value: Table<'c>,
 }
 
-fn for_each<'c>(b: Builder<'c>, count: Value<'c>, body: impl FnOnce(Builder<'c>, Value<'c>)) -> qd::ParallelOp<'c> {
-    let parallel = b.open_parallel(&[b.i32(0)], &[count], &[]);
-    let inside = b.append_to(parallel.body());
-    body(inside, parallel.indices()[0]);
-    qd::YieldOp::create(inside, &[]);
-    parallel
-}
-
 /// In each method, `count` is the number of iterations in the batch.
 impl<'c> Buckets<'c> {
     /// The logarithm of `n`, and `n`.
@@ -110,7 +103,8 @@ impl<'c> Buckets<'c> {
 
     pub fn clear(&self, b: Builder<'c>, count: Value<'c>) {
         let (_, side) = self.side(b, count);
-        for_each(b, b.mul(side, side), |b, list| {
+        in_parallel(b, &[b.mul(side, side)], |b, at| {
+            let list = at[0];
             self.last.store(b, list, &[list]);
             self.next.store(b, b.i32(0), &[list]);
         });
@@ -126,7 +120,8 @@ impl<'c> Buckets<'c> {
     ) {
         let (bits, side) = self.side(b, count);
         let length = b.apply(ArithShRUI, &[b.add(count, b.apply_int(ArithSubI, side, 1)), bits]);
-        let parallel = for_each(b, side, |b, segment| {
+        let parallel = in_parallel(b, &[side], |b, at| {
+            let segment = at[0];
             let (first, free) = (b.min(b.mul(segment, length), count), b.variable(count.ty()));
             b.store(b.apply_int(ArithMulI, first, self.updates.per_iteration), free, &[]);
             b.for_loop([first, b.min(b.add(first, length), count), b.i32(1)], &[], |b, position, _| {
@@ -166,7 +161,8 @@ impl<'c> Buckets<'c> {
 
     pub fn apply(&self, b: Builder<'c>, count: Value<'c>, mapping: &Mapping<'c>) {
         let (_, side) = self.side(b, count);
-        let parallel = for_each(b, side, |b, bucket| {
+        let parallel = in_parallel(b, &[side], |b, at| {
+            let bucket = at[0];
             b.for_loop([b.i32(0), side, b.i32(1)], &[], |b, segment, _| {
                 let first = self.next.load(b, &[b.add(b.mul(segment, side), bucket)]);
                 let is_entry =
