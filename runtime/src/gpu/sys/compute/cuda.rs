@@ -1,57 +1,99 @@
 //! The calls of NVIDIA's driver, which cudarc loads at run time.
 #![allow(unsafe_op_in_unsafe_fn, reason = "each method is the driver's call, with the conditions that `Api` states")]
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::sys::{self, CUdevice_attribute, CUjit_option, CUresult};
+use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUdeviceptr, CUjit_option, CUresult, CUstream};
+use libloading::Library;
 use qd_abi::gpu::Gpu;
 
 use super::api::{Api, Entry, Handle, handle, outcome, output};
+use super::functions::{call, functions};
 use crate::error::{Error, Result};
 
 /// A kernel may have this much shared memory without asking for more.
 const SHARED_BYTES: u32 = 48 << 10;
 
-macro_rules! call {
-    ($name:ident($($argument:expr),*)) => {
-        check(stringify!($name), sys::$name($($argument),*))
-    };
+type Pointer = *mut c_void;
+
+functions! {
+    extern "Rust" -> CUresult;
+    cuInit(u32);
+    cuDeviceGet(*mut CUdevice, i32);
+    cuDeviceGetAttribute(*mut i32, CUdevice_attribute, CUdevice);
+    cuDevicePrimaryCtxRetain(*mut sys::CUcontext, CUdevice);
+    cuCtxPushCurrent_v2(sys::CUcontext);
+    cuCtxPopCurrent_v2(*mut sys::CUcontext);
+    cuCtxSynchronize();
+    cuStreamCreate(*mut CUstream, u32);
+    cuStreamSynchronize(CUstream);
+    cuMemPoolCreate(*mut sys::CUmemoryPool, *const sys::CUmemPoolProps);
+    cuMemPoolSetAttribute(sys::CUmemoryPool, sys::CUmemPool_attribute, Pointer);
+    cuMemPoolTrimTo(sys::CUmemoryPool, usize);
+    cuMemAllocFromPoolAsync(*mut CUdeviceptr, usize, sys::CUmemoryPool, CUstream);
+    cuMemFreeAsync(CUdeviceptr, CUstream);
+    cuMemAlloc_v2(*mut CUdeviceptr, usize);
+    cuMemFree_v2(CUdeviceptr);
+    cuMemHostAlloc(*mut Pointer, usize, u32);
+    cuMemsetD32Async(CUdeviceptr, u32, usize, CUstream);
+    cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
+    cuMemcpyDtoHAsync_v2(Pointer, CUdeviceptr, usize, CUstream);
+    cuStreamBeginCapture_v2(CUstream, sys::CUstreamCaptureMode);
+    cuStreamEndCapture(CUstream, *mut sys::CUgraph);
+    cuGraphInstantiateWithFlags(*mut sys::CUgraphExec, sys::CUgraph, u64);
+    cuGraphDestroy(sys::CUgraph);
+    cuGraphLaunch(sys::CUgraphExec, CUstream);
+    cuGraphExecDestroy(sys::CUgraphExec);
+    cuModuleLoadDataEx(*mut sys::CUmodule, *const c_void, u32, *mut CUjit_option, *mut Pointer);
+    cuModuleUnload(sys::CUmodule);
+    cuModuleGetFunction(*mut sys::CUfunction, sys::CUmodule, *const c_char);
+    cuFuncSetAttribute(sys::CUfunction, sys::CUfunction_attribute, i32);
+    cuLaunchKernel(sys::CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, *mut Pointer, *mut Pointer);
 }
 
-fn check(call: &str, status: CUresult) -> Result<()> {
-    outcome("CUDA", call, status as u32, || {
-        let mut text = null();
-        // SAFETY: the text is null, or static and ends in a zero.
-        unsafe {
-            _ = sys::cuGetErrorString(status, &mut text);
-            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
-        }
-    })
+unsafe fn find<F: Copy>(library: &Library, name: &str) -> Option<F> {
+    library.get::<F>(name.as_bytes()).ok().map(|function| *function)
 }
 
 pub struct Cuda {
-    device: sys::CUdevice,
+    device: CUdevice,
     /// The primary context, which PyTorch and CuPy use too.
     context: Handle,
+    functions: Functions,
+    describe_status: Option<unsafe extern "C" fn(u32, *mut *const c_char) -> u32>,
 }
 
 impl Cuda {
     pub fn open(ordinal: u32) -> Result<Self> {
-        // SAFETY: the library is present before any call, as cudarc would panic without it.
+        // SAFETY: the library is present before it is asked for, as cudarc would panic without it. It is never unloaded.
         unsafe {
             if !sys::is_culib_present() {
                 return Err(Error::Driver("NVIDIA's driver, libcuda, is not installed".to_owned()));
             }
-            call!(cuInit(0))?;
-            let device = output(0, |device| call!(cuDeviceGet(device, ordinal as i32)))?;
-            Ok(Self { device, context: handle(|context| call!(cuDevicePrimaryCtxRetain(context, device)))? })
+            let (functions, describe_status) = (Functions::bind(sys::culib()), find(sys::culib(), "cuGetErrorString"));
+            let cuda = Self { device: 0, context: Handle(null_mut()), functions, describe_status };
+            call!(cuda.cuInit(0))?;
+            let device = output(0, |device| call!(cuda.cuDeviceGet(device, ordinal as i32)))?;
+            let context = handle(|context| call!(cuda.cuDevicePrimaryCtxRetain(context, device)))?;
+            Ok(Self { device, context, ..cuda })
         }
     }
 
+    fn check(&self, call: &str, status: u32) -> Result<()> {
+        outcome("CUDA", call, status, || {
+            let mut text = null();
+            // SAFETY: the text is null, or static and ends in a zero.
+            unsafe {
+                self.describe_status?(status, &mut text);
+                (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+            }
+        })
+    }
+
     unsafe fn attribute(&self, name: CUdevice_attribute) -> Result<u32> {
-        output(0, |value| call!(cuDeviceGetAttribute(value, name, self.device))).map(|value| value as u32)
+        output(0, |value| call!(self.cuDeviceGetAttribute(value, name, self.device))).map(|value| value as u32)
     }
 }
 
@@ -60,10 +102,10 @@ impl Api for Cuda {
 
     fn with_device<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         // SAFETY: the context is retained for the life of the process.
-        unsafe { call!(cuCtxPushCurrent_v2(self.context.0.cast())) }?;
+        unsafe { call!(self.cuCtxPushCurrent_v2(self.context.0.cast())) }?;
         let outcome = work();
         // SAFETY: this pops what was pushed above.
-        let popped = handle(|context| unsafe { call!(cuCtxPopCurrent_v2(context)) });
+        let popped = handle(|context| unsafe { call!(self.cuCtxPopCurrent_v2(context)) });
         outcome.and_then(|value| popped.map(|_| value))
     }
 
@@ -81,15 +123,15 @@ impl Api for Cuda {
     }
 
     unsafe fn new_stream(&self, flags: u32) -> Result<Handle> {
-        handle(|stream| call!(cuStreamCreate(stream, flags)))
+        handle(|stream| call!(self.cuStreamCreate(stream, flags)))
     }
 
     unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
-        call!(cuStreamSynchronize(stream.0.cast()))
+        call!(self.cuStreamSynchronize(stream.0.cast()))
     }
 
     unsafe fn synchronize_device(&self) -> Result<()> {
-        call!(cuCtxSynchronize())
+        call!(self.cuCtxSynchronize())
     }
 
     unsafe fn new_pool(&self, mut kept_bytes: u64) -> Result<Option<Handle>> {
@@ -107,45 +149,45 @@ impl Api for Cuda {
             win32SecurityAttributes: null_mut(),
             reserved: [0; 64],
         };
-        let pool = handle(|pool| call!(cuMemPoolCreate(pool, &properties)))?;
+        let pool = handle(|pool| call!(self.cuMemPoolCreate(pool, &properties)))?;
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        call!(cuMemPoolSetAttribute(pool.0.cast(), threshold, (&raw mut kept_bytes).cast())).map(|()| Some(pool))
+        call!(self.cuMemPoolSetAttribute(pool.0.cast(), threshold, (&raw mut kept_bytes).cast())).map(|()| Some(pool))
     }
 
     unsafe fn empty_pool(&self, pool: Handle) -> Result<()> {
-        call!(cuMemPoolTrimTo(pool.0.cast(), 0))
+        call!(self.cuMemPoolTrimTo(pool.0.cast(), 0))
     }
 
     unsafe fn allocate_in_order(&self, bytes: usize, pool: Handle, stream: Handle) -> Result<u64> {
-        output(0, |address| call!(cuMemAllocFromPoolAsync(address, bytes, pool.0.cast(), stream.0.cast())))
+        output(0, |address| call!(self.cuMemAllocFromPoolAsync(address, bytes, pool.0.cast(), stream.0.cast())))
     }
 
     unsafe fn free_in_order(&self, address: u64, stream: Handle) -> Result<()> {
-        call!(cuMemFreeAsync(address, stream.0.cast()))
+        call!(self.cuMemFreeAsync(address, stream.0.cast()))
     }
 
     unsafe fn allocate(&self, bytes: usize) -> Result<u64> {
-        output(0, |address| call!(cuMemAlloc_v2(address, bytes)))
+        output(0, |address| call!(self.cuMemAlloc_v2(address, bytes)))
     }
 
     unsafe fn free(&self, address: u64) -> Result<()> {
-        call!(cuMemFree_v2(address))
+        call!(self.cuMemFree_v2(address))
     }
 
     unsafe fn allocate_pinned(&self, bytes: usize) -> Result<Handle> {
-        handle(|pointer| call!(cuMemHostAlloc(pointer, bytes, 0)))
+        handle(|pointer| call!(self.cuMemHostAlloc(pointer, bytes, 0)))
     }
 
     unsafe fn fill(&self, address: u64, words: usize, word: u32, stream: Handle) -> Result<()> {
-        call!(cuMemsetD32Async(address, word, words, stream.0.cast()))
+        call!(self.cuMemsetD32Async(address, word, words, stream.0.cast()))
     }
 
     unsafe fn upload(&self, address: u64, data: &[u8], stream: Handle) -> Result<()> {
-        call!(cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), data.len(), stream.0.cast()))
+        call!(self.cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), data.len(), stream.0.cast()))
     }
 
     unsafe fn download(&self, address: u64, data: &mut [u8], stream: Handle) -> Result<()> {
-        call!(cuMemcpyDtoHAsync_v2(data.as_mut_ptr().cast(), address, data.len(), stream.0.cast()))
+        call!(self.cuMemcpyDtoHAsync_v2(data.as_mut_ptr().cast(), address, data.len(), stream.0.cast()))
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<Handle> {
@@ -153,7 +195,7 @@ impl Api for Cuda {
         let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
         let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
-        match handle(|module| call!(cuModuleLoadDataEx(module, image.as_ptr().cast(), 2, options, values))) {
+        match handle(|module| call!(self.cuModuleLoadDataEx(module, image.as_ptr().cast(), 2, options, values))) {
             Err(Error::Driver(message)) if log[0] != 0 => {
                 Err(Error::Driver(format!("{message}\n{}", CStr::from_ptr(log.as_ptr().cast()).to_string_lossy())))
             }
@@ -162,21 +204,21 @@ impl Api for Cuda {
     }
 
     unsafe fn unload(&self, module: Handle) -> Result<()> {
-        call!(cuModuleUnload(module.0.cast()))
+        call!(self.cuModuleUnload(module.0.cast()))
     }
 
     unsafe fn function(&self, module: Handle, name: &CStr, shared_bytes: u32) -> Result<Handle> {
-        let function = handle(|function| call!(cuModuleGetFunction(function, module.0.cast(), name.as_ptr())))?;
+        let function = handle(|function| call!(self.cuModuleGetFunction(function, module.0.cast(), name.as_ptr())))?;
         if shared_bytes > SHARED_BYTES {
             let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            call!(cuFuncSetAttribute(function.0.cast(), limit, shared_bytes as i32))?;
+            call!(self.cuFuncSetAttribute(function.0.cast(), limit, shared_bytes as i32))?;
         }
         Ok(function)
     }
 
     unsafe fn launch(&self, entry: &Entry, blocks: u32, extra: *mut *mut c_void, stream: Handle) -> Result<()> {
         let (function, stream) = (entry.function.0.cast(), stream.0.cast());
-        call!(cuLaunchKernel(
+        call!(self.cuLaunchKernel(
             function,
             blocks,
             1,
@@ -192,20 +234,36 @@ impl Api for Cuda {
     }
 
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
-        call!(cuStreamBeginCapture_v2(stream.0.cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+        call!(self.cuStreamBeginCapture_v2(stream.0.cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
-        let graph = handle(|graph| call!(cuStreamEndCapture(stream.0.cast(), graph)))?;
-        let ready = handle(|ready| call!(cuGraphInstantiateWithFlags(ready, graph.0.cast(), 0)));
-        call!(cuGraphDestroy(graph.0.cast())).and(ready)
+        let graph = handle(|graph| call!(self.cuStreamEndCapture(stream.0.cast(), graph)))?;
+        let ready = handle(|ready| call!(self.cuGraphInstantiateWithFlags(ready, graph.0.cast(), 0)));
+        call!(self.cuGraphDestroy(graph.0.cast())).and(ready)
     }
 
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
-        call!(cuGraphLaunch(graph.0.cast(), stream.0.cast()))
+        call!(self.cuGraphLaunch(graph.0.cast(), stream.0.cast()))
     }
 
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
-        call!(cuGraphExecDestroy(graph.0.cast()))
+        call!(self.cuGraphExecDestroy(graph.0.cast()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_function_and_a_status_of_the_future_are_errors() {
+        // SAFETY: this program has none of the driver's functions, so none is called.
+        let functions = unsafe { Functions::bind(&libloading::os::unix::Library::this().into()) };
+        let cuda = Cuda { device: 0, context: Handle(null_mut()), functions, describe_status: None };
+        // SAFETY: as above.
+        let missing = unsafe { cuda.begin_capture(Handle(null_mut())) };
+        assert!(missing.unwrap_err().to_string().contains("too old: it has no cuStreamBeginCapture_v2"));
+        assert!(cuda.check("cuLaunchKernel", 226).unwrap_err().to_string().contains("error 226 in cuLaunchKernel"));
     }
 }

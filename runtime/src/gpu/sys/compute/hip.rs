@@ -12,36 +12,13 @@ use libloading::Library;
 use qd_abi::gpu::Gpu;
 
 use super::api::{AFTER_FORK, Api, Entry, Handle, handle, outcome, output};
+use super::functions::{call, functions};
 use crate::error::{Error, Result};
 
 type Pointer = *mut c_void;
 
-/// Declares the functions that are loaded. A status is a plain number, as newer releases have some that hip-sys lacks.
-macro_rules! functions {
-    ($($name:ident($($ty:ty),*);)*) => {
-        #[allow(non_snake_case)]
-        pub struct Hip {
-            device: c_int,
-            $($name: unsafe extern "C" fn($($ty),*) -> c_uint,)*
-            hipGetErrorString: unsafe extern "C" fn(c_uint) -> *const c_char,
-        }
-
-        // The compiler checks each signature against hip-sys. Nothing is linked.
-        $(const _: unsafe extern "C" fn($($ty),*) -> hipError_t = sys::$name;)*
-
-        impl Hip {
-            unsafe fn bind(library: &Library, device: c_int) -> Result<Self> {
-                Ok(Self {
-                    device,
-                    $($name: find(library, stringify!($name))?,)*
-                    hipGetErrorString: find(library, "hipGetErrorString")?,
-                })
-            }
-        }
-    };
-}
-
 functions! {
+    extern "C" -> hipError_t;
     hipInit(c_uint);
     hipGetLastError();
     hipGetDevice(*mut c_int);
@@ -75,15 +52,15 @@ functions! {
 }
 
 /// From ROCm 6 on, a function whose structures have changed keeps the layouts of hip-sys under the suffix `R0000`.
-unsafe fn find<F: Copy>(library: &Library, name: &str) -> Result<F> {
+unsafe fn find<F: Copy>(library: &Library, name: &str) -> Option<F> {
     let symbol = library.get::<F>(format!("{name}R0000").as_bytes()).or_else(|_| library.get(name.as_bytes()));
-    symbol.map(|function| *function).map_err(|_| Error::Driver(format!("this ROCm is too old: it has no {name}")))
+    symbol.ok().map(|function| *function)
 }
 
-macro_rules! call {
-    ($hip:ident.$name:ident($($argument:expr),*)) => {
-        $hip.check(stringify!($name), ($hip.$name)($($argument),*))
-    };
+pub struct Hip {
+    device: c_int,
+    functions: Functions,
+    describe_status: Option<unsafe extern "C" fn(c_uint) -> *const c_char>,
 }
 
 /// HIP does not notice a fork, and may hang or crash in the child.
@@ -103,7 +80,11 @@ impl Hip {
         unsafe {
             let library = paths.find_map(|path| Library::new(path.as_os_str()).ok());
             let library = library.ok_or_else(|| Error::Driver("ROCm's libamdhip64 is not installed".to_owned()))?;
-            let hip = Self::bind(Box::leak(Box::new(library)), ordinal as c_int)?;
+            let library = &*Box::leak(Box::new(library));
+            let (functions, describe_status) = (Functions::bind(library), find(library, "hipGetErrorString"));
+            // A release from before pools could load none of our code objects, and is best refused here.
+            functions.hipMemPoolCreate.get()?;
+            let hip = Self { device: ordinal as c_int, functions, describe_status };
             require_first_process()?;
             call!(hip.hipInit(0)).map(|()| hip)
         }
@@ -114,10 +95,10 @@ impl Hip {
         unsafe {
             if status != 0 {
                 // The thread remembers the error, and another library would take it for one of its own.
-                (self.hipGetLastError)();
+                self.functions.hipGetLastError.get()?();
             }
             outcome("HIP", call, status, || {
-                let text = (self.hipGetErrorString)(status);
+                let text = self.describe_status?(status);
                 (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
             })
         }

@@ -2,6 +2,7 @@
 
 mod api;
 pub mod cuda;
+mod functions;
 pub mod hip;
 
 use std::ffi::CString;
