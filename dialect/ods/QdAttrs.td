@@ -70,6 +70,7 @@ def Qd_SpirvFeaturesAttr : Qd_Attr<"SpirvFeatures", "spirv_features"> {
     Qd_IntsParameter<"floats with an atomic addition in shared memory">:$shared_float_additions,
     Qd_IntsParameter<"floats for which the driver can respect NaN, infinity and the sign of zero">:$exact_specials,
     Qd_IntsParameter<"floats for which the driver can flush denormals to zero">:$flushes_denormals,
+    Qd_IntsParameter<"floats for which the driver can be told to round to nearest">:$rounds_to_nearest,
     Qd_FlagParameter<"whether the driver loads from a uniform address even when no lane is active">:$loads_when_idle);
 }
 

@@ -113,6 +113,7 @@ fn features_attr(features: &Features) -> qd::SpirvFeaturesAttr {
         shared_float_additions: widths(&features.float_additions[1]),
         exact_specials: widths(&features.exact_specials),
         flushes_denormals: widths(&features.flushes_denormals),
+        rounds_to_nearest: widths(&features.rounds_to_nearest),
         loads_when_idle: features.loads_when_idle,
     }
 }
@@ -126,6 +127,7 @@ fn features_from_attr(attr: qd::SpirvFeaturesAttr) -> Features {
         float_additions: [attr.float_additions, attr.shared_float_additions].map(widths),
         exact_specials: widths(attr.exact_specials),
         flushes_denormals: widths(attr.flushes_denormals),
+        rounds_to_nearest: widths(attr.rounds_to_nearest),
         loads_when_idle: attr.loads_when_idle,
     }
 }

@@ -76,7 +76,10 @@ def export(array: core.Array, is_const: bool, stream: Any, max_version: Any, tar
     reason, target = obstacle(array), device() if target is None else tuple(target)
     versioned = max_version is not None and max_version[0] >= 1
     if target not in (HOST, device()) or (target != HOST and not has_pointers()):
-        raise BufferError(f"Cannot give an array on the DLPack device {target}; ask for the CPU, which is {HOST}")
+        raise BufferError(
+            f"Cannot give an array on the DLPack device {target}; ask for the CPU, which is {HOST}. "
+            "Where a library does not pass that on, as torch may not, copy with to_torch() or to_numpy()"
+        )
     if stream is not None and (target == HOST or stream in _FORBIDDEN_STREAMS[target[0]] or stream < -1):
         raise ValueError(f"DLPack does not allow stream={stream} on the device {target}")
     reason = reason or (None if target == device() else "the elements are in the memory of a GPU")

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 
 use qd_abi::gpu::Features;
 use qd_dialect::OpKind::{QdExit, QdLoad, ScfIf};
-use qd_dialect::{Access, Attr, Block, Builder, Mapping, Op, Pass, PassResult, Scope, Type, TypedOp, Value, qd};
+use qd_dialect::{Access, Attr, Block, Builder, Mapping, Op, Pass, PassResult, Scope, Type, TypedOp, Value, keys, qd};
 
 use super::arithmetic::{self, apply, constant, convert};
 use super::atomics::ATOMICS_EXPANDED;
@@ -37,7 +37,11 @@ pub const PASS: Pass =
         .creating("spirv");
 
 fn run(module: Op) -> PassResult {
-    let features = super::features(module);
+    let mut features = super::features(module);
+    // Asking for the mode has not been tried on a real device, so only a module that needs the last bit does.
+    if !module.has(keys::DETERMINISTIC) {
+        features.rounds_to_nearest.clear();
+    }
     erase_host_program(module);
     for container in module.find_foreign("gpu.module") {
         for function in container.find_foreign("gpu.func") {
@@ -141,8 +145,12 @@ fn number_types(function: Op) -> BTreeSet<(bool, u32)> {
 
 /// The execution modes that the device offers to make floats of this width behave as on the CPU.
 fn float_controls(features: &Features, bits: u32) -> impl Iterator<Item = &'static str> {
-    let exact_specials = features.exact_specials.contains(&bits).then_some("SignedZeroInfNanPreserve");
-    exact_specials.into_iter().chain(features.flushes_denormals.contains(&bits).then_some("DenormFlushToZero"))
+    let modes = [
+        ("SignedZeroInfNanPreserve", &features.exact_specials),
+        ("DenormFlushToZero", &features.flushes_denormals),
+        ("RoundingModeRTE", &features.rounds_to_nearest),
+    ];
+    modes.into_iter().filter(move |(_, widths)| widths.contains(&bits)).map(|(mode, _)| mode)
 }
 
 /// The version, the capabilities and the extensions of a module.

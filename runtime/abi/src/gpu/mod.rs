@@ -49,6 +49,8 @@ pub struct Features {
     pub exact_specials: Vec<u32>,
     /// The floats for which it can be told to flush denormals to zero.
     pub flushes_denormals: Vec<u32>,
+    /// The floats for which it can be told to round to nearest. Otherwise it may round towards zero.
+    pub rounds_to_nearest: Vec<u32>,
     /// A fault of lavapipe: when no lane is active, it still loads from any address that is the same for all.
     pub loads_when_idle: bool,
 }

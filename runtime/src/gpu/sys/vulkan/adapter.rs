@@ -219,6 +219,11 @@ impl Enabled {
                 (32, controls.shader_signed_zero_inf_nan_preserve_float32),
                 (64, controls.shader_signed_zero_inf_nan_preserve_float64),
             ]),
+            rounds_to_nearest: widths([
+                (16, controls.shader_rounding_mode_rte_float16),
+                (32, controls.shader_rounding_mode_rte_float32),
+                (64, controls.shader_rounding_mode_rte_float64),
+            ]),
             flushes_denormals: widths([
                 (32, controls.shader_denorm_flush_to_zero_float32 & single_is_apart),
                 (64, controls.shader_denorm_flush_to_zero_float64 & double_is_apart),
