@@ -21,14 +21,14 @@ test: lint site test-vulkan test-stand-ins
 # Lavapipe runs Vulkan on the CPU, with a lane for each 32 bits of its vectors. With 16 lanes it crashes on the
 # sort of 64-bit keys, as docs/gpu.md says.
 VULKAN := python/packaging/lavapipe .venv/lavapipe
-VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics graphs checkpoints sharing quantised scenes determinism)
+VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics graphs checkpoints sharing quantised scenes determinism clock)
 
 test-vulkan: build .venv/test.installed
 	$(VULKAN) pytest --arch=vulkan $(VULKAN_SAMPLE)
 
 # The stand-in drivers interpret PTX, once ptxas has accepted it, and AMD's machine code.
 STAND_IN := runtime/stand-ins/run
-STAND_IN_SAMPLE := $(patsubst %,python/tests/test_%.py,simt debug print graphs checkpoints sharing) -k "not cholesky"
+STAND_IN_SAMPLE := $(patsubst %,python/tests/test_%.py,simt debug print graphs checkpoints sharing clock) -k "not cholesky"
 
 test-stand-ins: build .venv/test.installed .venv/nvidia.installed
 	dpkg -s lld-22 rocm-device-libs >/dev/null 2>&1 || python/packaging/toolchain add lld-22 rocm-device-libs

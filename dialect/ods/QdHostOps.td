@@ -40,6 +40,15 @@ def Qd_RandomOp : Qd_Op<"random"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Qd_ClockOp : Qd_Op<"clock"> {
+  let summary = "The ticks of the device's clock, from any start";
+  let description = [{
+    It keeps its order with accesses to memory, but arithmetic may move across it. SPIR-V has no clock, and gives 0.
+  }];
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Qd_ExitOp : Qd_Op<"exit"> {
   let summary = "Ends this thread of a GPU, after a check has failed";
   let description = [{

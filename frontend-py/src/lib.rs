@@ -39,7 +39,7 @@ pub mod _core {
         exports::allocate::{allocate_ndarray, allocate_tree},
         exports::callable::{BoundCallable, Callable, allow_direct_launches},
         exports::session::{
-            compile_steps, describe_device, graph_launches, limits, release_tape, start, stop, synchronize,
+            clock_rate, compile_steps, describe_device, graph_launches, limits, release_tape, start, stop, synchronize,
             take_timings, tape_bytes, why_unavailable,
         },
         exports::{indexed::Indexed, launcher::Launcher, recorded::Launch},

@@ -106,11 +106,13 @@ func.func @host(%arg0: i1) {
   // CHECK-NEXT: qd.assert %arg0, "drew"(%0, %arg0 : i64, i1)
   // CHECK-NEXT: qd.poll{{$}}
   // CHECK-NEXT: qd.poll stack
+  // CHECK-NEXT: %1 = qd.clock
   %0 = qd.random
   qd.print "a \"word\""
   qd.assert %arg0, "drew" (%0, %arg0 : i64, i1)
   qd.poll
   qd.poll stack
+  %1 = qd.clock
   return
 }
 

@@ -53,3 +53,12 @@ module {
     }
   }
 }
+
+// -----
+
+module attributes {qd.deterministic} {
+  qd.kernel @times_itself {
+    // expected-error @below {{the clock differs between runs, which deterministic=True does not allow}}
+    %now = qd.clock
+  }
+}

@@ -40,8 +40,6 @@ from quadrants._base.logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, i
 from quadrants._base.unsupported import (
     Mesh,
     MeshInstance,
-    clock_counter,
-    clock_freq_hz,
     mesh_local,
     mesh_patch_idx,
 )
@@ -137,6 +135,7 @@ from quadrants._values.atomics import (
     volatile_load,
 )
 from quadrants._values.checks import check
+from quadrants._values.clock import clock_counter, clock_freq_hz
 from quadrants._values.derivatives import stop_grad
 from quadrants._values.loops import assume_in_range, block_local, cache_read_only, grouped, loop_config, ndrange
 from quadrants._values.ops import (

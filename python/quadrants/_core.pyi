@@ -23,6 +23,7 @@ __all__ = [
     "allocate_tree",
     "allow_direct_launches",
     "call_function",
+    "clock_rate",
     "compile_steps",
     "compiling",
     "describe_device",
@@ -70,6 +71,9 @@ def why_unavailable(api: str, ordinal: int | None) -> str | None:
 
 def describe_device(api: str, ordinal: int | None) -> tuple[str, bool]:
     """The name of a GPU, and whether its driver runs on the CPU. For CUDA and HIP the name is the chip."""
+
+def clock_rate(api: str, ordinal: int | None) -> int:
+    """The cycles in a second of a GPU's clock. It raises if the driver does not say."""
 
 def stop() -> None:
     """Free all storage and compiled code. Arrays made before raise RuntimeError from then on."""
@@ -235,7 +239,7 @@ def intrinsic(name: str, /, *arguments: Any) -> Any:
         array(value) -> a field or ndarray as an Expr, or None for any other value
         value(place) -> what it holds now                          shared_array(dtype, shape, element_shape)
         thread_index(scope), barrier(scope), fence(scope): the scope is "subgroup", "block" or "device"
-        shuffle(value, lane)         ballot(flag) -> u64
+        shuffle(value, lane)         ballot(flag) -> u64           clock() -> i64
         stop_grad(value or array)    derivative_order() -> int
         check(condition, title, detail, integers): raises in every mode; each `{name}` in the detail is an integer
     """

@@ -103,7 +103,7 @@ def test_host_conversion() -> None:
 
 
 def test_missing_features_say_so() -> None:
-    for use in (qd.Mesh, qd.clock_counter):
+    for use in (qd.Mesh, qd.mesh_local):
         with pytest.raises(NotImplementedError, match="not supported yet"):
             use()
 

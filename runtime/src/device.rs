@@ -55,6 +55,14 @@ impl Device {
         matches!(&self.0, Kind::Gpu(context) if context.is_emulated())
     }
 
+    /// The ticks in a second of the clock that kernels read.
+    pub fn clock_rate(&self) -> Result<u64> {
+        match &self.0 {
+            Kind::Cpu(_) => Ok(1_000_000_000),
+            Kind::Gpu(context) => context.clock_rate(),
+        }
+    }
+
     /// What the compiler needs to know of it, if it is a GPU.
     pub fn gpu(&self) -> Option<&Gpu> {
         match &self.0 {

@@ -48,6 +48,7 @@ impl<'a> Evaluator<'a> {
                 let (dtype, bits) = (dtype(of)?, qd::RandomOp::create(self.b()).result());
                 Ok(Val::scalar(dtype, self.emitter(dtype).random(bits)))
             }
+            ("clock", []) => Ok(Val::scalar(Scalar::I64, qd::ClockOp::create(self.b()).result())),
             ("entries", [value]) => {
                 let tensor = self.tensor(value)?;
                 self.list(tensor.entries.iter().map(|&entry| Val::scalar(tensor.dtype, entry)))

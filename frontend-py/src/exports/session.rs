@@ -33,6 +33,11 @@ pub fn describe_device(api: &str, ordinal: Option<u32>) -> PyResult<(String, boo
 }
 
 #[pyfunction]
+pub fn clock_rate(api: &str, ordinal: Option<u32>) -> PyResult<u64> {
+    open_gpu(api, ordinal).and_then(|device| device.clock_rate()).map_err(device_error)
+}
+
+#[pyfunction]
 pub fn why_unavailable(api: &str, ordinal: Option<u32>) -> Option<String> {
     open_gpu(api, ordinal).err().map(|error| error.to_string())
 }

@@ -21,4 +21,3 @@ class Unsupported:
 
 
 Mesh = MeshInstance = mesh_local = mesh_patch_idx = Unsupported("Meshes")
-clock_counter = clock_freq_hz = Unsupported("Clocks in kernels")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from quadrants._python_backend import arithmetic, values
 from quadrants._python_backend.arrays import ArrayAccess, as_array
 from quadrants._python_backend.state import failure, generator, needs_compiler, state
 from quadrants._python_backend.values import Record, Value, binary, cast, fitted, store
-from quadrants._scalars.dtypes import DataType
+from quadrants._scalars.dtypes import DataType, i64
 from quadrants._values.operands import Shape
 
 _HOLE = re.compile(r"\{(\w*)\}")
@@ -80,6 +81,7 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
     "cast": cast,
     "bit_cast": _bit_cast,
     "random": _random,
+    "clock": lambda: cast(time.monotonic_ns(), i64),
     "entries": lambda value: cast(value).entries(),
     "tensor": _tensor,
     "struct": lambda members, methods: Record(values.variables(members), methods),

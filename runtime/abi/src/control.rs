@@ -18,6 +18,8 @@ pub const POLL_STACK: &str = "qd_poll_stack";
 pub const PRINT: &str = "qd_print";
 /// As [`PRINT`], but records an error and cancels the launch. The text is an encoded [`Report`].
 pub const FAIL: &str = "qd_fail";
+/// `fn() -> i64`: the nanoseconds since some moment before the call.
+pub const CLOCK: &str = "qd_clock";
 
 /// What a failed check says about itself.
 pub struct Report {

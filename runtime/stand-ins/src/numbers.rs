@@ -1,5 +1,7 @@
 //! Scalars of any type, as the bits in a register.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use half::f16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +121,12 @@ pub fn split(number: i128) -> (f64, f64) {
 /// The lesser or greater of two floats. A NaN is ignored, and -0 is less than 0.
 pub fn extreme(a: f64, b: f64, greater: bool) -> f64 {
     if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_gt() == greater) { a } else { b }
+}
+
+/// A device's clock. It ticks at each reading, and starts high so that losing its upper half shows.
+pub fn clock() -> u64 {
+    static TICKS: AtomicU64 = AtomicU64::new(1 << 40);
+    TICKS.fetch_add(1, Ordering::Relaxed)
 }
 
 #[cfg(test)]

@@ -80,6 +80,7 @@ fn lower<'c>(op: Op<'c>, runtime: &mut Runtime<'c>) -> PassResult<'c> {
             at_byte(runtime.call(b, qd_abi::blocks::SHARED, &[], &[context.pointer()]).result(0), offset)
         }
         TypedOp::QdFence(_) => b.op("llvm.fence").int("ordering", access::SEQUENTIAL).build().results(),
+        TypedOp::QdClock(_) => runtime.call(b, qd_abi::control::CLOCK, &[], &op.result_types()).results(),
         TypedOp::QdPrint(_) | TypedOp::QdAssert(_) | TypedOp::QdPoll(_) => {
             runtime.build_call_for(op);
             Vec::new()

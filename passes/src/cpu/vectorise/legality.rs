@@ -16,6 +16,7 @@ fn obstacle<'c>(op: Op<'c>, owner: Op<'c>) -> Option<String> {
     let may_spin = || op.ancestors().take_while(|&outer| outer != owner).any(|outer| outer.is(ScfWhile));
     let reason = match op.kind() {
         QdPrint => "it prints",
+        QdClock => "it reads the clock",
         QdAssert => "it has checks",
         QdShared => "its threads work together",
         FuncCall if op.dyn_cast().map(func::CallOp::callee) == Some(qd_abi::blocks::EVENT) => {

@@ -51,14 +51,19 @@ pub struct Vendor {
     scopes: [&'static str; 3],
     /// Attributes that let an atomic be one instruction.
     atomic_hints: &'static [&'static str],
+    /// The intrinsic that reads a clock of 64 bits.
+    clock: &'static str,
 }
 
-const NVIDIA: Vendor = Vendor { stack_space: 0, scopes: ["block", "block", "device"], atomic_hints: &[] };
+const NVIDIA: Vendor =
+    Vendor { stack_space: 0, scopes: ["block", "block", "device"], atomic_hints: &[], clock: "llvm.readcyclecounter" };
 
 pub const AMD: Vendor = Vendor {
     stack_space: 5,
     scopes: ["wavefront", "workgroup", "agent"],
     atomic_hints: &["rocdl.no_fine_grained_memory", "rocdl.no_remote_memory", "rocdl.ignore_denormal_mode"],
+    // On RDNA the counter of cycles has only 20 bits.
+    clock: "llvm.readsteadycounter",
 };
 
 impl Vendor {
@@ -128,6 +133,7 @@ fn lower<'c>(op: Op<'c>, function: Op<'c>, vendor: &Vendor) -> PassResult<'c> {
             vec![address(b, start, b.i32(array.offset().expect("a precondition")), context.int(8))]
         }
         TypedOp::QdFence(fence) => vendor.fence(b, fence.scope()).results(),
+        TypedOp::QdClock(_) => intrinsic(b, vendor.clock, &[], &op.result_types()).results(),
         TypedOp::QdExit(_) => exit(op, function).results(),
         // The library's square root is only an estimate.
         TypedOp::MathSqrt(_) => intrinsic(b, "llvm.sqrt", &op.operands(), &op.result_types()).results(),

@@ -221,6 +221,8 @@ impl<'c> Translator<'c> {
             TypedOp::QdBarrier(barrier) => self.barrier(b, barrier.scope(), true),
             TypedOp::QdFence(fence) => self.barrier(b, fence.scope(), false),
             TypedOp::QdShuffle(_) => Some(self.in_subgroup(b, "GroupNonUniformShuffle", &operands, operands[0].ty())),
+            // MLIR 22 lacks `OpReadClockKHR`.
+            TypedOp::QdClock(_) => Some(constant(b, 0, 64)),
             TypedOp::QdBallot(_) => Some(self.ballot(b, operands[0])),
             _ => match op.name() {
                 "gpu.thread_id" => Some(self.built_in(b, "LocalInvocationId", 0)),

@@ -1,4 +1,4 @@
-//! Refuses the parallel loops in which timing is the point, such as one that takes a lock. It changes nothing.
+//! Refuses code in which timing is the point: the clock, and a parallel loop that takes a lock. It changes nothing.
 //!
 //! ```mlir
 //! qd.parallel ... {
@@ -15,12 +15,16 @@ use rustc_hash::FxHashSet;
 use crate::analysis::alias::is_private_to;
 use crate::support::invariants::EXITS_LOWERED;
 
-pub const PASS: Pass = Pass::new("qd-refuse-waiting", "In a deterministic module, refuse locks and spinning", run)
-    .requiring(&[EXITS_LOWERED]);
+pub const PASS: Pass =
+    Pass::new("qd-refuse-waiting", "In a deterministic module, refuse locks, spinning and clocks", run)
+        .requiring(&[EXITS_LOWERED]);
 
 fn run(module: Op) -> PassResult {
     if !module.has(keys::DETERMINISTIC) {
         return Ok(());
+    }
+    if let Some(clock) = module.find_all::<qd::ClockOp>().first() {
+        return Err(clock.failure("the clock differs between runs, which deterministic=True does not allow"));
     }
     for parallel in module.find_all::<qd::ParallelOp>() {
         for access in Access::all_in(parallel) {

@@ -34,6 +34,10 @@ impl Context {
     pub fn is_emulated(&self) -> bool {
         self.driver.is_emulated()
     }
+
+    pub fn clock_rate(&self) -> Result<u64> {
+        self.driver.clock_rate().ok_or_else(|| Error::Driver("the driver does not give the rate of its clock".into()))
+    }
 }
 
 /// The devices that are open, and those among them that are the default of their back end.

@@ -35,6 +35,11 @@ pub trait Driver: Send + Sync {
         false
     }
 
+    /// The ticks in a second of the clock that kernels read.
+    fn clock_rate(&self) -> Option<u64> {
+        None
+    }
+
     fn default_stream(&self) -> Stream;
 
     /// The address of new memory, whose contents are undefined. `bytes` is a positive multiple of 8.

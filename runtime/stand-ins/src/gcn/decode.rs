@@ -7,7 +7,7 @@ use super::operand::{Operand, Place, integer, signed, unsigned};
 use super::{
     Action, Address, Compute, EXEC, IMAGE, INDICES, M0, Module, PRIVATE, SCALAR_TEMPORARY, SCC, SHARED, TEMPORARY, VCC,
 };
-use crate::numbers::{Kind, Type};
+use crate::numbers::{Kind, Type, clock};
 
 /// Instructions that only affect timing, caches or modes that the interpreter has no use for.
 const IGNORED: [&str; 18] = [
@@ -39,6 +39,12 @@ struct Text<'t> {
 }
 
 pub fn instruction(module: &Module, text: &str, next: u64) -> Result<Vec<Action>> {
+    if text.starts_with("s_memrealtime") || text.contains("MSG_RTN_GET_REALTIME") {
+        let (result, formula) = (Text::new(module, text).operand(0, unsigned(64))?, Box::new(|_, _| (clock(), false)));
+        let sources = [Operand::NONE; 3];
+        let read = Compute { is_vector: false, result, sources, flag_in: None, flag_out: None, formula };
+        return Ok(vec![Action::Compute(read)]);
+    }
     if IGNORED.iter().any(|name| text.starts_with(name)) {
         return Ok(Vec::new());
     }

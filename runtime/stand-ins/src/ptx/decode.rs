@@ -127,6 +127,9 @@ fn actions<'t>(parser: &mut Parser<'t>, opcode: &Opcode, groups: &[Vec<&'t str>]
                 (address(parser, opcode, &groups[1], 0, 1)?, operands(parser, &groups[2..].concat())?);
             Action::Atomic(register(parser, first[0])?, place, values, opcode.ty()?, arithmetic::update(opcode)?)
         }
+        "mov" if rest[..] == ["%clock64"] => {
+            Action::Compute(register(parser, first[0])?, [ZERO; 4], Box::new(|_| crate::numbers::clock()))
+        }
         "mov" if first.len() > 1 => {
             let (whole, bits) = (operands(parser, rest)?, opcode.ty()?.bits as usize / first.len());
             let part = |at: usize| -> Formula { Box::new(move |[whole, ..]| whole >> (at * bits) & ((1 << bits) - 1)) };

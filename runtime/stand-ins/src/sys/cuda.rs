@@ -59,6 +59,7 @@ export! {
             1 => 1024,
             5 => i32::MAX,
             10 => 32,
+            13 => 1_500_000,
             // Few processors, so that the tests' loops are longer than their grids.
             16 => 2,
             39 => 1024,

@@ -38,6 +38,11 @@ pub trait Api: Send + Sync + 'static {
     /// Makes the device current on this thread during `work`, and then puts back what was.
     fn with_device<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T>;
 
+    /// As for a [`Driver`](crate::gpu::sys::driver::Driver).
+    fn clock_rate(&self) -> Option<u64> {
+        None
+    }
+
     unsafe fn describe(&self) -> Result<Gpu>;
     unsafe fn new_stream(&self, flags: u32) -> Result<Handle>;
     unsafe fn synchronize(&self, stream: Handle) -> Result<()>;

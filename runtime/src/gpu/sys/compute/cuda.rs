@@ -109,6 +109,12 @@ impl Api for Cuda {
         outcome.and_then(|value| popped.map(|_| value))
     }
 
+    fn clock_rate(&self) -> Option<u64> {
+        // SAFETY: an attribute needs no context.
+        let kilohertz = unsafe { self.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) }.ok()?;
+        Some(1000 * u64::from(kilohertz))
+    }
+
     unsafe fn describe(&self) -> Result<Gpu> {
         let major = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let chip = format!("sm_{major}{}", self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
@@ -234,7 +240,12 @@ impl Api for Cuda {
     }
 
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
-        call!(self.cuStreamBeginCapture_v2(stream.0.cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+        call!(
+            self.cuStreamBeginCapture_v2(
+                stream.0.cast(),
+                sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+            )
+        )
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {

@@ -53,6 +53,10 @@ impl<A: Api> Driver for ComputeDriver<A> {
         &self.gpu
     }
 
+    fn clock_rate(&self) -> Option<u64> {
+        self.api.clock_rate()
+    }
+
     fn default_stream(&self) -> Stream {
         Stream(self.default_stream.0.expose_provenance())
     }
