@@ -1,9 +1,9 @@
 """Heat spreads over a plate whose rows are split between MPI ranks.
 
     mpiexec -n 3 python heat_mpi.py [result.npy]
+    QD_ARCH=cuda mpiexec -n 2 python heat_mpi.py     # a GPU for each rank
 
-Each rank keeps its rows in one flat array, with a halo row above and below. Views name those rows, and MPI reads and
-writes their memory in place.
+Each rank keeps its rows in one flat array, with a halo row above and below. Views name those rows.
 """
 
 import sys
@@ -40,12 +40,12 @@ def diffuse(out: Rows, above: ConstRows, here: ConstRows, below: ConstRows) -> N
 def exchange_halos(world: Any, strip: Any) -> None:
     up = world.rank - 1 if world.rank > 0 else MPI.PROC_NULL
     down = world.rank + 1 if world.rank < world.size - 1 else MPI.PROC_NULL
-    top_halo, top, bottom, bottom_halo = (
-        view.to_numpy(copy=False)
-        for view in (strip[:WIDTH], strip[WIDTH : 2 * WIDTH], strip[-2 * WIDTH : -WIDTH], strip[-WIDTH:])
-    )
-    world.Sendrecv(top, dest=up, recvbuf=bottom_halo, source=down)
-    world.Sendrecv(bottom, dest=down, recvbuf=top_halo, source=up)
+    top_halo, top = strip[:WIDTH], strip[WIDTH : 2 * WIDTH]
+    bottom, bottom_halo = strip[-2 * WIDTH : -WIDTH], strip[-WIDTH:]
+    for row, to, halo, source in ((top, up, bottom_halo, down), (bottom, down, top_halo, up)):
+        received = np.zeros(WIDTH, np.float32)  # it stays so at an edge of the plate
+        world.Sendrecv(row.to_numpy(), dest=to, recvbuf=received, source=source)
+        halo.from_numpy(received)
 
 
 def simulate(world: Any) -> Any:
@@ -66,10 +66,13 @@ def main() -> None:
     world = MPI.COMM_WORLD
     if world.size > HEIGHT:
         sys.exit(f"{HEIGHT} rows cannot be split between {world.size} ranks")
-    qd.init(arch=qd.cpu, cpu_max_num_threads=1)  # a rank for each core
+    rank_on_this_machine = world.Split_type(MPI.COMM_TYPE_SHARED).rank
+    qd.init(device=rank_on_this_machine, cpu_max_num_threads=1, enable_fallback=False)  # a GPU or a core for each
     plate = simulate(world)
     cached = world.reduce(int("cache" in diffuse.compile_times()))
+    devices = world.gather(qd.cfg.device)
     if world.rank == 0:
+        print(f"The ranks ran on {qd.cfg.arch.name}, with the devices {devices}.")
         print(f"The plate holds {plate.sum():.3f}. {cached} of {world.size} ranks found their kernel in the cache.")
         if len(sys.argv) > 1:
             np.save(sys.argv[1], plate)

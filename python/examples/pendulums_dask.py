@@ -1,9 +1,11 @@
 """Batches of pendulums, each with its own damping, are simulated by Dask workers.
 
     python pendulums_dask.py [result.npy]
+    QD_ARCH=cuda python pendulums_dask.py     # a GPU for each of the two workers
 
 The workers never import this file: each batch travels as a pickle, with its arrays and its kernels. For several
-machines, give `Client` the address of a scheduler in place of the `LocalCluster`.
+machines, give `Client` the address of a scheduler in place of the `LocalCluster`, and start each worker with the number
+of its GPU in `QD_DEVICE`.
 """
 
 import pickle
@@ -43,7 +45,8 @@ class StartQuadrants(WorkerPlugin):  # type: ignore[misc]
     """Runs on each worker, also on one that joins later, before any array arrives."""
 
     def setup(self, worker: Any) -> None:
-        qd.init(arch=qd.cpu, cpu_max_num_threads=1)
+        number = worker.name if isinstance(worker.name, int) else None  # a `LocalCluster` numbers its workers
+        qd.init(device=number, cpu_max_num_threads=1, enable_fallback=False)
 
 
 def simulate(state: bytes) -> tuple[Any, bool]:
@@ -61,11 +64,13 @@ def main() -> None:
     local: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
         client.register_plugin(StartQuadrants())
+        devices = sorted(client.run(lambda: (qd.cfg.arch.name, qd.cfg.device)).values())
         parts, cached = zip(*(future.result() for future in client.map(simulate, batches)), strict=True)
 
     angles, alone = np.concatenate(parts), Pendulums(dampings)
     alone.advance(STEPS)
-    np.testing.assert_allclose(angles, alone.angle.to_numpy(), atol=1e-12)
+    np.testing.assert_allclose(angles, alone.angle.to_numpy(), atol=1e-9)
+    print(f"The workers ran on {devices}.")
     print(f"The workers agree with one process. {sum(cached)} of {BATCHES} batches found their kernel in the cache.")
     if len(sys.argv) > 1:
         np.save(sys.argv[1], angles)

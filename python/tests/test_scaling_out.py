@@ -11,6 +11,7 @@ import pytest
 pytestmark = pytest.mark.cpu_only
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+ON_TWO_GPUS = ["env", "QD_ARCH=cuda", Path(__file__).parents[2] / "runtime" / "stand-ins" / "run", "sm_90"]
 
 
 def run(folder, example, *launcher):
@@ -41,14 +42,20 @@ def test_mpi_ranks_match_one_process(tmp_path):
         plate += 0.2 * (around[2:, 1:-1] + around[:-2, 1:-1] + around[1:-1, 2:] + around[1:-1, :-2] - 4 * plate)
     np.testing.assert_allclose(alone, plate, atol=1e-5)
 
+    report, on_gpus = run(tmp_path, "heat_mpi.py", *ON_TWO_GPUS, mpiexec, "-n", "2")
+    assert "on cuda, with the devices [0, 1]" in report
+    np.testing.assert_allclose(on_gpus, plate, atol=1e-5)
+
 
 def test_dask_workers_match_one_process(tmp_path):
     _, cold = run(tmp_path, "pendulums_dask.py")
     report, warm = run(tmp_path, "pendulums_dask.py")
     assert "8 of 8 batches found" in report
+    report, on_gpus = run(tmp_path, "pendulums_dask.py", *ON_TWO_GPUS)
+    assert "[('cuda', 0), ('cuda', 1)]" in report
 
     damping, angle, speed = np.linspace(0, 1, 256), np.ones(256), np.zeros(256)
     for _ in range(500):
         speed += 0.01 * (-9.81 * np.sin(angle) - damping * speed)
         angle += 0.01 * speed
-    np.testing.assert_allclose([cold, warm], [angle, angle], atol=1e-9)
+    np.testing.assert_allclose([cold, warm, on_gpus], [angle] * 3, atol=1e-9)
