@@ -34,6 +34,8 @@ def Qd_FAST_MATH : Qd_ModuleAttr<"fast_math", "UnitAttr", "The ops had fast-math
 def Qd_DETERMINISTIC : Qd_ModuleAttr<"deterministic", "UnitAttr", "Results must not depend on threads or on the target">;
 def Qd_SHARED_LIMIT : Qd_ModuleAttr<"shared_limit", "IntegerAttr", "The bytes of shared memory that a block may have">;
 def Qd_GRAPH : Qd_ModuleAttr<"graph", "UnitAttr", "A GPU is to record the tasks, for launches that come again">;
+def Qd_ROUNDS_PER_WAIT : Qd_ModuleAttr<"rounds_per_wait", "IntegerAttr",
+    "How many rounds of a `qd.repeat` the host should queue on a GPU before it waits for the condition">;
 def Qd_DISJOINT : Qd_ModuleAttr<"disjoint", "UnitAttr", "No array or tree that the kernel writes overlaps another">;
 def Qd_PROFILE : Qd_ModuleAttr<"profile", "StringAttr", "The name under which the profiler lists the tasks">;
 def Qd_TAPE_SLOT : Qd_ModuleAttr<"tape_slot", "IntegerAttr",

@@ -41,6 +41,7 @@ def Qd_RepeatOp : Qd_Op<"repeat", [EndsInYield, NoRegionArguments, BranchesThrou
   let description = [{
     The body runs once, and again for as long as it yields true. Once it is split into tasks it yields nothing: its last
     task stores the condition in the 32-bit word at byte `flag` of the scratch memory, where the host tests it.
+    With `rounds_per_test`, a round after the last does nothing, so the host may queue that many between two tests.
 
     ```mlir
     qd.repeat {
@@ -52,7 +53,8 @@ def Qd_RepeatOp : Qd_Op<"repeat", [EndsInYield, NoRegionArguments, BranchesThrou
     }
     ```
   }];
-  let arguments = (ins OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$flag);
+  let arguments = (ins OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$flag,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$rounds_per_test);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "(`while` `scratch` $flag^)? attr-dict-with-keyword $body";
   let hasVerifier = 1;

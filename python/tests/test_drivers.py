@@ -142,6 +142,31 @@ def test_memory_outlives_the_work_of_another_library(succeeds, pools):
     succeeds(body, pools=pools)
 
 
+@pytest.mark.parametrize("chip", ["sm_90", "gfx90a"])
+@pytest.mark.parametrize(("rounds_per_wait", "waits"), [(1, 10), (4, 3)])
+def test_a_loop_waits_as_often_as_it_is_told(attempt, chip, rounds_per_wait, waits):
+    body = f"""
+        qd.init(enable_fallback=False, rounds_per_wait={rounds_per_wait})
+
+        @qd.kernel(graph=True)
+        def count(x: qd.types.NDArray, left: qd.types.NDArray):
+            while qd.graph.do_while(left):
+                for i in x:
+                    x[i] += i
+                left[()] -= 1
+
+        x, left = qd.ndarray(qd.i32, 50), qd.ndarray(qd.i32, ())
+        left[()] = 10
+        os.write(2, b"mark")
+        count(x, left)
+        os.write(2, b"mark")
+        assert (x.to_numpy() == 10 * np.arange(50)).all() and left[()] == 0
+    """
+    outcome = attempt(chip, body, log=1)
+    assert outcome.returncode == 0, outcome.stderr
+    assert outcome.stderr.split("mark")[1].count("StreamSynchronize") == waits
+
+
 def test_a_device_is_chosen_by_its_number(succeeds):
     succeeds("""
         for device in (1, 0):

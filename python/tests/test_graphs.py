@@ -16,6 +16,12 @@ Flag = qd.types.NDArray[qd.i32, 0]
 Array = qd.types.NDArray
 
 
+@pytest.fixture(params=[1, 3])
+def rounds_per_wait(request, monkeypatch):
+    monkeypatch.setenv("QD_ROUNDS_PER_WAIT", str(request.param))
+    qd.init()
+
+
 def flag(value):
     array = qd.ndarray(qd.i32, ())
     array[()] = value
@@ -43,7 +49,7 @@ def nested(x: Array, outer: Flag, inner: Flag, rounds: int):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_nested_loops_run_their_bodies_at_least_once(threads):
+def test_nested_loops_run_their_bodies_at_least_once(threads, rounds_per_wait):
     qd.init(cpu_max_num_threads=threads)
     for outer, rounds in [(1, 0), (3, 2), (2, 5)]:
         x, expected = np.zeros(300, np.int32), np.arange(300)
@@ -69,7 +75,7 @@ def test_loops_in_the_body_stay_parallel():
     assert len({remark.split(": ")[0] for remark in remarks}) == 4
 
 
-def test_variables_are_carried_shared_and_made_afresh():
+def test_variables_are_carried_shared_and_made_afresh(rounds_per_wait):
     @qd.kernel(graph=True)
     def power_iteration(a: Array, v: Array, w: Array, going: Flag) -> tuple[float, int, int]:
         length, rounds, marks = 0.0, 0, 0
@@ -95,7 +101,7 @@ def test_variables_are_carried_shared_and_made_afresh():
     assert rounds > 2 and marks == 12 * rounds
 
 
-def test_each_round_draws_other_random_numbers():
+def test_each_round_draws_other_random_numbers(rounds_per_wait):
     @qd.kernel(graph=True)
     def draw(out: Array, left: Flag):
         while qd.graph.do_while(left):
@@ -108,7 +114,7 @@ def test_each_round_draws_other_random_numbers():
     assert len(np.unique(out)) == out.size
 
 
-def test_each_round_frees_the_blocks_that_it_deactivates():
+def test_each_round_frees_the_blocks_that_it_deactivates(rounds_per_wait):
     x = qd.field(qd.i32)
     blocks = qd.root.pointer(qd.i, 4)
     blocks.dense(qd.i, 8).place(x)
@@ -163,6 +169,15 @@ def test_the_body_of_a_loop_is_replayed_and_may_be_dropped_while_queued():
     qd.sync()
 
 
+@pytest.mark.gpu_only
+def test_rounds_that_are_queued_past_the_end_do_nothing():
+    qd.init(rounds_per_wait=8)
+    before, x = qd._core.graph_launches(), qd.ndarray(qd.i32, 2)
+    nested(x, flag(1), flag(0), 10)
+    # Sixteen rounds are queued, and the first two come before the recording.
+    assert qd._core.graph_launches() - before == 14 and x.to_numpy().tolist() == [21, 43]
+
+
 def test_the_flag_can_be_a_member_and_the_loop_in_a_func():
     @dataclasses.dataclass
     class State:
@@ -187,7 +202,7 @@ def test_the_flag_can_be_a_member_and_the_loop_in_a_func():
     assert state.x.to_numpy().tolist() == [31] * 4
 
 
-def test_a_failed_check_ends_the_loop():
+def test_a_failed_check_ends_the_loop(rounds_per_wait):
     qd.init(debug=True)
 
     @qd.kernel(graph=True)
@@ -203,7 +218,7 @@ def test_a_failed_check_ends_the_loop():
     assert position[()] == 5
 
 
-def test_an_endless_loop_can_be_interrupted():
+def test_an_endless_loop_can_be_interrupted(rounds_per_wait):
     qd.init(cpu_max_num_threads=2)
 
     @qd.kernel(graph=True)

@@ -56,10 +56,11 @@ pub struct Order {
 #[derive(Clone, Copy)]
 enum Instruction {
     Run(usize),
-    /// Goes back to the instruction `start` if the word `flag` of scratch memory is set.
+    /// Goes back to the instruction `start` if the word `flag` of scratch memory is set, or is not due for a test.
     RepeatIf {
         flag: usize,
         start: usize,
+        rounds_per_test: usize,
     },
 }
 
@@ -68,10 +69,10 @@ fn flatten(steps: &[Step], instructions: &mut Vec<Instruction>) {
     for step in steps {
         match step {
             Step::Task(task) => instructions.push(Instruction::Run(*task)),
-            Step::Repeat { body, flag } => {
+            &Step::Repeat { ref body, flag, rounds_per_test } => {
                 let start = instructions.len();
                 flatten(body, instructions);
-                instructions.push(Instruction::RepeatIf { flag: *flag, start });
+                instructions.push(Instruction::RepeatIf { flag, start, rounds_per_test });
             }
             Step::Concurrent(branches) => branches.iter().for_each(|branch| flatten(branch, instructions)),
         }
@@ -116,6 +117,8 @@ impl Order {
     #[inline]
     pub fn follow(&self, launch: &mut impl Tasks) -> Result<()> {
         let (mut position, mut number) = (0, None);
+        // Only an innermost repeat leaves out tests, so one count serves them all.
+        let mut untested_rounds = 0;
         while let Some(&instruction) = self.instructions.get(position)
             && !launch.is_cancelled()
         {
@@ -125,8 +128,12 @@ impl Order {
                     Some(origin) => time(launch, task, origin, &mut number)?,
                     None => launch.run(task)?,
                 },
-                Instruction::RepeatIf { flag, start } if launch.goes_on(flag)? => position = start,
-                Instruction::RepeatIf { .. } => {}
+                Instruction::RepeatIf { flag, start, rounds_per_test } => {
+                    untested_rounds = (untested_rounds + 1) % rounds_per_test;
+                    if untested_rounds > 0 || launch.goes_on(flag)? {
+                        position = start;
+                    }
+                }
             }
         }
         Ok(())
@@ -181,7 +188,7 @@ mod tests {
     }
 
     fn repeat(flag: usize, body: &[Step]) -> Step {
-        Step::Repeat { body: body.to_vec(), flag }
+        Step::Repeat { body: body.to_vec(), flag, rounds_per_test: 1 }
     }
 
     fn order(steps: &[Step]) -> Order {
@@ -204,6 +211,13 @@ mod tests {
     fn nested_repeats_may_end_with_the_same_task() {
         let steps = [repeat(0, &[Task(0), repeat(1, &[Task(1)])])];
         assert_eq!(tasks_run(&steps, Log { rounds: [2, 3], ..Log::default() }), [0, 1, 1, 1, 0, 1, 1, 1]);
+    }
+
+    #[test]
+    fn rounds_are_queued_ahead_of_a_test() {
+        let steps = [repeat(0, &[Task(0), Step::Repeat { body: vec![Task(1)], flag: 1, rounds_per_test: 3 }])];
+        assert_eq!(tasks_run(&steps, Log { rounds: [2, 1], ..Log::default() }), [0, 1, 1, 1, 0, 1, 1, 1]);
+        assert_eq!(tasks_run(&steps, Log { rounds: [1, 2], ..Log::default() }), [0, 1, 1, 1, 1, 1, 1]);
     }
 
     #[test]

@@ -22,7 +22,7 @@ fn modules_use_only_lower_layers() {
         "crate::gpu::sys",
         "driver < compute | vulkan < context < memory < queue < staging < invocation",
     );
-    source.assert_layers("crate::gpu::sys::compute", "api < cuda | hip");
+    source.assert_layers("crate::gpu::sys::compute", "api | functions < cuda | hip");
     source
         .assert_layers("crate::gpu::sys::vulkan", "instance < adapter < heap | pipelines < queue < state < recording");
 }

@@ -69,6 +69,9 @@ pub fn evaluate_kernel<'py>(
     top.set_flag(keys::CHECK_BOUNDS, evaluator.checks_bounds());
     top.set_flag(keys::GRAPH, kernel.getattr("graph")?.is_truthy()?);
     top.set(keys::SHARED_LIMIT, &session.limits().shared_bytes.into());
+    if session.options.rounds_per_wait > 1 {
+        top.set(keys::ROUNDS_PER_WAIT, &session.options.rounds_per_wait.into());
+    }
     if session.options.kernel_profiler {
         let suffix = if derivation == Some(qd_passes::Derivation::Reverse) { "_grad" } else { "" };
         top.set(keys::PROFILE, &format!("{}{suffix}", callee.name));

@@ -57,6 +57,7 @@ pub struct Options {
     pub check_out_of_bound: bool,
     pub check_nan: bool,
     pub kernel_profiler: bool,
+    pub rounds_per_wait: u16,
     pub opt_level: i64,
     pub vectorize: bool,
     pub tiered_compilation: bool,

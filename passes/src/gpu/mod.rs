@@ -3,6 +3,7 @@
 mod build;
 mod check;
 mod compute;
+mod guard_repeats;
 mod interface;
 mod invariants;
 mod map_to_grid;
@@ -28,6 +29,7 @@ pub const LOWERING: Stage = Stage {
     steps: &[&[
         Step::of(&check::PASS),
         Step::of(&map_to_grid::PASS),
+        Step::of(&guard_repeats::PASS),
         Step::of(&record_messages::PASS),
         Step::of(&outline_kernels::PASS),
         CANONICALIZE,

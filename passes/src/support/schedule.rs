@@ -32,7 +32,8 @@ fn steps(block: Block, tasks_so_far: &mut usize) -> Vec<Step> {
     let step = |op: Op| match op.typed() {
         TypedOp::QdRepeat(repeat) => {
             let word = repeat.flag().expect("a repeat of tasks has a flag") as usize / 8;
-            Step::Repeat { body: steps(repeat.body(), tasks_so_far), flag: word }
+            let rounds_per_test = repeat.rounds_per_test().unwrap_or(1) as usize;
+            Step::Repeat { body: steps(repeat.body(), tasks_so_far), flag: word, rounds_per_test }
         }
         TypedOp::QdConcurrent(concurrent) => {
             Step::Concurrent(concurrent.branches().into_iter().map(|branch| steps(branch, tasks_so_far)).collect())

@@ -59,6 +59,7 @@ _NATIVE_OPTIONS = (
     "check_out_of_bound",
     "check_nan",
     "kernel_profiler",
+    "rounds_per_wait",
     "opt_level",
     "vectorize",
     "tiered_compilation",
@@ -89,6 +90,7 @@ class Config:
     check_out_of_bound: bool = False
     check_nan: bool = False
     kernel_profiler: bool = False
+    rounds_per_wait: int = 1
     opt_level: int = 1
     vectorize: bool = True
     tiered_compilation: bool = True
@@ -182,6 +184,8 @@ def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[s
         raise ValueError(f"cpu_subgroup_size must be a power of two from 4 to 64, got {config.cpu_subgroup_size}")
     if not -1 <= config.device < 2**31:
         raise ValueError(f"device must be the number of a GPU, from 0, got {config.device}")
+    if not 1 <= config.rounds_per_wait <= 1000:
+        raise ValueError(f"rounds_per_wait must be from 1 to 1000, got {config.rounds_per_wait}")
     if config.unrolling_limit < 0:
         raise ValueError(f"unrolling_limit must not be negative, got {config.unrolling_limit}")
     for name in ("opt_level", "unrolling_limit", "offline_cache_max_size_of_files"):

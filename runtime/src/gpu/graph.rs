@@ -104,7 +104,7 @@ mod tests {
     #[test]
     fn a_graph_has_two_tasks_or_more_and_none_that_needs_the_host() {
         let body = vec![Concurrent(vec![vec![Task(1)], vec![Task(2)]]), Task(3), Task(4), Task(5)];
-        let steps = vec![Task(0), Repeat { body, flag: 0 }, Task(6)];
+        let steps = vec![Task(0), Repeat { body, flag: 0, rounds_per_test: 1 }, Task(6)];
         let order = Order::new(&Schedule { steps, ..Schedule::default() });
         assert_eq!(recordable(&order, |_| false), [[1, 2, 3, 4, 5]]);
         assert_eq!(recordable(&order, |task| task == 3), [[1, 2], [4, 5]]);

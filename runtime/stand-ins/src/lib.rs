@@ -10,6 +10,7 @@
 //! | `STAND_IN_CHIP` | The devices' chip, such as `sm_70` or `gfx1100`; `sm_none` and `gfxnone` for no device |
 //! | `STAND_IN_MEMORY` | The memory of each, in bytes |
 //! | `STAND_IN_POOLS` | `0` if they have no memory pools |
+//! | `STAND_IN_LOG` | `1` to print the name of each call on standard error |
 //! | `STAND_IN_PTXAS` | An assembler that must accept each PTX module |
 
 #![deny(unsafe_code)]

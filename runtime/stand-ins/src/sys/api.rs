@@ -1,11 +1,12 @@
 //! What the two C interfaces have in common: the way a call is checked, and the calls that differ only in name.
 
 use std::ffi::{CStr, c_char};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::driver::{Driver, HostCopy, INVALID_DEVICE, Launch, NOT_INITIALISED, Status, Work};
+use crate::tools::setting;
 
 pub const DEVICES: usize = 2;
 
@@ -14,6 +15,10 @@ pub type State = Mutex<Vec<Driver>>;
 
 /// The status of a call. Any other error is a breach of its contract.
 pub fn finish(name: &str, outcome: Result<()>) -> u32 {
+    static IS_LOGGED: LazyLock<bool> = LazyLock::new(|| setting("LOG").is_some_and(|value| value == "1"));
+    if *IS_LOGGED {
+        eprintln!("{name}");
+    }
     let Err(error) = outcome else { return 0 };
     error.downcast_ref::<Status>().map(|status| status.0).unwrap_or_else(|| {
         eprintln!("stand-in driver: {name}: {error:#}");
