@@ -64,13 +64,13 @@ def main() -> None:
     local: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
         client.register_plugin(StartQuadrants())
-        devices = sorted(client.run(lambda: (qd.cfg.arch.name, qd.cfg.device)).values())
+        devices: Any = client.run(lambda: (qd.cfg.arch.name, qd.cfg.device))
         parts, cached = zip(*(future.result() for future in client.map(simulate, batches)), strict=True)
 
     angles, alone = np.concatenate(parts), Pendulums(dampings)
     alone.advance(STEPS)
     np.testing.assert_allclose(angles, alone.angle.to_numpy(), atol=1e-9)
-    print(f"The workers ran on {devices}.")
+    print(f"The workers ran on {sorted(devices.values())}.")
     print(f"The workers agree with one process. {sum(cached)} of {BATCHES} batches found their kernel in the cache.")
     if len(sys.argv) > 1:
         np.save(sys.argv[1], angles)
