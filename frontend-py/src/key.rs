@@ -196,9 +196,19 @@ impl<'n, 'py> Walk<'n, 'py> {
         }
         crate::stack::require_room()?;
         self.ancestors.push(address);
-        let keys: PyResult<Option<_>> = parts.try_iter()?.map(|part| self.key(&part?, only_data)).collect();
+        let keys = self.keys(parts, only_data);
         self.ancestors.pop();
         Ok(keys?.map(|keys| Key::Parts(object.get_type_ptr() as usize, keys)))
+    }
+
+    /// A record is walked at each launch. Collecting through `Result` and `Option` would grow the vector in steps.
+    fn keys(&mut self, parts: &Bound<'py, PyAny>, only_data: bool) -> PyResult<Option<Vec<Key>>> {
+        let mut keys = Vec::with_capacity(parts.len().unwrap_or(0));
+        for part in parts.try_iter()? {
+            let Some(key) = self.key(&part?, only_data)? else { return Ok(None) };
+            keys.push(key);
+        }
+        Ok(Some(keys))
     }
 }
 

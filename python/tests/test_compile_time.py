@@ -429,6 +429,25 @@ def test_records_are_told_apart_by_type_and_bits(record):
     assert inverse(record(record(0.0))) == -np.inf and inverse.compile_times() == times
 
 
+def test_classes_that_come_and_go_are_each_compared_by_their_own_members():
+    @qd.kernel
+    def member(given: qd.template(), name: qd.template()) -> int:
+        return qd.static(getattr(given, name))
+
+    for number in range(6):
+        name = f"slot{number}"
+        record = type("Record", (), {"__slots__": (name, "__weakref__"), "__eq__": lambda self, other: True})
+        given = record()
+        for value in (number, number + 10):
+            setattr(given, name, value)
+            assert member(given, name) == value
+        remains = weakref.ref(record)
+        del record, given
+        qd.init(arch=qd.cpu)
+        gc.collect()
+        assert remains() is None
+
+
 @pytest.mark.parametrize("record", [Point, Frozen, Mutable, AllEqual, lambda x: types.SimpleNamespace(x=x)])
 def test_records_run_on_their_own_fields_and_let_them_go(record):
     @qd.kernel

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import enum
 import types
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from quadrants._define.decorators import Function
-from quadrants._frontend.objects import ARRAYS, attributes_of, is_written_in_python, lifts_numbers
+from quadrants._frontend.objects import ARRAYS, instance_attributes, is_written_in_python, lifts_numbers, slots_of
 from quadrants._scalars.dtypes import DataType
 from quadrants._values.annotations import Keyed
 from quadrants._values.matrix import Matrix
@@ -28,6 +30,22 @@ class Keying:
     MUTABLE_RECORD = 5  # the same, but only if its parts are all data
 
 
+# Gives the keying of an instance of one class, and its parts if those matter.
+_Rule = Callable[[Any], tuple[int, Any]]
+# Each launch needs the rules of its arguments, and choosing one costs more than the rest of the launch. They are kept
+# by the address of the class, as a metaclass may define equality. No rule refers to its class, which is free to die.
+_rules: dict[int, _Rule] = {}
+
+# For the values of the package, of NumPy and of Python itself.
+_VALUE_RULES: dict[type | tuple[type, ...], _Rule] = {
+    Matrix: lambda value: (Keying.VALUE, (value.get_shape(), value._dtype, value._entries)),
+    Struct: lambda value: (Keying.VALUE, (value._members, value._methods, value._type)),
+    MatrixType: lambda value: (Keying.VALUE, (value.get_shape(), value.dtype)),
+    np.generic: lambda value: (Keying.VALUE, (value.dtype.str, value.tobytes())),
+    types.MethodType: lambda value: (Keying.VALUE, (value.__func__, value.__self__)),
+    (slice, range): lambda value: (Keying.VALUE, (value.start, value.stop, value.step)),
+    Keyed: lambda value: (Keying.FROZEN_RECORD, value.template_key()),
+}
 _SYMBOLS = (type, enum.Enum, Function, DataType, StructType, types.ModuleType)
 # The built-in bases whose state `_builtin_state` can list.
 _OPEN_BASES = (object, tuple, list, dict, set, frozenset, int, float, complex, str, types.SimpleNamespace)
@@ -43,50 +61,55 @@ def _builtin_state(value: Any) -> list[Any]:
     return [str.__str__(value)] if isinstance(value, str) else []
 
 
-def _value_parts(value: Any) -> Any:
-    """The parts of a value of the package, of NumPy or of Python itself. None for any other object."""
-    if isinstance(value, Matrix):
-        return value.get_shape(), value._dtype, value._entries
-    if isinstance(value, Struct):
-        return value._members, value._methods, value._type
-    if isinstance(value, MatrixType):
-        return value.get_shape(), value.dtype
-    if isinstance(value, np.generic):
-        return value.dtype.str, value.tobytes()
-    if isinstance(value, types.MethodType):
-        return value.__func__, value.__self__
-    if isinstance(value, (slice, range)):
-        return value.start, value.stop, value.step
-    return None
-
-
 def keying(value: Any) -> tuple[int, Any]:
     """How to compare an object, and its parts if those matter."""
+    address = id(type(value))
+    if address not in _rules:
+        _rules[address] = _choose_rule(value)
+        weakref.finalize(type(value), _rules.pop, address, None)
+    return _rules[address](value)
+
+
+def _choose_rule(value: Any) -> _Rule:
+    """The rule for every instance of this object's class."""
     cls: Any = type(value)
-    if isinstance(value, _SYMBOLS):
-        return Keying.SYMBOL, None
-    if (parts := _value_parts(value)) is not None:
-        return Keying.VALUE, parts
-    if isinstance(value, Keyed):
-        return Keying.FROZEN_RECORD, value.template_key()
-    if cls is np.ndarray and not value.dtype.hasobject:
-        return Keying.MUTABLE_RECORD, (value.dtype.str, value.shape, value.tobytes())
-    if cls.__eq__ is object.__eq__ or isinstance(value, ARRAYS):
-        return Keying.IDENTITY, None
+    if issubclass(cls, _SYMBOLS):
+        return _without_parts(Keying.SYMBOL)
+    for base, rule in _VALUE_RULES.items():
+        if issubclass(cls, base):
+            return rule
+    if cls is np.ndarray:
+        return _array_rule
+    if cls.__eq__ is object.__eq__ or issubclass(cls, ARRAYS):
+        return _without_parts(Keying.IDENTITY)
     if not all(base in _OPEN_BASES or is_written_in_python(base) for base in cls.__mro__):
         is_builtin = not is_written_in_python(cls) and cls.__hash__ is not None and not callable(value)
-        return Keying.BUILTIN if is_builtin else Keying.IDENTITY, None
-    return _record_keying(value)
-
-
-def _record_keying(value: Any) -> tuple[int, Any]:
-    """For an object that defines equality, and whose whole state can be seen."""
-    cls = type(value)
+        return _without_parts(Keying.BUILTIN if is_builtin else Keying.IDENTITY)
     if lifts_numbers(value) or (hasattr(cls, "_data_oriented") and cls.__hash__ is None):
+        return _without_parts(Keying.IDENTITY)
+    return _record_rule(cls)
+
+
+def _without_parts(kind: int) -> _Rule:
+    return lambda value: (kind, None)
+
+
+def _array_rule(array: Any) -> tuple[int, Any]:
+    if array.dtype.hasobject:
         return Keying.IDENTITY, None
-    attributes = attributes_of(value)
-    parts = [*_builtin_state(value), *attributes, *attributes.values()]
-    if isinstance(value, _OPEN_BASES[1:-1]):
-        return Keying.VALUE, parts
+    return Keying.MUTABLE_RECORD, (array.dtype.str, array.shape, array.tobytes())
+
+
+def _record_rule(cls: Any) -> _Rule:
+    """For a class that defines equality, and whose whole state can be seen."""
+    slots = slots_of(cls)
+    has_builtin_state = issubclass(cls, _OPEN_BASES[1:-1])
     is_frozen = hasattr(cls, "__dataclass_params__") and cls.__dataclass_params__.frozen
-    return Keying.FROZEN_RECORD if is_frozen else Keying.MUTABLE_RECORD, parts
+    kind = Keying.VALUE if has_builtin_state else Keying.FROZEN_RECORD if is_frozen else Keying.MUTABLE_RECORD
+
+    def rule(value: Any) -> tuple[int, Any]:
+        builtin_state = _builtin_state(value) if has_builtin_state else []
+        attributes = instance_attributes(value, slots)
+        return kind, [*builtin_state, *attributes, *attributes.values()]
+
+    return rule

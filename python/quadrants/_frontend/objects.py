@@ -42,11 +42,21 @@ def attributes_of(value: Any) -> dict[str, Any]:
     if isinstance(value, type):
         members = {name: member for base in reversed(value.__mro__) for name, member in vars(base).items()}
         return {name: member for name, member in members.items() if name[:2] != "__" and not _is_descriptor(member)}
-    found = dict(vars(value)) if type(value).__dictoffset__ else {}
-    for base in type(value).__mro__:
-        if "__slots__" in vars(base):
-            slots = [name for name, member in vars(base).items() if isinstance(member, types.MemberDescriptorType)]
-            found.update((name, getattr(value, name)) for name in slots if hasattr(value, name))
+    return instance_attributes(value, slots_of(type(value)))
+
+
+def slots_of(cls: type) -> list[str]:
+    """The names of the slots that a class and its bases declare."""
+    members = (member for base in cls.__mro__ if "__slots__" in vars(base) for member in vars(base).items())
+    return [name for name, member in members if isinstance(member, types.MemberDescriptorType)]
+
+
+def instance_attributes(value: Any, slots: Iterable[str]) -> dict[str, Any]:
+    """What an instance stores in its dict, and in those of these slots that are set."""
+    found = vars(value).copy() if type(value).__dictoffset__ else {}
+    for name in slots:
+        if hasattr(value, name):
+            found[name] = getattr(value, name)
     return found
 
 
