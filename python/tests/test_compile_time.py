@@ -429,6 +429,22 @@ def test_records_are_told_apart_by_type_and_bits(record):
     assert inverse(record(record(0.0))) == -np.inf and inverse.compile_times() == times
 
 
+def test_a_proxy_is_compared_as_what_it_stands_for():
+    @qd.kernel
+    def first(given: qd.template()) -> int:
+        return given[0]
+
+    @qd.kernel
+    def member(given: qd.template()) -> int:
+        return given.a
+
+    vector, struct = qd.Vector([1, 2]), qd.Struct(a=1)
+    proxies = weakref.proxy(vector), weakref.proxy(struct)
+    for value in (1, 5):
+        vector[0] = struct.a = value
+        assert (first(proxies[0]), member(proxies[1])) == (value, value)
+
+
 def test_classes_that_come_and_go_are_each_compared_by_their_own_members():
     @qd.kernel
     def member(given: qd.template(), name: qd.template()) -> int:

@@ -63,6 +63,8 @@ def _builtin_state(value: Any) -> list[Any]:
 
 def keying(value: Any) -> tuple[int, Any]:
     """How to compare an object, and its parts if those matter."""
+    if value.__class__ is not type(value):  # one class of proxy stands for objects of many
+        return _choose_rule(value)(value)
     address = id(type(value))
     if address not in _rules:
         _rules[address] = _choose_rule(value)
@@ -73,21 +75,21 @@ def keying(value: Any) -> tuple[int, Any]:
 def _choose_rule(value: Any) -> _Rule:
     """The rule for every instance of this object's class."""
     cls: Any = type(value)
-    if issubclass(cls, _SYMBOLS):
+    if isinstance(value, _SYMBOLS):
         return _without_parts(Keying.SYMBOL)
     for base, rule in _VALUE_RULES.items():
-        if issubclass(cls, base):
+        if isinstance(value, base):
             return rule
     if cls is np.ndarray:
         return _array_rule
-    if cls.__eq__ is object.__eq__ or issubclass(cls, ARRAYS):
+    if cls.__eq__ is object.__eq__ or isinstance(value, ARRAYS):
         return _without_parts(Keying.IDENTITY)
     if not all(base in _OPEN_BASES or is_written_in_python(base) for base in cls.__mro__):
         is_builtin = not is_written_in_python(cls) and cls.__hash__ is not None and not callable(value)
         return _without_parts(Keying.BUILTIN if is_builtin else Keying.IDENTITY)
     if lifts_numbers(value) or (hasattr(cls, "_data_oriented") and cls.__hash__ is None):
         return _without_parts(Keying.IDENTITY)
-    return _record_rule(cls)
+    return _record_rule(cls, has_builtin_state=isinstance(value, _OPEN_BASES[1:-1]))
 
 
 def _without_parts(kind: int) -> _Rule:
@@ -100,10 +102,9 @@ def _array_rule(array: Any) -> tuple[int, Any]:
     return Keying.MUTABLE_RECORD, (array.dtype.str, array.shape, array.tobytes())
 
 
-def _record_rule(cls: Any) -> _Rule:
+def _record_rule(cls: Any, has_builtin_state: bool) -> _Rule:
     """For a class that defines equality, and whose whole state can be seen."""
     slots = slots_of(cls)
-    has_builtin_state = issubclass(cls, _OPEN_BASES[1:-1])
     is_frozen = hasattr(cls, "__dataclass_params__") and cls.__dataclass_params__.frozen
     kind = Keying.VALUE if has_builtin_state else Keying.FROZEN_RECORD if is_frozen else Keying.MUTABLE_RECORD
 
