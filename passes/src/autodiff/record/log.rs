@@ -16,6 +16,7 @@ use qd_dialect::{Block, Builder, Compare, Dimension, Op, Update, Value, qd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::autodiff::tape::{Words, words};
+use crate::support::parallel_loops::in_parallel;
 
 /// Where the record of the present run of a block is. Word *k* is at `base + k * count + position`.
 #[derive(Clone, Copy)]
@@ -210,11 +211,7 @@ impl<'c> Log<'c> {
             }
         }
         for (visit, cells, position) in self.lists {
-            let b = Builder::before(visit);
-            let dense = b.open_parallel(&[b.i32(0)], &[cells], &[]);
-            let inside = b.append_to(dense.body());
-            inside.splice(visit.body());
-            qd::YieldOp::create(inside, &[]);
+            let dense = in_parallel(Builder::before(visit), &[cells], |b, _| _ = b.splice(visit.body()));
             position.definition().expect("an atomic").replace_with(&dense.indices());
             visit.erase();
         }
