@@ -69,7 +69,7 @@ def main() -> None:
 
     angles, alone = np.concatenate(parts), Pendulums(dampings)
     alone.advance(STEPS)
-    np.testing.assert_allclose(angles, alone.angle.to_numpy(), atol=1e-9)
+    np.testing.assert_allclose(angles, alone.angle.to_numpy(), atol=1e-12)
     print(f"The workers ran on {sorted(devices.values())}.")
     print(f"The workers agree with one process. {sum(cached)} of {BATCHES} batches found their kernel in the cache.")
     if len(sys.argv) > 1:
