@@ -16,16 +16,18 @@ def Qd_ParamOp : Qd_Op<"param", [Symbol, HasParent<"::mlir::ModuleOp">]> {
     The value starts at `slot` of the argument block. An array takes one slot for its address and one for each
     run-time extent. It is packed, with its axes in memory in the given `order` (row-major by default), unless it is
     `strided`: then a stride for every dimension follows. Offsets into a `wide` array need 64 bits. The last axis of
-    a `thin` array has the extent 1, as in a batch of one.
+    a `thin` array has the extent 1, as in a batch of one. Integer types have no sign, so `unsigned` tells an exported
+    library's header which C type to use. No pass reads it.
 
     An array takes part in differentiation if it has a `shadow`: an array of the same type for its adjoints or tangents.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<AnyTypeOf<[Qd_Scalar, Qd_NdarrayType]>>:$type,
                        I64Attr:$slot, OptionalAttr<DenseI64ArrayAttr>:$order, UnitAttr:$strided, UnitAttr:$wide,
-                       UnitAttr:$thin, OptionalAttr<FlatSymbolRefAttr>:$shadow);
+                       UnitAttr:$thin, UnitAttr:$is_unsigned, OptionalAttr<FlatSymbolRefAttr>:$shadow);
   let assemblyFormat = [{
     $sym_name `slot` $slot (`order` $order^)?
-    oilist(`strided` $strided | `wide` $wide | `thin` $thin | `shadow` $shadow) attr-dict `:` $type
+    oilist(`strided` $strided | `wide` $wide | `thin` $thin | `unsigned` $is_unsigned | `shadow` $shadow)
+    attr-dict `:` $type
   }];
   let hasVerifier = 1;
 }
@@ -34,11 +36,11 @@ def Qd_FieldOp : Qd_Op<"field", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let summary = "Declares a field";
   let description = [{
     `origin` has the first index of each axis. The dimensions of the type beyond those are an element's components.
-    `shadow` is as for `qd.param`.
+    `unsigned` and `shadow` are as for `qd.param`.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Qd_FieldType>:$type, DenseI64ArrayAttr:$origin,
-                       OptionalAttr<FlatSymbolRefAttr>:$shadow);
-  let assemblyFormat = "$sym_name `origin` $origin (`shadow` $shadow^)? attr-dict `:` $type";
+                       UnitAttr:$is_unsigned, OptionalAttr<FlatSymbolRefAttr>:$shadow);
+  let assemblyFormat = "$sym_name `origin` $origin (`unsigned` $is_unsigned^)? (`shadow` $shadow^)? attr-dict `:` $type";
   let hasVerifier = 1;
 }
 
@@ -49,6 +51,9 @@ def Qd_TreeOp : Qd_Op<"tree", [NoTerminator, SingleBlock, HasParent<"::mlir::Mod
     Its address is in `slot` of the argument block. Only the nodes that the kernel uses need appear. The children
     of the tree, and those of each node, must fit in their parent without overlapping.
 
+    Kernels that are exported together share the trees that have the same `id`. The front end gives one only in IR
+    that it shows, so that kernels which differ in nothing else share their code.
+
     ```mlir
     qd.tree slot 3 bytes 512 {
       qd.dense axes [0, 1] sizes [8, 8] offset 0 cell 8 {
@@ -58,9 +63,9 @@ def Qd_TreeOp : Qd_Op<"tree", [NoTerminator, SingleBlock, HasParent<"::mlir::Mod
     }
     ```
   }];
-  let arguments = (ins I64Attr:$slot, I64Attr:$bytes);
+  let arguments = (ins I64Attr:$slot, I64Attr:$bytes, OptionalAttr<I64Attr>:$id);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "`slot` $slot `bytes` $bytes attr-dict-with-keyword $body";
+  let assemblyFormat = "`slot` $slot `bytes` $bytes (`id` $id^)? attr-dict-with-keyword $body";
 }
 
 defvar HoldersOfNodes = ["TreeOp", "DenseOp", "BitmaskedOp", "PointerOp", "DynamicOp"];

@@ -18,6 +18,7 @@ def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, NoReg
     The body runs once, and yields the kernel's results. After it is split into tasks it is the host's program: it holds
     nothing but tasks and the `qd.repeat` and `qd.concurrent` ops that order them. Result *k* is then in the scratch
     memory at byte 8*k*. The `workspace_bytes` follow the `scratch_bytes`, and may hold anything when a launch starts.
+    `unsigned_results` lists the positions of the results that are `unsigned`, in the sense of `qd.param`.
 
     A kernel that `depends_on_overlap` would have been compiled differently if its module had, or lacked, `qd.disjoint`.
 
@@ -26,6 +27,7 @@ def Qd_KernelOp : Qd_Op<"kernel", [Symbol, IsolatedFromAbove, EndsInYield, NoReg
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, DefaultValuedOptionalAttr<I64Attr, "0">:$scratch_bytes,
                        DefaultValuedOptionalAttr<I64Attr, "0">:$workspace_bytes,
+                       OptionalAttr<DenseI64ArrayAttr>:$unsigned_results,
                        UnitAttr:$depends_on_overlap, OptionalAttr<I64Attr>:$first_computed_slot,
                        OptionalAttr<TypedArrayAttrBase<Qd_HostStepAttr, "host steps">>:$host_steps,
                        OptionalAttr<TypedArrayAttrBase<Qd_MessageAttr, "messages">>:$messages);

@@ -38,6 +38,7 @@ pub mod _core {
         eval::{Closure, Expr, call_function, compiling, intrinsic, note_shape_read},
         exports::allocate::{allocate_ndarray, allocate_tree},
         exports::callable::{BoundCallable, Callable, allow_direct_launches},
+        exports::library::{ExportedKernel, export_kernel, export_runtime},
         exports::session::{
             clock_rate, compile_steps, describe_device, graph_launches, limits, release_tape, start, stop, synchronize,
             take_timings, tape_bytes, why_unavailable,

@@ -23,7 +23,10 @@ fn modules_use_only_lower_layers() {
         "crate::launch",
         "caller | quick | routes < table < results | sys < tape < recorded < kernel | xla",
     );
-    source.assert_layers("crate::exports", "indexed | session < allocate | hooks | recorded < launcher < callable");
+    source.assert_layers(
+        "crate::exports",
+        "indexed | session < allocate | hooks | library | recorded < launcher < callable",
+    );
 }
 
 #[test]

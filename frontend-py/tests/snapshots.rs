@@ -16,6 +16,7 @@ const NOT_MLIR: [&str; 3] = ["llvm-ir", "assembly", "remarks"];
 /// A processor with AVX2 and eight threads.
 fn on_cpu() -> Options {
     let cpu = Cpu {
+        architecture: qd_abi::Architecture::X86_64,
         name: "x86-64-v3".into(),
         features: String::new(),
         vector_bits: 256,

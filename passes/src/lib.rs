@@ -23,13 +23,13 @@ mod pipeline;
 mod support;
 mod transforms;
 
-pub use analysis::alias::LOG_AFTER_TAPE;
+pub use analysis::alias::{LOG_AFTER_TAPE, may_write};
 pub use autodiff::{ArrayEffects, Bounds, Derivation, Effects, IndexBox, Recording, tape_slot};
 pub use cpu::codegen::{Code, Object, ObjectCache, Tiers, background};
-pub use cpu::host;
+pub use cpu::{cpu_names, host, named_cpu};
 pub use gpu::search_packages_in;
 pub use pipeline::{
-    FRONTEND, Recorded, all_passes, check_nans, compile, compile_in_tiers, derive, inspect, opt_main, parse,
+    FRONTEND, Recorded, all_passes, check_nans, compile, compile_in_tiers, derive, export, inspect, opt_main, parse,
     pipeline_flags, record, reports_locations, stage_names, warm_up,
 };
 pub use support::checks::{check, check_indices};

@@ -78,6 +78,7 @@ from quadrants._containers.snode import BitpackedFields, axes
 from quadrants._containers.trees import deactivate_all_snodes
 from quadrants._define.checkpoints import checkpoint
 from quadrants._define.resumable import GraphStatus
+from quadrants._export import export
 from quadrants._hinted import (
     Matrix,
     Template,
@@ -295,6 +296,7 @@ __all__ = [
     "eig",
     "exp",
     "experimental",
+    "export",
     "extension",
     "f16",
     "f32",

@@ -1,4 +1,4 @@
-"""`python -m quadrants`: the back ends of this machine, and the cache of compiled kernels."""
+"""`python -m quadrants`: the back ends of this machine, the cache of compiled kernels, and libraries from IR."""
 
 import argparse
 import contextlib
@@ -7,8 +7,8 @@ import platform
 import sys
 from pathlib import Path
 
-from quadrants import __version_str__, _native
-from quadrants._base.errors import QuadrantsRuntimeError
+from quadrants import __version_str__, _native, export, init
+from quadrants._base.errors import QuadrantsCompilationError, QuadrantsRuntimeError
 from quadrants._session import cache
 from quadrants._session.arch import Arch, cpu, gpu, python, why_unavailable
 from quadrants._session.config import Config, make_config
@@ -51,6 +51,14 @@ def _sizes(folder: Path) -> dict[Path, int]:
     return sizes
 
 
+def _export(arguments: argparse.Namespace) -> None:
+    kernels = {file.stem: file for file in arguments.files}
+    if len(kernels) < len(arguments.files):
+        raise ValueError("Each file gives a C function its name, so no two may have the same name")
+    init(cpu)
+    print(export(arguments.folder, kernels, name=arguments.name, target=arguments.target, compiler=arguments.compiler))
+
+
 def main() -> None:
     """Run the command line."""
     parser = argparse.ArgumentParser("python -m quadrants", description="Report on the back ends and the kernel cache.")
@@ -58,8 +66,16 @@ def main() -> None:
     cache_command = commands.add_parser("cache", help="show only the cache, without opening any device")
     cache_command.add_argument("--clear", action="store_true", help="delete every entry")
     cache_command.add_argument("--path", help="the offline_cache_file_path that programs pass to qd.init")
+    export_command = commands.add_parser("export", help="make a C library from the front end's IR, as qd.export does")
+    export_command.add_argument("folder", help="where include/ and lib/ go")
+    export_command.add_argument("files", nargs="+", type=Path, help=".mlir files; each names one C function")
+    export_command.add_argument("--name", help="the library's name; by default that of the folder")
+    export_command.add_argument("--target", default="host", help="a CPU, such as x86-64-v3 or aarch64")
+    export_command.add_argument("--compiler", help="the C compiler that links it")
     parser.set_defaults(clear=False, path=None)
     arguments = parser.parse_args()
+    if arguments.command == "export":
+        return _export(arguments)
 
     config = make_config(cpu, None, None, {"offline_cache_file_path": arguments.path})
     if arguments.command is None:
@@ -82,5 +98,5 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, QuadrantsCompilationError, QuadrantsRuntimeError) as error:
         sys.exit(f"python -m quadrants: {error}")

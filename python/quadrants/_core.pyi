@@ -260,6 +260,29 @@ class Definition:
     def __new__(cls, node: Any, parameters: Sequence[str], class_name: str) -> Definition: ...
 
 @final
+class ExportedKernel:
+    """A kernel that is compiled for a library. `frontend-py/src/exports/library.rs` describes its parts."""
+
+    @property
+    def signature(self) -> str: ...
+    @property
+    def description(self) -> bytes: ...
+    @property
+    def objects(self) -> list[tuple[str, bytes]]: ...
+    @property
+    def functions(self) -> list[str]: ...
+    @property
+    def messages(self) -> list[str]: ...
+    @property
+    def is_profiled(self) -> bool: ...
+
+def export_kernel(source: str, target: str, /) -> ExportedKernel:
+    """Compile the front end's IR for a library."""
+
+def export_runtime(target: str, /) -> tuple[str, bytes, bool]:
+    """A target's architecture; the object file of its runtime, if any; and whether it calls vector math functions."""
+
+@final
 class Launcher:
     """The compiled versions of one kernel. `templates` has the positions of its template parameters.
 

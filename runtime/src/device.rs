@@ -81,7 +81,9 @@ impl Device {
 
     pub fn load(&self, executable: &Executable) -> anyhow::Result<Program> {
         Ok(Program(match (&self.0, executable) {
-            (Kind::Cpu(_), Executable::Cpu(artefact)) => Kind::Cpu(cpu::Program::load(artefact)?.into()),
+            (Kind::Cpu(_), Executable::Cpu(artefact)) => {
+                Kind::Cpu(cpu::Program::load(artefact, cpu::link(artefact)?)?.into())
+            }
             (Kind::Gpu(context), Executable::Gpu(kernel)) => Kind::Gpu(gpu::Program::load(context, kernel)?),
             _ => anyhow::bail!("this kernel is not compiled for {}", self.id()),
         }))
@@ -171,7 +173,7 @@ impl Replaceable {
 
     /// Takes effect at the next call of each function, even in a launch that is running.
     pub fn replace(&self, optimised: &Artefact) -> anyhow::Result<()> {
-        self.0.upgrade().map_or(Ok(()), |program| program.replace_quick_code(optimised))
+        self.0.upgrade().map_or(Ok(()), |program| program.replace_quick_code(optimised, cpu::link(optimised)?))
     }
 }
 

@@ -5,7 +5,8 @@
 
 use qd_abi::arguments;
 use qd_dialect::OpKind::*;
-use qd_dialect::{Attr, Op, Type, TypedOp, Value, keys, qd};
+use qd_dialect::{Attr, Op, Type, TypedOp, keys, qd};
+use qd_passes::may_write;
 use rustc_hash::FxHashSet;
 
 use crate::binding::plan::{Plan, Role};
@@ -169,12 +170,4 @@ fn slots_written_by(launch: qd::LaunchOp) -> Vec<i64> {
     let arguments = function.map_or_else(Vec::new, |function| function.body(0).arguments());
     let is_written = |position: usize| arguments.get(position).is_none_or(|&argument| may_write(argument));
     launch.slots().into_iter().enumerate().filter(|&(position, _)| is_written(position)).map(|(_, slot)| slot).collect()
-}
-
-fn may_write(memory: Value) -> bool {
-    memory.uses().into_iter().any(|(user, _)| match user.kind() {
-        QdLoad | QdVolatileLoad | QdMaskedLoad | QdExtent | QdStopGrad => false,
-        QdView | QdAtAddress => may_write(user.result(0)),
-        _ => true,
-    })
 }

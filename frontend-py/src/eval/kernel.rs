@@ -8,6 +8,7 @@ use qd_dialect::{Builder, Module, keys, qd};
 use rustc_hash::FxHashMap;
 
 use super::Evaluator;
+use super::contents::{Contents, Part};
 use super::derivatives::Derived;
 use super::frame::{Callee, Frame};
 use super::names::{Names, Reader};
@@ -92,7 +93,9 @@ pub fn evaluate_kernel<'py>(
             let text = evaluator.helper("result_type_text", (evaluator.export(result.clone())?,))?.extract()?;
             evaluator.inputs.borrow_mut().plan.inferred_result = Some(text);
         }
-        qd::YieldOp::create(evaluator.b(), &evaluator.contents([result])?.scalars);
+        let Contents { scalars, parts, .. } = evaluator.contents([result])?;
+        op.set_unsigned_results(Some(&unsigned_positions(&parts)[..]).filter(|positions| !positions.is_empty()));
+        qd::YieldOp::create(evaluator.b(), &scalars);
         Ok(())
     };
     evaluator.activate(run).map_err(|error| evaluator.explain(error))?;
@@ -111,6 +114,15 @@ pub fn evaluate_kernel<'py>(
         fixed_objects: take(&mut inputs.fixed_objects),
         array_nodes,
     })
+}
+
+/// Where the unsigned ones are among the scalars of a result.
+fn unsigned_positions(parts: &[Part]) -> Vec<i64> {
+    let numbers = parts.iter().filter_map(|part| match part {
+        Part::Numbers(dtype, shape) => Some(std::iter::repeat_n(*dtype, shape.iter().product())),
+        _ => None,
+    });
+    numbers.flatten().zip(0..).filter(|(dtype, _)| dtype.is_unsigned()).map(|(_, position)| position).collect()
 }
 
 impl Evaluator<'_> {

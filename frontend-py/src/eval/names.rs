@@ -25,7 +25,7 @@ pub enum Reader {
 }
 
 pub struct Names<'a> {
-    reader: Reader,
+    pub reader: Reader,
     symbols: RefCell<FxHashSet<String>>,
     /// How the source first spelled each field or ndarray, by its address. The object keeps that from being reused.
     arrays: RefCell<FxHashMap<usize, (Bound<'a, PyAny>, String)>>,

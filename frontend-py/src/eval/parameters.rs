@@ -199,7 +199,7 @@ impl<'a> Evaluator<'a> {
 
     fn declare_scalar(&self, label: &str, dtype: Scalar, slot: usize) -> Attr<'a> {
         let name = self.unique_symbol(label);
-        qd::ParamOp::create(self.outside(), &name, self.ty(dtype), slot as i64);
+        qd::ParamOp::create(self.outside(), &name, self.ty(dtype), slot as i64).set_is_unsigned(dtype.is_unsigned());
         self.context.symbol(&name)
     }
 
@@ -285,6 +285,7 @@ impl<'a> Evaluator<'a> {
         let unusual_order = array_type.order.as_deref().filter(|order| !order.is_sorted());
         let param = qd::ParamOp::create(self.outside(), &name, ty, slot as i64);
         param.set_order(unusual_order).set_strided(array_type.order.is_none()).set_wide(array_type.wide);
+        param.set_is_unsigned(array_type.dtype.is_unsigned());
         let order = unusual_order
             .map_or_else(|| (0..array_type.axes).collect(), |order| order.iter().map(|&axis| axis as usize).collect());
         let (dtype, element) = (array_type.dtype, array_type.element.iter().map(|&size| size as usize).collect());

@@ -8,12 +8,13 @@ use qd_abi::layout::Node;
 use qd_abi::sparse::{Kind, Pool};
 use qd_dialect::{Attr, Block, Builder, Type, qd};
 
-use super::Evaluator;
+use super::{Evaluator, Reader};
 use crate::binding::plan::Tree;
 use crate::storage::{Array, FieldLayout};
 
 pub struct UsedTree<'a> {
     root: Arc<Node>,
+    id: i64,
     /// The symbol and the layout of each field that is declared, by its number in the tree.
     fields: BTreeMap<usize, (Attr<'a>, Arc<FieldLayout>)>,
     /// The tree is declared right after its fields.
@@ -27,7 +28,7 @@ impl<'a> Evaluator<'a> {
         inputs.plan.trees.iter().position(|tree| Arc::ptr_eq(&tree.storage, &array.storage)).unwrap_or_else(|| {
             let (slot, root) = (inputs.reserve(1), Arc::clone(&layout.tree));
             inputs.plan.trees.push(Tree { slot, storage: Arc::clone(&array.storage), written: false });
-            inputs.used_trees.push(UsedTree { root, fields: BTreeMap::new(), last_field: None });
+            inputs.used_trees.push(UsedTree { root, id: layout.tree_id, fields: BTreeMap::new(), last_field: None });
             inputs.plan.trees.len() - 1
         })
     }
@@ -46,7 +47,8 @@ impl<'a> Evaluator<'a> {
         }
         let name = self.unique_symbol(&self.field_name(object)?);
         let (used, symbol) = (&mut self.inputs.borrow_mut().used_trees[tree], self.context.symbol(&name));
-        used.last_field = Some(qd::FieldOp::create(self.outside(), &name, ty, &array.origin));
+        let field = qd::FieldOp::create(self.outside(), &name, ty, &array.origin);
+        used.last_field = Some(field.set_is_unsigned(array.dtype.is_unsigned()));
         used.fields.insert(layout.number, (symbol, Arc::clone(layout)));
         Ok(symbol)
     }
@@ -57,6 +59,7 @@ impl<'a> Evaluator<'a> {
         for (tree, used) in inputs.plan.trees.iter().zip(&inputs.used_trees) {
             let b = used.last_field.map_or_else(|| self.outside(), Builder::after);
             let op = qd::TreeOp::create(b, tree.slot as i64, tree.storage.bytes as i64);
+            op.set_id((self.names.reader == Reader::Person).then_some(used.id));
             used.declare_children(b.append_to(op.body()), &used.root, false);
         }
     }

@@ -5,5 +5,6 @@ pub mod callable;
 pub mod hooks;
 pub mod indexed;
 pub mod launcher;
+pub mod library;
 pub mod recorded;
 pub mod session;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use qd_abi::arguments::TAPE_WORD;
 use qd_passes::{ArrayEffects, IndexBox};
 use qd_runtime::Allocation;
 
-use super::sys::{Call, Kept, Part, TAPE_WORD};
+use super::sys::{Call, Kept, Part};
 use super::table::Specialisation;
 use super::{results, tape};
 use crate::binding::view::View;

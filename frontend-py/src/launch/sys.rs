@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use qd_abi::arguments;
+use qd_abi::arguments::{self, TAPE_WORD};
 use qd_runtime::{Allocation, Arguments, Program, Span, require_same_device};
 
 use super::table::{Results, Specialisation};
@@ -12,9 +12,6 @@ use crate::binding::plan::{Mismatch, NodeId, Packed};
 use crate::binding::unaligned;
 use crate::bridge::raise;
 use crate::session::{Session, device_error};
-
-/// The bytes in a word of tape.
-pub const TAPE_WORD: u64 = 4;
 
 /// What a call runs.
 #[derive(Clone, Copy, PartialEq, Eq)]

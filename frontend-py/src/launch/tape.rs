@@ -2,9 +2,10 @@
 
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
+use qd_abi::arguments::TAPE_WORD;
 use qd_runtime::{Allocation, Error};
 
-use super::sys::{Call, Part, TAPE_WORD};
+use super::sys::{Call, Part};
 use crate::session::{Session, device_error, lock};
 
 /// Runs a gradient kernel, which returns the words that it needs, and has done nothing if it got fewer.

@@ -167,14 +167,27 @@ impl Session {
     /// The compiler's options for a device that is known by name, or else for the session's.
     pub fn compiler_for(&self, target: Option<&str>) -> PyResult<qd_passes::Options> {
         let Some(name) = target else { return Ok(self.compiler.clone()) };
-        let unknown = || format!("Unknown target {name:?}; some are 'vulkan', 'metal', 'sm_90' and 'gfx1100'");
+        let own = &self.compiler.cpu;
+        let cpu =
+            if name == "host" { Some(own.clone()) } else { qd_passes::named_cpu(name, own.workers, own.subgroup) };
+        if let Some(cpu) = cpu {
+            return Ok(qd_passes::Options { cpu, gpu: None, ..self.compiler.clone() });
+        }
+        let unknown = || {
+            let cpus = qd_passes::cpu_names().collect::<Vec<_>>().join("', '");
+            format!(
+                "Unknown target {name:?}; some are 'vulkan', 'metal', 'sm_90' and 'gfx1100', and the CPUs are 'host', '{cpus}'"
+            )
+        };
         let gpu = Gpu::named(name).ok_or_else(|| PyValueError::new_err(unknown()))?;
         Ok(qd_passes::Options { gpu: Some(gpu), ..self.compiler.clone() })
     }
 
     /// Runs `evaluate`, which must not unwind, with the limits of a target.
     pub fn as_if_on<T>(&self, target: Option<&str>, evaluate: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-        let outer = FOREIGN_LIMITS.replace(self.compiler_for(target)?.gpu.map(|gpu| gpu.limits));
+        let qd_passes::Options { cpu, gpu, .. } = self.compiler_for(target)?;
+        let limits = gpu.map_or_else(|| Limits::of_cpu(cpu.subgroup), |gpu| gpu.limits);
+        let outer = FOREIGN_LIMITS.replace(target.map(|_| limits));
         let outcome = evaluate();
         FOREIGN_LIMITS.set(outer);
         outcome
@@ -204,8 +217,7 @@ impl Session {
 
     /// A different seed for each launch that draws random numbers.
     pub fn next_seed(&self) -> u64 {
-        let scatter = |word: u64| (word ^ word >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
-        scatter(scatter(scatter(self.options.random_seed)).wrapping_add(self.draws.fetch_add(1, Relaxed)))
+        qd_abi::arguments::seed_of_launch(self.options.random_seed, self.draws.fetch_add(1, Relaxed))
     }
 }
 

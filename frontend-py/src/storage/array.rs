@@ -34,6 +34,8 @@ pub struct FieldLayout {
     /// The whole tree, in which this is the field with that `number`.
     pub tree: Arc<Node>,
     pub number: usize,
+    /// A number that no other tree of this process has.
+    pub tree_id: i64,
     pub element: Vec<i64>,
     /// One for each component of a quantised field, and none for any other.
     pub formats: Vec<Format>,

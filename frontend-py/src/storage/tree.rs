@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -23,6 +24,9 @@ pub type FieldSpec = (String, Vec<i64>, Vec<i64>, Vec<Format>);
 /// A budget is halved until the memory can be had, but not below this.
 const LEAST_BUDGET: i64 = 16 << 20;
 
+/// Counts those that have been allocated.
+static TREES: AtomicI64 = AtomicI64::new(0);
+
 pub fn allocate_tree(
     session: &Arc<Session>,
     root: &Bound<PyAny>,
@@ -33,11 +37,11 @@ pub fn allocate_tree(
     let mut root = read_node(root, &dtypes)?;
     let storage = allocate(session, &mut root, budget)?;
     let digest = Digest::of(&[format!("{root:?} {fields:?}").as_bytes()]);
-    let (mut branches, tree) = (by_field(&root), Arc::new(root));
+    let (mut branches, tree, tree_id) = (by_field(&root), Arc::new(root), TREES.fetch_add(1, Relaxed));
     let make = |(number, (_, element, origin, formats)): (usize, FieldSpec)| {
         let branch = branches.remove(&number).unwrap_or_default();
         let is_sparse = branch.any(&|node| node.kind != NodeKind::Dense);
-        let layout = FieldLayout { tree: Arc::clone(&tree), number, element, formats, is_sparse, digest };
+        let layout = FieldLayout { tree: Arc::clone(&tree), number, tree_id, element, formats, is_sparse, digest };
         field(Arc::clone(&storage), dtypes[number], layout, branch, origin)
     };
     fields.into_iter().enumerate().map(make).collect()

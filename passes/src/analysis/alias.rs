@@ -46,6 +46,16 @@ pub fn origin(memory: Value) -> Origin {
     }
 }
 
+/// Whether any use of a memory can change it.
+pub fn may_write(memory: Value) -> bool {
+    use OpKind::*;
+    memory.uses().into_iter().any(|(user, _)| match user.kind() {
+        QdLoad | QdVolatileLoad | QdMaskedLoad | QdExtent | QdStopGrad => false,
+        QdView | QdAtAddress => may_write(user.result(0)),
+        _ => true,
+    })
+}
+
 pub fn alias<'c>(first: Value<'c>, second: Value<'c>) -> Alias {
     alias_of_origins(origin(first), origin(second))
 }

@@ -3,14 +3,15 @@
 pub mod codegen;
 mod cost;
 mod expand_math;
-mod host;
 mod insert_polls;
 mod interface;
 mod lower_simt;
 mod outline_parts;
 mod outline_tasks;
 pub mod privatise_scatters;
+mod processors;
 mod serialise;
+pub mod signature;
 mod split_ranges;
 mod stages;
 mod tile_loops;
@@ -18,6 +19,6 @@ mod to_llvm;
 mod vector_math;
 mod vectorise;
 
-pub use host::host;
 pub use interface::read_interface;
+pub use processors::{cpu_names, host, named_cpu};
 pub use stages::{LLVM, VECTORISED};

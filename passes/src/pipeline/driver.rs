@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use qd_abi::Executable;
 use qd_abi::gpu::Kernel;
+use qd_abi::{Executable, Exported};
 use qd_dialect::{Module, Op, OpKind, keys, qd};
 
 use super::registry::{register, text_of};
@@ -132,6 +132,24 @@ pub fn compile_in_tiers(
     };
     lap("assembly");
     Ok(compiled)
+}
+
+/// Compiles the front end's IR for a library. Also gives the messages of its prints and checks.
+pub fn export(mut module: Module, options: &Options) -> Result<(Exported, Vec<String>)> {
+    prepare(&mut module, FRONTEND, options)?;
+    let signature = cpu::signature::read(module.top(), only_kernel(&module)?);
+    let mut signature = signature.map_err(|_| anyhow::anyhow!("each component of a field must be placed once"))?;
+    let [simplified, ..] = stages::CPU.stages;
+    run(&mut module, simplified, options)?;
+    cpu::signature::note_writes(module.top(), &mut signature);
+
+    let prints = module.top().find_all().into_iter().map(qd::PrintOp::message);
+    let checks = module.top().find_all().into_iter().map(qd::AssertOp::message);
+    let messages = prints.chain(checks).map(str::to_owned).collect();
+    let Executable::Cpu(artefact) = compile(module, simplified.name, options, &mut |_, _| {})? else {
+        anyhow::bail!("only code for a CPU can be exported");
+    };
+    Ok((Exported { artefact, signature, cpu: options.cpu.clone() }, messages))
 }
 
 fn only_kernel(module: &Module) -> Result<qd::KernelOp<'_>> {

@@ -8,7 +8,9 @@ mod stages;
 mod verify_stage;
 mod warm_up;
 
-pub use driver::{check_nans, compile, compile_in_tiers, derive, inspect, parse, reports_locations, stage_names};
+pub use driver::{
+    check_nans, compile, compile_in_tiers, derive, export, inspect, parse, reports_locations, stage_names,
+};
 pub use opt::opt_main;
 pub use recording::{Recorded, record};
 pub use registry::{all_passes, pipeline_flags};

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from quadrants._native import core
-from quadrants._session.runtime import get_runtime
+from quadrants._session.arch import cpu
+from quadrants._session.runtime import current_cfg, get_runtime
 
 # A kernel, its arguments and its keyword arguments.
 _Call = tuple[Any, tuple[Any, ...], dict[str, Any]]
@@ -22,9 +23,20 @@ class Inspection:
     def __init__(self, launcher: core.Launcher, call: _Call, target: str | None = None) -> None:
         self._launcher, self._call, self._target = launcher, call, target
         self._source = launcher.emit(*call, target)
+        # The name that the device of that IR has as a target.
+        self._device = target or ("host" if current_cfg().arch is cpu else None)
+
+    @property
+    def kernel(self) -> Any:
+        """The kernel that is inspected."""
+        return self._call[0]
+
+    def source_for(self, target: str) -> str:
+        """The front end's IR for a target. The kernel is evaluated again only if this inspection is for another."""
+        return (self if target == self._device else self.for_target(target))._source
 
     def for_target(self, name: str) -> Inspection:
-        """The same kernel for a GPU that need not be present: "vulkan", "metal", or a chip such as "sm_90"."""
+        """The same kernel for a device that need not be present, such as "vulkan", "metal", "sm_90" or "aarch64"."""
         return Inspection(self._launcher, self._call, name)
 
     @property
@@ -51,7 +63,7 @@ class Inspection:
         return self.ir("remarks").splitlines() if "remarks" in self.stages else []
 
     def _sections(self) -> dict[str, str]:
-        kernel = self._call[0]
+        kernel = self.kernel
         first, last = kernel.function.__code__.co_firstlineno, kernel.source.find(kernel.function)[0].end_lineno
         source = enumerate(textwrap.dedent("".join(kernel.source.lines[first - 1 : last])).splitlines(), first)
         return {

@@ -192,6 +192,12 @@ def render(message: str, words: Iterable[int]) -> str:
     return _MARKUP.sub(replace, message)
 
 
+def specs_beyond_printf(message: str) -> list[str]:
+    """The specs in a message that only Python's `format` knows."""
+    specs = [found["spec"] for found in _MARKUP.finditer(message) if found["spec"]]
+    return [spec for spec in specs if not _SPEC.fullmatch(spec)]
+
+
 def named_values(message: str, words: Sequence[int]) -> Iterator[tuple[str, Any]]:
     """The name and the value of each hole in a message that has a name."""
     holes = [found for found in _MARKUP.finditer(message) if found["dtype"]]

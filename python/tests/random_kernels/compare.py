@@ -14,6 +14,7 @@ import quadrants as qd
 
 from .model import HostArray
 
+_EXPORTED = ("host", "x86-64", "aarch64")
 # With one thread every loop is serial, so nothing is privatised, and no atomic is left.
 CONFIGURATIONS = {
     "plain": "qd.cpu, opt_level=0, fast_math=False, cpu_max_num_threads=4",
@@ -25,6 +26,8 @@ CONFIGURATIONS = {
     "vulkan": "qd.vulkan",
     "cuda": "qd.cuda",
     "amdgpu": "qd.amdgpu",
+    # These are targets of `qd.export`.
+    **dict.fromkeys(_EXPORTED, "qd.cpu, cpu_max_num_threads=4"),
 }
 _SECONDS_FOR_A_PROGRAM = 30
 
@@ -65,6 +68,8 @@ def _preamble(configuration, is_deterministic):
     init = f"qd.init({CONFIGURATIONS[configuration]}, {fixed})"
     if configuration == "quick":
         init = f"import os\n\nos.environ['QD_ONLY_QUICK_CODE'] = '1'\n{init}"
+    if configuration in _EXPORTED:
+        init += f"\n\nfrom exported import launches\n\nlaunches.redirect({configuration!r})"
     return f"import math\nfrom math import inf\n\nimport numpy as np\nimport quadrants as qd\n\n{init}\n"
 
 

@@ -10,6 +10,15 @@ pub const SEED: usize = 2;
 /// The first slot for parameters and trees.
 pub const FIRST_FREE: usize = 3;
 
+/// The bytes in a word of a gradient kernel's tape.
+pub const TAPE_WORD: u64 = 4;
+
+/// What goes into [`SEED`], after this many launches that drew random numbers.
+pub fn seed_of_launch(random_seed: u64, earlier_launches: u64) -> u64 {
+    let scatter = |word: u64| (word ^ word >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    scatter(scatter(scatter(random_seed)).wrapping_add(earlier_launches))
+}
+
 /// Memory with more elements than this needs 64-bit offsets. The margin keeps the offsets of inactive lanes in range.
 pub const NARROW_ELEMENTS: u64 = 1 << 30;
 

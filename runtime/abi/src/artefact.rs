@@ -40,6 +40,14 @@ impl Artefact {
     }
 }
 
+/// A kernel of an exported library. Its objects are linked into the library, so the artefact has none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exported {
+    pub artefact: Artefact,
+    pub signature: crate::signature::Signature,
+    pub cpu: Cpu,
+}
+
 /// A task's function, or a part of one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Function {
@@ -106,9 +114,28 @@ pub struct PrivateCopy {
 
 pub const VECTOR_MATH_LIBRARY: &std::ffi::CStr = c"libmvec.so.1";
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Architecture {
+    X86_64,
+    Aarch64,
+}
+
+impl Architecture {
+    pub const HOST: Self = if cfg!(target_arch = "aarch64") { Self::Aarch64 } else { Self::X86_64 };
+
+    /// As the first part of a target triple.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86_64 => "x86_64",
+            Self::Aarch64 => "aarch64",
+        }
+    }
+}
+
 /// What code for a CPU may use.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cpu {
+    pub architecture: Architecture,
     /// The model and the features, as LLVM spells them.
     pub name: String,
     pub features: String,

@@ -35,6 +35,15 @@ impl Report {
             self.frames.iter().map(|(function, file, line)| format!("{function}\0{file}\0{line}\0")).collect();
         format!("{}\0{}{}", frames.len(), frames.concat(), self.message)
     }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        let (count, rest) = text.split_once('\0')?;
+        let count: usize = count.parse().ok()?;
+        let mut parts = rest.splitn(3 * count + 1, '\0');
+        let frame = |_| Some((parts.next()?.to_owned(), parts.next()?.to_owned(), parts.next()?.parse().ok()?));
+        let frames = (0..count).map(frame).collect::<Option<_>>()?;
+        Some(Self { frames, message: parts.next()?.to_owned() })
+    }
 }
 
 /// The last value of a failed check is the index of its top-level loop, or this outside any.

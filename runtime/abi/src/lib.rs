@@ -12,8 +12,12 @@ mod limits;
 pub mod message;
 mod scalar;
 pub mod schedule;
+pub mod signature;
 pub mod sparse;
 
-pub use artefact::{Artefact, Cpu, Executable, Frames, Function, PrivateCopy, Task, VECTOR_MATH_LIBRARY, entry_of};
+pub use artefact::{
+    Architecture, Artefact, Cpu, Executable, Exported, Frames, Function, PrivateCopy, Task, VECTOR_MATH_LIBRARY,
+    entry_of,
+};
 pub use limits::Limits;
 pub use scalar::Scalar;

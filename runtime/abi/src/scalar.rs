@@ -57,6 +57,11 @@ impl Scalar {
         matches!(self, I8 | I16 | I32 | I64)
     }
 
+    /// Whether it is an integer type of more than one bit that has no negative values.
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, U8 | U16 | U32 | U64)
+    }
+
     /// The values of an integer type.
     pub fn range(self) -> std::ops::RangeInclusive<i128> {
         let size = 1i128 << self.bits();

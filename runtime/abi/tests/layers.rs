@@ -9,7 +9,7 @@ fn modules_use_only_lower_layers() {
     let source = source();
     source.assert_layers(
         "crate",
-        "arguments | blocks | limits | message | scalar | schedule | sparse < control | gpu | layout < artefact",
+        "arguments | blocks | limits | message | scalar | schedule | sparse < control | gpu | layout | signature < artefact",
     );
 }
 

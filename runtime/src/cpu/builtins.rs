@@ -1,7 +1,4 @@
-//! The routines that need no launch: those that LLVM expects of a C compiler's runtime, and the clock.
-
-use std::sync::LazyLock;
-use std::time::Instant;
+//! The routines that LLVM expects of a C compiler's runtime.
 
 use half::f16;
 
@@ -34,15 +31,9 @@ extern "C" fn double_power(base: f64, exponent: i32) -> f64 {
     base.powi(exponent)
 }
 
-extern "C" fn clock() -> i64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as i64
-}
-
 /// Python's process does not export these.
-pub fn routines() -> [(&'static str, *const ()); 7] {
+pub fn routines() -> [(&'static str, *const ()); 6] {
     [
-        (qd_abi::control::CLOCK, clock as _),
         ("__truncdfhf2", double_to_half as _),
         ("__truncsfhf2", float_to_half as _),
         ("__extendhfsf2", half_to_float as _),

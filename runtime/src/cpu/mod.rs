@@ -1,10 +1,12 @@
 //! The CPU as a device.
 
 mod blocks;
+#[cfg(feature = "jit")]
 mod builtins;
 mod control;
 mod copies;
 mod coroutines;
+#[cfg(feature = "jit")]
 mod perf_map;
 mod pool;
 mod program;
@@ -17,3 +19,6 @@ mod ticker;
 pub use pool::Pool;
 pub use program::Program;
 pub use stack::room as stack_room;
+pub use sys::Library;
+#[cfg(feature = "jit")]
+pub use sys::jit::link;

@@ -11,7 +11,7 @@ use super::control::Record;
 use super::copies::Copies;
 use super::pool::Pool;
 use super::shares::{LARGEST_CHUNK, LARGEST_QUICK_CHUNK, Shares};
-use super::sys::{Code, Invocation, Iterations};
+use super::sys::{Code, Invocation, Iterations, Library};
 use super::{blocks, stack, ticker};
 use crate::error::Result;
 use crate::launch::{Caller, Stop, has_overlap};
@@ -48,7 +48,8 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn load(artefact: &Artefact) -> anyhow::Result<Self> {
+    /// `library` has the objects of the artefact.
+    pub fn load(artefact: &Artefact, library: Box<dyn Library>) -> anyhow::Result<Self> {
         let untimed =
             |task: &qd_abi::Task| Task { facts: task.clone(), unit_nanoseconds: f32::INFINITY.to_bits().into() };
         Ok(Self {
@@ -57,7 +58,7 @@ impl Program {
             task_frame: artefact.frames.task.into(),
             callee_frame: artefact.frames.callee.into(),
             has_quick_code: artefact.has_quick_code().into(),
-            code: Code::link(artefact)?,
+            code: Code::new(artefact, library)?,
         })
     }
 
@@ -66,10 +67,10 @@ impl Program {
         self.has_quick_code.load(Relaxed)
     }
 
-    pub fn replace_quick_code(&self, optimised: &Artefact) -> anyhow::Result<()> {
+    pub fn replace_quick_code(&self, optimised: &Artefact, library: Box<dyn Library>) -> anyhow::Result<()> {
         self.task_frame.fetch_max(optimised.frames.task, Relaxed);
         self.callee_frame.fetch_max(optimised.frames.callee, Relaxed);
-        self.code.replace(optimised).map(|()| self.has_quick_code.store(false, Relaxed))
+        self.code.replace(library).map(|()| self.has_quick_code.store(false, Relaxed))
     }
 
     #[inline]
@@ -84,10 +85,31 @@ impl Program {
         results: &mut [u64],
         caller: &dyn Caller,
     ) -> Result<(), Stop> {
-        ticker::with_record(|record| {
-            self.code.invoke(arguments, record, results, |invocation| {
-                Launch { program: self, invocation, record, pool }.run_all(caller)
-            })
+        ticker::with_record(|record| self.launch_with(record, pool, arguments, results, caller))
+    }
+
+    /// The same for a caller that never interrupts, which spares the process the ticker's thread.
+    pub fn launch_to_the_end(
+        &self,
+        pool: &Pool,
+        arguments: Arguments,
+        results: &mut [u64],
+        caller: &dyn Caller,
+    ) -> Result<(), Stop> {
+        self.launch_with(&Record::default(), pool, arguments, results, caller)
+    }
+
+    #[inline]
+    fn launch_with(
+        &self,
+        record: &Record,
+        pool: &Pool,
+        arguments: Arguments,
+        results: &mut [u64],
+        caller: &dyn Caller,
+    ) -> Result<(), Stop> {
+        self.code.invoke(arguments, record, results, |invocation| {
+            Launch { program: self, invocation, record, pool }.run_all(caller)
         })
     }
 

@@ -5,6 +5,7 @@
 mod arguments;
 mod floats;
 mod memory;
+#[cfg(feature = "jit")]
 pub mod orc;
 pub mod os;
 pub mod scoped;

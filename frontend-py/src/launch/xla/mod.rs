@@ -12,11 +12,12 @@ use std::sync::{Arc, Mutex, Weak};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use qd_abi::arguments::TAPE_WORD;
 use qd_runtime::{Allocation, Home, Span};
 
 pub use self::sys::handler_capsule;
 use super::recorded::RecordedLaunch;
-use super::sys::{Kept, TAPE_WORD};
+use super::sys::Kept;
 use super::table::Specialisation;
 use super::{caller, results};
 use crate::binding::plan::Role;

@@ -6,12 +6,12 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pyo3::prelude::*;
+use qd_abi::arguments::TAPE_WORD;
 use qd_dialect::panic_message;
 use qd_runtime::{Allocation, Arguments, Caller, Home, Program, Span, Stop};
 use rustc_hash::FxHashMap;
 
 use super::{Placement, Prepared};
-use crate::launch::sys::TAPE_WORD;
 use crate::session::Session;
 
 /// The oldest version that has all of this.

@@ -4,10 +4,10 @@ use std::ffi::CString;
 
 use anyhow::Result;
 use llvm_sys::LLVMCallConv;
-use qd_abi::control;
+use qd_abi::{Architecture, control};
 use qd_dialect::{Module, Op};
 
-use crate::cpu::host::machine;
+use crate::cpu::processors::machine;
 use crate::llvm::{Frame, Function, Unit};
 use crate::support::{Options, worker};
 
@@ -61,7 +61,7 @@ impl<'o> Emitter<'o> {
         for (name, value) in [("memory", 0b1100), ("nounwind", 0), ("noinline", 0), ("optnone", 0)] {
             shield.add_attribute(name, value);
         }
-        if cfg!(target_arch = "x86_64") {
+        if self.options.cpu.architecture == Architecture::X86_64 {
             // LLVM would end it with `vzeroupper`, which clears half of each vector that it has just restored.
             shield.set_option(c"target-features", &CString::new(format!("{},-vzeroupper", self.options.cpu.features))?);
         }

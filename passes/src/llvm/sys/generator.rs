@@ -10,7 +10,7 @@ use llvm_sys::target_machine::*;
 use super::take_message;
 use super::targets::{Family, Machine};
 
-/// One thread uses it at a time. Making one takes as long as compiling a small task, so those for the host are kept.
+/// One thread uses it at a time. Making one takes as long as compiling a small task, so those for CPUs are kept.
 pub(super) struct Generator {
     pub raw: LLVMTargetMachineRef,
     settings: Settings,
@@ -74,7 +74,7 @@ fn create(settings: &Settings) -> Result<LLVMTargetMachineRef> {
 
 impl Drop for Generator {
     fn drop(&mut self) {
-        if self.settings.family == Family::Host {
+        if matches!(self.settings.family, Family::Cpu(_)) {
             IDLE.lock().unwrap_or_else(PoisonError::into_inner).push(Idle(self.raw, self.settings.clone()));
         } else {
             // SAFETY: nothing else has it.

@@ -6,6 +6,7 @@ use std::sync::Once;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::{LLVMGetDefaultTargetTriple, LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
+use qd_abi::Architecture;
 
 use super::take_message;
 
@@ -19,7 +20,7 @@ pub struct Machine<'a> {
 /// The processors that one of LLVM's code generators serves.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Family {
-    Host,
+    Cpu(Architecture),
     Nvptx,
     Amdgpu,
 }
@@ -27,11 +28,9 @@ pub enum Family {
 /// The functions that register a code generator.
 type Registration = [unsafe extern "C" fn(); 4];
 
-#[cfg(target_arch = "x86_64")]
-const HOST: Registration =
+const X86: Registration =
     [LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter];
-#[cfg(target_arch = "aarch64")]
-const HOST: Registration = [
+const AARCH64: Registration = [
     LLVMInitializeAArch64TargetInfo,
     LLVMInitializeAArch64Target,
     LLVMInitializeAArch64TargetMC,
@@ -54,7 +53,8 @@ impl Family {
     pub(super) fn triple(self) -> String {
         match self {
             // SAFETY: the string is new.
-            Self::Host => unsafe { take_message(LLVMGetDefaultTargetTriple()) },
+            Self::Cpu(Architecture::HOST) => unsafe { take_message(LLVMGetDefaultTargetTriple()) },
+            Self::Cpu(other) => format!("{}-unknown-linux-gnu", other.name()),
             Self::Nvptx => "nvptx64-nvidia-cuda".to_owned(),
             Self::Amdgpu => "amdgcn-amd-amdhsa".to_owned(),
         }
@@ -62,15 +62,16 @@ impl Family {
 
     /// Registers the code generator, unless that is done.
     pub(super) fn register(self) {
-        static DONE: [Once; 3] = [const { Once::new() }; 3];
-        let steps = match self {
-            Self::Host => HOST,
-            Self::Nvptx => NVPTX,
-            Self::Amdgpu => AMDGPU,
+        static DONE: [Once; 4] = [const { Once::new() }; 4];
+        let (done, steps) = match self {
+            Self::Cpu(Architecture::X86_64) => (&DONE[0], X86),
+            Self::Cpu(Architecture::Aarch64) => (&DONE[1], AARCH64),
+            Self::Nvptx => (&DONE[2], NVPTX),
+            Self::Amdgpu => (&DONE[3], AMDGPU),
         };
         set_options();
         // SAFETY: they have no preconditions.
-        DONE[self as usize].call_once(|| steps.into_iter().for_each(|step| unsafe { step() }));
+        done.call_once(|| steps.into_iter().for_each(|step| unsafe { step() }));
     }
 }
 

@@ -355,7 +355,7 @@ mod tests {
     use super::*;
     use crate::llvm::Family;
 
-    const HOST: Machine = Machine { family: Family::Host, name: "", features: "" };
+    const HOST: Machine = Machine { family: Family::Cpu(qd_abi::Architecture::HOST), name: "", features: "" };
 
     fn unit(text: &str) -> Unit {
         Unit::translate(&Module::parse(text).unwrap(), &HOST).unwrap()

@@ -5,7 +5,7 @@ mod request;
 #[allow(unsafe_code)]
 mod sys;
 
-use qd_abi::blocks::{self, Event};
+use qd_abi::blocks::Event;
 
 pub use request::Request;
 pub use sys::Threads;
@@ -24,7 +24,7 @@ pub fn pause() {
     event(Event::Pause, 0, 0, 0);
 }
 
-extern "C" fn event(event: Event, site: i32, value: u64, position: u64) -> u64 {
+pub fn event(event: Event, site: i32, value: u64, position: u64) -> u64 {
     let request = Request { event, site: site as usize, value, position };
     let answer = match event {
         Event::Index => with_running(|running| running.first + running.thread.get() as u64),
@@ -37,11 +37,6 @@ extern "C" fn event(event: Event, site: i32, value: u64, position: u64) -> u64 {
     answer.unwrap_or(0)
 }
 
-extern "C" fn shared_memory() -> *mut u64 {
+pub fn shared_memory() -> *mut u64 {
     with_running(|running| running.shared.as_ptr().cast::<u64>().cast_mut()).unwrap_or(std::ptr::null_mut())
-}
-
-/// The functions that `qd_abi::blocks` names.
-pub fn routines() -> [(&'static str, *const ()); 2] {
-    [(blocks::EVENT, event as _), (blocks::SHARED, shared_memory as _)]
 }

@@ -1,4 +1,8 @@
-//! Calls into generated code, and the calls that it makes back.
+//! Calls into generated code.
+
+#[cfg(feature = "jit")]
+pub mod jit;
+mod routines;
 
 use std::cell::Cell;
 use std::mem::transmute;
@@ -7,15 +11,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Release};
 
 use qd_abi::blocks::Blocks;
-use qd_abi::{Artefact, PrivateCopy, Scalar, arguments, control, entry_of};
+use qd_abi::{Artefact, PrivateCopy, Scalar, arguments, entry_of};
 use smallvec::SmallVec;
 
 use super::control::Record;
-use super::coroutines::{self, Threads};
-use super::{builtins, perf_map};
+use super::coroutines::Threads;
 use crate::error::Error;
-use crate::launch::{Message, Span, Stop};
-use crate::sys::orc::{Library, Routine};
+use crate::launch::{Span, Stop};
 use crate::sys::{Arguments, HostMemory};
 
 /// This much scratch memory is on the stack. It is an estimate of what most kernels need.
@@ -29,6 +31,14 @@ thread_local! {
 type Run = unsafe extern "C" fn(*const u64, u64, u64);
 type Count = unsafe extern "C" fn(*const u64) -> u64;
 
+/// Code that a linker has put into this process.
+///
+/// # Safety
+/// Each address must be that of what the compiler made under that symbol, and stay valid for as long as this lives.
+pub unsafe trait Library: Send + Sync {
+    fn lookup(&self, symbol: &str) -> anyhow::Result<*const ()>;
+}
+
 /// The functions of a kernel, linked into this process.
 pub struct Code {
     tasks: Vec<(Run, Option<Count>)>,
@@ -36,19 +46,13 @@ pub struct Code {
     workspace_bytes: usize,
     /// The symbols of the functions that have quick code.
     quick: Vec<String>,
-    library: Library,
+    library: Box<dyn Library>,
     /// The optimised code. The quick code stays mapped too, as it leads here and a thread may be inside it.
-    replacement: OnceLock<Library>,
-}
-
-fn link(artefact: &Artefact) -> anyhow::Result<Library> {
-    let routines = || [&control_routines()[..], &builtins::routines(), &coroutines::routines()].concat();
-    Library::link(&artefact.objects, routines).inspect(|library| perf_map::announce(artefact, library))
+    replacement: OnceLock<Box<dyn Library>>,
 }
 
 impl Code {
-    pub fn link(artefact: &Artefact) -> anyhow::Result<Self> {
-        let library = link(artefact)?;
+    pub fn new(artefact: &Artefact, library: Box<dyn Library>) -> anyhow::Result<Self> {
         let mut tasks = Vec::new();
         for task in &artefact.tasks {
             let run = library.lookup(&task.run)?;
@@ -65,9 +69,8 @@ impl Code {
     }
 
     /// Sends every later call of a quick function to the optimised one of the same symbol. Launches may be running.
-    pub fn replace(&self, optimised: &Artefact) -> anyhow::Result<()> {
-        let linked = link(optimised)?;
-        let replacement = self.replacement.get_or_init(|| linked);
+    pub fn replace(&self, optimised: Box<dyn Library>) -> anyhow::Result<()> {
+        let replacement = self.replacement.get_or_init(|| optimised);
         for symbol in &self.quick {
             let (entry, address) = (self.library.lookup(&entry_of(symbol))?, replacement.lookup(symbol)?);
             // SAFETY: the variable is an aligned pointer that generated code loads atomically. A symbol is a digest of
@@ -266,47 +269,4 @@ impl Iterations<'_> {
         // SAFETY: as in `as_block`.
         unsafe { Threads::new(layout, 0..1, stack_bytes, move |_| run(slots, start, end)) }
     }
-}
-
-/// # Safety
-/// The pointers must lead to that many bytes and values.
-unsafe fn message(text: *const u8, bytes: usize, values: *const u64, count: usize) -> Message {
-    // SAFETY: the caller vouches for both, and an empty list's pointer is not used.
-    let (text, values) = unsafe {
-        (
-            std::slice::from_raw_parts(text, bytes),
-            if count == 0 { &[] } else { std::slice::from_raw_parts(values, count) },
-        )
-    };
-    Message { text: String::from_utf8_lossy(text).into_owned(), values: values.to_vec() }
-}
-
-extern "C" fn poll(record: &Record) -> i32 {
-    coroutines::pause();
-    record.poll().into()
-}
-
-extern "C" fn poll_stack(record: &Record) -> i32 {
-    record.check_stack();
-    record.poll().into()
-}
-
-unsafe extern "C" fn print(record: &Record, text: *const u8, bytes: usize, values: *const u64, count: usize) {
-    // SAFETY: generated code passes a constant and an array on its stack.
-    record.print(|| unsafe { message(text, bytes, values, count) });
-}
-
-unsafe extern "C" fn fail(record: &Record, text: *const u8, bytes: usize, values: *const u64, count: usize) {
-    // SAFETY: as in `print`.
-    record.cancel(Stop::Failed(unsafe { message(text, bytes, values, count) }));
-}
-
-/// The functions that `qd_abi::control` names.
-fn control_routines() -> [Routine; 4] {
-    [
-        (control::POLL, poll as _),
-        (control::POLL_STACK, poll_stack as _),
-        (control::PRINT, print as _),
-        (control::FAIL, fail as _),
-    ]
 }

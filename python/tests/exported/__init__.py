@@ -1,0 +1,1 @@
+"""What runs exported kernels in tests."""

@@ -1,0 +1,5 @@
+//! All that touches the caller's pointers.
+
+mod api;
+mod state;
+mod tables;
