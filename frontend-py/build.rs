@@ -48,5 +48,9 @@ fn build_runtime(rustc: &str, triple: &str, out: &Path) -> Vec<u8> {
     // The flags and the lints of the extension are not for this build.
     cargo.env("RUSTC", rustc).env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_ENCODED_RUSTFLAGS");
     assert!(cargo.status().expect("Cargo").success(), "cannot build the runtime for {triple}");
-    std::fs::read(object).expect("the object file of the runtime")
+
+    // Most of it is the standard library's debug information.
+    let llvm = PathBuf::from(env::var_os("LLVM_SYS_221_PREFIX").expect("`.cargo/config.toml` sets it"));
+    let stripped = Command::new(llvm.join("bin/llvm-objcopy")).arg("--strip-debug").arg(object).arg("-").output();
+    stripped.ok().filter(|done| done.status.success()).expect("llvm-objcopy strips the runtime").stdout
 }

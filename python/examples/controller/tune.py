@@ -23,7 +23,8 @@ loss = qd.field(qd.f32, (), needs_grad=True)
 @qd.func
 def push_for(motion: Motion) -> qd.f32:
     """The acceleration that the controller asks of the cart."""
-    return MOST_PUSH * qd.tanh(gains[None].dot(motion) / MOST_PUSH)
+    push: qd.f32 = MOST_PUSH * qd.tanh(gains[None].dot(motion) / MOST_PUSH)
+    return push
 
 
 @qd.func

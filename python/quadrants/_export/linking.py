@@ -62,7 +62,7 @@ class Linker:
             whole = self._make_one_object(library, folder)
             _run([self._ar, "rcsD", static, whole], folder)
             # Worker threads end a moment after their state, so the library must outlast `dlclose`.
-            flags = f"-Wl,-soname,{shared},-z,nodelete,--no-undefined,--as-needed,--gc-sections,--strip-debug"
+            flags = f"-Wl,-soname,{shared},-z,nodelete,--no-undefined,--as-needed,--gc-sections"
             needed = [f"-l{system}" for system in self._system_libraries]
             self._compile("-shared", flags, "-o", shared, whole, *needed, folder=folder)
             template = _CMakeTemplate(header.resource("config.cmake"))
@@ -87,5 +87,5 @@ class Linker:
             (folder / f"{symbol}.o").write_bytes(contents)
         parts, whole = ["interface.o", *(f"{symbol}.o" for symbol in objects)], f"lib{library.name}.o"
         self._compile("-r", "-nostdlib", "-Wl,--force-group-allocation", "-o", whole, *parts, folder=folder)
-        _run([self._objcopy, "--strip-debug", "--wildcard", f"--keep-global-symbol={library.name}_*", whole], folder)
+        _run([self._objcopy, "--wildcard", f"--keep-global-symbol={library.name}_*", whole], folder)
         return whole

@@ -4,6 +4,7 @@ Each launch copies its arrays and trees to the C program and back, so whatever c
 those of its exported code.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -29,7 +30,7 @@ from . import targets
 from .image import ADDRESS, Image
 
 _DTYPES = ["", "u1", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "f32", "f64"]
-_ARRAY = np.dtype([("data", "u8"), ("dtype", "i4"), ("rank", "i4"), ("shape", "u8"), ("strides", "u8")])
+_ARRAY = np.dtype([("data", "u8"), ("dtype", "i4"), ("rank", "i4"), ("shape", "u8"), ("strides", "u8")], align=True)
 # The header gives C no way to a whole tree.
 _TREE_FUNCTION = "char *one_tree(void *state, size_t number) { return qd_tree(state, number); }\n"
 
@@ -38,6 +39,7 @@ def redirect(target):
     """From now on, `qd.kernel` makes kernels that run as exported code. Call it after `qd.init`."""
     launcher, make_kernel = _Launcher(target), qd.kernel
     qd.kernel = lambda function: _Kernel(make_kernel(function), launcher)
+    qd.ad.Tape = launcher.tape
 
 
 class _Kernel:
@@ -45,6 +47,7 @@ class _Kernel:
         self._kernel, self._launcher = kernel, launcher
 
     def __call__(self, *arguments):
+        self._launcher.calls.append((self, arguments))
         return self._launcher.launch(self._kernel, self._kernel.function, arguments)
 
     def grad(self, *arguments):
@@ -54,10 +57,19 @@ class _Kernel:
 class _Launcher:
     def __init__(self, target):
         self._target, self._temporary = target, tempfile.TemporaryDirectory()
-        self._folder = Path(self._temporary.name)
+        self._folder, self.calls = Path(self._temporary.name), []
         self._linker, self._trees = Linker(target, None), _watch_trees()
         driver, types = Path(__file__).with_name("driver.c"), Path(_export.__file__).parent
         subprocess.run([targets.compiler(target), "-I", types, "-o", "driver", driver], cwd=self._folder, check=True)
+
+    @contextlib.contextmanager
+    def tape(self, loss):
+        """What a C program does in place of a `Tape`, for kernels that overwrite nothing."""
+        loss[None], self.calls = 0, []
+        yield
+        loss.grad[None] = 1
+        for kernel, arguments in reversed(self.calls):
+            kernel.grad(*arguments)
 
     @functools.lru_cache(32)  # noqa: B019
     def _export(self, ir):
@@ -119,12 +131,30 @@ def _values(kernel, function, arguments):
     """The Python value of each member of the kernel's arguments. The IR names it as the source does."""
     reached = inspect.getclosurevars(function)
     scope = {**function.__globals__, **reached.nonlocals, **inspect.signature(function).bind(*arguments).arguments}
-    parameters, values = iter(json.loads(kernel.code.signature)["parameters"]), []
+    parameters, values, unread = iter(json.loads(kernel.code.signature)["parameters"]), [], {}
     for member in kernel.arguments:
         first, *_ = (next(parameters) for _ in range(member.count or 1))
-        value = eval(names.stem(first["name"]), scope)
-        values.append(np.from_dlpack(value) if member.array and not isinstance(value, np.ndarray) else value)
+        name = names.stem(first["name"])
+        value = eval(name, scope)
+        if member.array:
+            whole = value._base if isinstance(value, qd.BufferView) else value
+            values.append(whole if isinstance(whole, np.ndarray) else np.from_dlpack(whole))
+        else:
+            scalars = unread.setdefault(name, _scalars(value))
+            values.append([next(scalars) for _ in range(member.count)] if member.count else next(scalars))
     return values
+
+
+def _scalars(value):
+    if isinstance(value, qd.Struct):
+        value = list(value.to_dict().values())
+    if isinstance(value, qd.Matrix):
+        value = value.to_list()
+    if isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(part)
+    else:
+        yield value
 
 
 def _struct(members):
@@ -136,6 +166,6 @@ def _struct(members):
 
 def _describe(image, member, value):
     if not member.array:
-        return np.ravel(value) if member.count else value
+        return value
     shape, strides = image.add_integers(value.shape), image.add_integers(np.array(value.strides) // value.itemsize)
     return image.moved(value.ctypes.data), _DTYPES.index(member.dtype), value.ndim, shape, strides
