@@ -1,6 +1,7 @@
 """Finding one of many versions of a kernel takes a few tries, and finds the right one."""
 
 import dataclasses
+import enum
 import gc
 import types
 
@@ -126,3 +127,31 @@ def test_the_others_are_found_after_versions_die():
         assert list(results) == list(fields)
     assert max(tries) <= 4
     assert compile_seconds() == before
+
+
+@pytest.mark.filterwarnings("ignore:A dataclass for")
+def test_a_record_of_settings_is_looked_at_in_each_launch():
+    Mode = enum.IntEnum("Mode", ["SLOW", "FAST"])
+
+    @dataclasses.dataclass
+    class Settings:
+        scale: object = 1
+        mode: Mode = Mode.SLOW
+        name: str = "a"
+        table: object = None
+
+    @qd.kernel
+    def run(settings: qd.template()) -> qd.f64:
+        extra = settings.table[0] if qd.static(settings.table is not None) else 0
+        return (qd.i32(2**31 - 1) + settings.scale) * settings.mode + extra
+
+    settings = Settings()
+    assert [run(settings), run(settings)] == [-(2**31)] * 2
+    settings.scale = 1.0
+    assert [run(settings), run(settings)] == [2**31] * 2
+    settings.mode = Mode.FAST
+    assert [run(settings), run(settings), run(Settings())] == [2**32, 2**32, -(2**31)]
+    settings.table = [0]
+    assert run(settings) == 2**32
+    settings.table[0] = 1024
+    assert run(settings) == 2**32 + 1024

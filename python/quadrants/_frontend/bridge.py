@@ -51,7 +51,7 @@ from quadrants._frontend.arguments import (
 from quadrants._frontend.bounded import OPERATORS
 from quadrants._frontend.dumps import show_ir
 from quadrants._frontend.inference import inferred_annotation, result_type, result_type_text
-from quadrants._frontend.keys import keying
+from quadrants._frontend.keys import is_flat_record, keying
 from quadrants._frontend.objects import inherits_lifting, is_ours, lifts_numbers, may_hold_arrays, module_of
 from quadrants._frontend.plain import must_be_compiled
 from quadrants._frontend.progress import end_progress, show_progress

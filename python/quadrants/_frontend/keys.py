@@ -1,4 +1,4 @@
-"""What tells one compile-time value from another. `key.rs` handles the commonest types, and asks here for the rest."""
+"""What tells one compile-time value from another. The extension handles common types, and asks here for the rest."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from quadrants._values.struct import Struct, StructType
 
 
 class Keying:
-    """The ways to compare an object, as `key.rs` numbers them."""
+    """The ways to compare an object, as the extension numbers them."""
 
     SYMBOL = 0  # by identity, though it counts as data: a class, a func, a member of an enum
     IDENTITY = 1
@@ -70,6 +70,20 @@ def keying(value: Any) -> tuple[int, Any]:
         _rules[address] = _choose_rule(value)
         weakref.finalize(type(value), _rules.pop, address, None)
     return _rules[address](value)
+
+
+def is_flat_record(record: Any) -> bool:
+    """Whether a record's key follows from its class and from which objects its dict holds, none of which can change."""
+    cls = type(record)
+    if record.__class__ is not cls or isinstance(record, (Keyed, np.ndarray)) or slots_of(cls):
+        return False
+    return all(map(_is_immutable, vars(record).values()))
+
+
+def _is_immutable(value: Any) -> bool:
+    cls = type(value)
+    is_numpy_scalar = issubclass(cls, (np.bool_, np.number))
+    return cls in (bool, int, float, str, type(None)) or is_numpy_scalar or issubclass(cls, (enum.Enum, DataType))
 
 
 def _choose_rule(value: Any) -> _Rule:

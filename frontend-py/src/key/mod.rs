@@ -3,10 +3,14 @@
 //! Data is compared by type and bits, all the way down, and everything else by identity. A user's `__eq__` is never
 //! asked: it may call `1` and `1.0` equal, or two objects that hold different arrays.
 
-use std::hash::{Hash, Hasher};
+mod recent;
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use crate::bridge::{Bridge, Class, raise};
@@ -23,11 +27,30 @@ pub enum Key {
     /// A value of an immutable built-in type, such as a string.
     Builtin(Builtin),
     /// The address of the container's class, and its contents.
-    Parts(usize, Vec<Key>),
+    Parts(usize, Arc<Contents>),
     /// A container that this one is inside of, by its depth.
     Ancestor(usize),
     /// An address. Whoever keeps the key must notice when the object dies.
     Identity(usize),
+}
+
+/// The keys of what a container holds. A record that has not changed gets the same one again, which compares at once.
+#[derive(PartialEq, Eq)]
+pub struct Contents {
+    hash: u64,
+    keys: Vec<Key>,
+}
+
+impl Contents {
+    fn of(keys: Vec<Key>) -> Arc<Self> {
+        Arc::new(Self { hash: FxBuildHasher.hash_one(&keys), keys })
+    }
+}
+
+impl Hash for Contents {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
+    }
 }
 
 pub struct Builtin {
@@ -120,18 +143,31 @@ impl<'n, 'py> Walk<'n, 'py> {
         } else if !only_data && has_only_identity(object, bridge) {
             return Ok(Some(Key::identity(object, self.named)));
         }
+        if self.opens_records
+            && let Some(contents) = recent::recall(object, self.named)?
+        {
+            return Ok(Some(Key::Parts(object.get_type_ptr() as usize, contents)));
+        }
+        let named_before = self.named.len();
         let (keying, parts): (usize, Bound<PyAny>) = bridge.call(py, "keying", (object,))?.extract()?;
         let keying = match Keying::ALL[keying] {
             Keying::FrozenRecord | Keying::MutableRecord if !self.opens_records => Keying::Identity,
             keying => keying,
         };
-        match keying {
+        let key = match keying {
             Keying::Symbol => Ok(Some(Key::identity(object, self.named))),
             Keying::Identity => Ok((!only_data).then(|| Key::identity(object, self.named))),
             Keying::Builtin => builtin(object).map(Some),
             Keying::Value | Keying::FrozenRecord => self.instance(object, &parts, only_data),
             Keying::MutableRecord => self.mutable_record(object, &parts, only_data),
+        }?;
+        if let (Keying::FrozenRecord | Keying::MutableRecord, Some(Key::Parts(1.., contents))) = (keying, &key)
+            && contents.keys.len() >= recent::FEWEST_PARTS
+            && bridge.call(py, "is_flat_record", (object,))?.is_truthy()?
+        {
+            recent::remember(object, contents, &self.named[named_before..])?;
         }
+        Ok(key)
     }
 
     fn scalar(object: &Bound<'py, PyAny>) -> PyResult<Option<Key>> {
@@ -165,7 +201,7 @@ impl<'n, 'py> Walk<'n, 'py> {
         }
         self.named.truncate(named_before);
         let hash = object.hash().map_or(0, |hash| hash as i64);
-        Ok(Some(Key::Parts(0, vec![Key::identity(object, self.named), Key::Int(hash)])))
+        Ok(Some(Key::Parts(0, Contents::of(vec![Key::identity(object, self.named), Key::Int(hash)]))))
     }
 
     /// As [`Self::parts`], for a class that may die.
@@ -198,7 +234,7 @@ impl<'n, 'py> Walk<'n, 'py> {
         self.ancestors.push(address);
         let keys = self.keys(parts, only_data);
         self.ancestors.pop();
-        Ok(keys?.map(|keys| Key::Parts(object.get_type_ptr() as usize, keys)))
+        Ok(keys?.map(|keys| Key::Parts(object.get_type_ptr() as usize, Contents::of(keys))))
     }
 
     /// A record is walked at each launch. Collecting through `Result` and `Option` would grow the vector in steps.
