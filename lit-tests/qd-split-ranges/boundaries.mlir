@@ -26,6 +26,37 @@ module attributes {qd.target = #qd.cpu<vector_bits = 256>} {
     return
   }
 
+  // A serial loop that can run in lanes is split too.
+  // CHECK-LABEL: @serial_row
+  // CHECK:      scf.while
+  // CHECK:        scf.for
+  // CHECK-NOT:      arith.minsi
+  // CHECK:          qd.store
+  func.func @serial_row(%n: i32, %edge: i32, %x: !qd.buffer<?xf32>, %y: !qd.buffer<?xf32>) {
+    %zero = arith.constant 0 : i32
+    %one = arith.constant 1 : i32
+    scf.for %i = %zero to %n step %one : i32 {
+      %at = arith.minsi %i, %edge : i32
+      %value = qd.load %x[%at : i32] : !qd.buffer<?xf32>
+      qd.store %value, %y[%i : i32] : !qd.buffer<?xf32>
+    } {qd.independent}
+    return
+  }
+
+  // Any other gains nothing.
+  // CHECK-LABEL: @dependent_row
+  // CHECK-NOT:  scf.while
+  func.func @dependent_row(%n: i32, %edge: i32, %x: !qd.buffer<?xf32>, %y: !qd.buffer<?xf32>) {
+    %zero = arith.constant 0 : i32
+    %one = arith.constant 1 : i32
+    scf.for %i = %zero to %n step %one : i32 {
+      %at = arith.minsi %i, %edge : i32
+      %value = qd.load %x[%at : i32] : !qd.buffer<?xf32>
+      qd.store %value, %y[%i : i32] : !qd.buffer<?xf32>
+    }
+    return
+  }
+
   // CHECK-LABEL: @short_period
   // CHECK-NOT:  scf.while
   func.func @short_period(%n: i32, %x: !qd.buffer<?xi32>) {

@@ -10,7 +10,7 @@ fn modules_use_only_lower_layers() {
     source.assert_layers("crate", "support < analysis < transforms | layout | autodiff < llvm < cpu | gpu < pipeline");
     source.assert_layers(
         "crate::cpu",
-        "cost | interface | lower_simt | processors | signature | expand_math < vector_math | to_llvm | privatise_scatters \
+        "cost | expand_extrema | interface | lower_simt | processors | signature | expand_math < vector_math | to_llvm | privatise_scatters \
          < insert_polls | outline_parts | outline_tasks | serialise | split_ranges | vectorise \
          < codegen | tile_loops < stages",
     );

@@ -167,3 +167,131 @@ def test_a_last_step_of_one_lane_stores_no_more_than_its_element(count, wide, na
     out.fill(5)
     count_up()
     assert out.to_numpy().tolist() == [[4] * count, [5] * count]
+
+
+@pytest.mark.parametrize("components", [5, 8, 9, 19, 27])
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_lattice_streams_and_bounces_in_lanes(components, threads):
+    qd.init(arch=qd.cpu, cpu_max_num_threads=threads)
+    rows, columns = 3, 77
+    old, new = (qd.Vector.field(components, qd.f32, (rows, columns)) for _ in range(2))
+    solid = qd.field(qd.i32, (rows, columns))
+
+    @qd.kernel
+    def stream():
+        for i, j in old:
+            f = qd.Vector([old[i, (j - k % 3 + 1) % columns][k] for k in qd.static(range(components))])
+            if solid[i, j]:
+                for k in qd.static(range(components)):
+                    new[i, j][components - 1 - k] = f[k]
+            else:
+                for k in qd.static(range(components)):
+                    new[i, j][k] = 2 * f[k] + f.sum()
+
+    start, is_solid = whole_numbers(rows, columns, components), whole_numbers(rows, columns) > 5
+    old.from_numpy(start)
+    solid.from_numpy(is_solid.astype(np.int32))
+    stream()
+    f = np.stack([np.roll(start[..., k], k % 3 - 1, 1) for k in range(components)], -1)
+    assert (new.to_numpy() == np.where(is_solid[..., None], f[..., ::-1], 2 * f + f.sum(-1, keepdims=True))).all()
+    assert components > 9 or ": vectorised with" in remarks_of(stream)
+
+
+def test_a_store_stays_in_its_branch_if_a_later_access_may_reach_it():
+    @qd.kernel
+    def run(x: Array, other: Array):
+        for i in range(x.shape[0]):
+            if other[i] > 0:
+                x[i, 0] = 1
+                x[i, 1] = x[i, other[i] % 2] + 10
+            else:
+                x[i, 1] = 2
+                x[i, 0] = 3
+                x[i, -other[i] % 2] = 4
+
+    other, x = whole_numbers(50, dtype=np.int32), np.zeros((50, 2), np.int32)
+    run(x, other)
+    assert x.tolist() == [[[4, 2], [3, 4], [1, 11], [1, 10]][2 * (value > 0) + value % 2] for value in other]
+
+
+@pytest.mark.parametrize("dtype", [qd.f32, qd.f64, qd.i32])
+def test_lanes_add_rows_to_a_grid(dtype):
+    grid = qd.Vector.field(3, dtype, (9, 9))
+
+    @qd.kernel
+    def deposit(cells: Array, weights: Array):
+        for p in weights:
+            i, j, weight = qd.cast(cells[p, 0], qd.i32), qd.cast(cells[p, 1], qd.i32), weights[p]
+            for a, b in qd.static(qd.ndrange(2, 2)):
+                grid[i + a, j + b] += qd.Vector([weight * (a + 1), weight * (b + 2), weight * weight + a - b])
+            grid[i, j][1] += 1
+            if weight > 0:
+                grid[j, i][2] -= weight
+
+    cells, weights = abs(whole_numbers(30_011, 2)) % 8, whole_numbers(30_011, dtype=np.int32)
+    (i, j), expected = cells.T.astype(int), np.zeros((9, 9, 3))
+    for a, b in np.ndindex(2, 2):
+        np.add.at(expected, (i + a, j + b), np.stack([weights * (a + 1), weights * (b + 2), weights**2 + a - b], 1))
+    np.add.at(expected, (i, j, 1), 1)
+    np.add.at(expected, (j, i, 2), -np.maximum(weights, 0))
+    assert ": vectorised with" in remarks_of(deposit, cells, weights)
+    deposit(cells, weights)
+    assert (grid.to_numpy() == expected).all()
+
+
+@pytest.mark.parametrize(("cells", "most"), [(5, 3), (9, 40), (400, 12)])
+def test_the_short_ranges_of_a_search_are_queued(cells, most):
+    """The ranges may be empty, reversed or long, and with many cells they overflow the queue."""
+
+    @qd.kernel
+    def search(ends: Array, members: Array, values: Array, out: Array):
+        for p in range(out.shape[0]):
+            total, peak = 5.0, -100
+            for cell in range(ends.shape[1]):
+                if cell % 4 != p % 4:
+                    for k in range(ends[p, cell, 0], ends[p, cell, 1]):
+                        q = members[k]
+                        if values[q] > -3:
+                            total += values[q] * (cell % 3)
+                        peak = qd.max(peak, q - k + p)
+            out[p, 0], out[p, 1] = total, peak
+
+    random = np.random.default_rng(0)
+    firsts = random.integers(2, 100, (6, cells))
+    ends = np.stack([firsts, firsts + random.integers(-2, most, (6, cells))], -1).astype(np.int32)
+    members, values, out = random.integers(0, 30, 150).astype(np.int32), whole_numbers(30), np.zeros((6, 2), np.float32)
+    assert "are queued" in remarks_of(search, ends, members, values, out)
+    search(ends, members, values, out)
+    for p in range(6):
+        visits = [(cell, k, members[k]) for cell in range(cells) if cell % 4 != p % 4 for k in range(*ends[p, cell])]
+        total = 5 + sum(values[q] * (cell % 3) for cell, _, q in visits if values[q] > -3)
+        assert out[p].tolist() == [total, max([-100] + [q - k + p for _, k, q in visits])]
+
+
+def test_a_range_of_constant_length_is_empty_where_its_end_wraps_around():
+    @qd.kernel
+    def window(firsts: Array, out: Array):
+        for i in out:
+            total = 0
+            for k in range(firsts[i], firsts[i] + 8):
+                total += k & 15
+            out[i] = total
+
+    firsts, out = np.array([0, -3, 2**31 - 9, 2**31 - 8, 2**31 - 1], np.int32), np.zeros(5, np.int32)
+    window(firsts, out)
+    assert out.tolist() == [sum(k & 15 for k in range(first, first + 8)) for first in firsts[:3].tolist()] + [0, 0]
+
+
+def test_a_tree_of_minima_and_maxima_ignores_each_nan():
+    qd.init(arch=qd.cpu, vectorize=False)
+
+    @qd.kernel
+    def clip(x: Array, out: Array):
+        for i in out:
+            out[i] = qd.max(qd.min(x[i, 0], x[i, 1]), qd.min(x[i, 2], x[i, 3]), qd.min(x[i, 4], 1.5))
+
+    x = np.array([np.nan, -np.inf, 1, 2], np.float32)[np.array(list(np.ndindex(*[4] * 5)))]
+    out = np.zeros(len(x), np.float32)
+    clip(x, out)
+    minima = [np.fmin(x[:, 0], x[:, 1]), np.fmin(x[:, 2], x[:, 3]), np.fmin(x[:, 4], 1.5)]
+    np.testing.assert_array_equal(out, np.fmax.reduce(minima))

@@ -38,6 +38,30 @@ impl<'c> Affine<'c> {
         Self::of_op(value.definition()?)
     }
 
+    /// A value in terms of those that it comes from, through at most `depth` ops. No value has two terms.
+    pub fn expand(value: Value<'c>, depth: usize) -> Self {
+        let Some(outer) = Self::of_value(value).filter(|_| depth > 0) else { return Self::sum_of(&[(1, value)]) };
+        let mut sum = Self { terms: Vec::new(), constant: outer.constant };
+        for (factor, inner) in outer.terms.into_iter().map(|(factor, term)| (factor, Self::expand(term, depth - 1))) {
+            sum.constant = sum.constant.wrapping_add(factor.wrapping_mul(inner.constant));
+            for (coefficient, value) in inner.terms {
+                let coefficient = factor.wrapping_mul(coefficient);
+                match sum.terms.iter_mut().find(|term| term.1 == value) {
+                    Some(term) => term.0 = term.0.wrapping_add(coefficient),
+                    None => sum.terms.push((coefficient, value)),
+                }
+            }
+        }
+        sum
+    }
+
+    /// By how much it exceeds another, if both are expanded and have the same terms.
+    pub fn distance_from(&self, other: &Self) -> Option<i64> {
+        let has_terms =
+            self.terms.len() == other.terms.len() && self.terms.iter().all(|term| other.terms.contains(term));
+        self.constant.checked_sub(other.constant).filter(|&distance| has_terms && distance != i64::MIN)
+    }
+
     fn sum_of(terms: &[(i64, Value<'c>)]) -> Self {
         let mut sum = Self { terms: Vec::new(), constant: 0 };
         for &(coefficient, value) in terms {

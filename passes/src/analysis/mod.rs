@@ -4,5 +4,6 @@ pub mod affine;
 pub mod alias;
 pub mod dependence;
 pub mod reduction;
+pub mod rows;
 pub mod shapes;
 pub mod tree;

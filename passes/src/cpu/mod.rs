@@ -2,6 +2,7 @@
 
 pub mod codegen;
 mod cost;
+mod expand_extrema;
 mod expand_math;
 mod insert_polls;
 mod interface;

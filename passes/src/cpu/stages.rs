@@ -3,8 +3,8 @@
 use qd_dialect::{Invariant, Op};
 
 use super::{
-    expand_math, insert_polls, lower_simt, outline_parts, outline_tasks, serialise, split_ranges, tile_loops, to_llvm,
-    vector_math, vectorise,
+    expand_extrema, expand_math, insert_polls, lower_simt, outline_parts, outline_tasks, serialise, split_ranges,
+    tile_loops, to_llvm, vector_math, vectorise,
 };
 use crate::support::invariants::{PARALLEL_LOOPS_LOWERED, TASKS_OUTLINED, first_outside};
 use crate::support::stage::{RECONCILE_CASTS, SCF_TO_CF, Stage, Step};
@@ -20,6 +20,7 @@ pub const VECTORISED: Stage = Stage {
         Step::of(&split_ranges::PASS).optional(),
         Step::of(&vectorise::PASS).optional(),
         Step::of(&serialise::PASS),
+        Step::of(&expand_extrema::PASS).optional(),
         Step::of(&outline_parts::PASS),
         Step::of(&insert_polls::PASS),
         Step::of(&vector_math::PASS),

@@ -70,6 +70,7 @@ const TASKS: Stage = Stage {
         Step::of(&determinism::order_updates::PASS),
         Step::of(&determinism::portable_math::PASS),
         Step::of(&cpu::privatise_scatters::PASS).optional(),
+        Step::of(&sink_stores::PASS).optional(),
         Step::of(&trim_loops::PASS).optional(),
         Step::of(&mark_independent::PASS).optional(),
     ]],

@@ -16,6 +16,7 @@ pub mod promote_variables;
 pub mod relax_atomics;
 pub mod rounding;
 pub mod simplify_schedule;
+pub mod sink_stores;
 pub mod split_tasks;
 pub mod tag_checks;
 pub mod trim_loops;

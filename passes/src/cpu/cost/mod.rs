@@ -4,8 +4,9 @@ pub mod table;
 pub mod vector;
 
 use qd_dialect::OpKind::*;
-use qd_dialect::{Access, Block, Op, TypedOp, keys, qd, scf};
+use qd_dialect::{Access, Block, Dimension, Op, TypedOp, keys, qd, scf};
 
+use crate::analysis::affine::split_constant;
 use crate::support::rounding::{is_transcendental, may_approximate};
 
 /// Whether the op becomes a call into the C library.
@@ -59,15 +60,21 @@ pub fn of_op(op: Op) -> u64 {
     }
 }
 
+/// The length of a range whose ends are constants, or a constant apart. The second kind is empty if its end wraps around.
+pub fn constant_count(range: Dimension) -> Option<u64> {
+    let [(lower, from), (upper, to)] = [range.lower, range.upper].map(|end| split_constant(end, 0..1 << 24));
+    range.constant_extent().or_else(|| (lower == upper && from == 0 && to > 0).then_some(to as u64))
+}
+
 /// An upper bound on the iterations of a loop, if it is a constant.
 pub fn constant_trips(counted: scf::ForOp) -> Option<u64> {
-    counted.dimensions()[0].constant_extent()
+    constant_count(counted.dimensions()[0])
 }
 
 /// An upper bound on the iterations of a loop of one dimension, if the code has one.
 pub fn max_trips(op: Op) -> Option<u64> {
     let stated = op.dyn_cast().and_then(qd::ParallelOp::max_trips).map(|trips| trips as u64);
-    stated.or_else(|| op.dimensions().first()?.constant_extent())
+    stated.or_else(|| constant_count(*op.dimensions().first()?))
 }
 
 /// How many iterations the model takes an op to have. A branch has one.

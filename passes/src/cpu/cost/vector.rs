@@ -4,11 +4,17 @@ use qd_dialect::{Access, Block, Op, Value, qd};
 
 use super::{calls_libm, divides_integers, expected_runs, expected_trips, of_op, table, vector_function};
 use crate::analysis::affine::split_constant;
+use crate::analysis::rows::{Neighbourhood, adds_to_copy, neighbourhoods};
 use crate::analysis::shapes::{Shape, Shapes};
 
 /// Whether lanes this far apart are best reached by contiguous accesses and shuffles.
 pub fn is_interleaved(stride: i64) -> bool {
     (1..=16).contains(&stride)
+}
+
+/// The same for accesses that together reach most of each lane's components, such as the 27 of a lattice's cell.
+pub fn can_interleave(stride: i64) -> bool {
+    (1..=32).contains(&stride)
 }
 
 pub struct VectorCosts<'s, 'c> {
@@ -29,11 +35,21 @@ impl<'c> VectorCosts<'_, 'c> {
     fn block(&self, block: Block<'c>) -> f64 {
         let mut gathered = Gathered::new();
         let costs = block.statements().into_iter().map(|op| match Access::of(op) {
+            Some(access) if adds_to_copy(access) => 0.0,
             Some(access) => self.access(access, &mut gathered),
             None if op.region_count() > 0 => self.branch_or_loop(op),
             None => self.arithmetic(op),
         });
-        costs.sum()
+        costs.sum::<f64>() + self.additions_to_copies(block)
+    }
+
+    /// Each term is shuffled and spilled. Then each lane loads the offset of each neighbourhood, and updates each row.
+    fn additions_to_copies(&self, block: Block<'c>) -> f64 {
+        let additions: Vec<_> =
+            block.ops().into_iter().filter_map(Access::of).filter(|&one| adds_to_copy(one)).collect();
+        let of_lane = |near: Neighbourhood| table::CONTROL + (table::PLAIN_UPDATE as usize * near.rows.len()) as f64;
+        let for_each_lane: f64 = neighbourhoods(&additions).into_iter().map(of_lane).sum();
+        table::FURTHER_COMPONENT * additions.len() as f64 + for_each_lane * self.lanes as f64
     }
 
     fn branch_or_loop(&self, op: Op<'c>) -> f64 {
@@ -79,14 +95,17 @@ impl<'c> VectorCosts<'_, 'c> {
                 stride.min(table::DEAREST_INTERLEAVED_ACCESS) as f64 * registers.unwrap_or(1.0)
             }
             Shape::Linear(-1) => 2.0 * registers.unwrap_or(1.0),
-            _ if access.writes() => table::SCATTER * lanes,
+            shape if access.writes() && !shape.stride().is_some_and(can_interleave) => table::SCATTER * lanes,
             _ => {
                 let place = (access.memory(), split_constant(access.indices()[0], i64::MIN..i64::MAX).0);
-                if gathered.iter().rev().take(8).any(|&earlier| earlier == place) {
-                    return table::FURTHER_COMPONENT;
+                let is_further = gathered.iter().rev().take(8).any(|&earlier| earlier == place);
+                gathered.extend((!is_further).then_some(place));
+                match (access.writes(), is_further) {
+                    (true, false) => table::SCATTER * lanes,
+                    (true, true) => lanes,
+                    (false, false) => table::GATHER * lanes,
+                    (false, true) => table::FURTHER_COMPONENT,
                 }
-                gathered.push(place);
-                table::GATHER * lanes
             }
         }
     }

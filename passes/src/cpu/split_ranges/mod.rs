@@ -12,12 +12,16 @@
 //! The body is kept once, inside a loop over the runs. There a test is uniform and a clamped or wrapped index is
 //! consecutive, so the inside of a stencil needs no masks and no gathers. It is sound as each run ends no later than the
 //! first iteration at which any replaced op would depart from its slope. A run that ends earlier only costs time.
+//!
+//! An innermost serial loop that is marked `qd.independent` is split in the same way.
 
 mod slopes;
 
-use qd_dialect::OpKind::{ArithAndI, ArithMaxSI, ArithSelect};
+use qd_dialect::OpKind::{ArithAndI, ArithMaxSI, ArithSelect, QdParallel};
 use qd_dialect::arith::CmpIPredicate;
-use qd_dialect::{Builder, Compare, Mapping, Op, Options, Pass, PassOption, PassResult, Value, arith, qd};
+use qd_dialect::{
+    Builder, Compare, Dimension, Mapping, Op, Options, Pass, PassOption, PassResult, Value, arith, keys, qd, scf,
+};
 
 use super::cost;
 use crate::support::invariants::EXITS_LOWERED;
@@ -32,7 +36,7 @@ const MAX_COST: PassOption = PassOption {
 };
 
 pub const PASS: Pass =
-    Pass::with_options("qd-split-ranges", "Take boundary tests out of parallel loops", &[MAX_COST], run)
+    Pass::with_options("qd-split-ranges", "Take boundary tests out of loops that can run in lanes", &[MAX_COST], run)
         .requiring(&[EXITS_LOWERED]);
 
 /// Each limit adds to the start of every run. This many allow a test at both ends of each axis for a few neighbours.
@@ -43,32 +47,50 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     if !target::vectorises(module) {
         return Ok(());
     }
-    for parallel in module.find_all::<qd::ParallelOp>() {
-        let has_one_narrow_index = matches!(parallel.indices()[..], [index] if index.ty().bits() == 32);
-        let is_cheap = cost::bound(parallel.body()).is_some_and(|cost| cost <= max_cost);
-        if has_one_narrow_index && is_cheap && parallel.max_trips().is_none_or(|trips| trips >= SHORTEST_RUN) {
-            let steps = slopes::analyse(parallel);
-            if (1..=MOST_LIMITS).contains(&steps.iter().filter(|step| step.limit.is_some()).count()) {
-                split(parallel, &steps);
+    let mut loops = module.descendants();
+    loops.retain(|&op| op.is(QdParallel) || op.dyn_cast().is_some_and(is_serial_row));
+    for op in loops {
+        let has_one_narrow_index = matches!(op.dimensions()[..], [range] if range.index.ty().bits() == 32);
+        let is_cheap = cost::bound(op.body(0)).is_some_and(|cost| cost <= max_cost);
+        if has_one_narrow_index && is_cheap && cost::max_trips(op).is_none_or(|trips| trips >= SHORTEST_RUN as u64) {
+            let steps = slopes::analyse(op);
+            let limits: Vec<_> = steps.iter().filter_map(|step| Some(step.limit?.0)).collect();
+            // A serial loop may be short, or have the lanes go across it, so only saving a gather is reason enough.
+            let moves_an_index = |limit: &Limit| matches!(limit, Limit::Clamp | Limit::Division | Limit::Period(_));
+            let is_stencil = op.is(QdParallel) || limits.iter().any(moves_an_index);
+            if is_stencil && (1..=MOST_LIMITS).contains(&limits.len()) {
+                split(op, &steps);
             }
         }
     }
     Ok(())
 }
 
-fn split<'c>(parallel: qd::ParallelOp<'c>, steps: &[Step<'c>]) {
-    let (b, whole) = (Builder::before(parallel), parallel.dimensions()[0]);
+/// Whether it is an innermost loop that could run in lanes, and that carries nothing.
+fn is_serial_row(counted: scf::ForOp) -> bool {
+    counted.has(keys::INDEPENDENT)
+        && counted.result_count() == 0
+        && counted.step().as_int() == Some(1)
+        && !counted.descendants().into_iter().any(Op::is_loop)
+}
+
+fn split<'c>(op: Op<'c>, steps: &[Step<'c>]) {
+    let (b, whole, parallel) = (Builder::before(op), op.dimensions()[0], op.dyn_cast::<qd::ParallelOp>());
     // The loop over runs carries the start of the next, and the results so far.
-    let initial = [&[whole.lower], &identities(b, parallel)[..]].concat();
+    let mut initial = vec![whole.lower];
+    initial.extend(parallel.into_iter().flat_map(|parallel| identities(b, parallel)));
     let types: Vec<_> = initial.iter().map(|value| value.ty()).collect();
-    let users: Vec<_> = parallel.results().into_iter().map(Value::uses).collect();
+    let users: Vec<_> = op.results().into_iter().map(Value::uses).collect();
     let any_left =
         |b: Builder<'c>, state: &[Value<'c>]| (b.compare(Compare::Lt, state[0], whole.upper), state.to_vec());
     let one_run = |b: Builder<'c>, state: &[Value<'c>]| {
-        let stop = specialise_to_run(b, parallel, steps, state[0]);
-        b.take(parallel);
-        parallel.set_operands(&[state[0], stop]);
-        [&[stop], &accumulate(b, parallel, &state[1..], &parallel.results())[..]].concat()
+        let stop = specialise_to_run(b, whole, steps, state[0]);
+        // No run starts before the loop did. Saying so tells the vectoriser that a serial index is not negative.
+        op.set_operand(0, if parallel.is_some() { state[0] } else { b.max(state[0], whole.lower) });
+        b.take(op);
+        op.set_operand(1, stop);
+        let totals = parallel.into_iter().flat_map(|parallel| accumulate(b, parallel, &state[1..], &op.results()));
+        [stop].into_iter().chain(totals).collect()
     };
     let totals = b.while_loop(&initial, &types, any_left, one_run);
     for (users, &total) in users.into_iter().zip(&totals[1..]) {
@@ -77,13 +99,7 @@ fn split<'c>(parallel: qd::ParallelOp<'c>, steps: &[Step<'c>]) {
 }
 
 /// Computes each step for the iteration `start`, makes the body use those values, and returns where the run ends.
-fn specialise_to_run<'c>(
-    b: Builder<'c>,
-    parallel: qd::ParallelOp<'c>,
-    steps: &[Step<'c>],
-    start: Value<'c>,
-) -> Value<'c> {
-    let whole = parallel.dimensions()[0];
+fn specialise_to_run<'c>(b: Builder<'c>, whole: Dimension<'c>, steps: &[Step<'c>], start: Value<'c>) -> Value<'c> {
     let mut at_start = Mapping::default();
     at_start.insert(whole.index, start);
     let mut length = b.sub(b.resize(whole.upper, 64, true), b.resize(start, 64, true));

@@ -2,7 +2,7 @@
 
 use qd_dialect::OpKind::*;
 use qd_dialect::arith::CmpIPredicate;
-use qd_dialect::{Op, Value, arith, qd, scf};
+use qd_dialect::{Op, Value, arith, scf};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::affine::Affine;
@@ -46,10 +46,10 @@ pub struct Step<'c> {
 }
 
 /// The steps of a one-dimensional loop, in program order.
-pub fn analyse(parallel: qd::ParallelOp) -> Vec<Step> {
-    let mut slopes = Slopes { parallel: *parallel, known: FxHashMap::from_iter([(parallel.indices()[0], Rising)]) };
+pub fn analyse(owner: Op) -> Vec<Step> {
+    let mut slopes = Slopes { owner, known: FxHashMap::from_iter([(owner.dimensions()[0].index, Rising)]) };
     let mut steps = Vec::new();
-    for op in parallel.descendants().into_iter().filter(|op| op.kind().dialect() == "arith" && op.result_count() == 1) {
+    for op in owner.descendants().into_iter().filter(|op| op.kind().dialect() == "arith" && op.result_count() == 1) {
         if let Some(step) = slopes.step(op) {
             slopes.known.insert(op.result(0), step.slope);
             steps.push(step);
@@ -59,13 +59,13 @@ pub fn analyse(parallel: qd::ParallelOp) -> Vec<Step> {
 }
 
 struct Slopes<'c> {
-    parallel: Op<'c>,
+    owner: Op<'c>,
     known: FxHashMap<Value<'c>, Slope>,
 }
 
 impl<'c> Slopes<'c> {
     fn of(&self, value: Value<'c>) -> Option<Slope> {
-        self.known.get(&value).copied().or_else(|| (!value.is_inside(self.parallel)).then_some(Flat))
+        self.known.get(&value).copied().or_else(|| (!value.is_inside(self.owner)).then_some(Flat))
     }
 
     fn step(&self, op: Op<'c>) -> Option<Step<'c>> {
@@ -120,7 +120,7 @@ impl<'c> Slopes<'c> {
     /// A test under a branch on data saves no mask. A condition from an `scf.if` is a chain of `and` or `or`.
     fn would_save_a_mask(&self, test: Op<'c>) -> bool {
         let is_on_indices = |condition| self.of(condition).is_some() || Value::comes_from(condition, ScfIf);
-        let mut around = test.ancestors().take_while(|&outer| outer != self.parallel);
+        let mut around = test.ancestors().take_while(|&outer| outer != self.owner);
         around.all(|outer| outer.dyn_cast().map(scf::IfOp::condition).is_some_and(is_on_indices))
     }
 }

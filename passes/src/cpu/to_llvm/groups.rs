@@ -3,14 +3,20 @@
 use qd_dialect::{Block, Op, OpKind, TypedOp, Value};
 
 use crate::analysis::affine;
-use crate::cpu::cost::vector::is_interleaved;
+use crate::cpu::cost::vector::can_interleave;
 
 /// How many of the latest groups a load may join, which keeps the search linear in the length of a block.
 const LOOK_BACK: usize = 8;
 
-/// A value as another plus a constant, which is too small for the sum to have wrapped around to a valid offset.
-pub fn split_constant(value: Value) -> (Value, i64) {
-    affine::split_constant(value, -1 << 24..1 << 24)
+/// A value as another, if any, plus a constant, which is too small for the sum to have wrapped around to a valid offset.
+pub fn split_constant(value: Value) -> (Option<Value>, i64) {
+    match value.as_int().filter(|_| value.ty().lanes().is_none()) {
+        Some(constant) => (None, constant),
+        None => {
+            let (base, constant) = affine::split_constant(value, -1 << 24..1 << 24);
+            (Some(base), constant)
+        }
+    }
 }
 
 /// A `qd.masked_load` or a `qd.masked_store`, with its operands as they are now.
@@ -48,7 +54,7 @@ impl<'c> MaskedAccess<'c> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Pattern<'c> {
     pub memory: Value<'c>,
-    pub base: Value<'c>,
+    pub base: Option<Value<'c>>,
     /// `None` if every lane is active.
     pub mask: Option<Value<'c>>,
     pub stride: Option<i64>,
@@ -75,12 +81,12 @@ impl<'c> Group<'c> {
 
     /// Whether an access with a group's pattern may touch what one with any of these constants does.
     fn collides(&self, constant: i64, mut others: impl Iterator<Item = i64>) -> bool {
-        let stride = self.pattern.stride.filter(|&stride| is_interleaved(stride));
+        let stride = self.pattern.stride.filter(|&stride| can_interleave(stride));
         others.any(|other| stride.is_none_or(|stride| (other - constant) % stride == 0))
     }
 
     fn has_room_for(&self, pattern: Pattern<'c>, constant: i64) -> bool {
-        let span = match pattern.stride.filter(|&stride| is_interleaved(stride)) {
+        let span = match pattern.stride.filter(|&stride| can_interleave(stride)) {
             Some(stride) => stride,
             None if self.is_store() => 0,
             // Each lane reads a row, and the rows are transposed.

@@ -6,7 +6,7 @@ use qd_dialect::{Builder, Op, OpBuilder, Type, Value};
 
 use super::groups::{Group, MaskedAccess, Pattern, groups, split_constant};
 use crate::cpu::cost::table::CACHE_LINE_BYTES;
-use crate::cpu::cost::vector::is_interleaved;
+use crate::cpu::cost::vector::{can_interleave, is_interleaved};
 use crate::llvm::{address, branch};
 
 /// Lowers the masked accesses of a function. Without `cheap_masks`, it avoids masks where it can.
@@ -15,14 +15,15 @@ pub fn lower(function: Op, cheap_masks: bool) {
         let (op, _) = group.members[if group.is_store() { group.members.len() - 1 } else { 0 }];
         let (first, pattern) = (group.constants().min().expect("a member"), group.pattern);
         let lanes = Lanes { b: Builder::before(op), op, pattern, first, cheap_masks };
-        if let Some(stride) = pattern.stride.filter(|&stride| is_interleaved(stride))
+        let span_stride = pattern.stride.filter(|&stride| can_interleave(stride) && !lanes.skips_most(&group, stride));
+        if let Some(stride) = span_stride
             && let Some(steps) = lanes.current().prefetch
         {
             lanes.prefetch(stride, steps);
         }
-        match (group.is_store(), pattern.stride.filter(|&stride| is_interleaved(stride))) {
+        match (group.is_store(), span_stride) {
             (true, Some(stride)) => lanes.store_span(&group, stride as usize),
-            (true, None) => lanes.scatter(),
+            (true, None) => lanes.scatter(&group),
             (false, Some(stride)) => lanes.load_span(&group, stride as usize),
             (false, None) => lanes.gather(&group),
         }
@@ -54,7 +55,8 @@ impl<'c> Lanes<'c> {
     }
 
     pub fn base(&self) -> Value<'c> {
-        split_constant(self.current().offset).0
+        let offset = self.current().offset;
+        split_constant(offset).0.unwrap_or_else(|| self.b.int(offset.ty(), 0))
     }
 
     /// The address at an offset from the base. The constant goes last, so that the components share the rest.
@@ -118,6 +120,19 @@ impl<'c> Lanes<'c> {
         }
     }
 
+    /// Whether an access for each lane is quicker than one of the whole span, much of which would be masked off.
+    fn skips_most(&self, group: &Group<'c>, stride: i64) -> bool {
+        let (members, lanes) = (group.members.len() as i64, self.pattern.lanes as i64);
+        if group.is_store() {
+            // A masked store in microcode takes longer than a store for each lane.
+            let has_dear_gaps = members < stride && !self.cheap_masks && self.pattern.mask.is_none();
+            return has_dear_gaps || (!is_interleaved(stride) && 2 * members <= stride);
+        }
+        let row = group.constants().max().expect("a member") - self.first + 1;
+        let least_stride = if self.cheap_masks { lanes } else { lanes / 2 };
+        stride > least_stride && 2 * row <= stride && row <= lanes
+    }
+
     fn load_span(&self, group: &Group<'c>, stride: usize) {
         let (b, lanes, last) = (self.b, self.pattern.lanes, group.constants().max().expect("a member"));
         let span = self.element().vector(lanes * stride);
@@ -129,43 +144,19 @@ impl<'c> Lanes<'c> {
             let loaded = self.access(b, "llvm.intr.masked.load", &operands).value(span);
             b.op("llvm.freeze").operands(&[loaded]).value(span)
         };
-        let part = |constant: i64| {
-            self.shuffle([all; 2], (0..lanes).map(|lane| lane * stride + (constant - self.first) as usize))
-        };
-        let parts: Vec<_> = group.constants().map(|constant| if stride == 1 { all } else { part(constant) }).collect();
+        let positions = group.constants().map(|constant| (constant - self.first) as usize);
+        let parts = self.deinterleave(all, stride, positions);
         group.members.iter().zip(parts).for_each(|((op, _), part)| op.replace_with(&[part]));
-    }
-
-    /// The values of a group of stores in the order of memory, as vectors with as many elements as there are lanes.
-    ///
-    /// Each is built by shuffles of two such vectors at a time, as LLVM takes a wider shuffle apart into scalars.
-    fn interleave(&self, group: &Group<'c>, stride: usize) -> Vec<Value<'c>> {
-        let lanes = self.pattern.lanes;
-        let piece = |start: usize| {
-            let mut merged = None;
-            for &(store, constant) in &group.members {
-                let is_own = |at: usize| (start + at) % stride == (constant - self.first) as usize;
-                let (own, rest) = (store.operand(0), merged.unwrap_or(store.operand(0)));
-                merged = Some(self.shuffle(
-                    [rest, own],
-                    (0..lanes).map(|at| if is_own(at) { lanes + (start + at) / stride } else { at }),
-                ));
-            }
-            merged.expect("a member")
-        };
-        if stride == 1 {
-            vec![group.members[0].0.operand(0)]
-        } else {
-            (0..lanes * stride).step_by(lanes).map(piece).collect()
-        }
     }
 
     fn store_span(&self, group: &Group<'c>, stride: usize) {
         let lanes = self.pattern.lanes;
         let place = |start: usize| self.at(self.current().memory, self.base(), self.first + start as i64);
+        let component = |&(store, constant): &(Op<'c>, i64)| ((constant - self.first) as usize, store.operand(0));
+        let components: Vec<_> = group.members.iter().map(component).collect();
         let pieces: Vec<_> = (0..)
             .step_by(lanes)
-            .zip(self.interleave(group, stride))
+            .zip(self.interleave(&components, stride))
             .map(|(start, values)| (start, values, place(start)))
             .collect();
         let plain = |b| {
@@ -201,9 +192,12 @@ impl<'c> Lanes<'c> {
         sides.into_iter().for_each(|side| _ = b.append_to(side).op("cf.br").successors(&[done]).build());
     }
 
-    fn scatter(&self) {
-        let (values, pointers) = (self.op.operand(0), self.at(self.current().memory, self.offsets(), self.first));
-        self.access(self.b, "llvm.intr.masked.scatter", &[values, pointers, self.mask()]).build();
-        self.op.erase();
+    fn scatter(&self, group: &Group<'c>) {
+        let (memory, offsets, mask) = (self.current().memory, self.offsets(), self.mask());
+        for &(store, constant) in &group.members {
+            let operands = [store.operand(0), self.at(memory, offsets, constant), mask];
+            self.access(self.b, "llvm.intr.masked.scatter", &operands).build();
+        }
+        group.members.iter().for_each(|member| member.0.erase());
     }
 }

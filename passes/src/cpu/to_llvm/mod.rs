@@ -14,6 +14,7 @@
 mod frame;
 mod gather;
 mod groups;
+mod interleave;
 mod lanes;
 mod reductions;
 mod runtime;

@@ -1,6 +1,6 @@
 //! Where the lanes go in a nest of loops: across an outer loop, along inner ones, or nowhere.
 
-use qd_dialect::{Block, Op, OpKind, keys, qd};
+use qd_dialect::{Block, Op, OpKind, Update, Value, keys, qd};
 
 use super::candidate::{Candidate, Total};
 use super::plan::Plan;
@@ -52,7 +52,7 @@ impl<'c> Chooser<'_, 'c> {
     }
 
     /// Inner loops are decided first, so that an outer loop competes with the best use of lanes inside it.
-    fn op_with_regions(&self, op: Op<'c>) -> Best<'c> {
+    pub fn op_with_regions(&self, op: Op<'c>) -> Best<'c> {
         let mut scalar = Best { cost: table::CONTROL * cost::expected_trips(op), ..Best::default() };
         for (block, runs) in cost::expected_runs(op) {
             scalar.add(self.block(block), runs);
@@ -70,6 +70,12 @@ impl<'c> Chooser<'_, 'c> {
         let (once, step) = VectorCosts { shapes: &shapes, lanes: plan.lanes, cpu: self.cpu }.of_loop(candidate.op);
         let in_order = candidate.totals.iter().filter(|&&total| total == Total::InOrder).count();
         let step = step + (in_order * plan.lanes) as f64 * table::EXTRACT_AND_INSERT;
+        // Each halving of a minimum or a maximum of reals tests for NaN too.
+        let is_extremum = |(total, result): &(&Total, Value)| {
+            matches!(total, Total::InLanes(Update::Min | Update::Max)) && result.ty().is_float()
+        };
+        let extrema = candidate.totals.iter().zip(candidate.op.results()).filter(is_extremum).count();
+        let once = once + extrema as f64 * table::COMBINE_LANES;
         let trips = cost::expected_trips(candidate.op);
         let in_lanes = |trips: f64| once + step * (trips / plan.lanes as f64).ceil();
         // Only in the loop's own block, as a branch under another is reached less often.
@@ -88,7 +94,7 @@ impl<'c> Chooser<'_, 'c> {
         plan.least_trips = is_guarded.then_some(break_even).filter(|&least| least > 2);
         if rival.choices.is_empty() && gain < self.min_gain {
             Err(format!("{} lanes would be about {gain:.1} times as fast", plan.lanes))
-        } else if gain < 1.0 {
+        } else if !rival.choices.is_empty() && gain < 1.0 {
             Err("the lanes do better along an inner loop".into())
         } else {
             Ok(Best { cost, choices: vec![Choice { candidate, shapes, plan }], declined: Vec::new() })

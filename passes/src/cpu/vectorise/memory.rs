@@ -3,6 +3,7 @@
 use qd_dialect::{Access, Builder, MemoryKind, Op, OpKind, Type, Value, qd};
 
 use super::plan::is_stream;
+use super::scatters::of_lane;
 use super::widen::{Mask, Widener};
 use crate::analysis::shapes::Shape;
 
@@ -72,27 +73,20 @@ impl<'c> Widener<'_, 'c> {
 
     /// Runs a scalar op for each active lane in turn, as lanes may collide.
     fn lane_by_lane(&self, b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>], mask: Mask<'c>) -> Vec<Value<'c>> {
-        let index = b.context().index();
         let range = [0, self.lanes, 1].map(|bound| b.i32(bound as i64));
         let dynamic = b.context().i64s(&[Type::DYNAMIC]);
         let initial: Vec<_> = self.types(&op.results()).into_iter().map(|ty| b.int(ty, 0)).collect();
         b.for_loop(range, &initial, |b, lane, results| {
-            let lane = b.convert(OpKind::ArithIndexCast, lane, index);
-            let pick = |b: Builder<'c>, value: Value<'c>| match value.ty().lanes() {
-                None => value,
-                Some(_) => b
-                    .op("vector.extract")
-                    .operands(&[value, lane])
-                    .attr("static_position", dynamic)
-                    .value(value.ty().element()),
-            };
+            let pick = |b, value: Value<'c>| if value.ty().lanes().is_some() { of_lane(b, value, lane) } else { value };
             let run = |b: Builder<'c>| {
                 let operands: Vec<_> = operands.iter().map(|&operand| pick(b, operand)).collect();
                 let old = b.copy(op, &operands, &op.result_types()).result(0);
                 if !op.result(0).is_used() {
                     return results.to_vec();
                 }
-                let insert = b.op("vector.insert").operands(&[old, results[0], lane]).attr("static_position", dynamic);
+                let position = b.convert(OpKind::ArithIndexCast, lane, b.context().index());
+                let insert =
+                    b.op("vector.insert").operands(&[old, results[0], position]).attr("static_position", dynamic);
                 vec![insert.value(results[0].ty())]
             };
             match mask {

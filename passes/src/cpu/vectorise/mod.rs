@@ -15,7 +15,7 @@
 //! loop carries is reductions. Only atomics, and loops that wait, need more care.
 //!
 //! [`candidate`] and [`legality`] say which loops can run in lanes, [`choose`] which of them do, and [`plan`] how.
-//! [`strip_mine`] and [`widen`] build the vector code. A remark at each loop says what was decided.
+//! [`queue`] first makes short inner loops long. [`strip_mine`] and [`widen`] build the vector code. A remark at each loop says what was decided.
 
 mod candidate;
 mod choose;
@@ -23,6 +23,8 @@ mod control;
 pub mod legality;
 mod memory;
 mod plan;
+mod queue;
+mod scatters;
 mod strip_mine;
 mod widen;
 
@@ -33,7 +35,8 @@ use super::cost;
 use crate::analysis::reduction::Reordering;
 use crate::analysis::shapes::{Shape, Shapes};
 use crate::support::target;
-use choose::Chooser;
+use choose::{Choice, Chooser};
+use queue::Queue;
 
 const MIN_GAIN: PassOption = PassOption {
     name: "min-gain",
@@ -58,7 +61,8 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
         .filter(|parallel| cost::is_exclusive(**parallel) && legality::check(**parallel).is_ok())
         .for_each(relax_distinct_atomics);
 
-    let best = Chooser { cpu: &cpu, min_gain, reordering: Reordering::of(module) }.block(module.body(0));
+    let chooser = Chooser { cpu: &cpu, min_gain, reordering: Reordering::of(module) };
+    let best = chooser.block(module.body(0));
     let mut remarks: Vec<_> =
         best.declined.into_iter().map(|(op, reason)| (op, format!("not vectorised: {reason}"))).collect();
     remarks.extend(
@@ -69,8 +73,18 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
         op.remark(&remarks[&op]);
     }
     // Last first, as a choice holds values, such as its bounds, that may be results of an earlier loop.
-    best.choices.iter().rev().for_each(strip_mine::vectorise);
+    best.choices.into_iter().rev().for_each(|choice| carry_out(choice, &chooser));
     Ok(())
+}
+
+fn carry_out<'c>(mut choice: Choice<'c>, chooser: &Chooser<'_, 'c>) {
+    if let Some(drain) = Queue::plan(&choice, &chooser.reordering).map(|queue| queue.build()) {
+        drain.remark("its short ranges are queued, and then run together");
+        chooser.op_with_regions(drain).choices.iter().rev().for_each(strip_mine::vectorise);
+        // Only long ranges are left to it.
+        choice.plan.least_trips = None;
+    }
+    strip_mine::vectorise(&choice);
 }
 
 /// With no other worker about, an update needs no care if each lane has a place of its own.

@@ -7,11 +7,13 @@ use rustc_hash::FxHashSet;
 use super::candidate::Candidate;
 use crate::analysis::affine::split_constant;
 use crate::analysis::shapes::{Shape, Shapes};
-use crate::cpu::cost::vector::is_interleaved;
+use crate::cpu::cost::vector::{can_interleave, is_interleaved};
 use crate::cpu::cost::{self, table};
 
 /// A body of more ops than this is emitted once, always masked, as a second copy would only add compile time.
 const LARGEST_UNMASKED_BODY: usize = 160;
+/// The same for a body with interleaved accesses, where masks are dear, as a mask is then spread over many registers.
+const LARGEST_INTERLEAVED_BODY: usize = 1000;
 /// Where masks are dear, a body that costs no more than this ends its range with scalar iterations.
 const LARGEST_SCALAR_TAIL: u64 = 64;
 /// A body of no more ops than this leaves room in 16 vector registers for four copies of each value.
@@ -52,7 +54,7 @@ impl Plan {
         // A row should hold at least two steps.
         let room = max_trips / (2 * lanes);
         let registers = registers_for_latency(candidate, &ops, shapes, cpu).min(1 << room.max(1).ilog2());
-        let count = candidate.range.constant_extent();
+        let count = cost::constant_count(candidate.range);
         let is_whole = count.is_some_and(|count| count % (lanes * registers) as u64 == 0);
         let is_small = ops.len() <= LARGEST_UNMASKED_BODY;
         let is_cheap = cost::bound(candidate.body()).is_some_and(|cost| cost <= LARGEST_SCALAR_TAIL)
@@ -62,9 +64,14 @@ impl Plan {
         let gathers =
             ops.iter().filter_map(|&op| Access::of(op)).any(|access| shapes.address(access) == Shape::Varying);
         let gains_without_mask = !(gathers && cpu.cheap_masks);
+        let shuns_masks =
+            !cpu.cheap_masks && ops.len() <= LARGEST_INTERLEAVED_BODY && stores_wide_spans(candidate, shapes);
+        let has_two_versions = fills_a_step && (shuns_masks || (is_small && gains_without_mask));
         Self {
-            unmasked: (is_whole || (is_small && fills_a_step && gains_without_mask)).then_some(lanes * registers),
-            has_scalar_tail: is_cheap && is_small && fills_a_step && registers == 1 && !cpu.cheap_masks,
+            unmasked: (is_whole || has_two_versions).then_some(lanes * registers),
+            has_scalar_tail: fills_a_step
+                && registers == 1
+                && (shuns_masks || (is_cheap && is_small && !cpu.cheap_masks)),
             lanes,
             prefetch: (max_trips > 4 * lanes && has_many_streams(candidate.op, shapes))
                 .then(|| prefetch_distance(candidate)),
@@ -77,6 +84,13 @@ impl Plan {
         let is_unknown = cost::max_trips(candidate.op).is_none() && candidate.op.enclosing_loops().next().is_some();
         is_unknown && candidate.op.descendants().len() <= LARGEST_UNMASKED_BODY
     }
+}
+
+/// Whether every iteration stores components that are further apart than those of a small vector.
+fn stores_wide_spans<'c>(candidate: &Candidate<'c>, shapes: &Shapes<'c>) -> bool {
+    let accesses = candidate.body().ops().into_iter().filter_map(Access::of);
+    let is_wide = |access| shapes.address(access).stride().is_some_and(|stride| stride > 4 && can_interleave(stride));
+    accesses.filter(|access| access.writes()).any(is_wide)
 }
 
 fn has_many_streams<'c>(owner: Op<'c>, shapes: &Shapes<'c>) -> bool {

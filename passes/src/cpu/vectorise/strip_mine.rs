@@ -1,11 +1,12 @@
 //! Cuts a loop into vector steps: whole ones without a mask, and then masked steps or scalar iterations for the rest.
 
-use qd_dialect::OpKind::{ArithAddI, ArithDivUI, ArithMinUI, ArithMulI, ArithRemUI};
+use qd_dialect::OpKind::{ArithAddI, ArithDivUI, ArithMaxSI, ArithMinUI, ArithMulI, ArithRemUI};
 use qd_dialect::{Builder, Compare, Dimension, Mapping, Op, TypedOp, Update, Value, scf};
 
 use super::candidate::Total;
 use super::choose::Choice;
 use super::widen::{Widener, across_lanes};
+use crate::cpu::cost;
 use crate::support::parallel_loops::nest;
 
 pub fn vectorise(choice: &Choice) {
@@ -50,7 +51,8 @@ fn replace_by_steps(choice: &Choice) {
         totals = candidate.totals.iter().zip(wide).map(narrow).collect();
         first = rest;
     }
-    let has_rest = range.constant_extent().zip(plan.unmasked).is_none_or(|(count, lanes)| count % lanes as u64 != 0);
+    let has_rest =
+        cost::constant_count(range).zip(plan.unmasked).is_none_or(|(count, lanes)| count % lanes as u64 != 0);
     if has_rest && !plan.has_scalar_tail {
         totals = steps(b, choice, [first, end], &totals, plan.lanes, true);
     }
@@ -109,7 +111,7 @@ fn steps<'c>(
     }
     let serial = candidate.op.dyn_cast::<scf::ForOp>();
     // The product below can wrap only in a range of more than 2^31 iterations. No worker is given such a share.
-    let may_wrap = serial.is_some() && candidate.range.lower.as_int().is_none_or(|lower| lower < 0);
+    let may_wrap = serial.is_some() && !is_never_negative(candidate.range.lower);
     b.for_loop([zero, count, one], totals, |b, step, totals| {
         let mut widener = Widener::new(shapes, lanes, plan.prefetch, b);
         let index = match may_wrap {
@@ -140,6 +142,12 @@ fn steps<'c>(
         };
         (0..totals.len()).map(next).collect()
     })
+}
+
+fn is_never_negative(value: Value) -> bool {
+    let is_natural = |value: Value| value.as_int().is_some_and(|constant| constant >= 0);
+    is_natural(value)
+        || value.definition().is_some_and(|op| op.is(ArithMaxSI) && op.operands().into_iter().any(is_natural))
 }
 
 /// Without the flag `reassoc`, a reduction takes the lanes from first to last.

@@ -6,6 +6,7 @@
 use qd_dialect::{Access, Block, Builder, Compare, FastMath, Mapping, Op, Type, TypedOp, Update, Value};
 use rustc_hash::FxHashMap;
 
+use crate::analysis::rows::adds_to_copy;
 use crate::analysis::shapes::{Shape, Shapes};
 use crate::cpu::cost;
 
@@ -121,6 +122,7 @@ impl<'s, 'c> Widener<'s, 'c> {
 
     /// Rebuilds the statements of a block.
     pub fn block(&mut self, b: Builder<'c>, block: Block<'c>, mask: Mask<'c>) {
+        let mut additions = Vec::new();
         for op in block.statements() {
             let b = b.located(op.location());
             match op.typed() {
@@ -129,11 +131,13 @@ impl<'s, 'c> Widener<'s, 'c> {
                 TypedOp::ScfWhile(conditional) => self.while_loop(b, conditional, mask),
                 TypedOp::QdLocal(local) => self.variable(b, local),
                 _ => match Access::of(op) {
+                    Some(access) if adds_to_copy(access) => additions.push(access),
                     Some(access) => self.access(b, access, mask),
                     None => self.arithmetic(b, op, mask),
                 },
             }
         }
+        self.add_to_copies(b, &additions, mask);
     }
 
     fn arithmetic(&mut self, b: Builder<'c>, op: Op<'c>, mask: Mask<'c>) {

@@ -78,13 +78,15 @@ impl Family {
 /// LLVM is linked into this library alone, so its options are not those of any other LLVM in the process.
 fn set_options() {
     static DONE: Once = Once::new();
-    const OPTIONS: [&CStr; 3] = [
+    const OPTIONS: [&CStr; 4] = [
         c"quadrants",
         // The schedulers compare each access with this many earlier ones. At the default of 1,000, a block of 500
         // loads and stores takes a second.
         c"-dag-maps-huge-region=48",
         // It gains nothing on a processor that reorders instructions itself. The GPUs' targets do not use it.
         c"-post-RA-scheduler=false",
+        // It turns selects into branches. Those of kernels mostly depend on data, so they would be mispredicted.
+        c"-x86-cmov-converter=false",
     ];
     // SAFETY: each string ends in a zero, and is static. No code generator runs before this has.
     DONE.call_once(|| unsafe {

@@ -2,7 +2,7 @@
 
 import random
 
-from . import batches, indirect, rows, tiles
+from . import batches, grids, indirect, rows, tiles
 from .draft import Draft
 from .launches import source_of
 from .model import Undefined, run
@@ -15,6 +15,9 @@ SHAPES = {
     tiles.product: 1,
     indirect.gather: 2,
     indirect.scatter: 1,
+    grids.lattice: 2,
+    grids.deposit: 1,
+    grids.search: 2,
 }
 _ATTEMPTS = 100
 
