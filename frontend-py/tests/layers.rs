@@ -13,9 +13,9 @@ fn modules_use_only_lower_layers() {
         "numbers | stack | sys < bridge < annotation | key | progress | signature < syntax < session < storage < binding \
          < eval < compile < launch < exports < _core",
     );
-    source.assert_layers("crate::sys", "buffer | cpython | dlpack | wrapped");
+    source.assert_layers("crate::sys", "buffer | cpython | dlpack | stream | wrapped");
     source.assert_layers("crate::syntax", "operators < tree < names < convert");
-    source.assert_layers("crate::session", "caching | scope < state < shutdown");
+    source.assert_layers("crate::session", "caching | scope < state < shutdown | streams");
     source.assert_layers("crate::storage", "format | lease | turns < allocation < array < tree");
     source.assert_layers("crate::binding", "view < node < frozen | unaligned < plan < stored");
     source.assert_layers("crate::compile", "facts | fit | recorded | tiers < lowering < edited < build");
@@ -23,7 +23,10 @@ fn modules_use_only_lower_layers() {
         "crate::launch",
         "caller | quick | routes < table < results | sys < tape < recorded < kernel | xla",
     );
-    source.assert_layers("crate::exports", "indexed | session < allocate | hooks | recorded < launcher < callable");
+    source.assert_layers(
+        "crate::exports",
+        "indexed | session < allocate | hooks | recorded | streams < launcher < callable",
+    );
 }
 
 #[test]

@@ -111,6 +111,42 @@ def synchronize() -> None:
     """Wait for the device."""
 
 @final
+class Stream:
+    """A stream of the driver's. It may outlive the session."""
+
+    @property
+    def handle(self) -> int: ...
+    @property
+    def is_foreign(self) -> bool: ...
+    def synchronize(self) -> None: ...
+
+@final
+class Event:
+    """An event of the driver's. It may outlive the session."""
+
+    @property
+    def handle(self) -> int: ...
+    def synchronize(self) -> None: ...
+
+def open_stream(foreign: int | None, /) -> Stream | None:
+    """Another library's stream by its handle, or else a new one under `gpu_streams`. None without CUDA or AMD."""
+
+def new_event() -> Event | None:
+    """None where there are no new streams."""
+
+def record_event(event: Event, stream: Stream | None, /) -> None:
+    """Have an event stand for the work on a stream so far. None is the default stream."""
+
+def wait_for_event(event: Event, stream: Stream | None, /) -> None:
+    """Have later work on a stream follow an event."""
+
+def current_stream() -> Stream | None:
+    """Where the launches of this thread go."""
+
+def switch_stream(stream: Stream | None, /) -> Stream | None:
+    """Change that, and return what it was."""
+
+@final
 class Memory:
     """One allocation as writable bytes, through the buffer protocol. It outlives `stop`."""
 

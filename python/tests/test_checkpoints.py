@@ -95,9 +95,9 @@ class Rounds:
 
 
 @pytest.mark.usefixtures("backend")
-@pytest.mark.parametrize("rounds_per_wait", [1, 3])
-def test_a_yield_leaves_nested_loops_and_a_resumption_enters_them(rounds_per_wait):
-    qd.init(qd.cfg.arch, rounds_per_wait=rounds_per_wait)
+@pytest.mark.parametrize("options", [{}, {"rounds_per_wait": 3}, {"gpu_graphs": True}])
+def test_a_yield_leaves_nested_loops_and_a_resumption_enters_them(options):
+    qd.init(qd.cfg.arch, **options)
     rounds = Rounds()
     status, yields = rounds.run(), 0
     while status.yielded and yields < 10:

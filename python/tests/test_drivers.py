@@ -23,8 +23,29 @@ def ramp(out: qd.types.NDArray, start: int):
     for i in range(out.shape[0]):
         out[start + i] += i
 
-def start():
-    qd.init(enable_fallback=False)
+def start(**options):
+    qd.init(enable_fallback=False, **options)
+
+# It calls the driver by itself, and has a stream that keeps no order with any other.
+class OtherLibrary:
+    def __init__(self):
+        self.is_cuda, self.stream = qd.cfg.arch == qd.cuda, ctypes.c_void_p()
+        self.driver = ctypes.CDLL("libcuda.so" if self.is_cuda else "libamdhip64.so")
+        if self.is_cuda:
+            assert self.driver.cuDevicePrimaryCtxRetain(ctypes.byref(context := ctypes.c_void_p()), 0) == 0
+            assert self.driver.cuCtxPushCurrent_v2(context) == 0
+        self.call("StreamCreate" if self.is_cuda else "StreamCreateWithFlags", ctypes.byref(self.stream), 1)
+
+    def __cuda_stream__(self):
+        return 0, self.stream.value
+
+    def call(self, name, *arguments):
+        assert getattr(self.driver, ("cu" if self.is_cuda else "hip") + name)(*arguments) == 0
+
+    def fill(self, capsule, word, count):
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        self.call("MemsetD32Async", ctypes.c_void_p.from_address(tensor), word, ctypes.c_size_t(count), self.stream)
 """
 
 
@@ -119,34 +140,173 @@ def test_memory_outlives_the_work_of_another_library(succeeds, pools):
     """The stand-in ends the process if that work finds its memory gone."""
     body = """
         start()
-        is_cuda, pointer = qd.cfg.arch == qd.cuda, ctypes.c_void_p
-        driver, stream = ctypes.CDLL("libcuda.so" if is_cuda else "libamdhip64.so"), pointer()
-        names = ["cuStreamCreate", "cuMemsetD32Async", "cuStreamSynchronize"]
-        if is_cuda:
-            assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context := pointer()), 0) == 0
-            assert driver.cuCtxPushCurrent_v2(context) == 0
-        else:
-            names = ["hipStreamCreateWithFlags", "hipMemsetD32Async", "hipStreamSynchronize"]
-        create, fill, wait = (getattr(driver, name) for name in names)
-
-        array = qd.ndarray(qd.i32, 8)
-        capsule = array.to_dlpack()
-        signature = ctypes.PYFUNCTYPE(pointer, ctypes.py_object, ctypes.c_char_p)
-        contents = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
-        address = pointer.from_address(contents(capsule, b"dltensor")).value
-        assert create(ctypes.byref(stream), 1) == 0 and fill(pointer(address), 7, ctypes.c_size_t(8), stream) == 0
-        del array, capsule
+        other, array = OtherLibrary(), qd.ndarray(qd.i32, 8)
+        other.fill(array.to_dlpack(), 7, 8)
+        del array
         qd.sync()
-        assert wait(stream) == 0
+        other.call("StreamSynchronize", other.stream)
     """
     succeeds(body, pools=pools)
 
 
+def calls_between_marks(outcome):
+    assert outcome.returncode == 0, outcome.stderr
+    return outcome.stderr.split("mark")[1]
+
+
 @pytest.mark.parametrize("chip", ["sm_90", "gfx90a"])
-@pytest.mark.parametrize(("rounds_per_wait", "waits"), [(1, 10), (4, 3)])
-def test_a_loop_waits_as_often_as_it_is_told(attempt, chip, rounds_per_wait, waits):
+def test_a_launch_on_the_stream_of_an_arrays_owner_does_not_wait(attempt, chip):
+    body = """
+        start()
+        other, array, asked = OtherLibrary(), qd.ndarray(qd.i32, 8), []
+        stream, capsule = qd.Stream.wrap(other), array.to_dlpack()
+
+        class Borrowed:
+            __dlpack_device__ = array.__dlpack_device__
+
+            def __dlpack__(self, stream, **keywords):
+                asked.append(stream)
+                return array.__dlpack__(stream=-1, **keywords)
+
+        ramp(Borrowed(), 0, qd_stream=stream)
+        os.write(2, b"mark")
+        other.fill(capsule, 7, 8)
+        ramp(Borrowed(), 0, qd_stream=stream)
+        os.write(2, b"mark")
+        assert array.to_numpy().tolist() == list(range(7, 15)) and set(asked) == {other.stream.value}
+        other.call("StreamDestroy_v2" if other.is_cuda else "StreamDestroy", other.stream)
+    """
+    calls = calls_between_marks(attempt(chip, body, log=1))
+    assert "LaunchKernel" in calls and "Synchronize" not in calls
+
+
+def test_another_library_captures_launches_in_its_graph(succeeds):
+    body = """
+        start(gpu_streams=True)
+
+        @qd.kernel
+        def add_total(x: qd.types.NDArray):
+            total = 0
+            for i in x:
+                total += x[i]
+            for i in x:
+                x[i] += total
+
+        other, x, graph, ready = OtherLibrary(), qd.ndarray(qd.i32, 4), ctypes.c_void_p(), ctypes.c_void_p()
+        stream = qd.Stream.wrap(other)
+        other.call("StreamBeginCapture_v2" if other.is_cuda else "StreamBeginCapture", other.stream, 1)
+        ramp(x, 0, qd_stream=stream)
+        add_total(x, qd_stream=stream)
+        with pytest.raises(qd.QuadrantsRuntimeError, match="being captured"):
+            ramp(np.zeros(4, np.int32), 0, qd_stream=stream)
+        other.call("StreamEndCapture", other.stream, ctypes.byref(graph))
+        other.call("GraphInstantiateWithFlags", ctypes.byref(ready), graph, ctypes.c_uint64(0))
+        expected = np.zeros(4, np.int32)
+        for _ in range(3):
+            assert np.array_equal(x.to_numpy(), expected)
+            other.call("GraphLaunch", ready, other.stream)
+            stream.synchronize()
+            expected += np.arange(4) + (expected.sum() + 6)
+        other.call("GraphDestroy", graph)
+        other.call("GraphExecDestroy", ready)
+    """
+    succeeds(body, pools=1)
+
+
+def test_streams_and_sections_have_no_order_that_is_not_asked_for(succeeds):
+    """These kernels race on purpose. Where it may choose, the stand-in runs the later one first."""
+    succeeds("""
+        @qd.func
+        def append(x: qd.template(), digit):
+            for i in x:
+                x[i] = 10 * x[i] + digit
+
+        @qd.kernel
+        def single(x: qd.types.NDArray, digit: int):
+            append(x, digit)
+
+        @qd.kernel
+        def blocks(x: qd.types.NDArray):
+            with qd.stream_parallel():
+                append(x, 1)
+            with qd.stream_parallel():
+                append(x, 2)
+
+        @qd.kernel(graph=True)
+        def sections(x: qd.types.NDArray):
+            with qd.graph.parallel_context():
+                with qd.graph.parallel():
+                    append(x, 1)
+                with qd.graph.parallel():
+                    append(x, 2)
+
+        def streams(x):
+            first, second = qd.create_stream(), qd.create_stream()
+            single(x, 1, qd_stream=first)
+            single(x, 2, qd_stream=second)
+            second.synchronize()
+
+        def digits(run):
+            x = qd.ndarray(qd.i32, 4)
+            run(x)
+            return x[0]
+
+        start()
+        assert [digits(run) for run in (streams, blocks, sections)] == [12, 12, 12]
+        start(gpu_streams=True)
+        assert [digits(run) for run in (streams, blocks, sections)] == [21, 21, 21]
+        start(gpu_graphs=True)
+        assert digits(sections) == (21 if qd.cfg.arch == qd.cuda else 12)
+    """)
+
+
+def test_the_profiler_reads_the_devices_clock(succeeds):
+    """By the stand-in's events, each kernel takes a millisecond."""
+    succeeds("""
+        start(kernel_profiler=True, gpu_streams=True)
+        array = qd.ndarray(qd.i32, 8)
+        for stream in (None, qd.create_stream()):
+            ramp(array, 0, qd_stream=stream)
+        assert [record.seconds for record in qd.profiler.records()] == [1e-3, 1e-3]
+    """)
+
+
+def test_a_graph_updates_only_the_nodes_whose_arguments_change(attempt):
+    body = """
+        start(gpu_graphs=True)
+
+        @qd.kernel(graph=True)
+        def scale_and_shift(x: qd.types.NDArray, shift: int):
+            for i in x:
+                x[i] *= 10
+            for i in x:
+                x[i] += shift
+
+        x = qd.ndarray(qd.i32, 4)
+        scale_and_shift(x, 1)
+        os.write(2, b"mark")
+        for shift in (2, 2, 3):
+            scale_and_shift(x, shift)
+        os.write(2, b"mark")
+        assert x.to_numpy().tolist() == [1223] * 4
+    """
+    calls = calls_between_marks(attempt("sm_90", body, log=1))
+    assert [calls.count(name) for name in ("cuGraphLaunch", "NodeSetParams", "cuLaunchKernel")] == [3, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("chip", "options", "has_loops", "waits"),
+    [
+        *[(chip, "", 1, 10) for chip in ("sm_90", "gfx90a")],
+        *[(chip, "rounds_per_wait=4", 1, 3) for chip in ("sm_90", "gfx90a")],
+        ("sm_90", "gpu_graphs=True", 1, 0),
+        ("sm_90", "gpu_graphs=True", 0, 10),
+        ("gfx90a", "gpu_graphs=True", 1, 10),
+    ],
+)
+def test_a_loop_waits_as_often_as_it_is_told(attempt, chip, options, has_loops, waits):
     body = f"""
-        qd.init(enable_fallback=False, rounds_per_wait={rounds_per_wait})
+        start({options})
 
         @qd.kernel(graph=True)
         def count(x: qd.types.NDArray, left: qd.types.NDArray):
@@ -162,9 +322,7 @@ def test_a_loop_waits_as_often_as_it_is_told(attempt, chip, rounds_per_wait, wai
         os.write(2, b"mark")
         assert (x.to_numpy() == 10 * np.arange(50)).all() and left[()] == 0
     """
-    outcome = attempt(chip, body, log=1)
-    assert outcome.returncode == 0, outcome.stderr
-    assert outcome.stderr.split("mark")[1].count("StreamSynchronize") == waits
+    assert calls_between_marks(attempt(chip, body, log=1, loops=has_loops)).count("StreamSynchronize") == waits
 
 
 def test_a_device_is_chosen_by_its_number(succeeds):

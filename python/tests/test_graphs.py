@@ -22,6 +22,12 @@ def rounds_per_wait(request, monkeypatch):
     qd.init()
 
 
+@pytest.fixture(params=["QD_ROUNDS_PER_WAIT=1", "QD_ROUNDS_PER_WAIT=3", "QD_GPU_GRAPHS=1"])
+def ways_to_loop(request, monkeypatch):
+    monkeypatch.setenv(*request.param.split("="))
+    qd.init()
+
+
 def flag(value):
     array = qd.ndarray(qd.i32, ())
     array[()] = value
@@ -49,7 +55,7 @@ def nested(x: Array, outer: Flag, inner: Flag, rounds: int):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_nested_loops_run_their_bodies_at_least_once(threads, rounds_per_wait):
+def test_nested_loops_run_their_bodies_at_least_once(threads, ways_to_loop):
     qd.init(cpu_max_num_threads=threads)
     for outer, rounds in [(1, 0), (3, 2), (2, 5)]:
         x, expected = np.zeros(300, np.int32), np.arange(300)
@@ -75,7 +81,7 @@ def test_loops_in_the_body_stay_parallel():
     assert len({remark.split(": ")[0] for remark in remarks}) == 4
 
 
-def test_variables_are_carried_shared_and_made_afresh(rounds_per_wait):
+def test_variables_are_carried_shared_and_made_afresh(ways_to_loop):
     @qd.kernel(graph=True)
     def power_iteration(a: Array, v: Array, w: Array, going: Flag) -> tuple[float, int, int]:
         length, rounds, marks = 0.0, 0, 0
@@ -101,7 +107,7 @@ def test_variables_are_carried_shared_and_made_afresh(rounds_per_wait):
     assert rounds > 2 and marks == 12 * rounds
 
 
-def test_each_round_draws_other_random_numbers(rounds_per_wait):
+def test_each_round_draws_other_random_numbers(ways_to_loop):
     @qd.kernel(graph=True)
     def draw(out: Array, left: Flag):
         while qd.graph.do_while(left):
@@ -114,7 +120,7 @@ def test_each_round_draws_other_random_numbers(rounds_per_wait):
     assert len(np.unique(out)) == out.size
 
 
-def test_each_round_frees_the_blocks_that_it_deactivates(rounds_per_wait):
+def test_each_round_frees_the_blocks_that_it_deactivates(ways_to_loop):
     x = qd.field(qd.i32)
     blocks = qd.root.pointer(qd.i, 4)
     blocks.dense(qd.i, 8).place(x)
@@ -178,6 +184,37 @@ def test_rounds_that_are_queued_past_the_end_do_nothing():
     assert qd._core.graph_launches() - before == 14 and x.to_numpy().tolist() == [21, 43]
 
 
+@pytest.mark.cuda_only
+def test_an_updated_graph_takes_other_arrays_sizes_and_scalars_while_it_is_queued():
+    qd.init(gpu_graphs=True)
+    before, results = qd._core.graph_launches(), []
+    for shift, size in enumerate([0, 200, 3, 0, 500, 500]):
+        ramp = np.arange(size, dtype=np.int32)
+        target = qd.ndarray(qd.i32, size) if size else ramp.copy()
+        smear(ramp, target, shift)
+        results.append((target, (np.roll(ramp, -shift) + ramp) % 1009))
+    assert qd._core.graph_launches() - before == 6
+    for target, expected in results:
+        np.testing.assert_array_equal(np.asarray(target), expected)
+
+
+@pytest.mark.cuda_only
+def test_nested_loops_are_one_graph_that_follows_its_scratch_memory():
+    @qd.kernel
+    def spacious(x: Array):
+        table = qd.Vector.zero(qd.i32, 2000)
+        table[x[0]] = 1
+        for i in x:
+            x[i] = table[i]
+
+    qd.init(gpu_graphs=True)
+    for rounds in (10, 3):
+        before, x = qd._core.graph_launches(), qd.ndarray(qd.i32, 2)
+        nested(x, flag(1), flag(0), rounds)
+        assert qd._core.graph_launches() - before == 1 and x.to_numpy().tolist() == [2 * rounds + 1, 4 * rounds + 3]
+        spacious(qd.ndarray(qd.i32, 2))
+
+
 def test_the_flag_can_be_a_member_and_the_loop_in_a_func():
     @dataclasses.dataclass
     class State:
@@ -202,7 +239,7 @@ def test_the_flag_can_be_a_member_and_the_loop_in_a_func():
     assert state.x.to_numpy().tolist() == [31] * 4
 
 
-def test_a_failed_check_ends_the_loop(rounds_per_wait):
+def test_a_failed_check_ends_the_loop(ways_to_loop):
     qd.init(debug=True)
 
     @qd.kernel(graph=True)

@@ -50,6 +50,40 @@ def test_a_kernel_updates_a_tensor_of_torch_in_place(own_stream):
         assert (tensor[:, ::2] == 2046).all() and not tensor[:, 1::2].any()
 
 
+def test_torch_captures_a_kernel_on_its_own_stream():
+    import torch
+
+    tensor, graph, own = (
+        torch.zeros(COUNT, dtype=torch.int32, device="cuda"),
+        torch.cuda.CUDAGraph(),
+        torch.cuda.Stream(),
+    )
+    increment(tensor)
+    stream = qd.Stream.wrap(own)
+    with torch.cuda.graph(graph, stream=own):
+        increment(tensor, qd_stream=stream)
+        tensor *= 2
+    for _ in range(3):
+        graph.replay()
+    assert (tensor == 22).all()
+
+
+def test_an_operator_of_torch_goes_on_the_current_stream():
+    import torch
+
+    @qd.kernel
+    def square(x: qd.types.NDArray, y: qd.types.NDArray):
+        for i in x:
+            y[i] = x[i] * x[i]
+
+    qd.init(gpu_streams=True)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.rand(COUNT, device="cuda", requires_grad=True)
+        y = qd.ad.torch_function(square, "y")(3 * x, torch.zeros_like(x))
+        y.sum().backward()
+        assert torch.allclose(y, 9 * x * x) and torch.allclose(x.grad, 18 * x)
+
+
 def test_a_consumer_on_its_own_stream_waits_for_our_kernels():
     import torch
 

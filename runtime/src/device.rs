@@ -71,7 +71,7 @@ impl Device {
         }
     }
 
-    /// A queue on the device's default stream, which is the only stream that a device has so far.
+    /// A queue on the device's default stream.
     pub fn default_queue(&self) -> Queue {
         Queue(match &self.0 {
             Kind::Cpu(pool) => Kind::Cpu(Arc::clone(pool)),
@@ -187,6 +187,21 @@ impl Queue {
             Kind::Cpu(_) => DeviceId::CPU,
             Kind::Gpu(queue) => queue.device(),
         }
+    }
+
+    pub fn with_options(mut self, options: gpu::GpuOptions) -> Self {
+        if let Kind::Gpu(queue) = &mut self.0 {
+            queue.options = options;
+        }
+        self
+    }
+
+    pub(crate) fn of_gpu(queue: gpu::Queue) -> Self {
+        Self(Kind::Gpu(queue))
+    }
+
+    pub(crate) fn on_gpu(&self) -> Option<&gpu::Queue> {
+        if let Kind::Gpu(queue) = &self.0 { Some(queue) } else { None }
     }
 
     /// Zero-filled memory.

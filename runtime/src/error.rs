@@ -10,6 +10,8 @@ pub enum Error {
     /// The driver allows no allocation of more than this many bytes.
     TooLarge(u64),
     Driver(String),
+    /// A command that needs the host was given to a stream under capture.
+    NotCapturable,
     /// Memory or code of the device `owner` was given to another.
     WrongDevice {
         owner: DeviceId,
@@ -29,6 +31,7 @@ impl fmt::Display for Error {
         match self {
             Self::OutOfMemory => formatter.write_str("the device is out of memory"),
             Self::TooLarge(most) => write!(formatter, "the driver allows at most {most} bytes in one allocation"),
+            Self::NotCapturable => formatter.write_str("this needs the host, so it cannot be captured in a graph"),
             Self::Driver(reason) => formatter.write_str(reason),
             Self::WrongDevice { owner, user } => write!(formatter, "{user} cannot use memory or code of {owner}"),
         }

@@ -15,6 +15,7 @@ mod launch;
 mod lock;
 mod overlap;
 mod schedule;
+mod streams;
 #[allow(unsafe_code)]
 mod sys;
 
@@ -23,7 +24,7 @@ pub use cpu::stack_room;
 pub use device::{Allocation, Device, Program, Queue, Replaceable};
 pub use device_id::{Backend, DeviceId};
 pub use error::{Error, Result, require_same_device};
-pub use gpu::graph_launches;
+pub use gpu::{Event, ForeignStream, GpuOptions, graph_launches};
 pub use launch::{Caller, Home, Message, Span, Stop};
 pub use overlap::{OverlapGuard, are_disjoint};
 pub use schedule::{Timing, take_timings};

@@ -37,6 +37,11 @@ pub trait Tasks {
     /// Runs or queues a task.
     fn run(&mut self, task: usize) -> Result<()>;
 
+    /// Runs a task and waits for it. Gives its time, if the device has a clock of its own.
+    fn run_to_end(&mut self, task: usize) -> Result<Option<Duration>> {
+        self.run(task).and_then(|()| self.wait()).map(|()| None)
+    }
+
     /// Whether a loop goes on, by its word of scratch memory.
     fn goes_on(&mut self, flag: usize) -> Result<bool>;
 
@@ -144,9 +149,7 @@ impl Order {
 fn time(launch: &mut impl Tasks, task: usize, origin: &Arc<Origin>, number: &mut Option<u64>) -> Result<()> {
     launch.wait()?;
     let start = EPOCH.elapsed();
-    launch.run(task)?;
-    launch.wait()?;
-    let length = EPOCH.elapsed() - start;
+    let length = launch.run_to_end(task)?.unwrap_or_else(|| EPOCH.elapsed() - start);
     let launch = *number.get_or_insert_with(|| TIMED_LAUNCHES.fetch_add(1, Relaxed));
     let timing = Timing { launch, task, origin: Arc::clone(origin), thread: os::thread_id(), start, length };
     lock(&TIMINGS).push(timing);

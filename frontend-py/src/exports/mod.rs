@@ -7,3 +7,4 @@ pub mod indexed;
 pub mod launcher;
 pub mod recorded;
 pub mod session;
+pub mod streams;

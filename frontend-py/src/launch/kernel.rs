@@ -20,6 +20,7 @@ use crate::compile::recorded::Recorded;
 use crate::eval::{Derived, Reader};
 use crate::key::{Key, Named};
 use crate::progress::Progress;
+use crate::session::streams::{OnStream, Stream};
 use crate::session::{Session, lock};
 use crate::signature;
 use crate::storage::TreeLocks;
@@ -64,11 +65,12 @@ impl Kernel {
         arguments: &[Bound<'py, PyAny>],
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let bound;
+        let (bound, _on_stream);
         let arguments = if keywords.is_none_or(|keywords| keywords.is_empty()) && arguments.len() == self.names.len() {
             arguments
         } else {
-            bound = self.bind(kernel, arguments, keywords)?;
+            let (in_order, stream) = self.bind_with_stream(kernel, arguments, keywords)?;
+            (bound, _on_stream) = (in_order, stream.map(|stream| OnStream::enter(stream, session)).transpose()?);
             &bound[..]
         };
         self.with_version(session, kernel, arguments, |call| run(kernel.py(), session, call))
@@ -174,6 +176,17 @@ impl Kernel {
         positional: &[Bound<'py, PyAny>],
         keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        self.bind_with_stream(kernel, positional, keywords).map(|(arguments, _)| arguments)
+    }
+
+    /// The same, and the driver's stream that `qd_stream` names.
+    fn bind_with_stream<'py>(
+        &self,
+        kernel: &Bound<'py, PyAny>,
+        positional: &[Bound<'py, PyAny>],
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<(Vec<Bound<'py, PyAny>>, Option<Stream>)> {
+        let mut native = None;
         let mut keywords: Vec<(String, _)> = keywords
             .into_iter()
             .flatten()
@@ -182,10 +195,10 @@ impl Kernel {
         if let Some(position) = keywords.iter().position(|(name, _)| name == "qd_stream" && !self.names.contains(name))
         {
             let (py, stream) = (kernel.py(), keywords.remove(position).1);
-            Bridge::get(py)?.call(py, "check_stream", (kernel, stream, self.derived.is_some()))?;
+            native = Bridge::get(py)?.call(py, "check_stream", (kernel, stream, self.derived.is_some()))?.extract()?;
         }
         let default = |name: &str| kernel.getattr("defaults")?.cast_into::<PyDict>()?.get_item(name);
-        signature::bind(&self.names, positional.to_vec(), keywords, default)
+        Ok((signature::bind(&self.names, positional.to_vec(), keywords, default)?, native))
     }
 
     fn keys<'py>(&self, arguments: &[Bound<'py, PyAny>], named: &mut Named<'py>) -> PyResult<Keys> {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use qd_abi::arguments;
-use qd_runtime::{Allocation, Arguments, Program, Span, require_same_device};
+use qd_runtime::{Allocation, Arguments, Program, Span, Stop, require_same_device};
 
 use super::table::{Results, Specialisation};
 use super::{caller, quick};
 use crate::binding::plan::{Mismatch, NodeId, Packed};
 use crate::binding::unaligned;
 use crate::bridge::raise;
+use crate::session::streams::current_stream;
 use crate::session::{Session, device_error};
 
 /// The bytes in a word of tape.
@@ -172,7 +173,7 @@ impl<'c, 'py> Call<'c, 'py> {
         if part == Part::Gradient { gradient() } else { program }
     }
 
-    /// Runs the kernel on the session's queue.
+    /// Runs the kernel on the current stream, or else on the session's queue.
     #[inline]
     pub fn launch(&mut self, part: Part, results: &mut [u64]) -> PyResult<()> {
         let version = self.version;
@@ -200,8 +201,16 @@ impl<'c, 'py> Call<'c, 'py> {
         {
             return Ok(());
         }
+        let stream = current_stream();
+        let queue = stream.as_ref().map_or(queue, |stream| &stream.0);
         caller::detached(self.py, is_silent, |caller| {
-            tree_locks.in_turn(caller, || queue.launch(program, arguments, results, caller))
+            tree_locks.in_turn(caller, || {
+                // The turn at a sparse tree must last on the device too.
+                if stream.is_some() && !tree_locks.is_empty() {
+                    queue.follow_all().map_err(Stop::Device)?;
+                }
+                queue.launch(program, arguments, results, caller)
+            })
         })
     }
 }

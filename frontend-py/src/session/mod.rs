@@ -4,6 +4,7 @@ mod caching;
 pub mod scope;
 pub mod shutdown;
 mod state;
+pub mod streams;
 
 pub use caching::Caching;
 pub use state::{Options, Resource, Session, device_error, lock, open_gpu};

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use qd_abi::gpu::Gpu;
 use qd_abi::{Limits, Scalar};
 use qd_passes::Tiers;
-use qd_runtime::{Allocation, Backend, Device, Error, Queue};
+use qd_runtime::{Allocation, Backend, Device, Error, GpuOptions, Queue};
 
 use super::caching::Caching;
 use crate::bridge::{errors, scalar_named};
@@ -26,6 +26,10 @@ pub fn device_error(error: Error) -> PyErr {
             "Cannot allocate this, as {error}. The fields of one tree share an allocation, as does a field with its gradient."
         )),
         Error::Driver(reason) => errors::QuadrantsRuntimeError::new_err(format!("The GPU's driver failed: {reason}")),
+        Error::NotCapturable => errors::QuadrantsRuntimeError::new_err(
+            "This needs the host, so it cannot go on a stream that is being captured. A captured kernel cannot return a \
+             value, print, have checks or a do_while, or take an array on the host.",
+        ),
         Error::WrongDevice { .. } => errors::QuadrantsRuntimeError::new_err(format!("The device {error}")),
     }
 }
@@ -58,6 +62,9 @@ pub struct Options {
     pub check_nan: bool,
     pub kernel_profiler: bool,
     pub rounds_per_wait: u16,
+    pub gpu_streams: bool,
+    pub gpu_graphs: bool,
+    pub gpu_wide_accesses: bool,
     pub opt_level: i64,
     pub vectorize: bool,
     pub tiered_compilation: bool,
@@ -98,7 +105,7 @@ pub struct Session {
     /// on another thread gets its own.
     pub tape: Mutex<Option<Allocation>>,
     pub device: Device,
-    /// Where its launches and copies go.
+    /// Where its copies go, and its launches unless a stream is current.
     pub queue: Queue,
     /// Each step of getting kernels ready to run, with how often it was taken and its seconds.
     pub compile_steps: Mutex<Vec<(String, u64, f64)>>,
@@ -137,7 +144,9 @@ impl Session {
             number: STARTED.fetch_add(1, Relaxed),
             caching: options.cache.clone().map(|settings| Caching::new(settings, &compiler).into()),
             limits: device.gpu().map_or(Limits::of_cpu(options.cpu_subgroup_size), |gpu| gpu.limits),
-            queue: device.default_queue(),
+            queue: device
+                .default_queue()
+                .with_options(GpuOptions { streams: options.gpu_streams, graphs: options.gpu_graphs }),
             options,
             compiler,
             tiers,

@@ -216,7 +216,9 @@ def borrow(value: Any) -> Any:
             f"A kernel on {current_cfg().arch.name} cannot use an array on the DLPack device {place}; "
             f"move it to the CPU, or to the device {device()}"
         )
-    stream = _DEFAULT_STREAMS[device()[0]]
+    # The producer makes this stream wait for its own work. Ours are in order with the default one.
+    current = core.current_stream()
+    stream = (current.handle if current is not None and current.is_foreign else 0) or _DEFAULT_STREAMS[device()[0]]
     try:
         capsule = value.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
     except TypeError:  # it is older than version 1

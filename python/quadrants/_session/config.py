@@ -60,6 +60,9 @@ _NATIVE_OPTIONS = (
     "check_nan",
     "kernel_profiler",
     "rounds_per_wait",
+    "gpu_streams",
+    "gpu_graphs",
+    "gpu_wide_accesses",
     "opt_level",
     "vectorize",
     "tiered_compilation",
@@ -91,6 +94,9 @@ class Config:
     check_nan: bool = False
     kernel_profiler: bool = False
     rounds_per_wait: int = 1
+    gpu_streams: bool = False
+    gpu_graphs: bool = False
+    gpu_wide_accesses: bool = False
     opt_level: int = 1
     vectorize: bool = True
     tiered_compilation: bool = True

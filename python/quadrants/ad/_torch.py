@@ -14,6 +14,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from quadrants._containers.sharing import device, is_in_reach
+from quadrants._session.runtime import current_cfg
+from quadrants._session.streams import Stream, launching_on
 from quadrants.ad import _operator
 from quadrants.ad._operator import Layout, Operator, Stage
 
@@ -32,8 +35,21 @@ def _for_kernel(tensor: Any, is_read_only: bool) -> Any:
     return view
 
 
+@functools.cache
+def _wrapped(stream: Any) -> Stream:
+    """Torch has a fixed pool of streams, and a wrapper keeps the scratch memory of its launches."""
+    return Stream.wrap(stream)
+
+
 def _launch(layout: Layout, stage: Stage, operands: Sequence[Any]) -> list[Any]:
     """The results of a stage. The last operand and the last result are the seed of the kernel's random numbers."""
+    if current_cfg().gpu_streams and any(x.is_cuda and is_in_reach(x.__dlpack_device__()) for x in operands):
+        with launching_on(_wrapped(torch.cuda.current_stream(device()[1]))):
+            return _run_stage(layout, stage, operands)
+    return _run_stage(layout, stage, operands)
+
+
+def _run_stage(layout: Layout, stage: Stage, operands: Sequence[Any]) -> list[Any]:
     parts, results = layout.parts(stage)
     leaves = {part.slot: operands[part.operand] for part in parts if part.number == 0 and part.operand is not None}
     tensors = []

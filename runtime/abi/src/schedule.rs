@@ -19,8 +19,7 @@ pub enum Step {
     /// Runs `body`, and then again for as long as the 8-byte word `flag` of scratch memory is not zero. The word
     /// is tested once in `rounds_per_test` rounds. If that is over 1, a round after the last does nothing.
     Repeat { body: Vec<Step>, flag: usize, rounds_per_test: usize },
-    /// Branches that do not depend on each other, so that a device may overlap them. None does so yet: every device
-    /// runs them one after another.
+    /// Branches that do not depend on each other, so that a device may overlap them.
     Concurrent(Vec<Vec<Step>>),
 }
 

@@ -1,14 +1,17 @@
 //! Replays runs of tasks as one command: a CUDA or HIP graph, or a Vulkan command buffer.
 //!
-//! A recording holds the values of its parameters, so it stands for exactly those launches that have the same. Making
-//! one is slow, so that waits until the values have come up a few times.
+//! Every driver can make a *recording*. It holds the values of its parameters, so it stands for exactly those launches
+//! that have the same. Making one is slow, so that waits until the values have come up a few times.
+//!
+//! CUDA can also make an [`Outline`] into a graph that takes new parameters, and that holds branches and repeats.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use qd_abi::gpu::Kernel;
+use qd_abi::schedule::Step;
 
-use super::sys::{Batch, Graph};
+use super::sys::{Batch, Graph, Invocation, MutableGraph};
 use crate::error::Result;
 use crate::lock::lock;
 use crate::schedule::Order;
@@ -36,9 +39,73 @@ struct Versions {
     threshold: u64,
 }
 
+/// A part of a schedule, for a graph that is built at its first launch and updated at each later one.
+pub struct Outline {
+    steps: Vec<Step>,
+    tasks: Vec<usize>,
+    graph: Mutex<Built>,
+}
+
+enum Built {
+    NotYet,
+    Graph(MutableGraph),
+    /// The driver has refused. The tasks can still go in another way, which reports any lasting fault of the device.
+    Never,
+}
+
+impl Outline {
+    /// All of a kernel that asks for graphs and has a repeat. One without is a single [`Run`] anyway.
+    pub fn of_whole(kernel: &Kernel) -> Option<Self> {
+        let (steps, tasks) = (&kernel.schedule.steps, &kernel.tasks);
+        let has_repeat = steps.iter().any(|step| matches!(step, Step::Repeat { .. }));
+        (wants_graphs(kernel) && has_repeat && !tasks.iter().any(|task| task.indirect))
+            .then(|| Self::new(steps.clone(), (0..tasks.len()).collect()))
+    }
+
+    fn new(steps: Vec<Step>, tasks: Vec<usize>) -> Self {
+        Self { steps, tasks, graph: Mutex::new(Built::NotYet) }
+    }
+
+    /// Queues the steps as one command if it can, and says whether it has.
+    pub fn launch(&self, invocation: &Invocation) -> Result<bool> {
+        let built = &mut *lock(&self.graph);
+        if matches!(built, Built::Never) {
+            return Ok(false);
+        }
+        let batch = invocation.batch_of_all(&self.tasks);
+        let graph = match std::mem::replace(built, Built::Never) {
+            Built::Graph(graph) => Some(graph),
+            _ => MutableGraph::build(&self.steps, &batch).ok().flatten(),
+        };
+        let Some(graph) = graph.map(|graph| graph.launch(&batch)).transpose()?.flatten() else { return Ok(false) };
+        *built = Built::Graph(graph);
+        REPLAYS.fetch_add(1, Relaxed);
+        Ok(true)
+    }
+}
+
+/// The profiler needs each task on its own.
+fn wants_graphs(kernel: &Kernel) -> bool {
+    kernel.schedule.is_graph && kernel.schedule.origins.is_empty()
+}
+
+/// The order that a schedule gives the tasks of one straight run.
+fn restricted(steps: &[Step], tasks: &[usize]) -> Vec<Step> {
+    let part = |step: &Step| match step {
+        Step::Task(task) => Vec::from_iter(tasks.contains(task).then_some(Step::Task(*task))),
+        Step::Repeat { body, .. } => restricted(body, tasks),
+        Step::Concurrent(branches) => {
+            let mut kept: Vec<_> = branches.iter().map(|branch| restricted(branch, tasks)).collect();
+            kept.retain(|branch| !branch.is_empty());
+            if kept.len() > 1 { vec![Step::Concurrent(kept)] } else { kept.concat() }
+        }
+    };
+    steps.iter().flat_map(part).collect()
+}
+
 /// Tasks that follow each other with nothing for the host to do in between.
 pub struct Run {
-    pub tasks: Vec<usize>,
+    pub outline: Outline,
     versions: Mutex<Versions>,
 }
 
@@ -50,20 +117,27 @@ fn recordable(order: &Order, needs_table: impl Fn(usize) -> bool) -> Vec<Vec<usi
 }
 
 impl Run {
-    /// Those of two tasks or more in a kernel that asks for graphs, unless the profiler needs each task on its own.
+    /// Those of two tasks or more in a kernel that asks for graphs.
     pub fn all_in(kernel: &Kernel, order: &Order) -> Vec<Self> {
-        if !kernel.schedule.is_graph || !kernel.schedule.origins.is_empty() {
+        if !wants_graphs(kernel) {
             return Vec::new();
         }
         let sequences = recordable(order, |task| kernel.tasks[task].indirect);
-        sequences.into_iter().map(Self::new).collect()
+        sequences
+            .into_iter()
+            .map(|tasks| Self::new(Outline::new(restricted(&kernel.schedule.steps, &tasks), tasks)))
+            .collect()
     }
 
-    fn new(tasks: Vec<usize>) -> Self {
-        Self { tasks, versions: Mutex::new(Versions { known: Vec::new(), threshold: FIRST_THRESHOLD }) }
+    pub fn tasks(&self) -> &[usize] {
+        &self.outline.tasks
     }
 
-    /// Queues the tasks as one command if it can, and says whether it has.
+    fn new(outline: Outline) -> Self {
+        Self { outline, versions: Mutex::new(Versions { known: Vec::new(), threshold: FIRST_THRESHOLD }) }
+    }
+
+    /// Queues a recording of the tasks if it can, and says whether it has.
     pub fn replay(&self, batch: Batch) -> Result<bool> {
         let versions = &mut *lock(&self.versions);
         let Some(position) = versions.known.iter().position(|version| version.graph.matches(&batch)) else {
@@ -109,5 +183,13 @@ mod tests {
         assert_eq!(recordable(&order, |_| false), [[1, 2, 3, 4, 5]]);
         assert_eq!(recordable(&order, |task| task == 3), [[1, 2], [4, 5]]);
         assert_eq!(recordable(&order, |task| task == 4), [[1, 2, 3]]);
+    }
+
+    #[test]
+    fn a_run_keeps_the_branches_that_lie_in_it() {
+        let branches = Concurrent(vec![vec![Task(1), Task(2)], vec![Task(3)]]);
+        let steps = [Task(0), Repeat { body: vec![branches.clone(), Task(4)], flag: 0, rounds_per_test: 1 }];
+        assert_eq!(restricted(&steps, &[1, 2, 3, 4]), [branches, Task(4)]);
+        assert_eq!(restricted(&steps, &[3, 4]), [Task(3), Task(4)]);
     }
 }

@@ -3,9 +3,10 @@
 mod graph;
 mod program;
 mod record;
+mod sections;
 #[allow(unsafe_code)]
 mod sys;
 
 pub use graph::graph_launches;
 pub use program::Program;
-pub use sys::{Context, Memory, Queue, open};
+pub use sys::{Context, Event, ForeignStream, GpuOptions, Memory, Queue, open};

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use qd_abi::gpu::Kernel;
 
-use super::graph::Run;
+use super::graph::{Outline, Run};
 use super::record::Report;
-use super::sys::{Context, Invocation, Module, Queue};
+use super::sections::{self, Branches};
+use super::sys::{Context, Event, Invocation, Module, Queue};
 use crate::device_id::DeviceId;
 use crate::error::Result;
 use crate::launch::{Caller, Stop};
@@ -18,14 +19,18 @@ const POLL_PERIOD: Duration = Duration::from_millis(100);
 
 pub struct Program {
     order: Order,
+    whole: Option<Outline>,
     runs: Vec<Run>,
+    sections: Vec<Branches>,
     module: Module,
 }
 
 impl Program {
     pub fn load(context: &Context, kernel: &Kernel) -> Result<Self> {
         let order = Order::new(&kernel.schedule);
-        Ok(Self { runs: Run::all_in(kernel, &order), order, module: Module::load(context, kernel)? })
+        let (whole, runs, sections) =
+            (Outline::of_whole(kernel), Run::all_in(kernel, &order), sections::all_in(kernel));
+        Ok(Self { order, whole, runs, sections, module: Module::load(context, kernel)? })
     }
 
     pub fn device(&self) -> DeviceId {
@@ -49,8 +54,10 @@ impl Program {
     fn run(&self, queue: &Queue, arguments: Arguments, results: &mut [u64], caller: &dyn Caller) -> Result<Report> {
         let invocation = Invocation::begin(&self.module, queue, arguments)?;
         let mut launch =
-            Launch { runs: &self.runs, queue, invocation, caller, replayed: 0, asked: None, is_cancelled: false };
-        self.order.follow(&mut launch)?;
+            Launch { program: self, queue, invocation, caller, queued_ahead: 0, asked: None, is_cancelled: false };
+        if !self.whole.as_ref().map_or(Ok(false), |whole| launch.queue_outline(whole))? {
+            self.order.follow(&mut launch)?;
+        }
         let report = match launch.invocation.record() {
             Some(record) => Report::take(queue, record, &self.module.kernel().messages)?,
             None => Report::default(),
@@ -64,30 +71,55 @@ impl Program {
 }
 
 struct Launch<'l> {
-    runs: &'l [Run],
+    program: &'l Program,
     queue: &'l Queue,
     invocation: Invocation<'l>,
     caller: &'l dyn Caller,
-    /// How many of the next tasks a graph has already queued.
-    replayed: usize,
+    /// How many of the next tasks have been queued together with an earlier one.
+    queued_ahead: usize,
     /// When the caller was last asked about an interrupt.
     asked: Option<Instant>,
     is_cancelled: bool,
 }
 
-impl Tasks for Launch<'_> {
-    fn run(&mut self, number: usize) -> Result<()> {
-        if self.replayed > 0 {
-            self.replayed -= 1;
-            return Ok(());
-        }
-        if let Some(run) = self.runs.iter().find(|run| run.tasks[0] == number)
-            && run.replay(self.invocation.batch(&run.tasks))?
+impl Launch<'_> {
+    /// Another library may be capturing its stream, and a graph cannot be launched into a capture.
+    fn may_use_graphs(&self) -> bool {
+        !self.queue.is_foreign()
+    }
+
+    fn queue_outline(&self, outline: &Outline) -> Result<bool> {
+        Ok(self.queue.options.graphs && self.may_use_graphs() && outline.launch(&self.invocation)?)
+    }
+
+    /// Queues a task, with those after it that can go together with it. Returns how many that is.
+    fn queue_from(&mut self, first: usize) -> Result<usize> {
+        if let Some(run) = self.program.runs.iter().find(|run| run.tasks()[0] == first)
+            && self.may_use_graphs()
+            && (self.queue_outline(&run.outline)? || run.replay(self.invocation.batch(run.tasks()))?)
         {
-            self.replayed = run.tasks.len() - 1;
-            return Ok(());
+            return Ok(run.tasks().len());
         }
-        self.invocation.queue_task(number)
+        if self.queue.options.streams
+            && let Some(branches) = self.program.sections.iter().find(|branches| branches[0][0] == first)
+        {
+            return self.invocation.queue_branches(branches).map(|()| branches.iter().map(Vec::len).sum());
+        }
+        self.invocation.queue_task(first).map(|()| 1)
+    }
+}
+
+impl Tasks for Launch<'_> {
+    fn run(&mut self, task: usize) -> Result<()> {
+        if self.queued_ahead == 0 {
+            self.queued_ahead = self.queue_from(task)?;
+        }
+        self.queued_ahead -= 1;
+        Ok(())
+    }
+
+    fn run_to_end(&mut self, task: usize) -> Result<Option<Duration>> {
+        Event::measure(self.queue, || self.run(task))
     }
 
     /// After a failed check no task does anything, so the flag is cleared here for the loop to end.

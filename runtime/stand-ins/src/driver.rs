@@ -1,12 +1,15 @@
 //! The device behind both interfaces: its memory, streams, pools, modules and graphs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::memory::{GARBAGE, Memory};
+use crate::graphs::Graphs;
+use crate::memory::{self, GARBAGE, Memory};
+use crate::streams::Streams;
 use crate::tools::setting;
+use crate::work::{Code, Executable, Kernel, Launch, Work};
 
 /// An outcome that a correct program may meet. Its number is the same for both vendors.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +20,7 @@ pub const NOT_INITIALISED: Status = Status(3);
 pub const NO_DEVICE: Status = Status(100);
 pub const INVALID_DEVICE: Status = Status(101);
 pub const ILLEGAL_ADDRESS: Status = Status(700);
+pub const NOT_SUPPORTED: Status = Status(801);
 
 impl std::fmt::Display for Status {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -24,58 +28,8 @@ impl std::fmt::Display for Status {
     }
 }
 
-/// So much work may wait in a stream before it runs.
+/// So much work may wait before it runs.
 const QUEUE_LENGTH: usize = 1024;
-
-pub trait Code: Send + Sync {
-    fn kernel(&self, name: &str) -> Option<Kernel>;
-    fn run(&self, launch: &Launch, memory: &mut Memory) -> Result<()>;
-}
-
-#[derive(Clone)]
-pub struct Kernel {
-    pub index: usize,
-    /// The offset and size of each.
-    pub parameters: Vec<(u64, usize)>,
-    pub max_threads: u32,
-    /// The shared memory that the code itself declares.
-    pub shared_bytes: u64,
-}
-
-#[derive(Clone)]
-pub struct Launch {
-    pub kernel: usize,
-    pub blocks: u32,
-    pub threads: u32,
-    /// The shared memory after that which the code declares.
-    pub shared_bytes: u64,
-    pub arguments: Vec<u8>,
-}
-
-/// The host's end of a copy, in either direction.
-pub trait HostCopy: Send + Sync {
-    fn perform(&self, device: &mut [u8]);
-}
-
-#[derive(Clone)]
-pub enum Work {
-    Launch(Arc<dyn Code>, Launch),
-    Fill {
-        address: u64,
-        words: usize,
-        word: u32,
-    },
-    /// The host's memory is touched as late as it may be: when the copy runs.
-    Copy {
-        device: u64,
-        bytes: usize,
-        host: Arc<dyn HostCopy>,
-    },
-    Free {
-        address: u64,
-        pool: u64,
-    },
-}
 
 #[derive(Default)]
 pub struct Pool {
@@ -100,11 +54,12 @@ pub struct Driver {
     pub fault: Option<Status>,
     memory: Memory,
     handles: u64,
-    streams: HashMap<u64, Vec<Work>>,
-    /// The streams that have no order with the default stream, each with what it has captured if it is capturing.
-    captures: HashMap<u64, Option<Vec<Work>>>,
-    /// By handle, and by whether they are instantiated. They hold their code, so no module can be unloaded under them.
-    graphs: HashMap<(u64, bool), Vec<Work>>,
+    pub streams: Streams,
+    pub graphs: Graphs,
+    /// How many kernels have run. That is the device's clock.
+    launches: u64,
+    /// Those of a capture that has not yet freed them.
+    captured_allocations: HashSet<u64>,
     pools: HashMap<u64, Pool>,
     /// The pool of each allocation that is not yet freed.
     allocations: HashMap<u64, Option<u64>>,
@@ -125,9 +80,10 @@ impl Driver {
             fault: None,
             memory: Memory::new(ordinal, setting("MEMORY").map_or(Ok(4 << 30), |bytes| bytes.parse())?),
             handles: 0x1000 + ((ordinal as u64) << 40),
-            streams: HashMap::new(),
-            captures: HashMap::new(),
-            graphs: HashMap::new(),
+            streams: Streams::new(),
+            graphs: Graphs::default(),
+            launches: 0,
+            captured_allocations: HashSet::new(),
             pools: HashMap::new(),
             allocations: HashMap::new(),
             modules: HashMap::new(),
@@ -135,45 +91,27 @@ impl Driver {
         })
     }
 
-    fn handle(&mut self) -> u64 {
+    pub fn handle(&mut self) -> u64 {
         self.handles += 16;
         self.handles
     }
 
-    pub fn new_stream(&mut self, is_blocking: bool) -> u64 {
-        let handle = self.handle();
-        self.streams.insert(handle, Vec::new());
-        self.captures.extend((!is_blocking).then_some((handle, None)));
-        handle
-    }
-
-    pub fn begin_capture(&mut self, stream: u64) -> Result<()> {
-        let capture = self.captures.get_mut(&stream);
-        let capture = capture.context("capturing a blocking stream makes other libraries' default stream fail")?;
-        ensure!(capture.replace(Vec::new()).is_none(), "the stream is already capturing");
-        Ok(())
-    }
-
     pub fn end_capture(&mut self, stream: u64) -> Result<u64> {
-        let captured = self.captures.get_mut(&stream).and_then(Option::take).context("the stream is not capturing")?;
-        let handle = self.handle();
-        self.graphs.insert((handle, false), captured);
+        ensure!(
+            self.captured_allocations.is_empty(),
+            "a graph that does not free its memory can be launched only once"
+        );
+        let (captured, handle) = (self.streams.end_capture(stream)?, self.handle());
+        self.graphs.templates.insert(handle, captured);
         Ok(handle)
     }
 
-    pub fn instantiate(&mut self, graph: u64) -> Result<u64> {
-        let (work, handle) = (self.graphs.get(&(graph, false)).context("no such graph")?.clone(), self.handle());
-        self.graphs.insert((handle, true), work);
-        Ok(handle)
-    }
-
-    pub fn launch_graph(&mut self, executable: u64, stream: u64) -> Result<()> {
-        let work = self.graphs.get(&(executable, true)).context("no such executable graph")?.clone();
-        work.into_iter().try_for_each(|work| self.enqueue(stream, work))
-    }
-
-    pub fn destroy_graph(&mut self, handle: u64, is_instantiated: bool) -> Result<()> {
-        self.graphs.remove(&(handle, is_instantiated)).map(drop).context("no such graph")
+    /// The variable of a `while` node. Its handle is its address, and it starts as zero.
+    pub fn new_condition(&mut self, template: u64) -> Result<u64> {
+        let address = self.memory.allocate(4).context(OUT_OF_MEMORY)?;
+        self.memory.bytes(address, 4)?.fill(0);
+        self.graphs.unused_conditions.insert(address, template);
+        Ok(address)
     }
 
     pub fn new_pool(&mut self) -> Result<u64> {
@@ -207,9 +145,19 @@ impl Driver {
         Ok(address)
     }
 
+    pub fn allocate_in_order(&mut self, bytes: usize, pool: u64, stream: u64) -> Result<u64> {
+        let (is_captured, address) = (self.streams.is_capturing(stream)?, self.allocate(bytes, Some(pool))?);
+        self.captured_allocations.extend(is_captured.then_some(address));
+        Ok(address)
+    }
+
     /// Frees at once, or in the order of a stream.
     pub fn free(&mut self, address: u64, stream: Option<u64>) -> Result<()> {
         match (self.allocations.remove(&address).context("no such allocation")?, stream) {
+            // The memory stays, for each launch of the graph.
+            (Some(_), Some(stream)) if self.streams.is_capturing(stream)? => {
+                self.captured_allocations.take(&address).map(drop).context("a graph can free only its own memory")
+            }
             (Some(pool), Some(stream)) => self.enqueue(stream, Work::Free { address, pool }),
             (None, None) => self.memory.free(address),
             _ => bail!("memory is freed in another way than it was allocated"),
@@ -240,7 +188,7 @@ impl Driver {
         self.functions.get_mut(&handle).context("no such function")
     }
 
-    pub fn launch(&mut self, stream: u64, function: u64, launch: Launch) -> Result<()> {
+    pub fn checked_launch(&mut self, function: u64, launch: Launch) -> Result<Work> {
         let Function { module, kernel, shared_limit } = self.function(function)?;
         let bytes = kernel.parameters.last().map_or(0, |&(offset, size)| offset as usize + size);
         ensure!(
@@ -252,7 +200,7 @@ impl Driver {
         ensure!((1..=kernel.max_threads.min(1024)).contains(&launch.threads), "a block of {} threads", launch.threads);
         ensure!(kernel.shared_bytes + launch.shared_bytes <= *shared_limit, "too much shared memory");
         let (launch, module) = (Launch { kernel: kernel.index, ..launch }, *module);
-        self.enqueue(stream, Work::Launch(Arc::clone(&self.modules[&module]), launch))
+        Ok(Work::Launch(Arc::clone(&self.modules[&module]), launch))
     }
 
     pub fn enqueue(&mut self, stream: u64, work: Work) -> Result<()> {
@@ -264,38 +212,51 @@ impl Driver {
             Work::Copy { device, bytes, .. } => _ = self.memory.bytes(device, bytes)?,
             _ => {}
         }
-        if let Some(Some(captured)) = self.captures.get_mut(&stream) {
-            ensure!(matches!(work, Work::Launch(..)), "the stand-in captures only launches");
-            captured.push(work);
-            return Ok(());
-        }
-        let queue = self.stream(stream)?;
-        queue.push(work);
-        if queue.len() >= QUEUE_LENGTH { self.synchronize(stream) } else { Ok(()) }
-    }
-
-    pub fn stream(&mut self, handle: u64) -> Result<&mut Vec<Work>> {
-        self.streams.get_mut(&handle).context("no such stream")
+        self.streams.enqueue(stream, work, None)?;
+        if self.streams.pending.0.len() >= QUEUE_LENGTH { self.synchronize_all() } else { Ok(()) }
     }
 
     pub fn synchronize(&mut self, stream: u64) -> Result<()> {
-        for work in std::mem::take(self.stream(stream)?) {
-            self.perform(work)?;
-        }
+        self.streams.take_for_stream(stream).and_then(|work| self.run(work))
+    }
+
+    pub fn synchronize_event(&mut self, event: u64) -> Result<()> {
+        self.streams.take_for_event(event).and_then(|work| self.run(work))
+    }
+
+    pub fn synchronize_all(&mut self) -> Result<()> {
+        let work = self.streams.pending.take_all();
+        self.run(work)
+    }
+
+    /// Pools give memory back whenever the host waits.
+    fn run(&mut self, work: Vec<Work>) -> Result<()> {
+        work.into_iter().try_for_each(|work| self.perform(work))?;
         let thresholds: Vec<_> = self.pools.iter().map(|(&handle, pool)| (handle, pool.threshold)).collect();
         thresholds.into_iter().try_for_each(|(pool, threshold)| self.trim(pool, threshold as usize))
     }
 
-    /// The newest stream runs last, so work that another library has queued comes as late as it may.
-    pub fn synchronize_all(&mut self) -> Result<()> {
-        let mut streams: Vec<_> = self.streams.keys().copied().collect();
-        streams.sort_unstable();
-        streams.into_iter().try_for_each(|stream| self.synchronize(stream))
+    fn run_part(&mut self, graph: &Executable, part: u64) -> Result<()> {
+        for work in graph.parts[&part].clone().take_all() {
+            let Work::While { condition, body } = work else {
+                self.perform(work)?;
+                continue;
+            };
+            while memory::read(self.memory.bytes(condition, 4)?) != 0 {
+                self.run_part(graph, body)?;
+            }
+        }
+        Ok(())
     }
 
     fn perform(&mut self, work: Work) -> Result<()> {
         match work {
+            Work::Nothing => {}
+            Work::Stamp(time) => _ = time.set(self.launches),
+            Work::Graph(graph) => self.run_part(&graph, graph.root)?,
+            Work::While { .. } => unreachable!("only a graph has loops"),
             Work::Launch(code, launch) => {
+                self.launches += 1;
                 if let Err(error) = code.run(&launch, &mut self.memory) {
                     eprintln!("stand-in driver: a kernel faults: {error:#}");
                     bail!(*self.fault.insert(ILLEGAL_ADDRESS));

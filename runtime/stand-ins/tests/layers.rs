@@ -7,7 +7,7 @@ fn source() -> qd_layers::Crate {
 #[test]
 fn modules_use_only_lower_layers() {
     let source = source();
-    source.assert_layers("crate", "numbers | tools < memory < driver < gcn | ptx < sys");
+    source.assert_layers("crate", "numbers | tools < memory < work < graphs | streams < driver < gcn | ptx < sys");
     source.assert_layers("crate::sys", "api < cuda | hip");
 }
 

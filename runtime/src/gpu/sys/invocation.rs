@@ -1,13 +1,15 @@
 //! Calls into generated code on a GPU: the parameters of each task, and the memory that they point to.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use qd_abi::arguments;
 use qd_abi::gpu::{self, Grid, Kernel, MAX_THREADS, Task};
 use smallvec::SmallVec;
 
+use super::batch::Batch;
 use super::context::Context;
-use super::driver::{Code, Dispatch, Recording};
+use super::driver::{Code, Dispatch};
 use super::memory::Memory;
 use super::queue::{Queue, Workspace};
 use super::staging::Staged;
@@ -49,6 +51,7 @@ pub struct Invocation<'l> {
     spans: &'l [Span],
     staged: Staged,
     workspace: Workspace,
+    is_captured: bool,
 }
 
 /// The memory in `place`, replaced first if it is too small.
@@ -70,7 +73,9 @@ impl<'l> Invocation<'l> {
         // SAFETY: the maker of the arguments vouches for the spans.
         let staged = unsafe { Staged::upload(queue, spans, &mut slots) }?;
         // No lock is held, as a repeat runs signal handlers. A launch in the meantime makes its own workspace.
-        let mut workspace = std::mem::take(&mut *lock(&queue.workspace));
+        // So does a captured one: its graph allocates and frees that, as it may be launched at any time.
+        let is_captured = queue.is_captured()?;
+        let mut workspace = if is_captured { Workspace::default() } else { take(&mut *lock(&queue.workspace)) };
         if kernel.scratch_bytes + kernel.workspace_bytes > 0 {
             let scratch = reserve(queue, &mut workspace.scratch, kernel.scratch_bytes + kernel.workspace_bytes)?;
             queue.fill(scratch, 0, kernel.scratch_bytes / 4, 0)?;
@@ -84,7 +89,7 @@ impl<'l> Invocation<'l> {
         for step in &kernel.steps {
             slots.push(step.evaluate(&slots, || has_overlap(spans)));
         }
-        Ok(Self { module, queue, slots, spans, staged, workspace })
+        Ok(Self { module, queue, slots, spans, staged, workspace, is_captured })
     }
 
     /// The kernel's scratch memory, if it has any.
@@ -110,15 +115,18 @@ impl<'l> Invocation<'l> {
         threads.div_ceil(task.block_dim.into()).min(most_blocks.into()) as u32
     }
 
-    /// `None` if the task has no iterations.
-    fn dispatch(&self, number: usize) -> Option<Dispatch> {
+    /// It has no blocks if the task has no iterations.
+    fn dispatch(&self, number: usize) -> Dispatch {
         let task = &self.module.kernel.tasks[number];
-        let (blocks, parameters) = (self.blocks(task), task.parameters.iter().map(|&slot| self.slots[slot]));
-        (blocks > 0).then(|| Dispatch { task: number, blocks, parameters: parameters.collect() })
+        let parameters = task.parameters.iter().map(|&slot| self.slots[slot]).collect();
+        Dispatch { task: number, blocks: self.blocks(task), parameters }
     }
 
     pub fn queue_task(&mut self, number: usize) -> Result<()> {
-        let Some(Dispatch { blocks, mut parameters, .. }) = self.dispatch(number) else { return Ok(()) };
+        let Dispatch { blocks, mut parameters, .. } = self.dispatch(number);
+        if blocks == 0 {
+            return Ok(());
+        }
         if self.module.kernel.tasks[number].indirect {
             let bytes: Vec<_> = parameters.drain(..).flat_map(u64::to_le_bytes).collect();
             let table = reserve(self.queue, &mut self.workspace.table, bytes.len())?;
@@ -129,72 +137,40 @@ impl<'l> Invocation<'l> {
         unsafe { self.module.code.launch(self.queue.stream(), number, blocks, &parameters) }
     }
 
-    /// Some tasks, none of which may take its parameters from a table.
-    pub fn batch(&self, tasks: &[usize]) -> Batch<'_> {
-        assert!(tasks.iter().all(|&task| !self.module.kernel.tasks[task].indirect), "a graph of a task with a table");
-        let dispatches = tasks.iter().filter_map(|&task| self.dispatch(task)).collect();
-        Batch { code: &self.module.code, queue: self.queue, dispatches }
+    /// Queues sequences of tasks that may overlap. The same holds for them as for those of a batch.
+    pub fn queue_branches(&self, branches: &[Vec<usize>]) -> Result<()> {
+        let branches: Vec<_> = branches.iter().map(|tasks| self.batch(tasks).dispatches).collect();
+        // SAFETY: as for one task.
+        unsafe { self.module.code.launch_branches(self.queue.stream(), &branches) }
     }
 
-    /// Waits if the kernel uses arrays that are not the device's own, and brings back those of the host.
+    /// Those of some tasks that have iterations. None may take its parameters from a table.
+    pub fn batch(&self, tasks: &[usize]) -> Batch<'_> {
+        self.batch_with(tasks, |dispatch| (dispatch.blocks > 0).then_some(dispatch))
+    }
+
+    /// The same, but a task without iterations gets one block, whose threads find nothing to do.
+    pub fn batch_of_all(&self, tasks: &[usize]) -> Batch<'_> {
+        self.batch_with(tasks, |dispatch| Some(Dispatch { blocks: dispatch.blocks.max(1), ..dispatch }))
+    }
+
+    fn batch_with(&self, tasks: &[usize], adapt: impl Fn(Dispatch) -> Option<Dispatch>) -> Batch<'_> {
+        assert!(tasks.iter().all(|&task| !self.module.kernel.tasks[task].indirect), "a batch of a task with a table");
+        let dispatches = tasks.iter().filter_map(|&task| adapt(self.dispatch(task))).collect();
+        let (scratch, has_messages) = (self.scratch(), self.record().is_some());
+        Batch { code: &self.module.code, queue: self.queue, dispatches, scratch, has_messages }
+    }
+
+    /// Brings back the host's arrays. It waits for those of another library, unless the stream is that library's too.
     #[inline]
     pub fn finish(self) -> Result<()> {
-        *lock(&self.queue.workspace) = self.workspace;
-        if self.spans.iter().any(|span| span.home == Home::Borrowed) {
+        if !self.is_captured {
+            *lock(&self.queue.workspace) = self.workspace;
+        }
+        if !self.queue.is_foreign() && self.spans.iter().any(|span| span.home == Home::Borrowed) {
             self.queue.synchronize()?;
         }
         // SAFETY: these are the spans that were uploaded, and the maker of the arguments vouches for them.
         unsafe { self.staged.download(self.queue, self.spans) }
-    }
-}
-
-/// Tasks with the parameters that they have in an [`Invocation`], which it keeps from finishing.
-pub struct Batch<'i> {
-    code: &'i Arc<dyn Code>,
-    queue: &'i Queue,
-    dispatches: Vec<Dispatch>,
-}
-
-impl Batch<'_> {
-    /// The number of tasks that have iterations.
-    pub fn size(&self) -> usize {
-        self.dispatches.len()
-    }
-}
-
-/// A batch that outlasts its launch. Its addresses may dangle, so it is used only together with an equal batch.
-pub struct Graph {
-    dispatches: Vec<Dispatch>,
-    /// Before `code`, to be dropped first.
-    recording: Option<Box<dyn Recording>>,
-    code: Arc<dyn Code>,
-}
-
-impl Graph {
-    pub fn unrecorded(batch: Batch) -> Self {
-        Self { dispatches: batch.dispatches, recording: None, code: Arc::clone(batch.code) }
-    }
-
-    pub fn matches(&self, batch: &Batch) -> bool {
-        Arc::ptr_eq(&self.code, batch.code) && self.dispatches == batch.dispatches
-    }
-
-    pub fn is_recorded(&self) -> bool {
-        self.recording.is_some()
-    }
-
-    pub fn record(&mut self, batch: &Batch) -> Result<()> {
-        assert!(self.matches(batch), "a graph of other parameters");
-        // SAFETY: the parameters are those of a live invocation, and the recording is dropped before the code.
-        self.recording = Some(unsafe { self.code.record(&self.dispatches) }?);
-        Ok(())
-    }
-
-    /// Queues the recording, and says whether there is one.
-    pub fn replay(&self, batch: &Batch) -> Result<bool> {
-        let Some(recording) = &self.recording else { return Ok(false) };
-        assert!(self.matches(batch), "a graph of other parameters");
-        // SAFETY: it was recorded with the parameters that a live invocation has now, whose queue is the device's.
-        unsafe { recording.launch(batch.queue.stream()) }.map(|()| true)
     }
 }

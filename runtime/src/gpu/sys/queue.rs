@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use super::context::Context;
-use super::driver::Stream;
+use super::driver::{Stream, Streams};
 use super::memory::{Memory, padded};
 use crate::device_id::DeviceId;
 use crate::error::Result;
@@ -16,16 +16,86 @@ pub(super) struct Workspace {
     pub record: Option<Memory>,
 }
 
+/// Ways of using a GPU that are off unless they are asked for. A driver that lacks one ignores it.
+#[derive(Clone, Copy, Default)]
+pub struct GpuOptions {
+    /// Further streams and events. With them, branches overlap and the profiler reads the device's clock.
+    pub streams: bool,
+    /// Graphs that take new parameters, and hold branches and repeats.
+    pub graphs: bool,
+}
+
+/// The handle of another library's stream.
+#[derive(Clone, Copy)]
+pub struct ForeignStream(Stream);
+
+impl ForeignStream {
+    /// # Safety
+    /// It must be a stream of the device that it is used with, and stay alive for as long as a queue gives it commands.
+    pub unsafe fn new(handle: usize) -> Self {
+        Self(Stream(handle))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Default,
+    Created,
+    Foreign,
+}
+
 /// A device, and a stream of that device.
 pub struct Queue {
     context: Context,
     stream: Stream,
+    origin: Origin,
+    pub options: GpuOptions,
     pub(super) workspace: Mutex<Workspace>,
 }
 
 impl Queue {
     pub fn on_default_stream(context: &Context) -> Self {
-        Self { context: context.clone(), stream: context.driver.default_stream(), workspace: Mutex::default() }
+        Self::new(context, context.driver.default_stream(), Origin::Default, GpuOptions::default())
+    }
+
+    fn new(context: &Context, stream: Stream, origin: Origin, options: GpuOptions) -> Self {
+        Self { context: context.clone(), stream, origin, options, workspace: Mutex::default() }
+    }
+
+    /// The driver's streams, if it has any and they are asked for.
+    pub(super) fn streams(&self) -> Option<&dyn Streams> {
+        self.context.driver.streams().filter(|_| self.options.streams)
+    }
+
+    pub fn on_new_stream(&self) -> Result<Option<Self>> {
+        // SAFETY: it is given no stream.
+        let stream = self.streams().map(|streams| unsafe { streams.open(None) }).transpose()?;
+        Ok(stream.map(|stream| Self::new(&self.context, stream, Origin::Created, self.options)))
+    }
+
+    pub fn on_foreign_stream(&self, ForeignStream(stream): ForeignStream) -> Result<Option<Self>> {
+        // SAFETY: the maker of the handle vouches for it.
+        let stream = self.context.driver.streams().map(|streams| unsafe { streams.open(Some(stream)) }).transpose()?;
+        Ok(stream.map(|stream| Self::new(&self.context, stream, Origin::Foreign, self.options)))
+    }
+
+    pub fn handle(&self) -> usize {
+        self.stream.0
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.origin == Origin::Foreign
+    }
+
+    /// Whether its commands go into another library's graph.
+    pub(super) fn is_captured(&self) -> Result<bool> {
+        let streams = self.context.driver.streams().filter(|_| self.is_foreign());
+        // SAFETY: the stream is the device's.
+        streams.map_or(Ok(false), |streams| unsafe { streams.is_captured(self.stream) })
+    }
+
+    pub fn follow_all(&self) -> Result<()> {
+        self.context.driver.streams().map_or(Ok(()), Streams::join)
     }
 
     pub fn device(&self) -> DeviceId {
@@ -88,6 +158,10 @@ impl Queue {
 impl Drop for Queue {
     /// Lets the driver free what the stream still holds. An error has nobody left to go to.
     fn drop(&mut self) {
-        _ = self.synchronize();
+        match self.context.driver.streams().filter(|_| self.origin != Origin::Default) {
+            // SAFETY: it is closed once. The workspace is freed after this, on the default stream.
+            Some(streams) => _ = unsafe { streams.close(self.stream) },
+            None => _ = self.synchronize(),
+        }
     }
 }

@@ -7,7 +7,7 @@ use elf::{ElfBytes, abi};
 use rmpv::Value;
 
 use super::{Entry, Module, decode};
-use crate::driver::Kernel;
+use crate::work::Kernel;
 use crate::{memory, tools};
 
 const AMDGPU: u16 = 224;

@@ -12,8 +12,8 @@ use std::collections::HashMap;
 pub use load::load;
 use operand::Operand;
 
-use crate::driver::Kernel;
 use crate::numbers::Type;
+use crate::work::Kernel;
 
 /// Where memory other than the device's heap appears among flat addresses.
 const WINDOW: u64 = 1 << 40;

@@ -6,9 +6,9 @@ use super::operand::{Operand, Place, Registers};
 use super::{
     ARGUMENTS, Action, Address, Compute, EXEC, Entry, IMAGE, INDICES, Module, PACKET, PRIVATE, SHARED, WINDOW,
 };
-use crate::driver::{Code, Kernel, Launch};
 use crate::memory::{GARBAGE, Memory, read, within, write};
 use crate::numbers::Type;
+use crate::work::{Code, Kernel, Launch};
 
 /// A wave gives up its turn after this many branches, so that one which spins does not stop the rest.
 const BRANCHES_IN_A_TURN: u32 = 1000;

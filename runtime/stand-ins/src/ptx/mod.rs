@@ -11,6 +11,16 @@ pub use parse::parse;
 
 use crate::numbers::Type;
 
+/// Adds the function that the driver supplies, if the text declares it. The handle of a condition is its address.
+pub fn with_builtins(text: &str) -> String {
+    let definition = "
+        .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value) {
+            .reg .b64 %address; .reg .b32 %value;
+            ld.param.b64 %address, [handle]; ld.param.b32 %value, [value]; st.global.b32 [%address], %value; ret;
+        }";
+    [text, if text.contains(".extern .func cudaGraphSetConditional") { definition } else { "" }].concat()
+}
+
 /// Where the state spaces other than global memory appear among generic addresses.
 const WINDOW: u64 = 1 << 40;
 const SHARED: u64 = WINDOW;

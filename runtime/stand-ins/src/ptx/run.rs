@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Action, Address, CONSTANTS, Collective, Function, LOCAL, Module, Operand, PARAMETERS, SHARED, WINDOW};
-use crate::driver::{Code, Kernel, Launch};
 use crate::memory::{GARBAGE, Memory, read, within, write};
+use crate::work::{Code, Kernel, Launch};
 
 const WARP: usize = 32;
 

@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::driver::{Driver, HostCopy, INVALID_DEVICE, Launch, NOT_INITIALISED, Status, Work};
+use crate::driver::{Driver, INVALID_DEVICE, NOT_INITIALISED, Status};
 use crate::tools::setting;
+use crate::work::{HostCopy, Launch, Work};
 
 pub const DEVICES: usize = 2;
 
@@ -147,14 +148,38 @@ macro_rules! export_common {
         $enter:ident; $new_stream:ident, $synchronize:ident, $new_pool:ident, $set_pool:ident, $trim:ident,
         $allocate_async:ident, $free_async:ident, $allocate:ident, $free:ident, $allocate_pinned:ident, $fill:ident,
         $to_device:ident, $to_host:ident, $unload:ident, $begin_capture:ident, $end_capture:ident,
-        $instantiate:ident, $destroy_graph:ident, $launch_graph:ident, $destroy_executable:ident
+        $instantiate:ident, $destroy_graph:ident, $launch_graph:ident, $destroy_executable:ident,
+        $destroy_stream:ident, $is_capturing:ident, $wait:ident, $new_event:ident, $destroy_event:ident, $record:ident,
+        $synchronize_event:ident, $elapsed:ident
     ) => {
-        use $crate::driver::Work;
+        use $crate::work::Work;
         $crate::sys::api::export! {
             $enter;
             fn $new_stream(driver, stream: Option<&mut u64>, flags: u32) {
                 ensure!(flags <= 1, "unknown flags");
-                set(stream, driver.new_stream(flags == 0))
+                let handle = driver.handle();
+                driver.streams.create(handle, flags == 0);
+                set(stream, handle)
+            }
+            fn $destroy_stream(driver, stream: u64) { driver.streams.destroy(stream) }
+            fn $is_capturing(driver, stream: u64, status: Option<&mut u32>) {
+                set(status, driver.streams.is_capturing(stream)?.into())
+            }
+            fn $wait(driver, stream: u64, event: u64, flags: u32) {
+                ensure!(flags == 0, "the stand-in has no flags for a wait");
+                driver.streams.wait(stream, event)
+            }
+            fn $new_event(driver, event: Option<&mut u64>, flags: u32) {
+                ensure!(matches!(flags, 0 | 2), "the stand-in has only the flag that turns timing off");
+                let handle = driver.handle();
+                driver.streams.create_event(handle, flags == 0);
+                set(event, handle)
+            }
+            fn $destroy_event(driver, event: u64) { driver.streams.destroy_event(event) }
+            fn $record(driver, event: u64, stream: u64) { driver.streams.record(event, stream) }
+            fn $synchronize_event(driver, event: u64) { driver.synchronize_event(event) }
+            fn $elapsed(driver, milliseconds: Option<&mut f32>, start: u64, end: u64) {
+                set(milliseconds, (driver.streams.time_of(end)? as i64 - driver.streams.time_of(start)? as i64) as f32)
             }
             fn $synchronize(driver, stream: u64) { driver.synchronize(stream) }
             fn $new_pool(driver, pool: Option<&mut u64>, properties: &[u32; 22]) {
@@ -169,8 +194,7 @@ macro_rules! export_common {
             }
             fn $trim(driver, pool: u64, kept: usize) { driver.trim(pool, kept) }
             fn $allocate_async(driver, address: Option<&mut u64>, bytes: usize, pool: u64, stream: u64) {
-                driver.stream(stream)?;
-                set(address, driver.allocate(bytes, Some(pool))?)
+                set(address, driver.allocate_in_order(bytes, pool, stream)?)
             }
             fn $free_async(driver, address: u64, stream: u64) { driver.free(address, Some(stream)) }
             fn $allocate(driver, address: Option<&mut u64>, bytes: usize) { set(address, driver.allocate(bytes, None)?) }
@@ -191,16 +215,20 @@ macro_rules! export_common {
             fn $unload(driver, module: u64) { driver.unload(module) }
             fn $begin_capture(driver, stream: u64, mode: u32) {
                 ensure!(matches!(mode, 1 | 2), "a global capture makes calls fail on other libraries' threads");
-                driver.begin_capture(stream)
+                driver.streams.begin_capture(stream)
             }
             fn $end_capture(driver, stream: u64, graph: Option<&mut u64>) { set(graph, driver.end_capture(stream)?) }
             fn $instantiate(driver, executable: Option<&mut u64>, graph: u64, flags: u64) {
                 ensure!(flags == 0, "the stand-in has no flags for graphs");
-                set(executable, driver.instantiate(graph)?)
+                let handle = driver.handle();
+                driver.graphs.instantiate(graph, handle).and(set(executable, handle))
             }
-            fn $destroy_graph(driver, graph: u64) { driver.destroy_graph(graph, false) }
-            fn $launch_graph(driver, executable: u64, stream: u64) { driver.launch_graph(executable, stream) }
-            fn $destroy_executable(driver, executable: u64) { driver.destroy_graph(executable, true) }
+            fn $destroy_graph(driver, graph: u64) { driver.graphs.destroy_template(graph) }
+            fn $launch_graph(driver, executable: u64, stream: u64) {
+                let graph = std::sync::Arc::clone(driver.graphs.executable(executable)?);
+                driver.enqueue(stream, Work::Graph(graph))
+            }
+            fn $destroy_executable(driver, executable: u64) { driver.graphs.destroy_executable(executable) }
         }
     };
 }

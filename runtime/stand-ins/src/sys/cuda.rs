@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::driver::Driver;
+use crate::driver::{Driver, NOT_SUPPORTED};
 use crate::sys::api::{self, DEVICES, Extra, Text, at_any_time, export, export_common, set};
 use crate::{ptx, tools};
 
@@ -91,7 +91,9 @@ export_common! {
     in_context; cuStreamCreate, cuStreamSynchronize, cuMemPoolCreate, cuMemPoolSetAttribute, cuMemPoolTrimTo,
     cuMemAllocFromPoolAsync, cuMemFreeAsync, cuMemAlloc_v2, cuMemFree_v2, cuMemHostAlloc, cuMemsetD32Async,
     cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2, cuModuleUnload, cuStreamBeginCapture_v2, cuStreamEndCapture,
-    cuGraphInstantiateWithFlags, cuGraphDestroy, cuGraphLaunch, cuGraphExecDestroy
+    cuGraphInstantiateWithFlags, cuGraphDestroy, cuGraphLaunch, cuGraphExecDestroy, cuStreamDestroy_v2,
+    cuStreamIsCapturing, cuStreamWaitEvent, cuEventCreate, cuEventDestroy_v2, cuEventRecord, cuEventSynchronize,
+    cuEventElapsedTime
 }
 
 export! {
@@ -100,7 +102,7 @@ export! {
     fn cuModuleLoadDataEx(driver, module: Option<&mut u64>, image: Text, count: u32, options: &[u32; 2], _values: usize) {
         ensure!(count == 0 || (count == 2 && options == &[5, 6]), "the stand-in has only an error log and its size");
         tools::assemble(image.get()?, &driver.chip)?;
-        let code = ptx::parse(image.get()?)?;
+        let code = ptx::parse(&ptx::with_builtins(image.get()?))?;
         ensure!(code.target() as i32 <= capability(driver)?, "the PTX is for a newer device");
         set(module, driver.load(code))
     }
@@ -119,6 +121,95 @@ export! {
         stream: u64, parameters: usize, extra: Extra
     ) {
         ensure!(parameters == 0, "the stand-in takes arguments only through `extra`");
-        driver.launch(stream, function, extra.launch(0, [x, y, z], [width, height, depth], shared_bytes)?)
+        let launch = extra.launch(0, [x, y, z], [width, height, depth], shared_bytes)?;
+        driver.checked_launch(function, launch).and_then(|work| driver.enqueue(stream, work))
+    }
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS_v2`.
+#[repr(C)]
+struct KernelNode {
+    function: u64,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    parameters: usize,
+    extra: Extra,
+    kernel_and_context: [usize; 2],
+}
+
+impl KernelNode {
+    fn work(&self, driver: &mut Driver) -> Result<Work> {
+        ensure!(self.parameters == 0, "the stand-in takes arguments only through `extra`");
+        ensure!(self.kernel_and_context == [0; 2], "the stand-in takes only a function");
+        driver.checked_launch(self.function, self.extra.launch(0, self.grid, self.block, self.shared_bytes)?)
+    }
+}
+
+/// `CUgraphNodeParams`, as it is for a conditional node.
+#[repr(C)]
+struct ConditionalNode {
+    node_type: u32,
+    reserved: [u32; 3],
+    condition: u64,
+    kind: u32,
+    bodies: u32,
+    body: *const u64,
+    context: u64,
+    unused: [u64; 26],
+}
+
+/// The dependencies of a node. The caller of the C function vouches for them.
+#[repr(transparent)]
+struct NodeList(*const u64);
+
+impl NodeList {
+    fn get(&self, count: usize) -> &[u64] {
+        // SAFETY: only C callers make one, with this many nodes.
+        if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.0, count) } }
+    }
+}
+
+fn require_own_context(driver: &Driver, context: u64) -> Result<()> {
+    ensure!(context == FIRST_CONTEXT + driver.ordinal as u64, "not the context of the graph's kernels");
+    Ok(())
+}
+
+export! {
+    in_context;
+    fn cuGraphCreate(driver, graph: Option<&mut u64>, flags: u32) {
+        ensure!(flags == 0, "the flags must be 0");
+        let handle = driver.handle();
+        driver.graphs.templates.insert(handle, Default::default());
+        set(graph, handle)
+    }
+    fn cuGraphAddKernelNode_v2(
+        driver, node: Option<&mut u64>, graph: u64, after: NodeList, count: usize, described: &KernelNode
+    ) {
+        let (handle, work) = (driver.handle(), described.work(driver)?);
+        driver.graphs.add(graph, handle, after.get(count), work).and(set(node, handle))
+    }
+    fn cuGraphExecKernelNodeSetParams_v2(driver, executable: u64, node: u64, described: &KernelNode) {
+        described.work(driver).and_then(|work| driver.graphs.set_launch(executable, node, work))
+    }
+    fn cuGraphConditionalHandleCreate(
+        driver, condition: Option<&mut u64>, graph: u64, context: u64, _default: u32, flags: u32
+    ) {
+        ensure!(tools::setting("LOOPS").is_none_or(|value| value != "0"), NOT_SUPPORTED);
+        ensure!(flags == 0, "the stand-in assigns no default");
+        require_own_context(driver, context)?;
+        set(condition, driver.new_condition(graph)?)
+    }
+    fn cuGraphAddNode(
+        driver, node: Option<&mut u64>, graph: u64, after: NodeList, count: usize, described: &mut ConditionalNode
+    ) {
+        let is_while = (described.node_type, described.kind, described.bodies) == (13, 1, 1);
+        ensure!(is_while, "the stand-in adds only `while` nodes in this way");
+        ensure!(described.reserved == [0; 3] && described.unused == [0; 26], "unused bytes must be zero");
+        require_own_context(driver, described.context)?;
+        let (handle, body) = (driver.handle(), driver.handle());
+        driver.graphs.add(graph, handle, after.get(count), Work::While { condition: described.condition, body })?;
+        described.body = Box::leak(Box::new(body));
+        set(node, handle)
     }
 }

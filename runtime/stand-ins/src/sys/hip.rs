@@ -85,7 +85,9 @@ export_common! {
     unless_faulted; hipStreamCreateWithFlags, hipStreamSynchronize, hipMemPoolCreate, hipMemPoolSetAttribute,
     hipMemPoolTrimTo, hipMallocFromPoolAsync, hipFreeAsync, hipMalloc, hipFree, hipHostMalloc, hipMemsetD32Async,
     hipMemcpyHtoDAsync, hipMemcpyDtoHAsync, hipModuleUnload, hipStreamBeginCapture, hipStreamEndCapture,
-    hipGraphInstantiateWithFlags, hipGraphDestroy, hipGraphLaunch, hipGraphExecDestroy
+    hipGraphInstantiateWithFlags, hipGraphDestroy, hipGraphLaunch, hipGraphExecDestroy, hipStreamDestroy,
+    hipStreamIsCapturing, hipStreamWaitEvent, hipEventCreateWithFlags, hipEventDestroy, hipEventRecord,
+    hipEventSynchronize, hipEventElapsedTime
 }
 
 export! {
@@ -104,6 +106,7 @@ export! {
     ) {
         ensure!(parameters == 0, "the stand-in takes arguments only through `extra`");
         ensure!(x.checked_mul(width).is_some(), "a grid of 2^32 threads or more");
-        driver.launch(stream, function, extra.launch(3, [x, y, z], [width, height, depth], shared_bytes)?)
+        let launch = extra.launch(3, [x, y, z], [width, height, depth], shared_bytes)?;
+        driver.checked_launch(function, launch).and_then(|work| driver.enqueue(stream, work))
     }
 }

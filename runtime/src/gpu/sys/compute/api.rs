@@ -6,11 +6,16 @@ use std::ptr::null_mut;
 use qd_abi::gpu::Gpu;
 
 use crate::error::{Error, Result};
-use crate::gpu::sys::driver::Stream;
+use crate::gpu::sys::driver::{EventId, Stream};
 
 pub const AFTER_FORK: &str = "A forked process cannot use its parent's GPU: start it with `spawn`";
 
-/// A stream, pool, module, function or graph of the vendor's. Any thread may use one.
+/// The flag of a stream that has no order with the legacy default stream.
+pub const NON_BLOCKING: u32 = 1;
+/// The flag of an event that keeps no time.
+pub const UNTIMED: u32 = 2;
+
+/// A stream, event, pool, module, function or graph of the vendor's. Any thread may use one.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Handle(pub *mut c_void);
@@ -23,6 +28,18 @@ unsafe impl Sync for Handle {}
 impl From<Stream> for Handle {
     fn from(stream: Stream) -> Self {
         Self(std::ptr::with_exposed_provenance_mut(stream.0))
+    }
+}
+
+impl From<Handle> for Stream {
+    fn from(handle: Handle) -> Self {
+        Self(handle.0.expose_provenance())
+    }
+}
+
+impl From<EventId> for Handle {
+    fn from(event: EventId) -> Self {
+        Self(std::ptr::with_exposed_provenance_mut(event.0))
     }
 }
 
@@ -43,11 +60,25 @@ pub trait Api: Send + Sync + 'static {
         None
     }
 
+    /// `None` if graphs can only be captured.
+    fn graphs(&self) -> Option<&dyn GraphApi> {
+        None
+    }
+
     unsafe fn describe(&self) -> Result<Gpu>;
     unsafe fn new_stream(&self, flags: u32) -> Result<Handle>;
+    unsafe fn destroy_stream(&self, stream: Handle) -> Result<()>;
+    unsafe fn is_capturing(&self, stream: Handle) -> Result<bool>;
     unsafe fn synchronize(&self, stream: Handle) -> Result<()>;
     /// Waits for every stream, those of other libraries too.
     unsafe fn synchronize_device(&self) -> Result<()>;
+
+    unsafe fn new_event(&self, flags: u32) -> Result<Handle>;
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()>;
+    unsafe fn record_event(&self, event: Handle, stream: Handle) -> Result<()>;
+    unsafe fn wait_for_event(&self, stream: Handle, event: Handle) -> Result<()>;
+    unsafe fn synchronize_event(&self, event: Handle) -> Result<()>;
+    unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32>;
 
     /// A pool of stream-ordered memory, if the device has those.
     unsafe fn new_pool(&self, kept_bytes: u64) -> Result<Option<Handle>>;
@@ -66,7 +97,7 @@ pub trait Api: Send + Sync + 'static {
     unsafe fn load(&self, image: &[u8]) -> Result<Handle>;
     unsafe fn unload(&self, module: Handle) -> Result<()>;
     unsafe fn function(&self, module: Handle, name: &CStr, shared_bytes: u32) -> Result<Handle>;
-    unsafe fn launch(&self, entry: &Entry, blocks: u32, extra: *mut *mut c_void, stream: Handle) -> Result<()>;
+    unsafe fn launch(&self, entry: &Entry, blocks: u32, extra: Extra, stream: Handle) -> Result<()>;
 
     /// Until `end_capture` on the same thread, launches on the stream go into a graph. Other threads are not restricted.
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()>;
@@ -74,6 +105,50 @@ pub trait Api: Send + Sync + 'static {
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle>;
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()>;
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()>;
+}
+
+/// The calls that build a graph node by node, under the same conditions as those of [`Api`].
+///
+/// HIP has like calls for kernel nodes, but is reported to keep pointers into their arguments (ROCm/clr, report 138).
+#[allow(clippy::missing_safety_doc, reason = "the trait states it once")]
+pub trait GraphApi {
+    /// A template, which cannot be launched.
+    unsafe fn new_template(&self) -> Result<Handle>;
+    unsafe fn destroy_template(&self, template: Handle) -> Result<()>;
+    unsafe fn instantiate(&self, template: Handle) -> Result<Handle>;
+
+    unsafe fn add_kernel(
+        &self,
+        to: Handle,
+        after: &[Handle],
+        entry: &Entry,
+        blocks: u32,
+        extra: Extra,
+    ) -> Result<Handle>;
+    /// Changes a node in an executable graph. The node's template must still exist.
+    unsafe fn set_kernel(
+        &self,
+        executable: Handle,
+        node: Handle,
+        entry: &Entry,
+        blocks: u32,
+        extra: Extra,
+    ) -> Result<()>;
+
+    /// A variable that kernels can set, for one `while` node of this template.
+    unsafe fn new_condition(&self, template: Handle) -> Result<u64>;
+    /// Gives the node, and the template of its body, which the node owns.
+    unsafe fn add_while(&self, to: Handle, after: Handle, condition: u64) -> Result<(Handle, Handle)>;
+}
+
+/// Keys and values that describe the parameters of a kernel.
+pub type Extra = *mut *mut c_void;
+
+/// Passes all the parameters as one buffer, which the driver copies during the call. The key `end` ends the list.
+pub fn with_extra<T>(parameters: &[u64], end: usize, call: impl FnOnce(Extra) -> T) -> T {
+    let bytes = size_of_val(parameters);
+    let mut list = [1, parameters.as_ptr() as usize, 2, &raw const bytes as usize, end];
+    call(if parameters.is_empty() { null_mut() } else { list.as_mut_ptr().cast() })
 }
 
 /// What a call writes through its first argument.
@@ -100,6 +175,7 @@ pub fn outcome(vendor: &str, call: &str, status: u32, describe: impl FnOnce() ->
 }
 
 /// The function of a task, and the size of its blocks.
+#[derive(Clone, Copy)]
 pub struct Entry {
     pub function: Handle,
     pub threads: u32,

@@ -5,11 +5,13 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
-use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUdeviceptr, CUjit_option, CUresult, CUstream};
+use cudarc::driver::sys::{
+    self, CUdevice, CUdevice_attribute, CUdeviceptr, CUgraphNode, CUjit_option, CUresult, CUstream,
+};
 use libloading::Library;
 use qd_abi::gpu::Gpu;
 
-use super::api::{Api, Entry, Handle, handle, outcome, output};
+use super::api::{Api, Entry, Extra, GraphApi, Handle, handle, outcome, output};
 use super::functions::{call, functions};
 use crate::error::{Error, Result};
 
@@ -17,6 +19,7 @@ use crate::error::{Error, Result};
 const SHARED_BYTES: u32 = 48 << 10;
 
 type Pointer = *mut c_void;
+type KernelNode = sys::CUDA_KERNEL_NODE_PARAMS;
 
 functions! {
     extern "Rust" -> CUresult;
@@ -28,7 +31,15 @@ functions! {
     cuCtxPopCurrent_v2(*mut sys::CUcontext);
     cuCtxSynchronize();
     cuStreamCreate(*mut CUstream, u32);
+    cuStreamDestroy_v2(CUstream);
+    cuStreamIsCapturing(CUstream, *mut sys::CUstreamCaptureStatus);
+    cuStreamWaitEvent(CUstream, sys::CUevent, u32);
     cuStreamSynchronize(CUstream);
+    cuEventCreate(*mut sys::CUevent, u32);
+    cuEventDestroy_v2(sys::CUevent);
+    cuEventRecord(sys::CUevent, CUstream);
+    cuEventSynchronize(sys::CUevent);
+    cuEventElapsedTime(*mut f32, sys::CUevent, sys::CUevent);
     cuMemPoolCreate(*mut sys::CUmemoryPool, *const sys::CUmemPoolProps);
     cuMemPoolSetAttribute(sys::CUmemoryPool, sys::CUmemPool_attribute, Pointer);
     cuMemPoolTrimTo(sys::CUmemoryPool, usize);
@@ -46,6 +57,11 @@ functions! {
     cuGraphDestroy(sys::CUgraph);
     cuGraphLaunch(sys::CUgraphExec, CUstream);
     cuGraphExecDestroy(sys::CUgraphExec);
+    cuGraphCreate(*mut sys::CUgraph, u32);
+    cuGraphAddKernelNode_v2(*mut CUgraphNode, sys::CUgraph, *const CUgraphNode, usize, *const KernelNode);
+    cuGraphExecKernelNodeSetParams_v2(sys::CUgraphExec, CUgraphNode, *const KernelNode);
+    cuGraphConditionalHandleCreate(*mut sys::CUgraphConditionalHandle, sys::CUgraph, sys::CUcontext, u32, u32);
+    cuGraphAddNode(*mut CUgraphNode, sys::CUgraph, *const CUgraphNode, usize, *mut sys::CUgraphNodeParams);
     cuModuleLoadDataEx(*mut sys::CUmodule, *const c_void, u32, *mut CUjit_option, *mut Pointer);
     cuModuleUnload(sys::CUmodule);
     cuModuleGetFunction(*mut sys::CUfunction, sys::CUmodule, *const c_char);
@@ -115,6 +131,10 @@ impl Api for Cuda {
         Some(1000 * u64::from(kilohertz))
     }
 
+    fn graphs(&self) -> Option<&dyn GraphApi> {
+        Some(self)
+    }
+
     unsafe fn describe(&self) -> Result<Gpu> {
         let major = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let chip = format!("sm_{major}{}", self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?);
@@ -130,6 +150,39 @@ impl Api for Cuda {
 
     unsafe fn new_stream(&self, flags: u32) -> Result<Handle> {
         handle(|stream| call!(self.cuStreamCreate(stream, flags)))
+    }
+
+    unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
+        call!(self.cuStreamDestroy_v2(stream.0.cast()))
+    }
+
+    unsafe fn is_capturing(&self, stream: Handle) -> Result<bool> {
+        // It is read as a number, which a newer driver cannot overstep.
+        output(0u32, |status| call!(self.cuStreamIsCapturing(stream.0.cast(), status.cast()))).map(|status| status != 0)
+    }
+
+    unsafe fn new_event(&self, flags: u32) -> Result<Handle> {
+        handle(|event| call!(self.cuEventCreate(event, flags)))
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
+        call!(self.cuEventDestroy_v2(event.0.cast()))
+    }
+
+    unsafe fn record_event(&self, event: Handle, stream: Handle) -> Result<()> {
+        call!(self.cuEventRecord(event.0.cast(), stream.0.cast()))
+    }
+
+    unsafe fn wait_for_event(&self, stream: Handle, event: Handle) -> Result<()> {
+        call!(self.cuStreamWaitEvent(stream.0.cast(), event.0.cast(), 0))
+    }
+
+    unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
+        call!(self.cuEventSynchronize(event.0.cast()))
+    }
+
+    unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32> {
+        output(0.0, |time| call!(self.cuEventElapsedTime(time, start.0.cast(), end.0.cast())))
     }
 
     unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
@@ -153,7 +206,8 @@ impl Api for Cuda {
                 id: self.device,
             },
             win32SecurityAttributes: null_mut(),
-            reserved: [0; 64],
+            maxSize: 0,
+            reserved: [0; 56],
         };
         let pool = handle(|pool| call!(self.cuMemPoolCreate(pool, &properties)))?;
         let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
@@ -250,8 +304,8 @@ impl Api for Cuda {
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
         let graph = handle(|graph| call!(self.cuStreamEndCapture(stream.0.cast(), graph)))?;
-        let ready = handle(|ready| call!(self.cuGraphInstantiateWithFlags(ready, graph.0.cast(), 0)));
-        call!(self.cuGraphDestroy(graph.0.cast())).and(ready)
+        let ready = self.instantiate(graph);
+        self.destroy_template(graph).and(ready)
     }
 
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
@@ -260,6 +314,82 @@ impl Api for Cuda {
 
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
         call!(self.cuGraphExecDestroy(graph.0.cast()))
+    }
+}
+
+fn kernel_node(entry: &Entry, blocks: u32, extra: Extra) -> KernelNode {
+    KernelNode {
+        func: entry.function.0.cast(),
+        gridDimX: blocks,
+        gridDimY: 1,
+        gridDimZ: 1,
+        blockDimX: entry.threads,
+        blockDimY: 1,
+        blockDimZ: 1,
+        sharedMemBytes: entry.shared_bytes,
+        kernelParams: null_mut(),
+        extra,
+        kern: null_mut(),
+        ctx: null_mut(),
+    }
+}
+
+impl GraphApi for Cuda {
+    unsafe fn new_template(&self) -> Result<Handle> {
+        handle(|template| call!(self.cuGraphCreate(template, 0)))
+    }
+
+    unsafe fn destroy_template(&self, template: Handle) -> Result<()> {
+        call!(self.cuGraphDestroy(template.0.cast()))
+    }
+
+    unsafe fn instantiate(&self, template: Handle) -> Result<Handle> {
+        handle(|executable| call!(self.cuGraphInstantiateWithFlags(executable, template.0.cast(), 0)))
+    }
+
+    unsafe fn add_kernel(
+        &self,
+        to: Handle,
+        after: &[Handle],
+        entry: &Entry,
+        blocks: u32,
+        extra: Extra,
+    ) -> Result<Handle> {
+        let (kernel, first) =
+            (kernel_node(entry, blocks, extra), if after.is_empty() { null() } else { after.as_ptr() });
+        handle(|node| call!(self.cuGraphAddKernelNode_v2(node, to.0.cast(), first.cast(), after.len(), &kernel)))
+    }
+
+    unsafe fn set_kernel(
+        &self,
+        executable: Handle,
+        node: Handle,
+        entry: &Entry,
+        blocks: u32,
+        extra: Extra,
+    ) -> Result<()> {
+        let kernel = kernel_node(entry, blocks, extra);
+        call!(self.cuGraphExecKernelNodeSetParams_v2(executable.0.cast(), node.0.cast(), &kernel))
+    }
+
+    unsafe fn new_condition(&self, template: Handle) -> Result<u64> {
+        let (template, context) = (template.0.cast(), self.context.0.cast());
+        output(0, |condition| call!(self.cuGraphConditionalHandleCreate(condition, template, context, 0, 0)))
+    }
+
+    unsafe fn add_while(&self, to: Handle, after: Handle, condition: u64) -> Result<(Handle, Handle)> {
+        // The driver wants every unused byte to be zero.
+        let mut described: sys::CUgraphNodeParams = std::mem::zeroed();
+        described.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
+        described.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
+            handle: condition,
+            type_: sys::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE,
+            size: 1,
+            phGraph_out: null_mut(),
+            ctx: self.context.0.cast(),
+        };
+        let node = handle(|node| call!(self.cuGraphAddNode(node, to.0.cast(), &after.0.cast(), 1, &mut described)))?;
+        Ok((node, Handle(described.__bindgen_anon_1.conditional.phGraph_out.read().cast())))
     }
 }
 

@@ -26,7 +26,15 @@ functions! {
     hipGetDeviceProperties(*mut hipDeviceProp_t, c_int);
     hipDeviceGetAttribute(*mut c_int, sys::hipDeviceAttribute_t, c_int);
     hipStreamCreateWithFlags(*mut hipStream_t, c_uint);
+    hipStreamDestroy(hipStream_t);
+    hipStreamIsCapturing(hipStream_t, *mut sys::hipStreamCaptureStatus);
+    hipStreamWaitEvent(hipStream_t, sys::hipEvent_t, c_uint);
     hipStreamSynchronize(hipStream_t);
+    hipEventCreateWithFlags(*mut sys::hipEvent_t, c_uint);
+    hipEventDestroy(sys::hipEvent_t);
+    hipEventRecord(sys::hipEvent_t, hipStream_t);
+    hipEventSynchronize(sys::hipEvent_t);
+    hipEventElapsedTime(*mut f32, sys::hipEvent_t, sys::hipEvent_t);
     hipDeviceSynchronize();
     hipMemPoolCreate(*mut hipMemPool_t, *const sys::hipMemPoolProps);
     hipMemPoolSetAttribute(hipMemPool_t, sys::hipMemPoolAttr, Pointer);
@@ -141,6 +149,40 @@ impl Api for Hip {
 
     unsafe fn new_stream(&self, flags: u32) -> Result<Handle> {
         handle(|stream| call!(self.hipStreamCreateWithFlags(stream, flags)))
+    }
+
+    unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
+        call!(self.hipStreamDestroy(stream.0.cast()))
+    }
+
+    unsafe fn is_capturing(&self, stream: Handle) -> Result<bool> {
+        // It is read as a number, which a newer driver cannot overstep.
+        output(0u32, |status| call!(self.hipStreamIsCapturing(stream.0.cast(), status.cast())))
+            .map(|status| status != 0)
+    }
+
+    unsafe fn new_event(&self, flags: u32) -> Result<Handle> {
+        handle(|event| call!(self.hipEventCreateWithFlags(event, flags)))
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
+        call!(self.hipEventDestroy(event.0.cast()))
+    }
+
+    unsafe fn record_event(&self, event: Handle, stream: Handle) -> Result<()> {
+        call!(self.hipEventRecord(event.0.cast(), stream.0.cast()))
+    }
+
+    unsafe fn wait_for_event(&self, stream: Handle, event: Handle) -> Result<()> {
+        call!(self.hipStreamWaitEvent(stream.0.cast(), event.0.cast(), 0))
+    }
+
+    unsafe fn synchronize_event(&self, event: Handle) -> Result<()> {
+        call!(self.hipEventSynchronize(event.0.cast()))
+    }
+
+    unsafe fn milliseconds_between(&self, start: Handle, end: Handle) -> Result<f32> {
+        output(0.0, |time| call!(self.hipEventElapsedTime(time, start.0.cast(), end.0.cast())))
     }
 
     unsafe fn synchronize(&self, stream: Handle) -> Result<()> {
