@@ -47,6 +47,17 @@ def saxpy():
     return run.inspect(2.0, qd.ndarray(qd.f32, N), qd.ndarray(qd.f32, N))
 
 
+def copy():
+    x, y = qd.field(qd.f32, N * N), qd.field(qd.f32, N * N)
+
+    @qd.kernel
+    def run():
+        for i in x:
+            y[i] = x[i]
+
+    return run.inspect()
+
+
 def stencil():
     u, v = qd.field(qd.f32, (N, N)), qd.field(qd.f32, (N, N))
 
@@ -93,15 +104,15 @@ def nvrtc(source):
 
 
 def assemble(ptx, cubin):
-    """The number of instructions, without padding, and of bytes spilled or on the stack."""
+    """The instructions, without padding, and the number of bytes spilled or on the stack."""
     command = [installed("nvidia-cuda-nvcc-cu12", "ptxas"), "-v", "-arch=sm_90", "-o", cubin, "-"]
     report = subprocess.run(command, input=ptx, capture_output=True, text=True, check=True).stderr
     sizes = re.findall(r"(\d+) bytes (?:stack frame|spill)", report)
     command = [installed("nvidia-cuda-nvdisasm", "nvdisasm"), "-c", cubin]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    instructions = re.findall(r"^\s+/\*[0-9a-f]{4}\*/\s+(?!\s|NOP)", listing, re.MULTILINE)
+    instructions = re.findall(r"^\s+/\*[0-9a-f]{4}\*/\s+(?!\s|NOP)(.*)", listing, re.MULTILINE)
     assert sizes and instructions
-    return len(instructions), sum(map(int, sizes))
+    return instructions, sum(map(int, sizes))
 
 
 @pytest.mark.parametrize(("kernel", "elements"), [(saxpy, 4), (stencil, 4), (nbody, 1)])
@@ -109,6 +120,16 @@ def test_as_short_as_cuda_c(kernel, elements, tmp_path):
     """A thread of the CUDA C has one element, and one of ours has `elements`."""
     ours, spilled = assemble(kernel().for_target("sm_90").assembly(), tmp_path / "ours.cubin")
     theirs, _ = assemble(nvrtc("__global__ void run" + CUDA_C[kernel.__name__]), tmp_path / "theirs.cubin")
-    print(f"{kernel.__name__}: {ours} instructions for {elements}, against {theirs} from CUDA C")
+    print(f"{kernel.__name__}: {len(ours)} instructions for {elements}, against {len(theirs)} from CUDA C")
     assert spilled == 0
-    assert ours / elements <= 1.25 * theirs
+    assert len(ours) / elements <= 1.25 * len(theirs)
+
+
+@pytest.mark.parametrize(("kernel", "loads"), [(copy, 1), (saxpy, 2)])
+def test_wide_accesses_move_128_bits(kernel, loads, tmp_path):
+    qd.init(gpu_wide_accesses=True)
+    view = kernel()
+    instructions, spilled = assemble(view.for_target("sm_90").assembly(), tmp_path / "ours.cubin")
+    listing, for_amd = "\n".join(instructions), view.for_target("gfx90a").assembly()
+    assert (listing.count("LDG.E.128"), listing.count("STG.E.128"), spilled) == (loads, 1, 0)
+    assert (for_amd.count("global_load_dwordx4"), for_amd.count("global_store_dwordx4")) == (loads, 1)

@@ -3,7 +3,7 @@
 //! With one load in flight for each thread, such a loop gets little over half of a large device's bandwidth. The
 //! batches are cut from the first dimension. Where the others make long rows, a batch is adjacent rows, which share
 //! what a stencil reads. Otherwise its iterations are a quarter of the dimension apart, so that each access stays
-//! coalesced.
+//! coalesced. A loop of one dimension over [`ContiguousArrays`] has adjacent ones, which a wide access serves at once.
 //!
 //! Interleaving is sound because the iterations of a parallel loop have no order, and each keeps the order of its own
 //! ops. A body that could wait for another iteration, by a loop, a barrier or a volatile load, is never batched.
@@ -11,10 +11,11 @@
 use qd_dialect::OpKind::*;
 use qd_dialect::{Access, Builder, Compare, Mapping, Op, Value, qd, scf};
 
+use super::wide::ContiguousArrays;
 use crate::support::parallel_loops::accumulate;
 
 /// The iterations in a batch.
-const SIZE: i64 = 4;
+pub const SIZE: i64 = 4;
 /// The iterations that one coalesced access to memory serves: a warp's.
 const ROW: i64 = 32;
 
@@ -53,16 +54,19 @@ pub struct Batches<'c> {
     step: Value<'c>,
     /// A batch is whole if more than this is left of the extent.
     reach: Value<'c>,
+    contiguous: Option<ContiguousArrays<'c>>,
 }
 
 impl<'c> Batches<'c> {
-    /// At run time a batch is one iteration if the loop has fewer than `min_iterations`, or if `is_ordered` holds.
+    /// At run time a batch is one iteration if the loop has fewer than `min_iterations`, if `is_ordered` holds, or
+    /// if the `contiguous` arrays are not aligned.
     /// `on_host` may replace a value by one that the host computes.
     pub fn cut(
         parallel: qd::ParallelOp<'c>,
         extents: &[Value<'c>],
         min_iterations: u32,
         is_ordered: Option<Value<'c>>,
+        contiguous: Option<ContiguousArrays<'c>>,
         mut on_host: impl FnMut(Value<'c>) -> Value<'c>,
     ) -> Self {
         let (b, extent) = (Builder::before(parallel), extents[0]);
@@ -72,12 +76,15 @@ impl<'c> Batches<'c> {
         let row = extents[1..].iter().fold(number(1), times);
         let is_short = b.compare_int(Compare::Lt, b.mul(extent, row), min_iterations.into());
         let would_wrap = b.compare_int(Compare::Lt, b.or(extent, b.add(extent, number(SIZE * ROW))), 0);
-        let is_single = is_ordered.into_iter().fold(b.or(is_short, would_wrap), |any, one| b.or(any, one));
+        let is_unaligned = contiguous.as_ref().map(|arrays| arrays.are_unaligned(b));
+        let is_single =
+            is_ordered.into_iter().chain(is_unaligned).fold(b.or(is_short, would_wrap), |any, one| b.or(any, one));
 
         let quarter = b.apply_int(ArithShRSI, b.add(extent, number(SIZE - 1)), SIZE.ilog2().into());
         let apart = b.min(b.and(b.add(quarter, number(ROW - 1)), number(-ROW)), extent);
         let mut choose = |single, far_apart, adjacent| {
             let batched = match extents {
+                [_] if contiguous.is_some() => adjacent,
                 [_] => far_apart,
                 _ => b.select(b.compare_int(Compare::Lt, row, ROW), far_apart, adjacent),
             };
@@ -86,10 +93,10 @@ impl<'c> Batches<'c> {
         let count = choose(extent, apart, quarter);
         let reach = choose(extent, b.mul(apart, number(SIZE - 1)), number(SIZE - 1));
         let (pitch, step) = match extents {
-            [_] => (number(1), count),
+            [_] if contiguous.is_none() => (number(1), count),
             _ => (choose(number(1), number(1), number(SIZE)), choose(extent, apart, number(1))),
         };
-        Self { parallel, count, extent, pitch, step, reach }
+        Self { parallel, count, extent, pitch, step, reach, contiguous }
     }
 
     /// Runs the batch with this number, at these indices of the other dimensions. Returns the new totals.
@@ -99,13 +106,33 @@ impl<'c> Batches<'c> {
         let choice = b.open_if(is_whole, &self.parallel.result_types());
 
         let whole = b.append_to(choice.body(0));
-        let offset = |position| whole.add(start, whole.apply_int(ArithMulI, self.step, position));
-        let offsets: Vec<_> = (0..SIZE).map(offset).collect();
-        scf::YieldOp::create(whole, &self.interleave(whole, &offsets, others, totals));
+        scf::YieldOp::create(whole, &self.run_whole(whole, number, start, others, totals));
 
         let partial = b.append_to(choice.body(1));
         scf::YieldOp::create(partial, &self.run_one_by_one(partial, start, others, totals));
         choice.results()
+    }
+
+    fn run_whole(
+        &self,
+        b: Builder<'c>,
+        number: Value<'c>,
+        start: Value<'c>,
+        others: &[Value<'c>],
+        totals: &[Value<'c>],
+    ) -> Vec<Value<'c>> {
+        let Some(contiguous) = &self.contiguous else {
+            let offsets: Vec<_> = (0..SIZE).map(|at| b.add(start, b.apply_int(ArithMulI, self.step, at))).collect();
+            return self.interleave(b, self.indices_at(b, &offsets), others, totals, &[]);
+        };
+        // A single iteration is never a whole batch, so the pitch and the step are constants here.
+        let (lower, arrays) = contiguous.aligned(b);
+        let first = b.add(lower, b.apply_int(ArithMulI, number, SIZE));
+        self.interleave(b, (0..SIZE).map(|at| b.apply_int(ArithAddI, first, at)), others, totals, &arrays)
+    }
+
+    fn indices_at(&self, b: Builder<'c>, offsets: &[Value<'c>]) -> impl Iterator<Item = Value<'c>> {
+        offsets.iter().map(move |&offset| b.add(self.parallel.lower()[0], offset))
     }
 
     /// Whether `offset + distance` is below the extent. The sum itself could wrap.
@@ -124,25 +151,31 @@ impl<'c> Batches<'c> {
         let initial = [&[start], totals].concat();
         let types: Vec<_> = initial.iter().map(|value| value.ty()).collect();
         let iteration = |b: Builder<'c>, state: &[Value<'c>]| {
-            let (offset, totals) = (state[0], self.interleave(b, &state[..1], others, &state[1..]));
+            let (offset, totals) =
+                (state[0], self.interleave(b, self.indices_at(b, &state[..1]), others, &state[1..], &[]));
             (self.has_more_than(b, offset, self.step), [&[b.add(offset, self.step)], &totals[..]].concat())
         };
         b.while_loop(&initial, &types, iteration, |_, state| state.to_vec()).split_off(1)
     }
 
-    /// Copies each op of the body once for each offset before it goes on to the next, so that the loads come together.
+    /// Copies each op of the body once for each index before it goes on to the next, so that the loads come together.
+    /// The copies use the second of each pair of `substitutes` in place of the first.
     fn interleave(
         &self,
         b: Builder<'c>,
-        offsets: &[Value<'c>],
+        indices: impl Iterator<Item = Value<'c>>,
         others: &[Value<'c>],
         totals: &[Value<'c>],
+        substitutes: &[(Value<'c>, Value<'c>)],
     ) -> Vec<Value<'c>> {
-        let (body, lower) = (self.parallel.body(), self.parallel.lower()[0]);
-        let mut copies: Vec<Mapping> = offsets.iter().map(|_| Mapping::default()).collect();
-        for (copy, &offset) in copies.iter_mut().zip(offsets) {
-            copy.insert_all(&body.arguments(), &[&[b.add(lower, offset)], others].concat());
-        }
+        let body = self.parallel.body();
+        let copy_at = |index| {
+            let mut copy = Mapping::default();
+            copy.insert_all(&body.arguments(), &[&[index], others].concat());
+            substitutes.iter().for_each(|&(old, new)| _ = copy.insert(old, new));
+            copy
+        };
+        let mut copies: Vec<Mapping> = indices.map(copy_at).collect();
         for op in body.statements() {
             copies.iter_mut().for_each(|copy| _ = copy.clone_op(b, op));
         }

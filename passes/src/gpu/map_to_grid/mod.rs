@@ -16,6 +16,7 @@
 //! | --- | --- |
 //! | [`space`] | The grid-stride loop. Where the device has a thread for each iteration, that is only a test. |
 //! | [`batch`] | Several iterations of a long, light loop for each step of a thread |
+//! | [`wide`] | Which loops can have batches of adjacent elements, for 128-bit accesses |
 //! | [`reduce`] | Combining the results of a block's threads |
 //! | [`host_steps`] | What the host computes before the launch, such as the size of the grid |
 
@@ -23,10 +24,11 @@ mod batch;
 mod host_steps;
 mod reduce;
 mod space;
+mod wide;
 
-use qd_abi::gpu::Gpu;
+use qd_abi::gpu::{Gpu, Isa};
 use qd_dialect::qd::{GridSize, HostOperation};
-use qd_dialect::{Op, Options, Pass, PassOption, PassResult, qd};
+use qd_dialect::{Op, Options, Pass, PassOption, PassResult, keys, qd};
 
 use self::host_steps::HostSteps;
 use self::space::IterationSpace;
@@ -79,7 +81,9 @@ fn map_loop<'c>(
     let overlap_slot = needs_disjoint_arrays.then(|| steps.add(HostOperation::Overlap, 64, &[]));
     // Batches would leave a part of the device idle if the loop cannot fill it.
     if space.max_iterations() >= gpu.resident_threads.into() && batch::is_light(parallel, max_batch_weight) {
-        space.cut_into_batches(gpu.resident_threads, overlap_slot, steps);
+        // Only LLVM's code generators merge accesses.
+        let may_widen = parallel.module().has(keys::WIDE_ACCESSES) && !matches!(gpu.isa, Isa::Spirv(_));
+        space.cut_into_batches(gpu.resident_threads, overlap_slot, may_widen, steps);
     }
 
     let (block_dim, count_slot) = (parallel.threads_per_block(), space.count_slot(steps));

@@ -11,8 +11,9 @@ use qd_dialect::OpKind::{ArithAndI, ArithDivUI, ArithMaxUI, ArithMinUI, ArithShR
 use qd_dialect::qd::HostOperation;
 use qd_dialect::{Builder, Compare, Dimension, Scope, TypedOp, Value, qd};
 
-use super::batch::Batches;
+use super::batch::{self, Batches};
 use super::host_steps::HostSteps;
+use super::wide::ContiguousArrays;
 use crate::gpu::build::{block_barrier, coordinate, is_zero};
 use crate::support::parallel_loops::{accumulate, identities};
 
@@ -80,16 +81,24 @@ impl<'c> IterationSpace<'c> {
     }
 
     /// Cuts the first dimension into batches, for launches that have at least `min_iterations` and no overlap.
-    pub fn cut_into_batches(&mut self, min_iterations: u32, overlap_slot: Option<usize>, steps: &mut HostSteps<'c>) {
+    pub fn cut_into_batches(
+        &mut self,
+        min_iterations: u32,
+        overlap_slot: Option<usize>,
+        may_widen: bool,
+        steps: &mut HostSteps<'c>,
+    ) {
         let b = Builder::before(self.parallel);
-        let will_fold = overlap_slot.is_none() && self.parallel.operands().iter().all(|bound| bound.as_int().is_some());
+        let contiguous = may_widen.then(|| ContiguousArrays::of(self.parallel, batch::SIZE)).flatten();
+        let has_constant_bounds = self.parallel.operands().iter().all(|bound| bound.as_int().is_some());
+        let will_fold = overlap_slot.is_none() && contiguous.is_none() && has_constant_bounds;
         let on_host = |value: Value<'c>| {
             let slot = (!will_fold).then(|| steps.slot_of(value)).flatten();
             slot.map_or(value, |slot| b.slot(slot, value.ty()))
         };
         let extents: Vec<_> = self.axes.iter().map(|axis| axis.extent).collect();
         let is_ordered = overlap_slot.map(|slot| b.slot(slot, b.context().int(1)));
-        let batches = Batches::cut(self.parallel, &extents, min_iterations, is_ordered, on_host);
+        let batches = Batches::cut(self.parallel, &extents, min_iterations, is_ordered, contiguous, on_host);
         self.axes[0].extent = batches.count;
         self.batches = Some(batches);
     }
