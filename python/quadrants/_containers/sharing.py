@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,10 +52,6 @@ def obstacle(array: core.Array) -> str | None:
 
 def _capsule(array: core.Array, versioned: bool, flags: int) -> Any:
     """A capsule over storage that has no `obstacle`."""
-    if device() == HOST:
-        view = transfer.host_view(array)
-        view.flags.writeable = not flags & _READ_ONLY
-        return view.__dlpack__(max_version=(1, 0)) if versioned else view.__dlpack__()
     if flags & _READ_ONLY and not versioned:
         raise BufferError("Only version 1 of DLPack can say that an array is read-only")
     offset, strides = transfer.strides_of(array) or (0, [])
@@ -210,7 +207,7 @@ def borrow(value: Any) -> Any:
     """A NumPy array or a `DeviceArray` over the memory of an object that has `__dlpack__`."""
     place = tuple(map(int, value.__dlpack_device__()))
     if place[0] in (HOST[0], *_PINNED_KINDS):
-        return np.from_dlpack(value)
+        return np.asarray(_OnHost(value))
     if not is_in_reach(place):
         raise ValueError(
             f"A kernel on {current_cfg().arch.name} cannot use an array on the DLPack device {place}; "
@@ -219,15 +216,36 @@ def borrow(value: Any) -> Any:
     # The producer makes this stream wait for its own work. Ours are in order with the default one.
     current = core.current_stream()
     stream = (current.handle if current is not None and current.is_foreign else 0) or _DEFAULT_STREAMS[device()[0]]
+    return _take(
+        value, stream, False, lambda: getattr(value, "__cuda_array_interface__", {"data": (0, False)})["data"][1]
+    )
+
+
+def _take(value: Any, stream: int | None, copy: bool | None, is_old_read_only: Callable[[], bool]) -> DeviceArray:
+    """Ask for a capsule and read it. One from before version 1 does not say whether it may be written."""
+    where = {} if stream is None else {"stream": stream}
     try:
-        capsule = value.__dlpack__(stream=stream, max_version=(1, 0), copy=False)
+        capsule = value.__dlpack__(**where, max_version=(1, 0), copy=copy)
     except TypeError:  # it is older than version 1
-        capsule = value.__dlpack__(stream=stream)
+        capsule = value.__dlpack__(**where)
     dtype, address, shape, strides, flags = core.read_capsule(capsule)
-    if flags is None:
-        is_read_only = getattr(value, "__cuda_array_interface__", {"data": (0, False)})["data"][1]
-    else:
-        is_read_only = flags & (_READ_ONLY | _IS_COPIED)  # a write to a copy would be lost
+    # A write to a copy would be lost.
+    is_read_only = is_old_read_only() if flags is None else flags & (_READ_ONLY | _IS_COPIED)
     # The products wrap, as addresses do. CuPy gives a negative stride as the quotient of an unsigned number.
     steps = None if strides is None else (np.array(strides, np.int64) * BY_NAME[dtype].numpy.itemsize).tolist()
     return DeviceArray(address, dtype, shape, steps, bool(is_read_only), capsule)
+
+
+class _OnHost:
+    """Keeps a capsule for a NumPy view. Before NumPy 2.2.5, `np.from_dlpack` would make every view read-only."""
+
+    def __init__(self, value: Any) -> None:
+        address, dtype, shape, strides, is_read_only, self._capsule = _take(value, None, None, lambda: True)
+        self.__array_interface__ = {
+            "version": 3,
+            "shape": tuple(shape),
+            "typestr": BY_NAME[dtype].numpy.str,
+            # An empty array may have no address, which NumPy would refuse.
+            "data": bytearray() if 0 in shape else (address, is_read_only),
+            "strides": None if strides is None or 0 in shape else tuple(strides),
+        }
