@@ -112,17 +112,21 @@ def test_launches_on_one_sparse_tree_take_turns_across_streams():
 
     @qd.kernel
     def append_digit(digit: int):
-        for i in range(8):
+        for i in x:
             x[i] = 10 * x[i] + digit
 
+    x[0] = x[4] = 0
     streams = [qd.create_stream() for _ in range(3)]
     for digit, stream in enumerate(streams, 1):
         append_digit(digit, qd_stream=stream)
+    streams[-1].synchronize()
     assert x.to_numpy().tolist() == [123] * 8 + [0] * 8
 
 
-@pytest.mark.parametrize("on_stream", [False, True])
-def test_sections_start_after_what_came_before_and_end_before_what_follows(on_stream):
+@pytest.mark.parametrize(("on_stream", "gpu_graphs"), [(False, False), (True, True)])
+def test_sections_start_after_what_came_before_and_end_before_what_follows(on_stream, gpu_graphs):
+    qd.init(enable_fallback=False, gpu_streams=True, gpu_graphs=gpu_graphs)
+
     @qd.kernel(graph=True)
     def many(x: Array, rows: Array):
         with qd.graph.parallel_context():
@@ -150,7 +154,7 @@ def test_sections_start_after_what_came_before_and_end_before_what_follows(on_st
     affine(x, y, 1, 1, qd_stream=stream)
     two(x, y, qd_stream=stream)
     affine(y, y, 1, 1, qd_stream=stream)
-    np.testing.assert_array_equal([x.to_numpy(), y.to_numpy()], np.outer([2, 5], 11 * RAMP + 46) + [[0], [1]])
+    np.testing.assert_array_equal([x.to_numpy(), y.to_numpy()], [22 * RAMP + 92, 55 * RAMP + 231])
 
 
 def test_only_a_stream_of_this_gpu_can_be_wrapped():
