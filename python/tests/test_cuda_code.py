@@ -129,7 +129,9 @@ def test_as_short_as_cuda_c(kernel, elements, tmp_path):
 def test_wide_accesses_move_128_bits(kernel, loads, tmp_path):
     qd.init(gpu_wide_accesses=True)
     view = kernel()
-    instructions, spilled = assemble(view.for_target("sm_90").assembly(), tmp_path / "ours.cubin")
+    ptx = view.for_target("sm_90").assembly()
+    assert len(re.findall(r"(?:ld|st)\.global\.v[24]", ptx)) == loads + 1
+    instructions, spilled = assemble(ptx, tmp_path / "ours.cubin")
     listing, for_amd = "\n".join(instructions), view.for_target("gfx90a").assembly()
     assert (listing.count("LDG.E.128"), listing.count("STG.E.128"), spilled) == (loads, 1, 0)
     assert (for_amd.count("global_load_dwordx4"), for_amd.count("global_store_dwordx4")) == (loads, 1)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use qd_dialect::Module;
+use qd_dialect::{Module, keys};
 
 use crate::llvm::{Function, Machine, Unit};
 
@@ -26,6 +26,10 @@ pub fn optimised(module: &Module, machine: &Machine, library: &Library) -> Resul
     unit.export(|name| kernels.iter().any(|kernel| kernel == name));
     configure(&unit, library)?;
     unit.optimise("default<O3>")?;
+    if module.top().has(keys::WIDE_ACCESSES) {
+        // Accesses are merged by their alignment, which cannot be inferred through a cast to a generic pointer.
+        unit.optimise("function(infer-address-spaces,infer-alignment)")?;
+    }
     let missing = undefined(&unit);
     ensure!(missing.is_none(), "the device library has no {}", missing.unwrap_or_default());
     Ok(unit)

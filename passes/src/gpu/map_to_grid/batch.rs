@@ -172,7 +172,7 @@ impl<'c> Batches<'c> {
         let copy_at = |index| {
             let mut copy = Mapping::default();
             copy.insert_all(&body.arguments(), &[&[index], others].concat());
-            substitutes.iter().for_each(|&(old, new)| _ = copy.insert(old, new));
+            substitutes.iter().for_each(|&(old, new)| copy.insert(old, new));
             copy
         };
         let mut copies: Vec<Mapping> = indices.map(copy_at).collect();
