@@ -52,7 +52,7 @@ def plan(arch: str, peer: str | None, pytest_arguments: list[str]) -> dict[str, 
         parts[f"tests-{shard + 1}"] = Part([*pytest, *pytest_arguments, *tests[shard::TEST_SHARDS]])
 
     timed = {"speed": Part([python, HERE / "speed.py", arch])}
-    compare = [python, ROOT / "python" / "benchmarks" / "compare.py", "--rounds=1", f"--arch={arch}"]
+    compare = [python, str(ROOT / "python" / "benchmarks" / "compare.py"), "--rounds=1", f"--arch={arch}"]
     for name in ("workloads", "wide"):
         timed[name] = Part([*compare, "--peer", HERE / "peer", *SETS[name]], missing=None if peer else "--peer")
     # Genesis keeps its own NumPy, and not the one that is bundled for the tests.
