@@ -261,13 +261,13 @@ def test_streams_and_sections_have_no_order_that_is_not_asked_for(succeeds):
 
 
 def test_the_profiler_reads_the_devices_clock(succeeds):
-    """By the stand-in's events, each kernel takes a millisecond."""
+    """By the stand-in's events, each kernel takes a microsecond."""
     succeeds("""
         start(kernel_profiler=True, gpu_streams=True)
         array = qd.ndarray(qd.i32, 8)
         for stream in (None, qd.create_stream()):
             ramp(array, 0, qd_stream=stream)
-        assert [record.seconds for record in qd.profiler.records()] == [1e-3, 1e-3]
+        assert [record.seconds for record in qd.profiler.records()] == [1e-6, 1e-6]
     """)
 
 

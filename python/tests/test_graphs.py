@@ -151,6 +151,7 @@ def smear(source: Array, target: Array, shift: int):
 
 @pytest.mark.gpu_only
 def test_launches_that_come_again_are_replayed_with_their_own_arguments():
+    qd.init(gpu_graphs=False)
     arrays, expected = [qd.ndarray(qd.i32, 200), qd.ndarray(qd.i32, 200)], np.arange(200)
     arrays[0].from_numpy(expected)
     # Two sets of arguments that take turns; then new ones each time; then, the first recordings being lost, two again.
@@ -166,6 +167,7 @@ def test_launches_that_come_again_are_replayed_with_their_own_arguments():
 
 @pytest.mark.gpu_only
 def test_the_body_of_a_loop_is_replayed_and_may_be_dropped_while_queued():
+    qd.init(gpu_graphs=False)
     before, x = qd._core.graph_launches(), qd.ndarray(qd.i32, 2)
     nested(x, flag(1), flag(0), 10)
     assert qd._core.graph_launches() - before == 8 and x.to_numpy().tolist() == [21, 43]
@@ -177,7 +179,7 @@ def test_the_body_of_a_loop_is_replayed_and_may_be_dropped_while_queued():
 
 @pytest.mark.gpu_only
 def test_rounds_that_are_queued_past_the_end_do_nothing():
-    qd.init(rounds_per_wait=8)
+    qd.init(rounds_per_wait=8, gpu_graphs=False)
     before, x = qd._core.graph_launches(), qd.ndarray(qd.i32, 2)
     nested(x, flag(1), flag(0), 10)
     # Sixteen rounds are queued, and the first two come before the recording.

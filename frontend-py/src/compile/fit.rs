@@ -174,7 +174,8 @@ fn slots_written_by(launch: qd::LaunchOp) -> Vec<i64> {
 fn may_write(memory: Value) -> bool {
     memory.uses().into_iter().any(|(user, _)| match user.kind() {
         QdLoad | QdVolatileLoad | QdMaskedLoad | QdExtent | QdStopGrad => false,
-        QdView | QdAtAddress => may_write(user.result(0)),
+        // A wide access clears the low bits of an address.
+        QdView | QdAtAddress | ArithAndI => may_write(user.result(0)),
         _ => true,
     })
 }

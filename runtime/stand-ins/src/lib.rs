@@ -2,7 +2,7 @@
 //!
 //! It is as strict as the vendors' documents allow. Queued work runs only when something waits for it, and the newest first
 //! where streams or branches of a graph leave a choice. Fresh memory holds garbage, and the host cannot reach device
-//! memory. A call that breaks its contract ends the process with a message. By its events, each kernel takes a millisecond.
+//! memory. A call that breaks its contract ends the process with a message. By its events, each kernel takes a microsecond.
 //!
 //! There are two devices, which are alike. Neither knows the addresses or the handles of the other.
 //!

@@ -43,6 +43,11 @@ pub fn formula(opcode: &Opcode) -> Result<Formula> {
         "mov" | "cvta" => Box::new(move |[a, ..]| a & ty.mask()),
         "selp" => Box::new(|[a, b, flag, _]| if flag & 1 == 1 { a } else { b }),
         "setp" => comparison(opcode, ty)?,
+        // Two singles become halves in one word, the first in its upper bits.
+        "cvt" if opcode.has("f16x2") => {
+            let narrow = conversion(opcode, Type { bits: 16, ..ty }, ty);
+            Box::new(move |[upper, lower, ..]| narrow([upper; 4]) << 16 | narrow([lower; 4]))
+        }
         "cvt" => conversion(opcode, ty, opcode.types().nth(1).context("an unknown type")?),
         _ if ty.is_float() => on_floats(opcode, opcode.name, ty)?,
         _ => on_integers(opcode, opcode.name, ty)?,

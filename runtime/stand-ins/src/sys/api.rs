@@ -179,7 +179,8 @@ macro_rules! export_common {
             fn $record(driver, event: u64, stream: u64) { driver.streams.record(event, stream) }
             fn $synchronize_event(driver, event: u64) { driver.synchronize_event(event) }
             fn $elapsed(driver, milliseconds: Option<&mut f32>, start: u64, end: u64) {
-                set(milliseconds, (driver.streams.time_of(end)? as i64 - driver.streams.time_of(start)? as i64) as f32)
+                let kernels = driver.streams.time_of(end)? as i64 - driver.streams.time_of(start)? as i64;
+                set(milliseconds, kernels as f32 / 1e3)
             }
             fn $synchronize(driver, stream: u64) { driver.synchronize(stream) }
             fn $new_pool(driver, pool: Option<&mut u64>, properties: &[u32; 22]) {
