@@ -13,9 +13,9 @@ fn modules_use_only_lower_layers() {
         "numbers | stack | sys < bridge < annotation | key | progress | signature < syntax < session < storage < binding \
          < eval < compile < launch < exports < _core",
     );
-    source.assert_layers("crate::sys", "buffer | cpython | dlpack | wrapped");
+    source.assert_layers("crate::sys", "buffer | cpython | dlpack | stream | wrapped");
     source.assert_layers("crate::syntax", "operators < tree < names < convert");
-    source.assert_layers("crate::session", "caching | scope < state < shutdown");
+    source.assert_layers("crate::session", "caching | scope < state < shutdown | streams");
     source.assert_layers("crate::storage", "format | lease | turns < allocation < array < tree");
     source.assert_layers("crate::binding", "view < node < frozen | unaligned < plan < stored");
     source.assert_layers("crate::compile", "facts | fit | recorded | tiers < lowering < edited < build");
@@ -25,7 +25,7 @@ fn modules_use_only_lower_layers() {
     );
     source.assert_layers(
         "crate::exports",
-        "indexed | session < allocate | hooks | library | recorded < launcher < callable",
+        "indexed | session < allocate | hooks | library | recorded | streams < launcher < callable",
     );
 }
 

@@ -12,6 +12,7 @@ __all__ = [
     "Callable",
     "Closure",
     "Definition",
+    "Event",
     "ExportedKernel",
     "Expr",
     "Indexed",
@@ -19,6 +20,7 @@ __all__ = [
     "Launcher",
     "Lease",
     "Memory",
+    "Stream",
     "XlaCall",
     "allocate_ndarray",
     "allocate_tree",
@@ -27,6 +29,7 @@ __all__ = [
     "clock_rate",
     "compile_steps",
     "compiling",
+    "current_stream",
     "describe_device",
     "digest",
     "evaluating",
@@ -35,16 +38,21 @@ __all__ = [
     "graph_launches",
     "intrinsic",
     "limits",
+    "new_event",
     "note_shape_read",
+    "open_stream",
     "opt_main",
     "read_capsule",
+    "record_event",
     "release_tape",
     "require_host_scope",
     "start",
     "stop",
+    "switch_stream",
     "synchronize",
     "take_timings",
     "tape_bytes",
+    "wait_for_event",
     "wait_for_optimiser",
     "watch_elements",
     "why_unavailable",
@@ -112,6 +120,42 @@ def wait_for_optimiser() -> None:
 
 def synchronize() -> None:
     """Wait for the device."""
+
+@final
+class Stream:
+    """A stream of the driver's. It may outlive the session."""
+
+    @property
+    def handle(self) -> int: ...
+    @property
+    def is_foreign(self) -> bool: ...
+    def synchronize(self) -> None: ...
+
+@final
+class Event:
+    """An event of the driver's. It may outlive the session."""
+
+    @property
+    def handle(self) -> int: ...
+    def synchronize(self) -> None: ...
+
+def open_stream(foreign: int | None, /) -> Stream | None:
+    """Another library's stream by its handle, or else a new one under `gpu_streams`. None without CUDA or AMD."""
+
+def new_event() -> Event | None:
+    """None where there are no new streams."""
+
+def record_event(event: Event, stream: Stream | None, /) -> None:
+    """Have an event stand for the work on a stream so far. None is the default stream."""
+
+def wait_for_event(event: Event, stream: Stream | None, /) -> None:
+    """Have later work on a stream follow an event."""
+
+def current_stream() -> Stream | None:
+    """Where the launches of this thread go."""
+
+def switch_stream(stream: Stream | None, /) -> Stream | None:
+    """Change that, and return what it was."""
 
 @final
 class Memory:

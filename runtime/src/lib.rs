@@ -21,6 +21,8 @@ mod launch;
 mod lock;
 mod overlap;
 mod schedule;
+#[cfg(feature = "jit")]
+mod streams;
 #[allow(unsafe_code)]
 mod sys;
 
@@ -32,7 +34,7 @@ pub use device::{Allocation, Device, Program, Queue, Replaceable};
 pub use device_id::{Backend, DeviceId};
 pub use error::{Error, Result, require_same_device};
 #[cfg(feature = "jit")]
-pub use gpu::graph_launches;
+pub use gpu::{Event, ForeignStream, GpuOptions, graph_launches};
 pub use launch::{Caller, Home, Message, Span, Stop};
 pub use overlap::{OverlapGuard, are_disjoint};
 pub use schedule::{Timing, take_timings};

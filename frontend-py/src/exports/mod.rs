@@ -8,3 +8,4 @@ pub mod launcher;
 pub mod library;
 pub mod recorded;
 pub mod session;
+pub mod streams;
