@@ -61,9 +61,8 @@ test-all: test test-memory
 	for chip in sm_70 sm_90 sm_120; do $(STAND_IN) $$chip pytest --arch=cuda || exit 1; done
 	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --arch=amdgpu || exit 1; done
 
-gpu-check: toolchain .venv/build.installed .venv/nvidia.installed
-	rm -f dist/*-cp312-*.whl
-	maturin build --release --interpreter python3.12 --out dist
+gpu-check: toolchain .venv/wheel.installed .venv/nvidia.installed
+	python/packaging/wheels 3.12
 	python/gpu_check/bundle dist/*-cp312-*.whl dist/gpu-check.tar.xz
 
 # The reference has our package's name, so it gets an environment of its own.
@@ -92,8 +91,8 @@ lint: build .venv/demo.installed .venv/test.installed
 build: toolchain .venv/build.installed
 	maturin develop --release
 
-wheel: toolchain .venv/build.installed
-	maturin build --release --out dist
+wheel: toolchain .venv/wheel.installed
+	python/packaging/wheels $(VERSIONS)
 
 toolchain:
 	@python/packaging/toolchain install
@@ -104,5 +103,5 @@ toolchain:
 	$@ -m pip install --quiet --upgrade pip
 
 .venv/%.installed: pyproject.toml | .venv/bin/python
-	$(BIN)/python -m pip install --quiet --group $*
+	$(BIN)/python -m pip install --group $*
 	touch $@
