@@ -62,6 +62,7 @@ test-all: test test-memory
 	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --arch=amdgpu || exit 1; done
 
 gpu-check: toolchain .venv/wheel.installed .venv/nvidia.installed
+	rm -f dist/*-cp312-*.whl
 	python/packaging/wheels 3.12
 	python/gpu_check/bundle dist/*-cp312-*.whl dist/gpu-check.tar.xz
 
