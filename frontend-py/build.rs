@@ -4,6 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// These go through `src/sys/wrapped.rs`, which says why.
+const WRAPPED: [&str; 4] =
+    ["__cxa_atexit", "rust_eh_personality", "arc4random", "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE"];
 /// Names another Rust compiler for that runtime, such as one that has the standard library of both architectures.
 const OTHER_COMPILER: &str = "QD_EXPORT_RUSTC";
 const SOURCES: [&str; 5] = ["runtime/src", "runtime/abi/src", "runtime/exported", "runtime/Cargo.toml", "Cargo.lock"];
@@ -12,10 +15,8 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed={OTHER_COMPILER}");
     SOURCES.iter().for_each(|source| println!("cargo::rerun-if-changed=../{source}"));
-    let is_linux = env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux");
-    if is_linux {
-        // `src/sys/wrapped.rs` says why.
-        println!("cargo::rustc-link-arg-cdylib=-Wl,--wrap=__cxa_atexit,--wrap=rust_eh_personality");
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
+        WRAPPED.iter().for_each(|symbol| println!("cargo::rustc-link-arg-cdylib=-Wl,--wrap={symbol}"));
     }
 
     let rustc = env::var(OTHER_COMPILER).or_else(|_| env::var("RUSTC")).expect("Cargo sets it");
