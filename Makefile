@@ -6,14 +6,14 @@ export PATH := $(BIN):$(PATH)
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test test-all test-vulkan test-stand-ins test-memory gpu-check bench site lint build wheel toolchain
+.PHONY: demo test test-all test-vulkan test-stand-ins test-memory test-arm gpu-check bench site lint build wheel toolchain
 .NOTPARALLEL:
 
 demo: build .venv/demo.installed
 	python python/examples/fluid.py fluid.gif
 
 test: lint site test-vulkan test-stand-ins
-	dpkg -s xvfb xdotool >/dev/null 2>&1 || python/packaging/toolchain add xvfb xdotool
+	dpkg -s cmake xvfb xdotool >/dev/null 2>&1 || python/packaging/toolchain add cmake xvfb xdotool
 	cargo test --release --workspace
 	lit --verbose lit-tests
 	pytest --numprocesses=2
@@ -46,7 +46,18 @@ test-memory: build
 
 RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels --jobs $(shell nproc)
 
-test-all: test test-memory
+# Exported libraries for aarch64 run under qemu. Their runtime takes a Rust compiler that has that target.
+ARM_TOOLS := cmake gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+
+test-arm: toolchain .venv/build.installed .venv/test.installed
+	dpkg -s $(ARM_TOOLS) >/dev/null 2>&1 || python/packaging/toolchain add $(ARM_TOOLS)
+	test -d .venv/rust || python python/packaging/conda_forge.py .venv/rust "rust>=1.94" rust-std-aarch64-unknown-linux-gnu
+	QD_EXPORT_RUSTC=$(CURDIR)/.venv/rust/bin/rustc maturin develop --release
+	QD_TEST_EXPORT_TARGET=aarch64 pytest python/tests/test_export.py
+	$(RANDOM_KERNELS) 0 1000 --on aarch64
+	python python/tests/exported_benchmarks.py aarch64
+
+test-all: test test-memory test-arm
 	$(RANDOM_KERNELS) 180 5000 --on plain scalar vector quick
 	$(RANDOM_KERNELS) 80 5000 --family loops --on vector serial quick
 	$(RANDOM_KERNELS) 40 5000 --family python --on scalar vector

@@ -19,6 +19,8 @@ jobs:
     container: rust:1.95-bookworm
     steps:
       - uses: actions/checkout@v4
+      # So that each wheel can export libraries for both architectures.
+      - run: rustup target add x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
       - run: make wheel
       - uses: actions/upload-artifact@v4
         with:

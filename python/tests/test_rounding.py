@@ -223,3 +223,16 @@ def test_products_are_fused_in_a_kernel_and_in_its_gradient():
         view = kernel.inspect(x, y)
         assert ("math.fma" in view.ir("simplified")) == ("fma = true" in view.ir("simplified"))
         assert "fastmath" not in view.ir("llvm").replace("fastmathFlags = #llvm.fastmath<none>", "")
+
+
+@pytest.mark.cpu_only
+def test_a_sine_is_the_same_function_beside_a_cosine():
+    qd.init(arch=qd.cpu, fast_math=False)
+
+    @qd.kernel
+    def both(x: qd.types.NDArray):
+        for i in x:
+            x[i] = qd.sin(x[i]) + qd.cos(x[i])
+
+    assembly = both.inspect(np.zeros(64)).assembly()
+    assert "cos" in assembly and "sincos" not in assembly

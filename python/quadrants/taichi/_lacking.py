@@ -12,5 +12,5 @@ class _Lacking(Unsupported):
 
 graph = _Lacking("Taichi's compute graphs are not supported: call the kernels, or see @qd.kernel(graph=True)")
 Texture = _Lacking("Taichi's textures are not supported: use a field or an ndarray")
-aot = _Lacking("Taichi's ahead-of-time modules are not supported; compiled kernels are kept in a cache on disk")
+aot = _Lacking("Taichi's ahead-of-time modules are not supported; qd.export makes a C library from kernels")
 argpack = _Lacking("Taichi's argument packs are not supported: annotate with a Python dataclass")

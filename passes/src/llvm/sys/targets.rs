@@ -53,8 +53,11 @@ impl Family {
     pub(super) fn triple(self) -> String {
         match self {
             // SAFETY: the string is new.
-            Self::Cpu(Architecture::HOST) => unsafe { take_message(LLVMGetDefaultTargetTriple()) },
-            Self::Cpu(other) => format!("{}-unknown-linux-gnu", other.name()),
+            Self::Cpu(Architecture::HOST) if cfg!(not(target_os = "linux")) => unsafe {
+                take_message(LLVMGetDefaultTargetTriple())
+            },
+            // With `-gnu`, LLVM would join a sine and a cosine into `sincos`, which glibc 2.34 rounds differently.
+            Self::Cpu(architecture) => format!("{}-unknown-linux", architecture.name()),
             Self::Nvptx => "nvptx64-nvidia-cuda".to_owned(),
             Self::Amdgpu => "amdgcn-amd-amdhsa".to_owned(),
         }
