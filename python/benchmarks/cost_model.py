@@ -73,7 +73,7 @@ def define(source: str) -> Any:
 
 
 def measure(loop: Loop, inputs: list[Any], **options: Any) -> Run:
-    qd.init(qd.cpu, offline_cache=False, **options)
+    qd.init(qd.cpu, offline_cache=False, tiered_compilation=False, **options)
     kernel, arguments = define(loop.source), [upload(values) for values in inputs]
     kernel(*arguments)
     result = arguments[2].to_numpy()

@@ -8,6 +8,7 @@ import types
 import pytest
 
 import quadrants as qd
+from quadrants._frontend import keys
 
 VERSIONS = 24
 
@@ -130,7 +131,7 @@ def test_the_others_are_found_after_versions_die():
 
 
 @pytest.mark.filterwarnings("ignore:A dataclass for")
-def test_a_record_of_settings_is_looked_at_in_each_launch():
+def test_a_record_of_settings_is_walked_again_only_when_it_changes(monkeypatch):
     Mode = enum.IntEnum("Mode", ["SLOW", "FAST"])
 
     @dataclasses.dataclass
@@ -147,6 +148,9 @@ def test_a_record_of_settings_is_looked_at_in_each_launch():
 
     settings = Settings()
     assert [run(settings), run(settings)] == [-(2**31)] * 2
+    with monkeypatch.context() as patch:
+        patch.setattr(keys, "instance_attributes", None)
+        assert run(settings) == -(2**31)
     settings.scale = 1.0
     assert [run(settings), run(settings)] == [2**31] * 2
     settings.mode = Mode.FAST

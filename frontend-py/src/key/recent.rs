@@ -16,11 +16,12 @@ pub const FEWEST_PARTS: usize = 8;
 /// The oldest goes first. A step of a simulator has a few such records.
 const MOST_RECORDS: usize = 16;
 
-/// It keeps neither the record nor any class alive, but for the enums of its attributes.
+/// It keeps the attributes alive, and neither the record nor its class.
 struct Remembered {
     address: usize,
-    /// The record's class, and then the other objects that its key names.
-    named: Vec<Py<PyWeakrefReference>>,
+    class: Py<PyWeakrefReference>,
+    /// The other objects that its key names. Each is an attribute, or the class of one.
+    named: Vec<Py<PyAny>>,
     attributes: Vec<[Py<PyAny>; 2]>,
     contents: Arc<Contents>,
 }
@@ -36,23 +37,26 @@ pub fn recall<'py>(object: &Bound<'py, PyAny>, named: &mut Named<'py>) -> PyResu
     let (py, address) = (object.py(), object.as_ptr() as usize);
     let found = RECORDS.with(py, |records| records.iter().rfind(|record| record.address == address).cloned());
     let Some(record) = found else { return Ok(None) };
-    let alive = record.named.iter().map(|weak| weak.bind(py).upgrade()).collect::<Option<Named>>();
-    let Some(alive) = alive.filter(|alive| alive[0].is(object.get_type())) else { return Ok(None) };
+    let Some(class) = record.class.bind(py).upgrade().filter(|class| class.is(object.get_type())) else {
+        return Ok(None);
+    };
     let attributes = attributes_of(object)?;
     let is_unchanged = attributes.len() == record.attributes.len()
         && attributes.iter().zip(&record.attributes).all(|((name, value), old)| name.is(&old[0]) && value.is(&old[1]));
     Ok(is_unchanged.then(|| {
-        named.extend(alive);
+        named.push(class);
+        named.extend(record.named.iter().map(|object| object.bind(py).clone()));
         Arc::clone(&record.contents)
     }))
 }
 
+/// `named` has the objects that the key names, the record's class first.
 pub fn remember(record: &Bound<PyAny>, contents: &Arc<Contents>, named: &[Bound<PyAny>]) -> PyResult<()> {
     let address = record.as_ptr() as usize;
-    let weak = |object| PyWeakrefReference::new(object).ok().map(Bound::unbind);
-    let Some(named) = named.iter().map(weak).collect() else { return Ok(()) };
+    let class = PyWeakrefReference::new(&named[0])?.unbind();
+    let named = named[1..].iter().map(|object| object.clone().unbind()).collect();
     let attributes = attributes_of(record)?.iter().map(|(name, value)| [name.unbind(), value.unbind()]).collect();
-    let new = Arc::new(Remembered { address, named, attributes, contents: Arc::clone(contents) });
+    let new = Arc::new(Remembered { address, class, named, attributes, contents: Arc::clone(contents) });
     // The old entry is dropped outside the borrow, as that may run Python code.
     let _old = RECORDS.with(record.py(), |records| {
         let outdated = records.iter().position(|old| old.address == address);

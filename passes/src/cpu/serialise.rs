@@ -13,7 +13,7 @@ use qd_dialect::{Access, Op, Pass, PassResult, keys, qd, scf};
 
 use super::lower_simt::SIMT_LOWERED;
 use crate::support::invariants::EXITS_LOWERED;
-use crate::support::parallel_loops::serialise;
+use crate::support::parallel_loops::{keep_from_llvm_vectoriser, serialise};
 use crate::support::{calls, target};
 
 pub const PASS: Pass = Pass::new("qd-serialise", "Turn parallel loops into nests of scf.for", run)
@@ -28,10 +28,7 @@ fn run(module: Op) -> PassResult {
         module.find_all::<scf::ForOp>().into_iter().filter(|counted| counted.remove(keys::INDEPENDENT).is_some())
     {
         if target::vectorises(module) {
-            counted.set_attr(
-                "loop_annotation",
-                module.context().parse_attr("#llvm.loop_annotation<vectorize = <disable = true>>"),
-            );
+            keep_from_llvm_vectoriser(*counted);
         }
     }
     // Not before now, as the lanes of a vector may collide too.

@@ -1,15 +1,39 @@
 //! Building a `qd.parallel`, numbering its iterations, running them in order, and combining its reductions.
 
 use qd_dialect::OpKind::{ArithDivUI, ArithRemUI};
-use qd_dialect::{Builder, Dimension, Op, Value, qd};
+use qd_dialect::{Builder, Compare, Dimension, Mapping, Op, Value, qd, scf};
 
 /// Replaces a parallel loop by a nest of `scf.for`, and returns the outermost.
 pub fn serialise(parallel: qd::ParallelOp) -> Op {
     let b = Builder::before(parallel);
     let totals = nest(b, parallel, 0, &identities(b, parallel));
-    let outermost = parallel.block().ops().into_iter().take_while(|&op| op != *parallel).last().expect("the new loop");
+    let outermost = last_before(*parallel);
     parallel.replace_with(&totals);
     outermost
+}
+
+pub fn keep_from_llvm_vectoriser(counted: Op) {
+    let annotation = counted.context().parse_attr("#llvm.loop_annotation<vectorize = <disable = true>>");
+    counted.set_attr("loop_annotation", annotation);
+}
+
+/// The op that was last built before another.
+pub fn last_before(op: Op) -> Op {
+    op.block().ops().into_iter().take_while(|&earlier| earlier != op).last().expect("an earlier op")
+}
+
+/// Puts a loop of one dimension under a test of its count, and returns the copy of it that runs where that is small.
+pub fn copy_for_counts_below(op: Op, least: i64) -> Op {
+    let (b, range) = (Builder::before(op), op.dimensions()[0]);
+    // The difference wraps only if it is negative or vast, and either version is right for any count.
+    let branch = b.open_if(b.compare_int(Compare::Lt, b.sub(range.upper, range.lower), least), &op.result_types());
+    op.results().into_iter().zip(branch.results()).for_each(|(old, new)| old.replace_uses(new));
+    let (short, long) = (b.append_to(branch.body(0)), b.append_to(branch.body(1)));
+    let copy = Mapping::default().clone_op(short, op);
+    scf::YieldOp::create(short, &copy.results());
+    long.take(op);
+    scf::YieldOp::create(long, &op.results());
+    copy
 }
 
 /// What each result of a parallel loop is before any iteration has run.

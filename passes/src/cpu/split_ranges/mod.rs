@@ -25,7 +25,9 @@ use qd_dialect::{
 
 use super::cost;
 use crate::support::invariants::EXITS_LOWERED;
-use crate::support::parallel_loops::{accumulate, identities};
+use crate::support::parallel_loops::{
+    accumulate, copy_for_counts_below, identities, keep_from_llvm_vectoriser, serialise,
+};
 use crate::support::target;
 use slopes::{Limit, SHORTEST_RUN, Slope, Step};
 
@@ -41,6 +43,9 @@ pub const PASS: Pass =
 
 /// Each limit adds to the start of every run. This many allow a test at both ends of each axis for a few neighbours.
 const MOST_LIMITS: usize = 24;
+
+/// Each run that ends where a quotient changes starts with a division. On a Zen 3, rows of 12 took as long split as whole.
+const SHORTEST_DIVIDED_ROW: i64 = 12;
 
 fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     let max_cost: u64 = options.get(&MAX_COST)?;
@@ -59,11 +64,23 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
             let moves_an_index = |limit: &Limit| matches!(limit, Limit::Clamp | Limit::Division | Limit::Period(_));
             let is_stencil = op.is(QdParallel) || limits.iter().any(moves_an_index);
             if is_stencil && (1..=MOST_LIMITS).contains(&limits.len()) {
+                let is_row_of_any_length = cost::max_trips(op).is_none() && op.enclosing_loops().next().is_some();
+                if is_row_of_any_length && limits.contains(&Limit::Division) {
+                    keep_whole_if_short(op);
+                }
                 split(op, &steps);
             }
         }
     }
     Ok(())
+}
+
+/// A short row runs as scalar code that is not split.
+fn keep_whole_if_short(op: Op) {
+    let copy = copy_for_counts_below(op, SHORTEST_DIVIDED_ROW);
+    let counted = copy.dyn_cast().map_or(copy, serialise);
+    counted.remove(keys::INDEPENDENT);
+    keep_from_llvm_vectoriser(counted);
 }
 
 /// Whether it is an innermost loop that could run in lanes, and that carries nothing.

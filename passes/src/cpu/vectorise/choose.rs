@@ -70,12 +70,12 @@ impl<'c> Chooser<'_, 'c> {
         let (once, step) = VectorCosts { shapes: &shapes, lanes: plan.lanes, cpu: self.cpu }.of_loop(candidate.op);
         let in_order = candidate.totals.iter().filter(|&&total| total == Total::InOrder).count();
         let step = step + (in_order * plan.lanes) as f64 * table::EXTRACT_AND_INSERT;
-        // Each halving of a minimum or a maximum of reals tests for NaN too.
+        // Each halving of a minimum or a maximum of reals tests for NaN too. That matters in a loop that is surely short.
         let is_extremum = |(total, result): &(&Total, Value)| {
             matches!(total, Total::InLanes(Update::Min | Update::Max)) && result.ty().is_float()
         };
         let extrema = candidate.totals.iter().zip(candidate.op.results()).filter(is_extremum).count();
-        let once = once + extrema as f64 * table::COMBINE_LANES;
+        let once = once + cost::max_trips(candidate.op).map_or(0.0, |_| extrema as f64 * table::COMBINE_LANES);
         let trips = cost::expected_trips(candidate.op);
         let in_lanes = |trips: f64| once + step * (trips / plan.lanes as f64).ceil();
         // Only in the loop's own block, as a branch under another is reached less often.
@@ -91,6 +91,7 @@ impl<'c> Chooser<'_, 'c> {
         let judged_at = if is_guarded && rival.choices.is_empty() { trips.max(4.0 * plan.lanes as f64) } else { trips };
         let (gain, cost) = (iteration * judged_at / in_lanes(judged_at), in_lanes(trips).min(iteration * trips));
         let break_even = ((once + step) / iteration).ceil() as i64;
+        let break_even = if plan.has_scalar_tail { break_even.max(plan.lanes as i64) } else { break_even };
         plan.least_trips = is_guarded.then_some(break_even).filter(|&least| least > 2);
         if rival.choices.is_empty() && gain < self.min_gain {
             Err(format!("{} lanes would be about {gain:.1} times as fast", plan.lanes))

@@ -1,32 +1,19 @@
 //! Cuts a loop into vector steps: whole ones without a mask, and then masked steps or scalar iterations for the rest.
 
 use qd_dialect::OpKind::{ArithAddI, ArithDivUI, ArithMaxSI, ArithMinUI, ArithMulI, ArithRemUI};
-use qd_dialect::{Builder, Compare, Dimension, Mapping, Op, TypedOp, Update, Value, scf};
+use qd_dialect::{Builder, Compare, TypedOp, Update, Value, keys, scf};
 
 use super::candidate::Total;
 use super::choose::Choice;
 use super::widen::{Widener, across_lanes};
 use crate::cpu::cost;
-use crate::support::parallel_loops::nest;
+use crate::support::parallel_loops::{copy_for_counts_below, last_before, nest};
 
 pub fn vectorise(choice: &Choice) {
     if let Some(least) = choice.plan.least_trips {
-        keep_scalar_below(choice.candidate.op, choice.candidate.range, least);
+        copy_for_counts_below(choice.candidate.op, least);
     }
     replace_by_steps(choice);
-}
-
-/// Puts a loop under a test of its count, with a copy of itself on the side where that is small.
-fn keep_scalar_below<'c>(op: Op<'c>, range: Dimension<'c>, least: i64) {
-    let b = Builder::before(op);
-    // The difference wraps only if it is negative or vast, and either version is right for any count.
-    let branch = b.open_if(b.compare_int(Compare::Lt, b.sub(range.upper, range.lower), least), &op.result_types());
-    op.results().into_iter().zip(branch.results()).for_each(|(old, new)| old.replace_uses(new));
-    let (short, long) = (b.append_to(branch.body(0)), b.append_to(branch.body(1)));
-    let copy = Mapping::default().clone_op(short, op);
-    scf::YieldOp::create(short, &copy.results());
-    long.take(op);
-    scf::YieldOp::create(long, &op.results());
 }
 
 fn replace_by_steps(choice: &Choice) {
@@ -69,7 +56,10 @@ fn replace_by_steps(choice: &Choice) {
         _ if !(has_rest && plan.has_scalar_tail) => op.replace_with(&results),
         TypedOp::QdParallel(parallel) => {
             op.set_operands(&[first, range.upper]);
-            op.replace_with(&nest(b, parallel, 0, &results));
+            let totals = nest(b, parallel, 0, &results);
+            // As `qd-serialise` would, so that LLVM does not vectorise these few iterations.
+            last_before(op).set_flag(keys::INDEPENDENT, true);
+            op.replace_with(&totals);
         }
         TypedOp::ScfFor(counted) => {
             op.set_operands(&[&[first, range.upper, counted.step()], &results[..]].concat());
