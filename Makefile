@@ -48,10 +48,12 @@ RANDOM_KERNELS := env PYTHONPATH=python/tests python -m random_kernels --jobs $(
 
 # Exported libraries for aarch64 run under qemu. Their runtime takes a Rust compiler that has that target.
 ARM_TOOLS := cmake gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+# A standard library works only with the compiler of its own version.
+ARM_RUST := rust==1.94.0 rust-std-aarch64-unknown-linux-gnu==1.94.0
 
 test-arm: toolchain .venv/build.installed .venv/test.installed
 	dpkg -s $(ARM_TOOLS) >/dev/null 2>&1 || python/packaging/toolchain add $(ARM_TOOLS)
-	test -d .venv/rust || python python/packaging/conda_forge.py .venv/rust "rust>=1.94" rust-std-aarch64-unknown-linux-gnu
+	test -d .venv/rust || python python/packaging/conda_forge.py .venv/rust $(ARM_RUST)
 	QD_EXPORT_RUSTC=$(CURDIR)/.venv/rust/bin/rustc maturin develop --release
 	QD_TEST_EXPORT_TARGET=aarch64 pytest python/tests/test_export.py
 	$(RANDOM_KERNELS) 0 1000 --on aarch64
