@@ -295,3 +295,63 @@ def test_a_tree_of_minima_and_maxima_ignores_each_nan():
     clip(x, out)
     minima = [np.fmin(x[:, 0], x[:, 1]), np.fmin(x[:, 2], x[:, 3]), np.fmin(x[:, 4], 1.5)]
     np.testing.assert_array_equal(out, np.fmax.reduce(minima))
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_chain_of_updates_and_a_sum_is_one_loop(threads):
+    qd.init(arch=qd.cpu, cpu_max_num_threads=threads)
+
+    @qd.kernel
+    def step(x: Array, v: Array) -> qd.f32:
+        energy = 0.0
+        for i in x:
+            v[i] -= x[i]
+        for i in x:
+            x[i] += 2 * v[i]
+        for i in x:
+            energy += v[i] * v[i]
+        return energy
+
+    x, v = whole_numbers(2, 1001)
+    expected_v = v - x
+    expected_x = x + 2 * expected_v
+    assert remarks_of(step, x, v).count("fused with the loop before it") == 2
+    assert step(x, v) == (expected_v**2).sum()
+    assert (v == expected_v).all() and (x == expected_x).all()
+
+
+def test_loops_are_not_fused_for_arguments_that_overlap():
+    @qd.kernel
+    def step(x: Array, y: Array, out: Array):
+        for i in out:
+            x[i] = i
+        for i in out:
+            out[i] = x[i] + y[i]
+
+    memory, out = np.zeros(101, np.int32), np.zeros(100, np.int32)
+    step(memory[:100], np.ones(100, np.int32), out)
+    assert (out == np.arange(100) + 1).all()
+    step(memory[:100], memory[1:], out)
+    assert (out == memory[:100] + memory[1:]).all()
+
+
+def test_the_updates_of_a_staggered_grid_are_fused_only_where_they_read_no_neighbour_of_each_other():
+    n = 67
+    e, hx, hy = (qd.field(qd.f32, (n, n)) for _ in range(3))
+    start = whole_numbers(n, n)
+    e.from_numpy(start)
+
+    @qd.kernel
+    def step():
+        for i, j in qd.ndrange(n, n - 1):
+            hx[i, j] -= e[i, j + 1] - e[i, j]
+        for i, j in qd.ndrange(n - 1, n):
+            hy[i, j] += e[i + 1, j] - e[i, j]
+        for i, j in qd.ndrange((1, n), (1, n)):
+            e[i, j] += hy[i - 1, j] + hx[i, j - 1]
+
+    assert remarks_of(step).count("fused") == 1
+    step()
+    across, down = np.pad(-np.diff(start, axis=1), ((0, 0), (0, 1))), np.pad(np.diff(start, axis=0), ((0, 1), (0, 0)))
+    start[1:, 1:] += down[:-1, 1:] + across[1:, :-1]
+    assert (hx.to_numpy() == across).all() and (hy.to_numpy() == down).all() and (e.to_numpy() == start).all()

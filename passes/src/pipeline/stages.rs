@@ -42,6 +42,7 @@ const SIMPLIFIED: Stage = Stage {
             Step::of(&lower_random::PASS),
             Step::of(&layout::COLLECT_BLOCKS),
             Step::of(&layout::VISIT_CELLS),
+            Step::of(&fuse_loops::PASS).optional(),
         ],
         ORDER_AND_CLEAN_UP,
     ],

@@ -2,6 +2,7 @@
 
 pub mod check_nans;
 pub mod determinism;
+pub mod fuse_loops;
 pub mod hoist_invariants;
 pub mod inline;
 pub mod lower_checks;

@@ -2,7 +2,7 @@
 
 import random
 
-from . import batches, grids, indirect, rows, tiles
+from . import batches, chains, grids, indirect, rows, tiles
 from .draft import Draft
 from .launches import source_of
 from .model import Undefined, run
@@ -10,6 +10,7 @@ from .model import Undefined, run
 SHAPES = {
     batches.independent: 4,
     batches.nearly_independent: 6,
+    chains.chain: 3,
     rows.along_rows: 2,
     tiles.transpose: 1,
     tiles.product: 1,
