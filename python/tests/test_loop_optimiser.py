@@ -355,3 +355,25 @@ def test_the_updates_of_a_staggered_grid_are_fused_only_where_they_read_no_neigh
     across, down = np.pad(-np.diff(start, axis=1), ((0, 0), (0, 1))), np.pad(np.diff(start, axis=0), ((0, 1), (0, 0)))
     start[1:, 1:] += down[:-1, 1:] + across[1:, :-1]
     assert (hx.to_numpy() == across).all() and (hy.to_numpy() == down).all() and (e.to_numpy() == start).all()
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("environments", [7, 64, 333])
+def test_a_batch_is_eliminated_in_place(environments, threads):
+    qd.init(arch=qd.cpu, cpu_max_num_threads=threads)
+
+    @qd.kernel
+    def eliminate(m: Array):
+        n = m.shape[0]
+        for env in range(m.shape[2]):
+            for pivot in range(n):
+                for row in range(pivot + 1, n):
+                    factor = m[row, pivot, env] / m[pivot, pivot, env]
+                    for column in range(pivot, n):
+                        m[row, column, env] -= factor * m[pivot, column, env]
+
+    lower, upper = whole_numbers(2, environments, 5, 5)
+    lower, upper = np.tril(lower, -1) + np.eye(5, dtype="f"), np.triu(upper, 1) + 2 * np.eye(5, dtype="f")
+    matrices = (lower @ upper).transpose(1, 2, 0).copy()
+    eliminate(matrices)
+    assert (matrices == upper.transpose(1, 2, 0)).all()

@@ -19,7 +19,12 @@ const LARGEST_SCALAR_TAIL: u64 = 64;
 /// A body of no more ops than this leaves room in 16 vector registers for four copies of each value.
 const LARGEST_FOURFOLD_BODY: usize = 24;
 /// In a batch, a body of no more ops than this is short enough to compile with many registers for each value.
-const LARGEST_WIDE_BATCH: usize = 100;
+const LARGEST_WIDE_BATCH: usize = 400;
+/// The most registers for a value of a batch. For small factorisations in 4,096 environments, 8 are 2.4 times as fast as 2 on a
+/// Zen 5. On a Zen 3 they are 1.4 times as fast as 4, and 16 are no faster.
+const WIDEST_BATCH: usize = 8;
+/// The runtime deals the iterations of a parallel loop to its threads in multiples of this.
+const USUAL_CHUNK: usize = 64;
 /// A loop over this many arrays, or with this many loads of rows in its inner loops, outruns the hardware's prefetcher.
 /// With explicit prefetches, such loops over 4,096 environments of a robot ran about three times as fast.
 const MANY_ARRAYS: usize = 6;
@@ -53,7 +58,10 @@ impl Plan {
         let lanes = full.min(max_trips.min(full).next_power_of_two().max(FEWEST_LANES));
         // A row should hold at least two steps.
         let room = max_trips / (2 * lanes);
-        let registers = registers_for_latency(candidate, &ops, shapes, cpu).min(1 << room.max(1).ilog2());
+        let is_batch = is_batch(candidate, &ops, shapes);
+        let chains = chains(candidate, &ops, shapes);
+        let for_rows = if is_batch { registers_for_rows(candidate, chains, lanes, cpu) } else { 1 };
+        let registers = registers_for_latency(chains, &ops, shapes, cpu).max(for_rows).min(1 << room.max(1).ilog2());
         let count = cost::constant_count(candidate.range);
         let is_whole = count.is_some_and(|count| count % (lanes * registers) as u64 == 0);
         let is_small = ops.len() <= LARGEST_UNMASKED_BODY;
@@ -66,7 +74,7 @@ impl Plan {
         let gains_without_mask = !(gathers && cpu.cheap_masks);
         let shuns_masks =
             !cpu.cheap_masks && ops.len() <= LARGEST_INTERLEAVED_BODY && stores_wide_spans(candidate, shapes);
-        let has_two_versions = fills_a_step && (shuns_masks || (is_small && gains_without_mask));
+        let has_two_versions = fills_a_step && (shuns_masks || is_batch || (is_small && gains_without_mask));
         Self {
             unmasked: (is_whole || has_two_versions).then_some(lanes * registers),
             has_scalar_tail: fills_a_step
@@ -123,31 +131,52 @@ fn usual_width<'c>(ops: &[Op<'c>], shapes: &Shapes<'c>) -> usize {
 }
 
 /// How many registers each value should fill, so that chains of dependent operations run side by side.
-fn registers_for_latency<'c>(
-    candidate: &Candidate<'c>,
-    ops: &[Op<'c>],
-    shapes: &Shapes<'c>,
-    cpu: &qd::CpuAttr,
-) -> usize {
-    let is_contiguous =
-        |access: Access<'c>| !access.is_atomic() && matches!(shapes.address(access), Shape::Uniform | Shape::Linear(1));
-    if !ops.iter().all(|&op| Access::of(op).is_none_or(is_contiguous) && !op.is(QdLocal)) {
+fn registers_for_latency<'c>(chains: usize, ops: &[Op<'c>], shapes: &Shapes<'c>, cpu: &qd::CpuAttr) -> usize {
+    if !are_contiguous(ops, shapes) {
         return 1;
     }
-    let loops: Vec<_> = ops.iter().copied().filter(|op| op.is_loop()).collect();
-    let carried_vectors =
-        |op: &Op<'c>| op.body(0).arguments().into_iter().filter(|&value| shapes.get(value) == Shape::Varying).count();
-    let chains = loops.iter().map(carried_vectors).max().unwrap_or(0).max(candidate.totals.len());
-    let is_batch = candidate.op.is(ScfFor) && !loops.is_empty() && ops.len() <= LARGEST_WIDE_BATCH;
     match chains {
         0 if ops.iter().filter(|&&op| is_polynomial_step(op)).count() >= SHORTEST_POLYNOMIAL => 2,
-        // Each row that an inner loop visits is another page. On a Zen 5, 8 registers are 2.4 times as fast as 2.
-        1 if is_batch && !loops.iter().any(|&op| shapes.diverges(op)) => cost::vector_registers(cpu) / 4,
-        1 if ops.len() <= LARGEST_FOURFOLD_BODY && !loops.iter().any(|&op| shapes.diverges(op)) => 4,
+        1 if ops.len() <= LARGEST_FOURFOLD_BODY && !has_divergent_loop(ops, shapes) => 4,
         // Half of the registers then hold the chains.
         1.. if 4 * chains <= cost::vector_registers(cpu) => 2,
         _ => 1,
     }
+}
+
+/// Whether it has the shape of a batched simulator: all lanes go through the same inner loops, which visit row after row.
+fn is_batch<'c>(candidate: &Candidate<'c>, ops: &[Op<'c>], shapes: &Shapes<'c>) -> bool {
+    let is_in_inner_loop = |access: Access<'c>| access.op.enclosing_loops().next() != Some(candidate.op);
+    let mut accesses = ops.iter().filter_map(|&op| Access::of(op));
+    ops.len() <= LARGEST_WIDE_BATCH
+        && accesses.any(|access| is_in_inner_loop(access) && is_stream(access, shapes))
+        && are_contiguous(ops, shapes)
+        && !has_divergent_loop(ops, shapes)
+}
+
+/// Each row that a batch visits is another page, and the rows of a large one meet in the same sets of the cache. So a visit
+/// should use as much of the row as it can, while the chains leave half of the registers free.
+fn registers_for_rows(candidate: &Candidate, chains: usize, lanes: usize, cpu: &qd::CpuAttr) -> usize {
+    let most = if candidate.op.is(ScfFor) { WIDEST_BATCH } else { WIDEST_BATCH.min(USUAL_CHUNK / lanes) };
+    let for_each_chain = cost::vector_registers(cpu) / 2 / chains.max(1);
+    1 << for_each_chain.min(most).max(1).ilog2()
+}
+
+fn are_contiguous<'c>(ops: &[Op<'c>], shapes: &Shapes<'c>) -> bool {
+    let is_contiguous =
+        |access: Access<'c>| !access.is_atomic() && matches!(shapes.address(access), Shape::Uniform | Shape::Linear(1));
+    ops.iter().all(|&op| Access::of(op).is_none_or(is_contiguous) && !op.is(QdLocal))
+}
+
+fn has_divergent_loop<'c>(ops: &[Op<'c>], shapes: &Shapes<'c>) -> bool {
+    ops.iter().any(|&op| op.is_loop() && shapes.diverges(op))
+}
+
+/// The most vectors that the loop, or any one inside it, carries from an iteration to the next.
+fn chains<'c>(candidate: &Candidate<'c>, ops: &[Op<'c>], shapes: &Shapes<'c>) -> usize {
+    let carried_vectors =
+        |op: &Op<'c>| op.body(0).arguments().into_iter().filter(|&value| shapes.get(value) == Shape::Varying).count();
+    ops.iter().filter(|op| op.is_loop()).map(carried_vectors).fold(candidate.totals.len(), usize::max)
 }
 
 fn is_polynomial_step(op: Op) -> bool {
