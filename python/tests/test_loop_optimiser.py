@@ -329,7 +329,7 @@ def test_loops_are_not_fused_for_arguments_that_overlap():
             out[i] = x[i] + y[i]
 
     memory, out = np.zeros(101, np.int32), np.zeros(100, np.int32)
-    step(memory[:100], np.ones(100, np.int32), out)
+    step(np.zeros(100, np.int32), np.ones(100, np.int32), out)
     assert (out == np.arange(100) + 1).all()
     step(memory[:100], memory[1:], out)
     assert (out == memory[:100] + memory[1:]).all()

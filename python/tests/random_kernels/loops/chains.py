@@ -30,6 +30,9 @@ def chain(draft):
         with draft.loop(f"for {', '.join(names)} in {bounds(margins)}", ordered=False):
             target, *sources = draft.rng.sample(arrays, len(arrays))
             value = draft.mix(*(draft.load(place(draft.pick(*sources), 0.25)) for _ in range(2)))
+            # A loop over one array has no race, whichever arguments overlap.
+            if draft.chance(0.4):
+                sources, value = [target], draft.mix(draft.load(place(target, 0)), draft.number("i % 3"))
             with draft.maybe(0.2, f"if {draft.load(place(sources[0], 0))} > 0"):
                 if draft.chance(0.15):
                     draft.reduce(draft.variable(0), "+", draft.number(f"1 if {value} > 0 else 0"), atomic=True)
