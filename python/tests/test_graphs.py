@@ -258,7 +258,7 @@ def test_a_failed_check_ends_the_loop(ways_to_loop):
 
 
 def test_an_endless_loop_can_be_interrupted(rounds_per_wait):
-    qd.init(cpu_max_num_threads=2)
+    qd.init(cpu_max_num_threads=2, gpu_graphs=False)  # the host cannot end a loop that stays on the device
 
     @qd.kernel(graph=True)
     def spin(x: Array, going: Flag):
