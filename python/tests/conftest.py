@@ -26,6 +26,7 @@ MARKS = {
     "cpu_only": ["cpu"],
     "gpu_only": [arch.name for arch in qd.gpu],
     "vulkan_only": ["vulkan"],
+    "not_vulkan": ["cpu", "cuda", "amdgpu"],
     "cuda_only": ["cuda"],
     "cuda_or_amd_only": ["cuda", "amdgpu"],
 }

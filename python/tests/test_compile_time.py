@@ -287,7 +287,7 @@ def test_an_element_that_python_keeps_is_no_constant():
         "x.from_numpy(np.ones(2))",
         "x.copy_from(y)",
         "np.asarray(x)",
-        pytest.param("x.to_dlpack()", marks=pytest.mark.cpu_only),  # Vulkan refuses it in any scope
+        pytest.param("x.to_dlpack()", marks=pytest.mark.not_vulkan),  # which refuses it in any scope
         "sparse.to_numpy()",
         "sparse.from_numpy(np.ones(2))",
         pytest.param("y[0] = view[0]", marks=pytest.mark.cpu_only),

@@ -72,6 +72,11 @@ pub fn alias_of_origins<'c>(first: Origin<'c>, second: Origin<'c>) -> Alias {
     }
 }
 
+/// The closest that a memory comes to any of some others.
+pub fn worst_alias<'c>(memory: Origin<'c>, others: impl IntoIterator<Item = Origin<'c>>) -> Alias {
+    others.into_iter().map(|other| alias_of_origins(memory, other)).fold(Alias::Never, Alias::max)
+}
+
 /// The parameters in which two indices may lead to one place, as the caller chooses their strides.
 pub struct StridedArrays<'c>(FxHashSet<&'c str>);
 

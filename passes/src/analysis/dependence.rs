@@ -9,8 +9,8 @@ use qd_dialect::{Access, Op, Value, scf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::{Affine, split_constant};
-use super::alias::{Alias, Origin, StridedArrays, alias_of_origins, is_private_to, origin};
-use super::tree::sparse_fields;
+use super::alias::{Alias, Origin, StridedArrays, is_private_to, origin, worst_alias};
+use super::tree::{quantised_fields, sparse_fields};
 
 /// An index with a larger step could wrap around to the same value within the iterations that are run side by side.
 const LARGEST_STEP: i64 = 1 << 16;
@@ -32,12 +32,20 @@ pub enum Dependence<'c> {
 /// What the analysis must know of a module's declarations.
 pub struct Memories<'c> {
     strided: StridedArrays<'c>,
-    sparse: FxHashSet<&'c str>,
+    sparse_or_quantised: FxHashSet<&'c str>,
 }
 
 impl<'c> Memories<'c> {
     pub fn of(module: Op<'c>) -> Self {
-        Self { strided: StridedArrays::of(module), sparse: sparse_fields(module) }
+        let sparse_or_quantised = &sparse_fields(module) | &quantised_fields(module);
+        Self { strided: StridedArrays::of(module), sparse_or_quantised }
+    }
+
+    /// Whether an access touches only a scalar that no other index leads to. Two indices of a strided array may be one
+    /// place, a write to a sparse field may activate a whole block, and quantised numbers share their words.
+    pub fn has_separate_elements(&self, memory: Value<'c>) -> bool {
+        !self.strided.contains(memory)
+            && memory.symbol().is_none_or(|symbol| !self.sparse_or_quantised.contains(symbol))
     }
 
     pub fn dependence_in(&self, counted: scf::ForOp<'c>) -> Dependence<'c> {
@@ -62,8 +70,8 @@ impl<'c> Memories<'c> {
             if !seen.insert(written) {
                 continue;
             }
-            let others = by_origin.keys().filter(|&&other| other != written || other == Origin::Unknown);
-            match others.map(|&other| alias_of_origins(written, other)).max().unwrap_or(Alias::Never) {
+            let others = by_origin.keys().copied().filter(|&other| other != written || other == Origin::Unknown);
+            match worst_alias(written, others) {
                 Alias::Possibly => return Dependence::Through(memory),
                 _ if !self.has_slice_for_each_iteration(&by_origin[&written], counted) => {
                     return Dependence::Through(memory);
@@ -77,9 +85,7 @@ impl<'c> Memories<'c> {
 
     /// `accesses` are all those to one memory.
     fn has_slice_for_each_iteration(&self, accesses: &[Access<'c>], counted: scf::ForOp<'c>) -> bool {
-        let memory = accesses[0].memory();
-        // Two indices of a strided array may be one place, and a write to a sparse field may activate a whole block.
-        if self.strided.contains(memory) || memory.symbol().is_some_and(|symbol| self.sparse.contains(symbol)) {
+        if !self.has_separate_elements(accesses[0].memory()) {
             return false;
         }
         let indices: Vec<_> = accesses.iter().map(|access| access.indices()).collect();

@@ -18,8 +18,8 @@ use qd_dialect::{Access, Builder, Compare, Dimension, Op, Pass, PassResult, Valu
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::affine::split_constant;
-use crate::analysis::alias::{Alias, Origin, StridedArrays, alias_of_origins, origin};
-use crate::analysis::tree::{quantised_fields, sparse_fields};
+use crate::analysis::alias::{Alias, Origin, origin, worst_alias};
+use crate::analysis::dependence::Memories;
 use crate::support::invariants::{EXITS_LOWERED, VIEWS_LOWERED};
 use crate::support::overlap::assume_disjoint;
 use crate::support::target;
@@ -39,9 +39,9 @@ fn run(module: Op) -> PassResult {
     if !target::vectorises(module) || module.has(keys::PROFILE) || module.has(keys::DETERMINISTIC) {
         return Ok(());
     }
-    let arrays = PlainArrays::of(module);
+    let memories = Memories::of(module);
     for second in module.find_all::<qd::ParallelOp>() {
-        let streams = |parallel| Streams::of(parallel, &arrays);
+        let streams = |parallel| Streams::of(parallel, &memories);
         if let Some(first) = loop_before(second)
             && ranges_are_close(first, second)
             && let (Some(earlier), Some(later)) = (streams(first), streams(second))
@@ -57,8 +57,8 @@ fn run(module: Op) -> PassResult {
 
 /// The parallel loop that only pure ops separate from this one.
 fn loop_before(parallel: qd::ParallelOp) -> Option<qd::ParallelOp> {
-    let earlier = parallel.block().ops().into_iter().rev().skip_while(|&op| op != *parallel).skip(1);
-    earlier.into_iter().find(|op| op.region_count() > 0 || !op.is_pure())?.dyn_cast()
+    let mut earlier = parallel.block().ops().into_iter().rev().skip_while(|&op| op != *parallel).skip(1);
+    earlier.find(|op| op.region_count() > 0 || !op.is_pure())?.dyn_cast()
 }
 
 fn ranges_are_close(first: qd::ParallelOp, second: qd::ParallelOp) -> bool {
@@ -74,25 +74,12 @@ fn ranges_are_close(first: qd::ParallelOp, second: qd::ParallelOp) -> bool {
             .all(|(one, other)| is_close(one.lower, other.lower) && is_close(one.upper, other.upper))
 }
 
-/// Tells the arrays in which each index leads to a scalar of its own, and an access touches nothing else.
-struct PlainArrays<'c> {
-    strided: StridedArrays<'c>,
-    sparse_or_quantised: FxHashSet<&'c str>,
-}
-
-impl<'c> PlainArrays<'c> {
-    fn of(module: Op<'c>) -> Self {
-        let sparse_or_quantised = &sparse_fields(module) | &quantised_fields(module);
-        Self { strided: StridedArrays::of(module), sparse_or_quantised }
-    }
-
-    fn contains(&self, memory: Value<'c>) -> bool {
-        match origin(memory) {
-            Origin::Argument(_) => !self.strided.contains(memory),
-            Origin::Field(symbol) => !self.sparse_or_quantised.contains(symbol),
-            Origin::Allocation(_) => memory.ty().shape().is_empty(),
-            _ => false,
-        }
+/// Whether it is an array whose elements are separate, or a variable that holds one scalar.
+fn is_plain<'c>(memory: Value<'c>, memories: &Memories<'c>) -> bool {
+    match origin(memory) {
+        Origin::Argument(_) | Origin::Field(_) => memories.has_separate_elements(memory),
+        Origin::Allocation(_) => memory.ty().shape().is_empty(),
+        _ => false,
     }
 }
 
@@ -115,7 +102,7 @@ struct Streams<'c> {
 }
 
 impl<'c> Streams<'c> {
-    fn of(parallel: qd::ParallelOp<'c>, plain: &PlainArrays<'c>) -> Option<Self> {
+    fn of(parallel: qd::ParallelOp<'c>, memories: &Memories<'c>) -> Option<Self> {
         let has_own_schedule = parallel.cells().is_some() || parallel.by_block() || parallel.block_dim().is_some();
         let is_simple = |op: &Op| match op.kind() {
             QdLoad | QdStore => true,
@@ -127,7 +114,7 @@ impl<'c> Streams<'c> {
         }
         let mut streams = Self { parallel, arrays: FxHashMap::default(), totals: FxHashSet::default() };
         for access in Access::all_in(parallel) {
-            let offsets = offsets_of(access, parallel).filter(|_| plain.contains(access.memory()))?;
+            let offsets = offsets_of(access, parallel).filter(|_| is_plain(access.memory(), memories))?;
             if access.is_atomic() && offsets.is_empty() {
                 streams.totals.insert(origin(access.memory()));
             } else {
@@ -202,7 +189,7 @@ fn is_sound<'c>(earlier: &Streams<'c>, later: &Streams<'c>) -> bool {
             return false;
         }
         let others = both.into_iter().flat_map(Streams::touched).filter(|&other| other != written);
-        worst = others.map(|other| alias_of_origins(written, other)).fold(worst, Alias::max);
+        worst = worst.max(worst_alias(written, others));
     }
     match worst {
         Alias::Never => true,

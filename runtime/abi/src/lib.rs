@@ -19,5 +19,5 @@ pub use artefact::{
     Architecture, Artefact, Cpu, Executable, Exported, Frames, Function, PrivateCopy, Task, VECTOR_MATH_LIBRARY,
     entry_of,
 };
-pub use limits::Limits;
+pub use limits::{Limits, USUAL_CHUNK};
 pub use scalar::Scalar;

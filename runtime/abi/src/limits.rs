@@ -1,5 +1,8 @@
 use serde::{Deserialize, Serialize};
 
+/// The CPU's runtime deals the iterations of a long parallel loop to its threads in multiples of this.
+pub const USUAL_CHUNK: u64 = 64;
+
 /// What a device offers to the threads of a block.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use qd_abi::USUAL_CHUNK;
 use smallvec::SmallVec;
 
 const CHUNKS_PER_THREAD: u64 = 16;
@@ -11,7 +12,7 @@ pub const LARGEST_CHUNK: u64 = 1 << 22;
 /// Optimised code takes over from quick code between chunks. A chunk this short takes about a millisecond at most.
 pub const LARGEST_QUICK_CHUNK: u64 = 1 << 10;
 /// Chunks are whole vectors, and whole cache lines of the arrays that they write.
-const CHUNK_MULTIPLES: [u64; 2] = [64, 16];
+const CHUNK_MULTIPLES: [u64; 2] = [USUAL_CHUNK, 16];
 
 /// The part of a task that one thread starts on. The same thread gets it each time, which keeps its cache warm.
 #[repr(align(128))]

@@ -1,5 +1,6 @@
 //! How a loop is vectorised: with how many lanes, and what becomes of the iterations that are left over.
 
+use qd_abi::USUAL_CHUNK;
 use qd_dialect::OpKind::{MathFma, QdLocal, ScfFor};
 use qd_dialect::{Access, Op, qd};
 use rustc_hash::FxHashSet;
@@ -23,8 +24,6 @@ const LARGEST_WIDE_BATCH: usize = 400;
 /// The most registers for a value of a batch. For small factorisations in 4,096 environments, 8 are 2.4 times as fast as 2 on a
 /// Zen 5. On a Zen 3 they are 1.4 times as fast as 4, and 16 are no faster.
 const WIDEST_BATCH: usize = 8;
-/// The runtime deals the iterations of a parallel loop to its threads in multiples of this.
-const USUAL_CHUNK: usize = 64;
 /// A loop over this many arrays, or with this many loads of rows in its inner loops, outruns the hardware's prefetcher.
 /// With explicit prefetches, such loops over 4,096 environments of a robot ran about three times as fast.
 const MANY_ARRAYS: usize = 6;
@@ -58,10 +57,12 @@ impl Plan {
         let lanes = full.min(max_trips.min(full).next_power_of_two().max(FEWEST_LANES));
         // A row should hold at least two steps.
         let room = max_trips / (2 * lanes);
-        let is_batch = is_batch(candidate, &ops, shapes);
+        let is_contiguous = are_contiguous(&ops, shapes);
+        let is_batch = is_contiguous && visits_rows_in_step(candidate, &ops, shapes);
         let chains = chains(candidate, &ops, shapes);
         let for_rows = if is_batch { registers_for_rows(candidate, chains, lanes, cpu) } else { 1 };
-        let registers = registers_for_latency(chains, &ops, shapes, cpu).max(for_rows).min(1 << room.max(1).ilog2());
+        let for_latency = if is_contiguous { registers_for_latency(chains, &ops, shapes, cpu) } else { 1 };
+        let registers = for_latency.max(for_rows).min(1 << room.max(1).ilog2());
         let count = cost::constant_count(candidate.range);
         let is_whole = count.is_some_and(|count| count % (lanes * registers) as u64 == 0);
         let is_small = ops.len() <= LARGEST_UNMASKED_BODY;
@@ -105,7 +106,7 @@ fn has_many_streams<'c>(owner: Op<'c>, shapes: &Shapes<'c>) -> bool {
     let mut streams = Access::all_in(owner);
     streams.retain(|&access| is_stream(access, shapes));
     let arrays: FxHashSet<_> = streams.iter().map(|access| access.memory()).collect();
-    let rows = streams.iter().filter(|access| !access.writes() && access.op.enclosing_loops().next() != Some(owner));
+    let rows = streams.iter().filter(|&&access| !access.writes() && is_row(access, owner, shapes));
     let starts = streams.iter().map(|access| {
         (access.memory(), split_constant(access.indices()[0], i64::MIN..i64::MAX).0, shapes.address(*access).stride())
     });
@@ -123,6 +124,11 @@ pub fn is_stream<'c>(access: Access<'c>, shapes: &Shapes<'c>) -> bool {
     shapes.is_uniform(access.memory()) && shapes.address(access).stride().is_some_and(is_interleaved)
 }
 
+/// Whether it is a stream in an inner loop, each round of which then visits another row.
+fn is_row<'c>(access: Access<'c>, owner: Op<'c>, shapes: &Shapes<'c>) -> bool {
+    is_stream(access, shapes) && access.op.enclosing_loops().next() != Some(owner)
+}
+
 /// The bits of a lane: 64 if most of the numbers that become vectors have that many, and otherwise 32.
 fn usual_width<'c>(ops: &[Op<'c>], shapes: &Shapes<'c>) -> usize {
     let varying = ops.iter().flat_map(|op| op.results()).filter(|&value| shapes.get(value) == Shape::Varying);
@@ -132,9 +138,6 @@ fn usual_width<'c>(ops: &[Op<'c>], shapes: &Shapes<'c>) -> usize {
 
 /// How many registers each value should fill, so that chains of dependent operations run side by side.
 fn registers_for_latency<'c>(chains: usize, ops: &[Op<'c>], shapes: &Shapes<'c>, cpu: &qd::CpuAttr) -> usize {
-    if !are_contiguous(ops, shapes) {
-        return 1;
-    }
     match chains {
         0 if ops.iter().filter(|&&op| is_polynomial_step(op)).count() >= SHORTEST_POLYNOMIAL => 2,
         1 if ops.len() <= LARGEST_FOURFOLD_BODY && !has_divergent_loop(ops, shapes) => 4,
@@ -145,19 +148,17 @@ fn registers_for_latency<'c>(chains: usize, ops: &[Op<'c>], shapes: &Shapes<'c>,
 }
 
 /// Whether it has the shape of a batched simulator: all lanes go through the same inner loops, which visit row after row.
-fn is_batch<'c>(candidate: &Candidate<'c>, ops: &[Op<'c>], shapes: &Shapes<'c>) -> bool {
-    let is_in_inner_loop = |access: Access<'c>| access.op.enclosing_loops().next() != Some(candidate.op);
+fn visits_rows_in_step<'c>(candidate: &Candidate<'c>, ops: &[Op<'c>], shapes: &Shapes<'c>) -> bool {
     let mut accesses = ops.iter().filter_map(|&op| Access::of(op));
     ops.len() <= LARGEST_WIDE_BATCH
-        && accesses.any(|access| is_in_inner_loop(access) && is_stream(access, shapes))
-        && are_contiguous(ops, shapes)
+        && accesses.any(|access| is_row(access, candidate.op, shapes))
         && !has_divergent_loop(ops, shapes)
 }
 
 /// Each row that a batch visits is another page, and the rows of a large one meet in the same sets of the cache. So a visit
 /// should use as much of the row as it can, while the chains leave half of the registers free.
 fn registers_for_rows(candidate: &Candidate, chains: usize, lanes: usize, cpu: &qd::CpuAttr) -> usize {
-    let most = if candidate.op.is(ScfFor) { WIDEST_BATCH } else { WIDEST_BATCH.min(USUAL_CHUNK / lanes) };
+    let most = if candidate.op.is(ScfFor) { WIDEST_BATCH } else { WIDEST_BATCH.min(USUAL_CHUNK as usize / lanes) };
     let for_each_chain = cost::vector_registers(cpu) / 2 / chains.max(1);
     1 << for_each_chain.min(most).max(1).ilog2()
 }
