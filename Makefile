@@ -28,7 +28,7 @@ test-vulkan: build .venv/test.installed
 
 # The stand-in drivers interpret PTX, once ptxas has accepted it, and AMD's machine code.
 STAND_IN := runtime/stand-ins/run
-STAND_IN_SAMPLE := $(patsubst %,python/tests/test_%.py,simt debug print graphs streams wide_accesses checkpoints sharing clock) -k "not cholesky"
+STAND_IN_SAMPLE := $(patsubst %,python/tests/test_%.py,simt debug print graphs streams teams wide_accesses checkpoints sharing clock) -k "not cholesky"
 
 test-stand-ins: build .venv/test.installed .venv/nvidia.installed
 	dpkg -s lld-22 rocm-device-libs >/dev/null 2>&1 || python/packaging/toolchain add lld-22 rocm-device-libs

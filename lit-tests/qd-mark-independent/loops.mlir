@@ -181,3 +181,34 @@ module attributes {qd.disjoint, qd.target = #qd.cpu<vector_bits = 256>} {
     }
   }
 }
+
+// -----
+
+module attributes {qd.disjoint, qd.gpu = "sm_90"} {
+  qd.param @n slot 3 : i32
+  qd.param @a slot 4 : !qd.ndarray<?x?xf32>
+  qd.param @b slot 7 : !qd.ndarray<?x?xf32>
+
+  // On a GPU the loops right inside a parallel one are marked.
+  // CHECK-LABEL: qd.kernel @inside_a_parallel_loop
+  // CHECK-SAME:    depends_on_overlap
+  // CHECK:         qd.store
+  // CHECK-NEXT:    } {qd.independent}
+  // CHECK-NOT:     qd.independent
+  qd.kernel @inside_a_parallel_loop {
+    %n = qd.get @n : i32
+    %one = arith.constant 1 : i32
+    %a = qd.get @a : !qd.ndarray<?x?xf32>
+    %b = qd.get @b : !qd.ndarray<?x?xf32>
+    qd.parallel (%i: i32) = (%one) to (%n) {
+      scf.for %j = %one to %n step %one : i32 {
+        %x = qd.load %a[%i, %j : i32, i32] : !qd.ndarray<?x?xf32>
+        qd.store %x, %b[%i, %j : i32, i32] : !qd.ndarray<?x?xf32>
+      }
+      scf.for %j = %one to %n step %one : i32 {
+        %x = qd.load %a[%i, %j : i32, i32] : !qd.ndarray<?x?xf32>
+        qd.store %x, %a[%i, %one : i32, i32] : !qd.ndarray<?x?xf32>
+      }
+    }
+  }
+}

@@ -297,10 +297,10 @@ def test_a_graph_updates_only_the_nodes_whose_arguments_change(attempt):
 @pytest.mark.parametrize(
     ("chip", "options", "has_loops", "waits"),
     [
-        *[(chip, "", 1, 10) for chip in ("sm_90", "gfx90a")],
-        *[(chip, "rounds_per_wait=4", 1, 3) for chip in ("sm_90", "gfx90a")],
-        ("sm_90", "gpu_graphs=True", 1, 0),
-        ("sm_90", "gpu_graphs=True", 0, 10),
+        *[(chip, "gpu_graphs=False", 1, 10) for chip in ("sm_90", "gfx90a")],
+        *[(chip, "rounds_per_wait=4, gpu_graphs=False", 1, 3) for chip in ("sm_90", "gfx90a")],
+        ("sm_90", "", 1, 0),
+        ("sm_90", "", 0, 10),
         ("gfx90a", "gpu_graphs=True", 1, 10),
     ],
 )

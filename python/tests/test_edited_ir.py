@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,7 +56,8 @@ def test_each_launch_sees_what_the_arguments_hold_then(values):
 
 def test_the_output_of_qd_opt_runs(values):
     inspection = scaled_sum.inspect(values, 3)
-    command = [Path(sys.executable).with_name("qd-opt"), "--qd-stage-simplified", "--qd-split-tasks"]
+    qd_opt = [sys.executable, "-c", "from quadrants._native.opt import main; main()"]
+    command = [*qd_opt, "--qd-stage-simplified", "--qd-split-tasks"]
     text = subprocess.run(command, input=inspection.ir(), capture_output=True, text=True, check=True).stdout
     assert inspection.compile(text, after="tasks")() == 1135
 

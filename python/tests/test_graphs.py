@@ -186,6 +186,23 @@ def test_rounds_that_are_queued_past_the_end_do_nothing():
     assert qd._core.graph_launches() - before == 14 and x.to_numpy().tolist() == [21, 43]
 
 
+@pytest.mark.gpu_only
+@pytest.mark.parametrize(("gpu_graphs", "replays"), [(False, 0), (True, 4)])
+def test_a_kernel_of_many_tasks_is_replayed_unasked(gpu_graphs, replays):
+    @qd.kernel
+    def advance(x: Array, step: int):
+        for _ in qd.static(range(3)):
+            for i in x:
+                x[i] = 2 * x[i] + step
+
+    qd.init(gpu_graphs=gpu_graphs)
+    before, x, expected = qd._core.graph_launches(), qd.ndarray(qd.i32, 5), 0
+    for step in [1, 1, 1, 1, 5, 1, 1]:
+        advance(x, step)
+        expected = 8 * expected + 7 * step
+    assert qd._core.graph_launches() - before == replays and x.to_numpy().tolist() == [expected] * 5
+
+
 @pytest.mark.cuda_only
 def test_an_updated_graph_takes_other_arrays_sizes_and_scalars_while_it_is_queued():
     qd.init(gpu_graphs=True)

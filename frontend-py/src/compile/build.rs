@@ -82,7 +82,7 @@ impl<'py> Request<'_, 'py> {
             lowering::guarded(|| evaluate_kernel(&module, session, kernel, arguments, derived, trace, reader))?;
         if options.gpu.is_none() {
             facts::declare(module.top(), session, &mut evaluation)?;
-        } else if module.top().has(keys::DETERMINISTIC) {
+        } else {
             module.top().set_flag(keys::DISJOINT, facts::has_disjoint_arrays(session, &evaluation)?);
         }
         let derivation = derived.map(|derived| derived.derivation);

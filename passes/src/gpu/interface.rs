@@ -57,8 +57,7 @@ pub fn read_interface(kernel: qd::KernelOp) -> Kernel {
         schedule: schedule::read(kernel),
         scratch_bytes: kernel.scratch_bytes() as usize,
         workspace_bytes: kernel.workspace_bytes() as usize,
-        // A GPU is told about overlap only in a deterministic module.
-        depends_on_overlap: kernel.depends_on_overlap() && kernel.module().has(keys::DETERMINISTIC),
+        depends_on_overlap: kernel.depends_on_overlap(),
         slots: kernel.first_computed_slot().unwrap_or(0) as usize,
         steps: kernel.host_steps().into_iter().flatten().map(step).collect(),
         messages: kernel.messages().into_iter().flatten().map(message).collect(),

@@ -1,4 +1,4 @@
-//! Marks the serial loops whose iterations touch no memory in common, so that the vectoriser may put them in lanes.
+//! Marks the serial loops whose iterations touch no memory in common, so that they may be put in lanes.
 //!
 //! ```mlir
 //! scf.for %env = ... {                      scf.for %env = ... {
@@ -21,9 +21,28 @@ pub const PASS: Pass = Pass::new("qd-mark-independent", "Find the serial loops w
     .requiring(&[VIEWS_LOWERED, EXITS_LOWERED]);
 
 fn run(module: Op) -> PassResult {
-    if !target::vectorises(module) {
-        return Ok(());
+    if module.has(keys::GPU) {
+        mark_for_gpu(module);
+    } else if target::vectorises(module) {
+        mark_for_vectoriser(module);
     }
+    Ok(())
+}
+
+/// Only the loops right inside a parallel one can be shared among lanes. The GPU's host must know their range.
+fn mark_for_gpu(module: Op) {
+    let memories = Memories::of(module);
+    for parallel in module.find_all::<qd::ParallelOp>() {
+        for counted in parallel.children_of_type::<scf::ForOp>() {
+            let has_fixed_range = counted.operands()[..3].iter().all(|bound| !bound.is_inside(*parallel));
+            if has_fixed_range && obstacle(memories.dependence_in(counted), *counted).is_none() {
+                counted.set_flag(keys::INDEPENDENT, true);
+            }
+        }
+    }
+}
+
+fn mark_for_vectoriser(module: Op) {
     let (memories, thin_axes) = (Memories::of(module), thin_axes(module));
     for kernel in module.children_of_type::<qd::KernelOp>() {
         for counted in kernel.find_all::<scf::ForOp>() {
@@ -40,7 +59,6 @@ fn run(module: Op) -> PassResult {
             }
         }
     }
-    Ok(())
 }
 
 /// In words for the user.

@@ -10,10 +10,11 @@
 //! ```
 //!
 //! Lanes that disagree on the branch would store twice, each time under a mask. Now they blend, and store without one.
+//! On a GPU that also halves the sectors of memory that a warp writes.
 //! It runs while accesses still have an index for each axis, which shows when two of them are apart.
 
 use qd_dialect::OpKind::{QdGet, QdLoad, QdStore};
-use qd_dialect::{Access, Block, Builder, Mapping, Op, Pass, PassResult, Value, scf};
+use qd_dialect::{Access, Block, Builder, Mapping, Op, Pass, PassResult, Value, keys, scf};
 
 use crate::analysis::alias::{Alias, StridedArrays, alias};
 use crate::analysis::tree::sparse_fields;
@@ -27,7 +28,7 @@ pub const PASS: Pass = Pass::new("qd-sink-stores", "Store once after a branch wh
 const MOST_ACCESSES: usize = 64;
 
 fn run(module: Op) -> PassResult {
-    if !target::vectorises(module) {
+    if !target::vectorises(module) && !module.has(keys::GPU) {
         return Ok(());
     }
     let (strided, sparse) = (StridedArrays::of(module), sparse_fields(module));

@@ -45,7 +45,7 @@ def owner_of(array: core.Array, any_field: bool = False) -> Any:
     wanted = array.place()[:length]
     for container in reversed(get_runtime().containers):
         own = vars(container).get("_array")
-        if own is not None and own.place()[:length] == wanted and own.place()[2] is None:
+        if own is not None and (place := own.place())[:length] == wanted and place[2] is None:
             return container
     return None
 

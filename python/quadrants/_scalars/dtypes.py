@@ -10,6 +10,8 @@ import numpy as np
 
 from quadrants._native import core
 
+_LARGEST_F16 = 65504
+
 
 def _round_to_odd(integer: int) -> float:
     """A double that rounds to the same narrower real as the integer does. The nearest double could be a tie."""
@@ -39,6 +41,8 @@ class DataType:
             number = number.item()
         if not hasattr(number, "__float__"):
             raise TypeError(f"Expected a number to convert to {self}, got {type(number).__name__}")
+        if self.is_real and isinstance(number, (int, float)) and abs(number) <= _LARGEST_F16:
+            return float(self.numpy.type(number))  # it cannot overflow, and silencing that warning is slow
         if self.is_real:
             with np.errstate(over="ignore"):
                 is_narrowed = isinstance(number, int) and self.bits < 64

@@ -168,6 +168,8 @@ class Config:
 def make_config(arch: Arch, default_fp: Any, default_ip: Any, options: Mapping[str, Any]) -> Config:
     """Check the arguments of `qd.init`. What they leave out comes from `QD_<OPTION>`, and then from the defaults."""
     config = Config(arch, _default_type("fp", default_fp), _default_type("ip", default_ip))
+    # Only on CUDA have these run on hardware.
+    config.gpu_streams = config.gpu_graphs = config.gpu_wide_accesses = arch is Arch.cuda
     settable = [name for name in vars(config) if name not in ("arch", "default_fp", "default_ip")]
     if unknown := [name for name in options if name not in settable]:
         import difflib

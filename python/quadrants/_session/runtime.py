@@ -256,12 +256,13 @@ def init(
     candidates = list(wanted) if isinstance(wanted, Sequence) else [wanted]
     if not all(isinstance(candidate, Arch) for candidate in candidates):
         raise TypeError(f"arch must be a back end such as qd.cpu, or a list of them, got {arch!r}")
-    config = make_config(cpu, default_fp, default_ip, options)
-    available, objections = _first_available(candidates, config.ordinal)
+    ordinal = make_config(cpu, default_fp, default_ip, options).ordinal
+    available, objections = _first_available(candidates, ordinal)
     unsupported = f"Arch={candidates} is not supported ({'; '.join(objections)})"
     if available is None and not enable_fallback:
         raise RuntimeError(unsupported)
-    config.arch = available or cpu
+    # Some defaults depend on the back end.
+    config = make_config(available or cpu, default_fp, default_ip, options)
     if _test_mode:
         return config
 

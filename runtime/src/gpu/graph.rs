@@ -19,6 +19,8 @@ use crate::schedule::Order;
 /// The sets of parameters that a run remembers, such as those for arrays that take turns.
 const REMEMBERED: usize = 4;
 const FIRST_THRESHOLD: u64 = 3;
+/// A kernel that does not ask for graphs gets recordings only of runs this long. A graph takes about as long to launch as two tasks.
+const FEWEST_UNASKED_TASKS: usize = 3;
 
 static REPLAYS: AtomicU64 = AtomicU64::new(0);
 
@@ -54,12 +56,15 @@ enum Built {
 }
 
 impl Outline {
-    /// All of a kernel that asks for graphs and has a repeat. One without is a single [`Run`] anyway.
+    /// All of a kernel that asks for graphs and has a repeat, unless it is profiled. One without is a single [`Run`] anyway.
     pub fn of_whole(kernel: &Kernel) -> Option<Self> {
         let (steps, tasks) = (&kernel.schedule.steps, &kernel.tasks);
         let has_repeat = steps.iter().any(|step| matches!(step, Step::Repeat { .. }));
-        (wants_graphs(kernel) && has_repeat && !tasks.iter().any(|task| task.indirect))
-            .then(|| Self::new(steps.clone(), (0..tasks.len()).collect()))
+        (kernel.schedule.is_graph
+            && kernel.schedule.origins.is_empty()
+            && has_repeat
+            && !tasks.iter().any(|task| task.indirect))
+        .then(|| Self::new(steps.clone(), (0..tasks.len()).collect()))
     }
 
     fn new(steps: Vec<Step>, tasks: Vec<usize>) -> Self {
@@ -82,11 +87,6 @@ impl Outline {
         REPLAYS.fetch_add(1, Relaxed);
         Ok(true)
     }
-}
-
-/// The profiler needs each task on its own.
-fn wants_graphs(kernel: &Kernel) -> bool {
-    kernel.schedule.is_graph && kernel.schedule.origins.is_empty()
 }
 
 /// The order that a schedule gives the tasks of one straight run.
@@ -117,12 +117,13 @@ fn recordable(order: &Order, needs_table: impl Fn(usize) -> bool) -> Vec<Vec<usi
 }
 
 impl Run {
-    /// Those of two tasks or more in a kernel that asks for graphs.
+    /// None under the profiler, which needs each task on its own.
     pub fn all_in(kernel: &Kernel, order: &Order) -> Vec<Self> {
-        if !wants_graphs(kernel) {
+        if !kernel.schedule.origins.is_empty() {
             return Vec::new();
         }
-        let sequences = recordable(order, |task| kernel.tasks[task].indirect);
+        let mut sequences = recordable(order, |task| kernel.tasks[task].indirect);
+        sequences.retain(|tasks| kernel.schedule.is_graph || tasks.len() >= FEWEST_UNASKED_TASKS);
         sequences
             .into_iter()
             .map(|tasks| Self::new(Outline::new(restricted(&kernel.schedule.steps, &tasks), tasks)))

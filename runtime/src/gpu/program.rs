@@ -92,11 +92,23 @@ impl Launch<'_> {
         Ok(self.queue.options.graphs && self.may_use_graphs() && outline.launch(&self.invocation)?)
     }
 
+    /// Queues a run as one command if it can, and says whether it has.
+    fn queue_run(&self, run: &Run) -> Result<bool> {
+        let replay = || run.replay(self.invocation.batch(run.tasks()));
+        if !self.may_use_graphs() {
+            Ok(false)
+        } else if self.program.module.kernel().schedule.is_graph {
+            Ok(self.queue_outline(&run.outline)? || replay()?)
+        } else {
+            // A recording would put the sections in order.
+            Ok(self.queue.options.graphs && self.program.sections.is_empty() && replay()?)
+        }
+    }
+
     /// Queues a task, with those after it that can go together with it. Returns how many that is.
     fn queue_from(&mut self, first: usize) -> Result<usize> {
         if let Some(run) = self.program.runs.iter().find(|run| run.tasks()[0] == first)
-            && self.may_use_graphs()
-            && (self.queue_outline(&run.outline)? || run.replay(self.invocation.batch(run.tasks()))?)
+            && self.queue_run(run)?
         {
             return Ok(run.tasks().len());
         }

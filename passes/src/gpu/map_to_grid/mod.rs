@@ -17,6 +17,7 @@
 //! | [`space`] | The grid-stride loop. Where the device has a thread for each iteration, that is only a test. |
 //! | [`batch`] | Several iterations of a long, light loop for each step of a thread |
 //! | [`wide`] | Which loops can have batches of adjacent elements, for 128-bit accesses |
+//! | [`teams`] | A subgroup for each iteration, where that coalesces its inner loops or fills the device |
 //! | [`reduce`] | Combining the results of a block's threads |
 //! | [`host_steps`] | What the host computes before the launch, such as the size of the grid |
 
@@ -24,6 +25,7 @@ mod batch;
 mod host_steps;
 mod reduce;
 mod space;
+mod teams;
 mod wide;
 
 use qd_abi::gpu::{Gpu, Isa};
@@ -32,7 +34,9 @@ use qd_dialect::{Op, Options, Pass, PassOption, PassResult, keys, qd};
 
 use self::host_steps::HostSteps;
 use self::space::IterationSpace;
+use self::teams::Teams;
 use super::invariants::{GRIDS_UNDECIDED, NO_CALLS};
+use crate::analysis::reduction::Reordering;
 use crate::support::invariants::{EXITS_LOWERED, LAYOUTS_LOWERED, STRUCTURED, TASKS_SPLIT};
 use crate::support::target;
 
@@ -57,6 +61,10 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     let (gpu, max_batch_weight) = (target::gpu(module), options.get(&MAX_BATCH_WEIGHT)?);
     for kernel in module.children_of_type::<qd::KernelOp>() {
         let mut steps = HostSteps::new(kernel);
+        // Teams have run on no other hardware, and would change the order of a deterministic sum.
+        if matches!(gpu.isa, Isa::Ptx { .. }) && !module.has(keys::DETERMINISTIC) {
+            form_teams(kernel, &gpu, &mut steps);
+        }
         for task in kernel.find_all::<qd::TaskOp>() {
             let grid = match task.children_of_type().pop() {
                 Some(parallel) => map_loop(parallel, task.disjoint(), &gpu, max_batch_weight, &mut steps),
@@ -67,6 +75,17 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
         steps.attach_to(kernel);
     }
     Ok(())
+}
+
+/// All loops are planned before any is changed, as the analysis of reductions looks at the whole module.
+fn form_teams<'c>(kernel: qd::KernelOp<'c>, gpu: &Gpu, steps: &mut HostSteps<'c>) {
+    let reordering = Reordering::of(kernel.module());
+    let plan =
+        |task: qd::TaskOp<'c>| Some((Teams::of(task.children_of_type().pop()?, gpu, &reordering)?, task.disjoint()));
+    let planned: Vec<_> = kernel.find_all().into_iter().filter_map(plan).collect();
+    for (teams, needs_disjoint_arrays) in planned {
+        teams.form(needs_disjoint_arrays, steps);
+    }
 }
 
 /// Replaces the loop by what one thread does, and returns the grid to run that on.

@@ -5,7 +5,7 @@
 
 use qd_abi::Limits;
 use qd_dialect::OpKind::{ArithAndI, ArithShRUI, ArithXOrI, QdAssert};
-use qd_dialect::{Builder, MemoryKind, Value, qd};
+use qd_dialect::{Builder, MemoryKind, Update, Value, qd};
 
 use crate::gpu::build::{block_barrier, coordinate, is_zero};
 use crate::support::parallel_loops::{accumulate, identities};
@@ -22,7 +22,8 @@ pub fn across_block<'c>(parallel: qd::ParallelOp<'c>, totals: Vec<Value<'c>>, li
     let (thread, nothing) = (coordinate(b, "gpu.thread_id"), identities(b, parallel));
     let lane = b.apply_int(ArithAndI, thread, lanes - 1);
     let block = Reduction { parallel, lanes, subgroups: block_dim / lanes, thread, lane };
-    let totals = block.within_subgroup(b, totals);
+    let updates: Vec<_> = parallel.reductions().into_iter().map(|(update, _)| update).collect();
+    let totals = across_subgroup(b, &updates, totals, lane, lanes);
 
     let table_bytes = 8 * block.subgroups * totals.len() as i64;
     if block.subgroups == 1 || table_bytes > limits.shared_bytes.into() {
@@ -31,6 +32,24 @@ pub fn across_block<'c>(parallel: qd::ParallelOp<'c>, totals: Vec<Value<'c>>, li
     let tables = block.publish(b, &totals);
     block_barrier(b);
     b.when(is_zero(b, thread), &nothing, |b| block.gather(b, &totals, &tables))
+}
+
+/// A butterfly, after which each lane has the totals of its subgroup.
+pub fn across_subgroup<'c>(
+    b: Builder<'c>,
+    updates: &[Update],
+    mut totals: Vec<Value<'c>>,
+    lane: Value<'c>,
+    lanes: i64,
+) -> Vec<Value<'c>> {
+    for step in 0..lanes.ilog2() {
+        let source = b.apply_int(ArithXOrI, lane, 1 << step);
+        let received: Vec<_> = totals.iter().map(|&total| b.shuffle(total, source)).collect();
+        for ((total, &update), other) in totals.iter_mut().zip(updates).zip(received) {
+            *total = b.update(update, *total, other);
+        }
+    }
+    totals
 }
 
 struct Reduction<'c> {
@@ -43,16 +62,6 @@ struct Reduction<'c> {
 }
 
 impl<'c> Reduction<'c> {
-    /// A butterfly, after which each lane has the totals of its subgroup.
-    fn within_subgroup(&self, b: Builder<'c>, mut totals: Vec<Value<'c>>) -> Vec<Value<'c>> {
-        for step in 0..self.lanes.ilog2() {
-            let source = b.apply_int(ArithXOrI, self.lane, 1 << step);
-            let received: Vec<_> = totals.iter().map(|&total| b.shuffle(total, source)).collect();
-            totals = accumulate(b, self.parallel, &totals, &received);
-        }
-        totals
-    }
-
     /// Returns a shared table for each result, in which the first lane of each subgroup has stored its total.
     fn publish(&self, b: Builder<'c>, totals: &[Value<'c>]) -> Vec<Value<'c>> {
         let table_for = |total: &Value<'c>| {

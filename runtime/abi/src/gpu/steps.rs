@@ -14,7 +14,7 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operation {
     Constant(i64),
-    /// Whether an array that the kernel writes overlaps another.
+    /// Whether two arrays that the kernel writes overlap.
     Overlap,
     Signed,
     Unsigned,

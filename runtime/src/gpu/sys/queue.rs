@@ -16,12 +16,12 @@ pub(super) struct Workspace {
     pub record: Option<Memory>,
 }
 
-/// Ways of using a GPU that are off unless they are asked for. A driver that lacks one ignores it.
+/// Ways of using a GPU that can be turned off. A driver that lacks one ignores it.
 #[derive(Clone, Copy, Default)]
 pub struct GpuOptions {
     /// Further streams and events. With them, branches overlap and the profiler reads the device's clock.
     pub streams: bool,
-    /// Graphs that take new parameters, and hold branches and repeats.
+    /// Graphs that take new parameters, and hold branches and repeats. Also recordings for kernels that ask for no graph.
     pub graphs: bool,
 }
 
