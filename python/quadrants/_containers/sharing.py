@@ -204,7 +204,9 @@ def is_in_reach(place: tuple[int, ...]) -> bool:
 
 
 def borrow(value: Any) -> Any:
-    """A NumPy array or a `DeviceArray` over the memory of an object that has `__dlpack__`."""
+    """A NumPy array or a `DeviceArray` over the memory of an object that has `__dlpack__`, or is the latter."""
+    if isinstance(value, DeviceArray):
+        return value
     place = tuple(map(int, value.__dlpack_device__()))
     if place[0] in (HOST[0], *_PINNED_KINDS):
         return np.asarray(_OnHost(value))

@@ -16,7 +16,7 @@ from quadrants._base.errors import QuadrantsRuntimeTypeError, QuadrantsSyntaxErr
 from quadrants._containers import BufferViewType, Ndarray, Tensor
 from quadrants._containers.base import Container
 from quadrants._containers.shadows import Operand, is_torch, torch_grad
-from quadrants._containers.sharing import borrow, copy_to_host, is_in_reach
+from quadrants._containers.sharing import DeviceArray, borrow, copy_to_host, is_in_reach
 from quadrants._define.decorators import Function
 from quadrants._frontend.annotations import describe, record_annotations
 from quadrants._scalars.dtypes import DataType
@@ -32,7 +32,7 @@ def foreign_array(value: Any, may_copy: bool = False) -> Any:
     """Another library's array as a NumPy view, a `DeviceArray` or a `HostCopy`. None for any other object."""
     if isinstance(value, Operand):
         value = value.data
-        if isinstance(value, np.ndarray):
+        if isinstance(value, (np.ndarray, DeviceArray)):
             return value
     if is_torch(value):
         torch_grad(value)  # programs seed or clear it between the kernel and its gradient

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from quadrants._containers.sharing import device, is_in_reach
+from quadrants._base.errors import QuadrantsRuntimeError
+from quadrants._containers.sharing import borrow, device, is_in_reach
 from quadrants._session.runtime import current_cfg
-from quadrants._session.streams import Stream, launching_on
+from quadrants._session.streams import Stream, create_event, launching_on
 from quadrants.ad import _operator
 from quadrants.ad._operator import Layout, Operator, Stage
 
@@ -25,13 +26,18 @@ _known: dict[int, Any] = {}
 _operators: weakref.WeakValueDictionary[int, Operator] = weakref.WeakValueDictionary()
 
 
+def _is_on_our_gpu(tensor: Any) -> bool:
+    return bool(tensor.is_cuda) and is_in_reach(tensor.__dlpack_device__())
+
+
 def _for_kernel(tensor: Any, is_read_only: bool) -> Any:
-    """On the host, in a form that the kernel refuses to write, as autograd would not learn of the change."""
-    if tensor.device.type != "cpu":
-        return tensor
-    view = tensor.numpy()
-    if is_read_only:
-        view.flags.writeable = False
+    """An input is in a form that the kernel refuses to write, as autograd would not learn of the change."""
+    if not is_read_only:
+        return tensor.numpy() if tensor.device.type == "cpu" else tensor
+    if _is_on_our_gpu(tensor):
+        return borrow(tensor)._replace(is_read_only=True)
+    view = tensor.cpu().numpy()
+    view.flags.writeable = False
     return view
 
 
@@ -43,13 +49,31 @@ def _wrapped(stream: Any) -> Stream:
 
 def _launch(layout: Layout, stage: Stage, operands: Sequence[Any]) -> list[Any]:
     """The results of a stage. The last operand and the last result are the seed of the kernel's random numbers."""
-    if current_cfg().gpu_streams and any(x.is_cuda and is_in_reach(x.__dlpack_device__()) for x in operands):
-        with launching_on(_wrapped(torch.cuda.current_stream(device()[1]))):
+    if not any(map(_is_on_our_gpu, operands)):
+        return _run_stage(layout, stage, operands)
+    with torch.cuda.device(device()[1]):  # torch shares only the tensors of its current device
+        is_captured = torch.cuda.is_current_stream_capturing()
+        if not (is_captured or current_cfg().gpu_streams):
             return _run_stage(layout, stage, operands)
-    return _run_stage(layout, stage, operands)
+        if stage != Stage():
+            _take_turn_at_the_pool(is_captured)
+        with launching_on(_wrapped(torch.cuda.current_stream())):
+            return _run_stage(layout, stage, operands, is_captured)
 
 
-def _run_stage(layout: Layout, stage: Stage, operands: Sequence[Any]) -> list[Any]:
+def _take_turn_at_the_pool(is_captured: bool) -> None:
+    """A derivative borrows memory that the last one has given back, perhaps with work still queued on its stream."""
+    if is_captured:
+        raise QuadrantsRuntimeError("The derivative of a kernel cannot go on a stream that is being captured")
+    create_event().record()  # a command on the default stream is in order with all others
+
+
+def _as_constants(numbers: Any) -> Any:
+    """Numbers of the host, made on the GPU by commands that hold their values, so that a graph can repeat those."""
+    return torch.stack([torch.full((), number, dtype=numbers.dtype, device="cuda") for number in numbers.tolist()])
+
+
+def _run_stage(layout: Layout, stage: Stage, operands: Sequence[Any], is_captured: bool = False) -> list[Any]:
     parts, results = layout.parts(stage)
     leaves = {part.slot: operands[part.operand] for part in parts if part.number == 0 and part.operand is not None}
     tensors = []
@@ -59,6 +83,7 @@ def _run_stage(layout: Layout, stage: Stage, operands: Sequence[Any]) -> list[An
         if (parameter := layout.operator.slots[slot]).kind == "numbers":
             dtype = parameter.numbers_type(leaf.shape, leaf.is_floating_point())
             tensor = tensor.to(getattr(torch, dtype.name)).reshape(-1)
+            tensor = _as_constants(tensor) if is_captured and not tensor.is_cuda else tensor
         is_copied = is_written and position is not None
         tensors.append(tensor.clone(memory_format=torch.contiguous_format) if is_copied else tensor.contiguous())
     arrays = [
