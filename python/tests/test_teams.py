@@ -163,8 +163,7 @@ def test_random_rows(seed):
 @pytest.mark.cuda_only
 def test_lanes_share_the_rows_unless_the_kernel_is_deterministic():
     def has_shuffles():
-        x = upload(reals(2, 2))
-        return "shfl.sync" in softmax.inspect(x, x).assembly()
+        return "shfl.sync" in softmax.inspect(upload(reals(2, 2)), upload(reals(2, 2))).assembly()
 
     assert has_shuffles()
     qd.init(deterministic=True)
