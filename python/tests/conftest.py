@@ -9,6 +9,8 @@ os.environ["QD_VERIFY_IR"] = "1"
 os.environ["QD_CHECK_CACHE"] = "1"
 # Or most tests would end before their optimised code came.
 os.environ["QD_TIERED_COMPILATION"] = "0"
+# Or JAX would take most of a GPU's memory.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 @pytest.fixture(autouse=True, scope="session")

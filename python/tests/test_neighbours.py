@@ -117,8 +117,7 @@ def test_cupy_reads_ours_by_both_protocols_and_we_update_its_own():
     np.testing.assert_array_equal(own.get(), np.arange(COUNT) + np.arange(COUNT) % 2)
 
 
-def test_jax_reads_ours_and_we_read_its_own(monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+def test_jax_reads_ours_and_we_read_its_own():
     import jax.numpy as jnp
 
     array = qd.ndarray(qd.i32, COUNT)

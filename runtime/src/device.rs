@@ -9,7 +9,7 @@ use qd_abi::{Artefact, Executable};
 use crate::device_id::{Backend, DeviceId};
 use crate::error::{Error, Result, require_same_device};
 use crate::launch::{Caller, Stop};
-use crate::sys::{Arguments, HostMemory};
+use crate::sys::{Arguments, ForeignBytes, HostMemory};
 use crate::{cpu, gpu};
 
 /// The two kinds of device. GPUs differ from each other only in their drivers.
@@ -238,6 +238,17 @@ impl Queue {
             (Kind::Cpu(_), Kind::Cpu(memory)) => memory.fill(first, words, word),
             (Kind::Gpu(queue), Kind::Gpu(memory)) => queue.fill(memory, first, words, word)?,
             _ => return Err(self.refusal(to.device())),
+        }
+        Ok(())
+    }
+
+    /// Sets another library's memory to a copy of some that is as long, or else to zeros.
+    pub fn overwrite(&self, target: ForeignBytes, source: Option<ForeignBytes>) -> Result<()> {
+        assert!(source.is_none_or(|source| source.length() == target.length()), "a copy between unequal ranges");
+        match &self.0 {
+            _ if target.length() == 0 => {}
+            Kind::Cpu(_) => target.overwrite_on_host(source),
+            Kind::Gpu(queue) => queue.overwrite(target, source)?,
         }
         Ok(())
     }

@@ -38,4 +38,4 @@ pub use gpu::{Event, ForeignStream, GpuOptions, graph_launches};
 pub use launch::{Caller, Home, Message, Span, Stop};
 pub use overlap::{OverlapGuard, are_disjoint};
 pub use schedule::{Timing, take_timings};
-pub use sys::{Arguments, HostMemory};
+pub use sys::{Arguments, ForeignBytes, HostMemory};

@@ -11,7 +11,7 @@ fn modules_use_only_lower_layers() {
         "crate",
         "cache | device_id | lock < error < launch < overlap | sys < schedule < cpu | gpu < device < streams",
     );
-    source.assert_layers("crate::sys", "arguments | floats | memory | orc | os | scoped");
+    source.assert_layers("crate::sys", "arguments | floats | foreign | memory | orc | os | scoped");
     source.assert_layers(
         "crate::cpu",
         "builtins | coroutines | perf_map | pool | shares < stack < control < blocks | sys | ticker < copies < program",

@@ -10,6 +10,7 @@ use qd_abi::gpu::Gpu;
 use qd_abi::{Limits, Scalar};
 use qd_passes::Tiers;
 use qd_runtime::{Allocation, Backend, Device, Error, GpuOptions, Queue};
+use rustc_hash::FxHashMap;
 
 use super::caching::Caching;
 use crate::bridge::{errors, scalar_named};
@@ -107,6 +108,8 @@ pub struct Session {
     pub device: Device,
     /// Where its copies go, and its launches unless a stream is current.
     pub queue: Queue,
+    /// A queue for each stream that XLA has launched on, by its handle. A queue keeps the scratch memory of its launches.
+    pub xla_queues: Mutex<FxHashMap<usize, Arc<Queue>>>,
     /// Each step of getting kernels ready to run, with how often it was taken and its seconds.
     pub compile_steps: Mutex<Vec<(String, u64, f64)>>,
     limits: Limits,
@@ -152,6 +155,7 @@ impl Session {
             tiers,
             tape: Mutex::default(),
             device,
+            xla_queues: Mutex::default(),
             compile_steps: Mutex::default(),
             is_running: true.into(),
             draws: 0.into(),

@@ -1,7 +1,8 @@
 """A kernel as an operation of JAX. This module imports JAX.
 
 One primitive runs a stage. A second is the derivative of a stage, which is linear, so JAX can transpose it.
-On the CPU, XLA launches the kernel itself, through its foreign function interface.
+If JAX and kernels both run on the CPU, or both on CUDA, XLA launches the kernel itself, through its foreign function
+interface. Otherwise it calls back into Python.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from quadrants._base.errors import QuadrantsRuntimeError
 from quadrants._containers import sharing
 from quadrants._containers.shadows import Operand
 from quadrants._native import core
-from quadrants._session.runtime import get_runtime
+from quadrants._session.runtime import current_cfg, get_runtime
 from quadrants._values.matrix import Matrix
 from quadrants._values.struct import Struct
 from quadrants.ad import _operator
@@ -28,6 +29,7 @@ from quadrants.ad._operator import Layout, Operator, Stage
 
 _TARGET = "quadrants_launch"
 jax.ffi.register_ffi_target(_TARGET, core.xla_handler(), platform="cpu")
+jax.ffi.register_ffi_target(_TARGET, core.xla_handler(), platform="CUDA")
 
 _stage_p, _tangent_p = Primitive("quadrants_stage"), Primitive("quadrants_tangent")
 
@@ -70,9 +72,10 @@ def _through_python(*operands: Any, layout: Layout, stage: Stage) -> Any:
     return jax.pure_callback(run, [shapes[at] for at in results], *operands)
 
 
-def _lower_for_cpu(context: Any, *operands: Any, layout: Layout, stage: Stage) -> Any:
+def _lower(platform: str, context: Any, *operands: Any, layout: Layout, stage: Stage) -> Any:
+    """JAX does not say which of the platform's devices this is for, so the handler checks that at each call."""
     (parts, results), shapes = layout.parts(stage), _shapes(layout, stage, context.avals_in)
-    if sharing.device() != sharing.HOST:
+    if platform != ("cpu" if sharing.device() == sharing.HOST else current_cfg().arch.name):
         return mlir.lower_fun(_through_python)(context, *operands, layout=layout, stage=stage)
     launch, stand_ins = _record(layout, stage, [np.empty(like.shape, like.dtype) for like in shapes])
     written = [at for at, part in enumerate(parts) if part.is_written]
@@ -157,7 +160,8 @@ _tangent_p.def_abstract_eval(
     lambda *operands, layout, stage: _result_types(*operands, layout=layout, stage=stage)[: layout.real_results(stage)]
 )
 mlir.register_lowering(_stage_p, mlir.lower_fun(_through_python))
-mlir.register_lowering(_stage_p, _lower_for_cpu, platform="cpu")
+for _platform in ("cpu", "cuda"):
+    mlir.register_lowering(_stage_p, functools.partial(_lower, _platform), platform=_platform)
 mlir.register_lowering(_tangent_p, mlir.lower_fun(_tangent))
 ad.primitive_jvps[_stage_p], ad.primitive_jvps[_tangent_p] = _stage_jvp, _tangent_jvp
 ad.primitive_transposes[_tangent_p] = _tangent_transpose

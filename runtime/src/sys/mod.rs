@@ -4,6 +4,7 @@
 
 mod arguments;
 mod floats;
+mod foreign;
 mod memory;
 #[cfg(feature = "jit")]
 pub mod orc;
@@ -12,4 +13,5 @@ pub mod scoped;
 
 pub use arguments::Arguments;
 pub use floats::FloatMode;
+pub use foreign::ForeignBytes;
 pub use memory::HostMemory;

@@ -265,6 +265,11 @@ impl Driver {
             Work::Fill { address, words, word } => {
                 self.memory.bytes(address, 4 * words)?.as_chunks_mut().0.fill(word.to_le_bytes());
             }
+            Work::FillBytes { address, bytes, byte } => self.memory.bytes(address, bytes)?.fill(byte),
+            Work::CopyWithin { target, source, bytes } => {
+                let data = self.memory.bytes(source, bytes)?.to_vec();
+                self.memory.bytes(target, bytes)?.copy_from_slice(&data);
+            }
             Work::Copy { device, bytes, host } => host.perform(self.memory.bytes(device, bytes)?),
             Work::Free { address, pool } => {
                 let before = self.memory.free_bytes;

@@ -81,8 +81,8 @@ impl Streams {
         let number = self.nodes_so_far;
         if let Some(Nodes(captured)) = &mut self.stream(handle)?.capture {
             ensure!(
-                matches!(work, Work::Launch(..) | Work::Fill { .. }),
-                "the stand-in captures only launches and fills"
+                matches!(work, Work::Launch(..) | Work::Fill { .. } | Work::FillBytes { .. } | Work::CopyWithin { .. }),
+                "the stand-in captures only launches, fills and copies within the device"
             );
             captured.insert(number, Node { after: Vec::from_iter(captured.keys().next_back().copied()), work });
         } else {

@@ -45,6 +45,16 @@ pub enum Work {
         words: usize,
         word: u32,
     },
+    FillBytes {
+        address: u64,
+        bytes: usize,
+        byte: u8,
+    },
+    CopyWithin {
+        target: u64,
+        source: u64,
+        bytes: usize,
+    },
     /// The host's memory is touched as late as it may be: when the copy runs.
     Copy {
         device: u64,

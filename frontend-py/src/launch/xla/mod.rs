@@ -1,7 +1,7 @@
 //! Launches that XLA makes on its own buffers, from its own threads, with no Python.
 //!
 //! A recorded launch on stand-ins of the right shapes fixes everything but the addresses. It is registered under a number,
-//! which XLA hands back to the one handler, as an attribute of its custom call.
+//! which XLA hands back to the one handler, as an attribute of its custom call. On a GPU the commands go to XLA's stream.
 
 #[allow(unsafe_code)]
 mod sys;
@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, Weak};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qd_abi::arguments::TAPE_WORD;
-use qd_runtime::{Allocation, Home, Span};
+use qd_runtime::{Allocation, DeviceId, Home, Queue, Span};
 
 pub use self::sys::handler_capsule;
 use super::recorded::RecordedLaunch;
@@ -43,6 +43,8 @@ struct Prepared {
     buffers: Vec<Buffer>,
     /// Those of every result, which the kernel need not use.
     results: Vec<Placement>,
+    /// The words of log that every call takes, unless only running the kernel tells.
+    log_words: Option<u64>,
     /// The words of log and of tape that the last call took.
     sizes: [AtomicU64; 2],
 }
@@ -88,10 +90,35 @@ pub fn register(
     }
     let results = arrays.iter().map(|&(_, placement)| placement).filter(|placement| placement.1.is_some()).collect();
     let (session, kept) = (Arc::downgrade(session), kept.without(&stand_ins));
-    let prepared = Prepared { session, version, kept, spans, buffers, results, sizes: Default::default() };
+    // No element is read for this, as it may have changed by the time of a call.
+    let log_words = launch.interface().effects.bounds(kept.block(), &|_, _| None).log_words;
+    let sizes = [log_words.unwrap_or(0).into(), 0.into()];
+    let prepared = Prepared { session, version, kept, spans, buffers, results, log_words, sizes };
     let number = REGISTERED.fetch_add(1, Relaxed);
     lock(&PREPARED).insert(number, Arc::new(prepared));
     Ok(XlaCall { number })
+}
+
+/// The queue on the stream of a call. `None` on the CPU, which has no streams.
+fn queue_on_stream(session: &Session, frame: &sys::Frame) -> Result<Option<Arc<Queue>>, String> {
+    let own = session.device.id();
+    if own == DeviceId::CPU {
+        return Ok(None);
+    }
+    let ordinal = frame.device_ordinal()?;
+    if u32::try_from(ordinal) != Ok(own.ordinal) {
+        return Err(format!(
+            "JAX runs this on GPU {ordinal}, and kernels run on GPU {0}. Move the arrays to GPU {0}, or call \
+             qd.init(device={ordinal})",
+            own.ordinal
+        ));
+    }
+    let ((handle, stream), mut queues) = (frame.stream()?, lock(&session.xla_queues));
+    if !queues.contains_key(&handle) {
+        let queue = session.queue.on_foreign_stream(stream).map_err(|error| error.to_string())?;
+        queues.insert(handle, Arc::new(queue.ok_or(format!("{own} cannot use a stream of XLA"))?));
+    }
+    Ok(queues.get(&handle).cloned())
 }
 
 /// The error is a message for the user.
@@ -100,22 +127,28 @@ fn execute(number: u64, frame: &sys::Frame) -> Result<(), String> {
     let session = prepared.session.upgrade().filter(|session| session.is_running());
     let session = session.ok_or("this kernel was compiled before the last qd.init() or qd.reset()")?;
     let recorded = prepared.version.recorded.as_ref().expect("a recorded version");
-    let mut call = sys::Call::new(&prepared, &session, frame)?;
-    let allocate = |size: &AtomicU64| -> Result<(Allocation, u64), String> {
+    let on_stream = queue_on_stream(&session, frame)?;
+    let queue = on_stream.as_deref().unwrap_or(&session.queue);
+    let mut call = sys::Call::new(&prepared, queue, frame)?;
+    let allocate = |size: &AtomicU64| -> Result<(Option<Allocation>, u64), String> {
         let words = size.load(Relaxed);
-        let memory = session.queue.allocate(words.saturating_mul(TAPE_WORD) as usize).ok().filter(|_| words >> 32 == 0);
-        Ok((memory.ok_or(format!("there is no memory for the {words} words that the gradient takes"))?, words))
+        if words == 0 {
+            return Ok((None, 0));
+        }
+        let memory = (words >> 32 == 0).then(|| queue.allocate((words * TAPE_WORD) as usize).ok()).flatten();
+        let refusal = || format!("there is no memory for the {words} words that the gradient takes");
+        Ok((Some(memory.ok_or_else(refusal)?), words))
     };
-    // Either part says how many words it needs, and is run again if it had fewer.
-    let has_log = recorded.interface.effects.has_log();
+    // Either part says how many words it needs, and is run again if it had fewer. On a GPU the host waits to hear that.
+    let measures_log = prepared.log_words.is_none();
     for attempt in 0.. {
         let (log, capacity) = allocate(&prepared.sizes[0])?;
         call.set_words(recorded.interface.log_slot, log);
         call.start_results()?;
         let mut words = results::words_for(&prepared.version.results);
-        words.extend(has_log.then_some(0));
+        words.extend(measures_log.then_some(0));
         caller::from_outside(attempt > 0, |caller| call.launch(&prepared.version.program, &mut words, caller))?;
-        match words.pop().filter(|&needed| has_log && needed > capacity) {
+        match words.pop().filter(|&needed| measures_log && needed > capacity) {
             Some(needed) => prepared.sizes[0].store(needed, Relaxed),
             None => break,
         }

@@ -93,6 +93,9 @@ pub trait Streams {
     /// Whether another library is capturing a graph from it. Commands that need the host then fail.
     unsafe fn is_captured(&self, stream: Stream) -> Result<bool>;
 
+    /// Queues a copy within the device, or without a source the setting of zeros. The memory may be another library's.
+    unsafe fn overwrite(&self, stream: Stream, target: u64, source: Option<u64>, bytes: usize) -> Result<()>;
+
     fn new_event(&self, is_timed: bool) -> Result<EventId>;
     unsafe fn destroy_event(&self, event: EventId) -> Result<()>;
     unsafe fn record_event(&self, event: EventId, stream: Stream) -> Result<()>;

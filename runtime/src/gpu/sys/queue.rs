@@ -6,7 +6,8 @@ use super::context::Context;
 use super::driver::{Stream, Streams};
 use super::memory::{Memory, padded};
 use crate::device_id::DeviceId;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::sys::ForeignBytes;
 
 /// Device memory that each launch on one queue uses in turn.
 #[derive(Default)]
@@ -147,6 +148,14 @@ impl Queue {
         let Some(address) = to.locate(self.device(), offset, bytes)? else { return Ok(()) };
         // SAFETY: `locate` has checked the device and the range.
         unsafe { self.context.driver.fill(self.stream, address, words, word) }
+    }
+
+    /// The source must be as long as the target.
+    pub(crate) fn overwrite(&self, target: ForeignBytes, source: Option<ForeignBytes>) -> Result<()> {
+        let streams = self.context.driver.streams();
+        let streams = streams.ok_or_else(|| Error::Driver("it shares no memory with other libraries".into()))?;
+        // SAFETY: the stream is the device's, and the maker of each range vouches for it.
+        unsafe { streams.overwrite(self.stream, target.address(), source.map(ForeignBytes::address), target.length()) }
     }
 
     pub fn synchronize(&self) -> Result<()> {

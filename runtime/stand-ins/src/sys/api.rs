@@ -150,7 +150,7 @@ macro_rules! export_common {
         $to_device:ident, $to_host:ident, $unload:ident, $begin_capture:ident, $end_capture:ident,
         $instantiate:ident, $destroy_graph:ident, $launch_graph:ident, $destroy_executable:ident,
         $destroy_stream:ident, $is_capturing:ident, $wait:ident, $new_event:ident, $destroy_event:ident, $record:ident,
-        $synchronize_event:ident, $elapsed:ident
+        $synchronize_event:ident, $elapsed:ident, $fill_bytes:ident, $copy_within:ident
     ) => {
         use $crate::work::Work;
         $crate::sys::api::export! {
@@ -206,6 +206,13 @@ macro_rules! export_common {
             }
             fn $fill(driver, address: u64, word: u32, words: usize, stream: u64) {
                 driver.enqueue(stream, Work::Fill { address, words, word })
+            }
+            fn $fill_bytes(driver, address: u64, byte: u8, bytes: usize, stream: u64) {
+                driver.enqueue(stream, Work::FillBytes { address, bytes, byte })
+            }
+            fn $copy_within(driver, target: u64, source: u64, bytes: usize, stream: u64) {
+                ensure!(target.abs_diff(source) >= bytes as u64, "the two ends of a copy overlap");
+                driver.enqueue(stream, Work::CopyWithin { target, source, bytes })
             }
             fn $to_device(driver, device: u64, host: $crate::sys::api::HostAddress, bytes: usize, stream: u64) {
                 driver.enqueue(stream, host.copy(device, bytes, true)?)

@@ -93,7 +93,7 @@ export_common! {
     cuMemcpyHtoDAsync_v2, cuMemcpyDtoHAsync_v2, cuModuleUnload, cuStreamBeginCapture_v2, cuStreamEndCapture,
     cuGraphInstantiateWithFlags, cuGraphDestroy, cuGraphLaunch, cuGraphExecDestroy, cuStreamDestroy_v2,
     cuStreamIsCapturing, cuStreamWaitEvent, cuEventCreate, cuEventDestroy_v2, cuEventRecord, cuEventSynchronize,
-    cuEventElapsedTime
+    cuEventElapsedTime, cuMemsetD8Async, cuMemcpyDtoDAsync_v2
 }
 
 export! {

@@ -87,7 +87,7 @@ export_common! {
     hipMemcpyHtoDAsync, hipMemcpyDtoHAsync, hipModuleUnload, hipStreamBeginCapture, hipStreamEndCapture,
     hipGraphInstantiateWithFlags, hipGraphDestroy, hipGraphLaunch, hipGraphExecDestroy, hipStreamDestroy,
     hipStreamIsCapturing, hipStreamWaitEvent, hipEventCreateWithFlags, hipEventDestroy, hipEventRecord,
-    hipEventSynchronize, hipEventElapsedTime
+    hipEventSynchronize, hipEventElapsedTime, hipMemsetD8Async, hipMemcpyDtoDAsync
 }
 
 export! {

@@ -90,6 +90,8 @@ pub trait Api: Send + Sync + 'static {
     unsafe fn allocate_pinned(&self, bytes: usize) -> Result<Handle>;
 
     unsafe fn fill(&self, address: u64, words: usize, word: u32, stream: Handle) -> Result<()>;
+    unsafe fn clear(&self, address: u64, bytes: usize, stream: Handle) -> Result<()>;
+    unsafe fn copy(&self, target: u64, source: u64, bytes: usize, stream: Handle) -> Result<()>;
     unsafe fn upload(&self, address: u64, data: &[u8], stream: Handle) -> Result<()>;
     unsafe fn download(&self, address: u64, data: &mut [u8], stream: Handle) -> Result<()>;
 

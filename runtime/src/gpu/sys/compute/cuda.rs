@@ -49,6 +49,8 @@ functions! {
     cuMemFree_v2(CUdeviceptr);
     cuMemHostAlloc(*mut Pointer, usize, u32);
     cuMemsetD32Async(CUdeviceptr, u32, usize, CUstream);
+    cuMemsetD8Async(CUdeviceptr, u8, usize, CUstream);
+    cuMemcpyDtoDAsync_v2(CUdeviceptr, CUdeviceptr, usize, CUstream);
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuMemcpyDtoHAsync_v2(Pointer, CUdeviceptr, usize, CUstream);
     cuStreamBeginCapture_v2(CUstream, sys::CUstreamCaptureMode);
@@ -240,6 +242,14 @@ impl Api for Cuda {
 
     unsafe fn fill(&self, address: u64, words: usize, word: u32, stream: Handle) -> Result<()> {
         call!(self.cuMemsetD32Async(address, word, words, stream.0.cast()))
+    }
+
+    unsafe fn clear(&self, address: u64, bytes: usize, stream: Handle) -> Result<()> {
+        call!(self.cuMemsetD8Async(address, 0, bytes, stream.0.cast()))
+    }
+
+    unsafe fn copy(&self, target: u64, source: u64, bytes: usize, stream: Handle) -> Result<()> {
+        call!(self.cuMemcpyDtoDAsync_v2(target, source, bytes, stream.0.cast()))
     }
 
     unsafe fn upload(&self, address: u64, data: &[u8], stream: Handle) -> Result<()> {

@@ -60,6 +60,13 @@ impl<A: Api> Streams for Device<A> {
         Ok(self.streams.is_foreign(stream) && self.api.with_device(|| self.api.is_capturing(stream.into()))?)
     }
 
+    unsafe fn overwrite(&self, stream: Stream, target: u64, source: Option<u64>, bytes: usize) -> Result<()> {
+        self.on(stream, |stream| match source {
+            Some(source) => self.api.copy(target, source, bytes, stream),
+            None => self.api.clear(target, bytes, stream),
+        })
+    }
+
     fn new_event(&self, is_timed: bool) -> Result<EventId> {
         // SAFETY: the device is current.
         let event = self.api.with_device(|| unsafe { self.api.new_event(if is_timed { 0 } else { UNTIMED }) })?;

@@ -45,6 +45,8 @@ functions! {
     hipFree(Pointer);
     hipHostMalloc(*mut Pointer, usize, c_uint);
     hipMemsetD32Async(Pointer, c_int, usize, hipStream_t);
+    hipMemsetD8Async(Pointer, u8, usize, hipStream_t);
+    hipMemcpyDtoDAsync(Pointer, Pointer, usize, hipStream_t);
     hipMemcpyHtoDAsync(Pointer, Pointer, usize, hipStream_t);
     hipMemcpyDtoHAsync(Pointer, Pointer, usize, hipStream_t);
     hipStreamBeginCapture(hipStream_t, sys::hipStreamCaptureMode);
@@ -239,6 +241,14 @@ impl Api for Hip {
 
     unsafe fn fill(&self, address: u64, words: usize, word: u32, stream: Handle) -> Result<()> {
         call!(self.hipMemsetD32Async(address as Pointer, word as c_int, words, stream.0.cast()))
+    }
+
+    unsafe fn clear(&self, address: u64, bytes: usize, stream: Handle) -> Result<()> {
+        call!(self.hipMemsetD8Async(address as Pointer, 0, bytes, stream.0.cast()))
+    }
+
+    unsafe fn copy(&self, target: u64, source: u64, bytes: usize, stream: Handle) -> Result<()> {
+        call!(self.hipMemcpyDtoDAsync(target as Pointer, source as Pointer, bytes, stream.0.cast()))
     }
 
     unsafe fn upload(&self, address: u64, data: &[u8], stream: Handle) -> Result<()> {
