@@ -45,7 +45,7 @@ pub mod _core {
         },
         exports::streams::{new_event, open_stream, record_event, wait_for_event},
         exports::{indexed::Indexed, launcher::Launcher, recorded::Launch},
-        launch::{XlaCall, handler_capsule},
+        launch::handler_capsule,
         session::scope::{evaluating, require_host_scope},
         session::shutdown::wait_for_optimiser,
         session::streams::{Event, Stream, current_stream, switch_stream},

@@ -21,7 +21,6 @@ __all__ = [
     "Lease",
     "Memory",
     "Stream",
-    "XlaCall",
     "allocate_ndarray",
     "allocate_tree",
     "allow_direct_launches",
@@ -420,19 +419,12 @@ class Launch:
     def differentiate(self, log: Array | None, /) -> None:
         """Run the gradient, on the arrays as the last run left them and on the log that it filled."""
 
-    def register_with_xla(self, arrays: Sequence[tuple[Any, tuple[int | None, int | None]]], /) -> XlaCall:
+    def register_with_xla(self, arrays: Sequence[tuple[Any, tuple[int | None, int | None]]], /) -> int:
         """Let XLA run it and its gradient, with its own buffers in place of some arrays.
 
         Each has the position of an operand, that of a result which starts as zeros, or both for one that starts as
-        a copy.
+        a copy. The number is the one attribute of `xla_handler`, and is valid until the session ends.
         """
-
-@final
-class XlaCall:
-    """Keeps a launch known to `xla_handler`, whose one attribute is this number."""
-
-    @property
-    def number(self) -> int: ...
 
 def xla_handler() -> object:
     """A capsule for `jax.ffi.register_ffi_target`."""

@@ -78,6 +78,16 @@ def test_dataclasses_vectors_and_integer_outputs():
     np.testing.assert_allclose([by_mass, *by_heights, *by_line], expected, 1e-6)
 
 
+def test_a_call_outlives_its_program():
+    """JAX returns from a long call before XLA has made its launches."""
+    x = np.linspace(0.2, 1.1, 100_001 if qd.cfg.arch == qd.cpu else 4, dtype=np.float32)
+
+    def repeat(step):
+        return lambda x: jax.lax.fori_loop(0, 20, lambda _, state: step(x, 0.5, state), x[1:]).sum()
+
+    np.testing.assert_allclose(jax.jit(jax.grad(repeat(operation)))(x), jax.grad(repeat(model))(x), 1e-4)
+
+
 def test_pickling():
     np.testing.assert_allclose(pickle.loads(pickle.dumps(operation))(X, 2, X[1:]), model(X, 2, X[1:]), 1e-5)
 

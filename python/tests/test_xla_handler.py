@@ -103,7 +103,7 @@ class Xla:
         frame = self.words(0, 0, self.table(), 0, 3, *self.buffers(operands), *self.buffers(results), *attributes)
         signature = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)
         address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(core.xla_handler(), None)
-        self.kept += [lowered, operands, results]
+        self.kept += [operands, results]
 
         def run():
             with ThreadPoolExecutor() as threads:

@@ -6,7 +6,7 @@ use qd_passes::IndexBox;
 use qd_runtime::Allocation;
 
 use super::session::current;
-use crate::launch::{Placement, RecordedLaunch, XlaCall, register_with_xla};
+use crate::launch::{Placement, RecordedLaunch, register_with_xla};
 use crate::storage::Array;
 
 #[pyclass(module = "quadrants._core")]
@@ -76,7 +76,7 @@ impl Launch {
     }
 
     #[pyo3(signature = (arrays, /))]
-    fn register_with_xla(&self, py: Python, arrays: Vec<(Bound<PyAny>, Placement)>) -> PyResult<XlaCall> {
+    fn register_with_xla(&self, py: Python, arrays: Vec<(Bound<PyAny>, Placement)>) -> PyResult<u64> {
         register_with_xla(py, &current(py)?, &self.0, &arrays)
     }
 }

@@ -14,4 +14,4 @@ mod xla;
 
 pub use kernel::Kernel;
 pub use recorded::RecordedLaunch;
-pub use xla::{Placement, XlaCall, handler_capsule, register as register_with_xla};
+pub use xla::{Placement, handler_capsule, register as register_with_xla};

@@ -80,11 +80,10 @@ def _lower(platform: str, context: Any, *operands: Any, layout: Layout, stage: S
     launch, stand_ins = _record(layout, stage, [np.empty(like.shape, like.dtype) for like in shapes])
     written = [at for at, part in enumerate(parts) if part.is_written]
     placements = [(part.operand, written.index(at) if part.is_written else None) for at, part in enumerate(parts)]
-    registered = launch.register_with_xla(list(zip(stand_ins, placements, strict=True)))
-    context.module_context.add_keepalive(registered)
+    number = launch.register_with_xla(list(zip(stand_ins, placements, strict=True)))
 
     def call(*values: Any) -> list[Any]:
-        found = jax.ffi.ffi_call(_TARGET, [shapes[at] for at in written])(*values, number=np.uint64(registered.number))
+        found = jax.ffi.ffi_call(_TARGET, [shapes[at] for at in written])(*values, number=np.uint64(number))
         return [found[written.index(at)] for at in results]
 
     return mlir.lower_fun(call)(context, *operands)

@@ -21,7 +21,7 @@ use super::sys::Kept;
 use super::table::Specialisation;
 use super::{caller, results};
 use crate::binding::plan::Role;
-use crate::session::{Session, lock};
+use crate::session::{Resource, Session, lock};
 
 /// Where an array of the launch is: in an operand of the call, or in a result that starts as a copy of one, or as zeros.
 #[derive(Clone, Copy, FromPyObject)]
@@ -35,6 +35,7 @@ struct Buffer {
 }
 
 struct Prepared {
+    number: u64,
     session: Weak<Session>,
     version: Arc<Specialisation>,
     /// It holds the other arrays.
@@ -51,28 +52,23 @@ struct Prepared {
 
 static PREPARED: Mutex<BTreeMap<u64, Arc<Prepared>>> = Mutex::new(BTreeMap::new());
 
-/// Keeps a launch registered.
-#[pyclass(frozen, module = "quadrants._core")]
-pub struct XlaCall {
-    #[pyo3(get)]
-    number: u64,
-}
+static REGISTERED: AtomicU64 = AtomicU64::new(0);
 
-impl Drop for XlaCall {
-    fn drop(&mut self) {
+/// A launch lasts as long as its session, as XLA may still have a call to make when JAX has dropped the program.
+impl Resource for Prepared {
+    fn release(&self) {
         let removed = lock(&PREPARED).remove(&self.number);
         drop(removed);
     }
 }
 
-/// `arrays` has each stand-in of the launch.
+/// `arrays` has each stand-in of the launch. Returns its number.
 pub fn register(
     py: Python,
     session: &Arc<Session>,
     launch: &RecordedLaunch,
     arrays: &[(Bound<PyAny>, Placement)],
-) -> PyResult<XlaCall> {
-    static REGISTERED: AtomicU64 = AtomicU64::new(0);
+) -> PyResult<u64> {
     let (version, kept) = (Arc::clone(&launch.version), launch.kept.clone_ref(py));
     let spans = super::sys::Call::again(py, &version, session, &kept)?.spans().to_vec();
     let (mut buffers, mut stand_ins) = (Vec::new(), Vec::new());
@@ -89,14 +85,24 @@ pub fn register(
         stand_ins.push(number);
     }
     let results = arrays.iter().map(|&(_, placement)| placement).filter(|placement| placement.1.is_some()).collect();
-    let (session, kept) = (Arc::downgrade(session), kept.without(&stand_ins));
+    let (number, kept) = (REGISTERED.fetch_add(1, Relaxed), kept.without(&stand_ins));
     // No element is read for this, as it may have changed by the time of a call.
     let log_words = launch.interface().effects.bounds(kept.block(), &|_, _| None).log_words;
     let sizes = [log_words.unwrap_or(0).into(), 0.into()];
-    let prepared = Prepared { session, version, kept, spans, buffers, results, log_words, sizes };
-    let number = REGISTERED.fetch_add(1, Relaxed);
-    lock(&PREPARED).insert(number, Arc::new(prepared));
-    Ok(XlaCall { number })
+    let prepared = Arc::new(Prepared {
+        number,
+        session: Arc::downgrade(session),
+        version,
+        kept,
+        spans,
+        buffers,
+        results,
+        log_words,
+        sizes,
+    });
+    session.adopt(Arc::downgrade(&prepared) as _);
+    lock(&PREPARED).insert(number, prepared);
+    Ok(number)
 }
 
 /// The queue on the stream of a call. `None` on the CPU, which has no streams.
@@ -123,9 +129,12 @@ fn queue_on_stream(session: &Session, frame: &sys::Frame) -> Result<Option<Arc<Q
 
 /// The error is a message for the user.
 fn execute(number: u64, frame: &sys::Frame) -> Result<(), String> {
-    let prepared = lock(&PREPARED).get(&number).cloned().ok_or("this kernel was compiled by another process")?;
-    let session = prepared.session.upgrade().filter(|session| session.is_running());
-    let session = session.ok_or("this kernel was compiled before the last qd.init() or qd.reset()")?;
+    const STALE: &str = "this kernel was compiled before the last qd.init() or qd.reset()";
+    if number >= REGISTERED.load(Relaxed) {
+        return Err("this kernel was compiled by another process".into());
+    }
+    let prepared = lock(&PREPARED).get(&number).cloned().ok_or(STALE)?;
+    let session = prepared.session.upgrade().filter(|session| session.is_running()).ok_or(STALE)?;
     let recorded = prepared.version.recorded.as_ref().expect("a recorded version");
     let on_stream = queue_on_stream(&session, frame)?;
     let queue = on_stream.as_deref().unwrap_or(&session.queue);
