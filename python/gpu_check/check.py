@@ -26,8 +26,10 @@ LIMIT_SECONDS = 570
 TEST_SHARDS = 4
 # The report has the end of each part's output.
 REPORTED_LINES = 80
-# What is off by default because it has not run on hardware.
+# What is off by default on AMD, because it has not run on that hardware.
 NEW_PATHS = {"QD_GPU_STREAMS": "1", "QD_GPU_GRAPHS": "1", "QD_GPU_WIDE_ACCESSES": "1"}
+# These workloads ask for one thread, and would take minutes on a GPU.
+SERIAL = {"cholesky"}
 GENESIS_BATCHES = (256, 4096)
 
 
@@ -54,7 +56,8 @@ def plan(arch: str, peer: str | None, pytest_arguments: list[str]) -> dict[str, 
     timed = {"speed": Part([python, HERE / "speed.py", arch])}
     compare = [python, str(ROOT / "python" / "benchmarks" / "compare.py"), "--rounds=1", f"--arch={arch}"]
     for name in ("workloads", "wide"):
-        timed[name] = Part([*compare, "--peer", HERE / "peer", *SETS[name]], missing=None if peer else "--peer")
+        workloads = [workload for workload in SETS[name] if workload not in SERIAL]
+        timed[name] = Part([*compare, "--peer", HERE / "peer", *workloads], missing=None if peer else "--peer")
     # Genesis keeps its own NumPy, and not the one that is bundled for the tests.
     paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path != str(ROOT / "packages")]
     for count in GENESIS_BATCHES:
@@ -70,7 +73,8 @@ def plan(arch: str, peer: str | None, pytest_arguments: list[str]) -> dict[str, 
     for name, part in timed.items():
         part.variables["PEER_PYTHON"] = peer or ""
         parts[name] = part
-        parts[f"{name}-new-paths"] = dataclasses.replace(part, variables=part.variables | NEW_PATHS)
+        if arch == "amdgpu":
+            parts[f"{name}-new-paths"] = dataclasses.replace(part, variables=part.variables | NEW_PATHS)
     return parts
 
 
