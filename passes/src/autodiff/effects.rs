@@ -55,10 +55,6 @@ pub struct Bounds {
 }
 
 impl Effects {
-    pub fn has_log(&self) -> bool {
-        self.log_words.is_some()
-    }
-
     /// `read` gives the integer at some indices of one of the [`Self::arrays`], if it can.
     pub fn bounds(&self, block: &[u64], read: &dyn Fn(usize, &[i64]) -> Option<i64>) -> Bounds {
         let intervals = self.ranges.evaluate(block, read);

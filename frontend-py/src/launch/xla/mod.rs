@@ -7,6 +7,7 @@
 mod sys;
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -120,9 +121,9 @@ fn queue_on_stream(session: &Session, frame: &sys::Frame) -> Result<Option<Arc<Q
         ));
     }
     let ((handle, stream), mut queues) = (frame.stream()?, lock(&session.xla_queues));
-    if !queues.contains_key(&handle) {
+    if let Entry::Vacant(entry) = queues.entry(handle) {
         let queue = session.queue.on_foreign_stream(stream).map_err(|error| error.to_string())?;
-        queues.insert(handle, Arc::new(queue.ok_or(format!("{own} cannot use a stream of XLA"))?));
+        entry.insert(Arc::new(queue.ok_or(format!("{own} cannot use a stream of XLA"))?));
     }
     Ok(queues.get(&handle).cloned())
 }
