@@ -9,6 +9,18 @@ func.func @rough(%x: f32) -> f32 {
   return %0 : f32
 }
 
+// CHECK-LABEL: @to_half
+// CHECK:         %[[SUM:.*]] = arith.addf %{{.*}}, %[[SHIFTER:.*]] : f32
+// CHECK-NEXT:    arith.subf %[[SUM]], %[[SHIFTER]]
+// CHECK:         %[[NEAREST:.*]] = arith.bitcast %{{.*}} : i32 to f32
+// CHECK-NEXT:    arith.truncf %[[NEAREST]] : f32 to f16
+// CHECK-NEXT:    arith.truncf %arg1 : f64 to f32
+func.func @to_half(%x: f32, %y: f64) -> (f16, f32) {
+  %0 = arith.truncf %x : f32 to f16
+  %1 = arith.truncf %y : f64 to f32
+  return %0, %1 : f16, f32
+}
+
 // CHECK-LABEL: @precise
 // CHECK-NOT:     {{math.(sin|exp|log|powf)|fastmath}}
 // CHECK:         return

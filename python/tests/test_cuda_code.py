@@ -75,6 +75,7 @@ def nbody():
 
     @qd.kernel
     def run():
+        qd.loop_config(block_dim=128)  # this keeps each body to one thread, as in the CUDA C
         for i in position:
             total = qd.Vector([0.0, 0.0, 0.0])
             for j in range(N):

@@ -251,12 +251,14 @@ def test_streams_and_sections_have_no_order_that_is_not_asked_for(succeeds):
             run(x)
             return x[0]
 
-        start()
+        start(gpu_streams=False, gpu_graphs=False)
         assert [digits(run) for run in (streams, blocks, sections)] == [12, 12, 12]
-        start(gpu_streams=True)
+        start(gpu_streams=True, gpu_graphs=False)
         assert [digits(run) for run in (streams, blocks, sections)] == [21, 21, 21]
-        start(gpu_graphs=True)
+        start(gpu_streams=False, gpu_graphs=True)
         assert digits(sections) == (21 if qd.cfg.arch == qd.cuda else 12)
+        start()
+        assert digits(streams) == (21 if qd.cfg.arch == qd.cuda else 12)
     """)
 
 

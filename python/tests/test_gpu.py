@@ -345,3 +345,19 @@ def test_a_gradient_finds_a_host_array_after_its_tape_has_grown():
     total.grad[None] = 1
     square_often.grad(rounds)
     assert x.grad.to_numpy().tolist() == (2**rounds).tolist()
+
+
+def test_narrowing_to_f16_rounds_to_the_nearest_even_when_it_is_undone():
+    @qd.kernel
+    def round_trip(x: qd.types.NDArray, y: qd.types.NDArray):
+        for i in x:
+            y[i] = qd.f32(qd.f16(x[i]))
+
+    # Every normal number, the tie after it, and the neighbours of that tie.
+    halves = np.arange(0x400, 0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32).view(np.uint32)
+    sizes = (halves[:, None] + np.uint32([0, 0xFFF, 0x1000, 0x1001])).view(np.float32).ravel()
+    x = np.concatenate([sizes, -sizes, np.float32([0, 1e-9, 1e30, 3e38, np.inf, -np.inf, np.nan])])
+    y = np.zeros_like(x)
+    round_trip(x, y)
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(y, x.astype(np.float16).astype(np.float32))

@@ -63,9 +63,9 @@ def test_only_what_is_written_must_be_apart():
     assert not is_disjoint(add, own.to_numpy(copy=False), other, own)
 
 
-def test_a_gpu_is_told_nothing():
+def test_a_gpu_is_told_only_of_overlap():
     text = add.inspect(ints(4, 1)[:, 0], ints(4), ints(4)).for_target("vulkan").ir()
-    assert "qd.disjoint" not in text
+    assert "qd.disjoint" in text
     assert " thin " not in row_sums.inspect(ints(4, 1), ints(4)).for_target("vulkan").ir()
 
 

@@ -1,7 +1,7 @@
-//! Correctly rounded quotients and square roots of `f32`, for which Vulkan promises only estimates.
+//! Correctly rounded quotients, square roots and narrowings of `f32`, none of which Vulkan promises.
 //!
-//! Each takes the device's estimate for the 24 digits alone, and mends it in integers. The remainder is small, so its low
-//! 32 bits are all of it. Denormals count as zero.
+//! A quotient or a root takes the device's estimate for the 24 digits alone, and mends it in integers. The remainder is
+//! small, so its low 32 bits are all of it. Denormals count as zero.
 
 use qd_dialect::OpKind::*;
 use qd_dialect::{Builder, Compare, Value};
@@ -13,6 +13,10 @@ const BIAS: i64 = 127;
 const SPECIAL: i64 = 255;
 /// More than the error of an estimate in its last digit, which is at most 2.5 for a quotient.
 const SLACK: i64 = 8;
+/// The digits that `f16` lacks, the exponent of its smallest normal number, and the first number that it rounds to infinity.
+const HALF_LACKS: i64 = 13;
+const HALF_MIN_EXPONENT: i64 = -14;
+const HALF_OVERFLOW: f64 = 65520.0;
 
 /// A number that is `digits * 2^(exponent - 150)`, if it is normal.
 struct Parts<'c> {
@@ -88,4 +92,17 @@ pub fn root<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
     let exact = real(b, compose(b, digits, b.apply_int(ArithShRUI, twice_exponent, 1)));
     let is_positive = b.and(parts.is_normal, b.compare_int(Compare::Gt, parts.bits, 0));
     b.select(is_positive, exact, b.apply(MathSqrt, &[parts.class(b)]))
+}
+
+/// The nearest number that `f16` holds, still as an `f32`. It then makes no difference how a driver rounds the conversion,
+/// or whether it skips one that is undone.
+pub fn nearest_half<'c>(b: Builder<'c>, x: Value<'c>) -> Value<'c> {
+    let (parts, size) = (Parts::of(b, x), b.apply(MathAbsF, &[x]));
+    // The last digit of this power of two is worth that of the `f16`, so adding it rounds the others off.
+    let exponent =
+        b.apply_int(ArithAddI, b.apply_int(ArithMaxSI, parts.exponent, BIAS + HALF_MIN_EXPONENT), HALF_LACKS);
+    let shifter = real(b, b.apply_int(ArithShLI, exponent, 23));
+    let rounded = b.to_bits(b.sub(b.add(size, shifter), shifter), 32);
+    let overflows = b.compare(Compare::Ge, size, b.float(x.ty(), HALF_OVERFLOW));
+    real(b, b.or(b.select(overflows, b.i32(SPECIAL * LEADING_ONE), rounded), b.apply_int(ArithAndI, parts.bits, SIGN)))
 }

@@ -41,6 +41,14 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
             op.replace_with(&[value]);
         }
     }
+    // After the expansions, as some of those narrow their results.
+    for narrowing in module.find_all::<arith::TruncFOp>() {
+        if is_scalar_arithmetic(*narrowing)
+            && (narrowing.input().ty().bits(), narrowing.result().ty().bits()) == (32, 16)
+        {
+            narrowing.set_operand(0, exact::nearest_half(Builder::before(narrowing), narrowing.input()));
+        }
+    }
     Ok(())
 }
 
