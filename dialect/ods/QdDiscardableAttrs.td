@@ -36,6 +36,8 @@ def Qd_SHARED_LIMIT : Qd_ModuleAttr<"shared_limit", "IntegerAttr", "The bytes of
 def Qd_GRAPH : Qd_ModuleAttr<"graph", "UnitAttr", "A GPU is to record the tasks, for launches that come again">;
 def Qd_ROUNDS_PER_WAIT : Qd_ModuleAttr<"rounds_per_wait", "IntegerAttr",
     "How many rounds of a `qd.repeat` the host should queue on a GPU before it waits for the condition">;
+def Qd_TEAMS : Qd_ModuleAttr<"teams", "UnitAttr",
+    "On CUDA and AMD, the lanes of a subgroup may share the inner loops of one iteration">;
 def Qd_WIDE_ACCESSES : Qd_ModuleAttr<"wide_accesses", "UnitAttr",
     "On CUDA and AMD, a thread is to take adjacent elements where one access can move them">;
 def Qd_DISJOINT : Qd_ModuleAttr<"disjoint", "UnitAttr", "No array or tree that the kernel writes overlaps another">;

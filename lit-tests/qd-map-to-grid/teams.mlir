@@ -1,6 +1,6 @@
 // RUN: qd-opt %s --split-input-file --qd-map-to-grid --canonicalize --cse | FileCheck %s
 
-module attributes {qd.fast_math, qd.gpu = "sm_90"} {
+module attributes {qd.fast_math, qd.teams, qd.gpu = "sm_90"} {
   // Each lane adds up a part of the row, five shuffles combine the parts, and the first lane stores the sum.
   // CHECK-LABEL: qd.kernel @long_rows
   // CHECK:         scf.for %{{.*}} to %c1000_i32 step %c32_i32
@@ -137,7 +137,7 @@ module attributes {qd.fast_math, qd.gpu = "sm_90"} {
 
 // -----
 
-module attributes {qd.deterministic, qd.gpu = "sm_90"} {
+module attributes {qd.deterministic, qd.teams, qd.gpu = "sm_90"} {
   // A deterministic module keeps the order of every loop.
   // CHECK-LABEL: qd.kernel @deterministic
   // CHECK-NOT:     qd.barrier
@@ -161,11 +161,35 @@ module attributes {qd.deterministic, qd.gpu = "sm_90"} {
 
 // -----
 
-module attributes {qd.gpu = "gfx90a"} {
-  // Only CUDA has teams.
-  // CHECK-LABEL: qd.kernel @not_cuda
+module attributes {qd.teams, qd.gpu = "vulkan"} {
+  // Vulkan has no teams.
+  // CHECK-LABEL: qd.kernel @vulkan
   // CHECK-NOT:     qd.barrier
-  qd.kernel @not_cuda {
+  qd.kernel @vulkan {
+    qd.task {
+      %zero = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %width = arith.constant 1000 : i32
+      %x = qd.slot 3 : !qd.buffer<?xi32>
+      %n = qd.slot 4 : i32
+      qd.parallel (%i: i32) = (%zero) to (%n) {
+        scf.for %j = %zero to %width step %one : i32 {
+          %row = arith.muli %i, %width : i32
+          %at = arith.addi %row, %j : i32
+          qd.store %j, %x[%at : i32] : !qd.buffer<?xi32>
+        } {qd.independent}
+      }
+    }
+  }
+}
+
+// -----
+
+module attributes {qd.gpu = "sm_90"} {
+  // The module does not ask for teams.
+  // CHECK-LABEL: qd.kernel @unasked
+  // CHECK-NOT:     qd.barrier
+  qd.kernel @unasked {
     qd.task {
       %zero = arith.constant 0 : i32
       %one = arith.constant 1 : i32

@@ -184,12 +184,12 @@ module attributes {qd.disjoint, qd.target = #qd.cpu<vector_bits = 256>} {
 
 // -----
 
-module attributes {qd.disjoint, qd.gpu = "sm_90"} {
+module attributes {qd.disjoint, qd.teams, qd.gpu = "sm_90"} {
   qd.param @n slot 3 : i32
   qd.param @a slot 4 : !qd.ndarray<?x?xf32>
   qd.param @b slot 7 : !qd.ndarray<?x?xf32>
 
-  // On a GPU the loops right inside a parallel one are marked.
+  // For teams, the loops right inside a parallel one are marked.
   // CHECK-LABEL: qd.kernel @inside_a_parallel_loop
   // CHECK-SAME:    depends_on_overlap
   // CHECK:         qd.store

@@ -64,7 +64,7 @@ def check(seed):
 
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
-    qd.init(enable_fallback=False)
+    qd.init(enable_fallback=False, gpu_teams=True)
     for seed in range(first, first + count):
         check(seed)
     print(f"{count} kernels agree")

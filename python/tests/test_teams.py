@@ -11,6 +11,11 @@ Array = qd.types.NDArray
 WIDTHS = [0, 1, 63, 256, 333]
 
 
+@pytest.fixture(autouse=True)
+def with_teams(runtime):
+    qd.init(enable_fallback=False, gpu_teams=True)
+
+
 def upload(values):
     array = qd.ndarray(qd.f32 if values.dtype == np.float32 else qd.i32, values.shape)
     array.from_numpy(values)
@@ -166,5 +171,5 @@ def test_lanes_share_the_rows_unless_the_kernel_is_deterministic():
         return "shfl.sync" in softmax.inspect(upload(reals(2, 2)), upload(reals(2, 2))).assembly()
 
     assert has_shuffles()
-    qd.init(deterministic=True)
+    qd.init(gpu_teams=True, deterministic=True)
     assert not has_shuffles()

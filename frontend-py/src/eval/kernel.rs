@@ -70,6 +70,7 @@ pub fn evaluate_kernel<'py>(
     top.set_flag(keys::CHECK_BOUNDS, evaluator.checks_bounds());
     top.set_flag(keys::GRAPH, kernel.getattr("graph")?.is_truthy()?);
     top.set_flag(keys::WIDE_ACCESSES, session.options.gpu_wide_accesses);
+    top.set_flag(keys::TEAMS, session.options.gpu_teams);
     top.set(keys::SHARED_LIMIT, &session.limits().shared_bytes.into());
     if session.options.rounds_per_wait > 1 {
         top.set(keys::ROUNDS_PER_WAIT, &session.options.rounds_per_wait.into());

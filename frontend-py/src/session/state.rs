@@ -66,6 +66,7 @@ pub struct Options {
     pub gpu_streams: bool,
     pub gpu_graphs: bool,
     pub gpu_wide_accesses: bool,
+    pub gpu_teams: bool,
     pub opt_level: i64,
     pub vectorize: bool,
     pub tiered_compilation: bool,

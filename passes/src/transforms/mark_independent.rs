@@ -21,8 +21,8 @@ pub const PASS: Pass = Pass::new("qd-mark-independent", "Find the serial loops w
     .requiring(&[VIEWS_LOWERED, EXITS_LOWERED]);
 
 fn run(module: Op) -> PassResult {
-    if module.has(keys::GPU) {
-        mark_for_gpu(module);
+    if module.has(keys::GPU) && module.has(keys::TEAMS) {
+        mark_for_teams(module);
     } else if target::vectorises(module) {
         mark_for_vectoriser(module);
     }
@@ -30,7 +30,7 @@ fn run(module: Op) -> PassResult {
 }
 
 /// Only the loops right inside a parallel one can be shared among lanes. The GPU's host must know their range.
-fn mark_for_gpu(module: Op) {
+fn mark_for_teams(module: Op) {
     let memories = Memories::of(module);
     for parallel in module.find_all::<qd::ParallelOp>() {
         for counted in parallel.children_of_type::<scf::ForOp>() {

@@ -63,6 +63,7 @@ _NATIVE_OPTIONS = (
     "gpu_streams",
     "gpu_graphs",
     "gpu_wide_accesses",
+    "gpu_teams",
     "opt_level",
     "vectorize",
     "tiered_compilation",
@@ -97,6 +98,7 @@ class Config:
     gpu_streams: bool = False
     gpu_graphs: bool = False
     gpu_wide_accesses: bool = False
+    gpu_teams: bool = False
     opt_level: int = 1
     vectorize: bool = True
     tiered_compilation: bool = True

@@ -61,8 +61,8 @@ fn run<'c>(module: Op<'c>, options: &Options<'_, 'c>) -> PassResult<'c> {
     let (gpu, max_batch_weight) = (target::gpu(module), options.get(&MAX_BATCH_WEIGHT)?);
     for kernel in module.children_of_type::<qd::KernelOp>() {
         let mut steps = HostSteps::new(kernel);
-        // Teams have run on no other hardware, and would change the order of a deterministic sum.
-        if matches!(gpu.isa, Isa::Ptx { .. }) && !module.has(keys::DETERMINISTIC) {
+        // Teams would change the order of a deterministic sum. Vulkan does not promise that lanes see each other's stores.
+        if module.has(keys::TEAMS) && !matches!(gpu.isa, Isa::Spirv(_)) && !module.has(keys::DETERMINISTIC) {
             form_teams(kernel, &gpu, &mut steps);
         }
         for task in kernel.find_all::<qd::TaskOp>() {
