@@ -35,6 +35,11 @@ def assert_close(found, expected):
     np.testing.assert_allclose(found, expected, 1e-4, 1e-5)
 
 
+@pytest.fixture(autouse=True)
+def on_the_stream_of_xla(runtime):
+    qd.init(enable_fallback=False, gpu_xla_stream=True)
+
+
 @pytest.fixture
 def step():
     return qd.ad.jax_function(swing, "state")
@@ -129,7 +134,7 @@ def test_a_field_is_read_as_it_is_at_each_call():
 
 
 def test_a_failed_check_reaches_the_program_and_the_next_call_works(step):
-    qd.init(debug=True)
+    qd.init(debug=True, gpu_xla_stream=True)
     with pytest.raises(Exception, match="Out of bound access"):
         step(X[1:], 1, START).block_until_ready()
     assert_close(step(X, 1, START), swung(X, 1, START))

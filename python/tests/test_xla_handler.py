@@ -131,6 +131,11 @@ class Xla:
         return replay
 
 
+@pytest.fixture(autouse=True)
+def on_the_stream_of_xla(runtime):
+    qd.init(enable_fallback=False, gpu_xla_stream=True)
+
+
 @pytest.fixture
 def xla():
     instance = Xla()
@@ -143,6 +148,12 @@ def test_only_the_platform_of_the_kernels_has_no_callback():
     own, other = (lowered_for(platform, gradient, X).as_text() for platform in ("cuda", "cpu"))
     assert "quadrants_launch" in own and "callback" not in own
     assert "quadrants_launch" not in other and "callback" in other
+
+
+def test_without_the_option_a_gpu_has_a_callback():
+    qd.init(enable_fallback=False, gpu_xla_stream=False)
+    text = lowered_for("cuda", lambda x: qd.ad.jax_function(swing, "state")(x, 0.5, x), X).as_text()
+    assert "quadrants_launch" not in text and "callback" in text
 
 
 def test_a_launch_is_in_order_with_our_own_commands(xla):
@@ -196,7 +207,7 @@ def test_a_call_on_another_gpu_is_refused(xla):
 
 
 def test_a_failed_check_is_an_error_of_the_call(xla):
-    qd.init(debug=True)
+    qd.init(debug=True, gpu_xla_stream=True)
     lowered = lowered_for("cuda", qd.ad.jax_function(swing, "state"), X[1:], 0.5, X)
     with pytest.raises(RuntimeError, match="Out of bound access"):
         xla.prepare(lowered, [on_gpu(X[1:]), on_gpu(np.float32(1)), on_gpu(X)], [on_gpu(X)])()

@@ -99,6 +99,7 @@ class Config:
     gpu_graphs: bool = False
     gpu_wide_accesses: bool = False
     gpu_teams: bool = False
+    gpu_xla_stream: bool = False
     opt_level: int = 1
     vectorize: bool = True
     tiered_compilation: bool = True

@@ -1,8 +1,8 @@
 """A kernel as an operation of JAX. This module imports JAX.
 
 One primitive runs a stage. A second is the derivative of a stage, which is linear, so JAX can transpose it.
-If JAX and kernels both run on the CPU, or both on CUDA, XLA launches the kernel itself, through its foreign function
-interface. Otherwise it calls back into Python.
+If JAX and kernels both run on the CPU, or both on CUDA with `gpu_xla_stream`, XLA launches the kernel itself, through
+its foreign function interface. Otherwise it calls back into Python.
 """
 
 from __future__ import annotations
@@ -72,10 +72,16 @@ def _through_python(*operands: Any, layout: Layout, stage: Stage) -> Any:
     return jax.pure_callback(run, [shapes[at] for at in results], *operands)
 
 
+def _can_launch_on(platform: str) -> bool:
+    if sharing.device() == sharing.HOST:
+        return platform == "cpu"
+    return platform == current_cfg().arch.name and current_cfg().gpu_xla_stream
+
+
 def _lower(platform: str, context: Any, *operands: Any, layout: Layout, stage: Stage) -> Any:
     """JAX does not say which of the platform's devices this is for, so the handler checks that at each call."""
     (parts, results), shapes = layout.parts(stage), _shapes(layout, stage, context.avals_in)
-    if platform != ("cpu" if sharing.device() == sharing.HOST else current_cfg().arch.name):
+    if not _can_launch_on(platform):
         return mlir.lower_fun(_through_python)(context, *operands, layout=layout, stage=stage)
     launch, stand_ins = _record(layout, stage, [np.empty(like.shape, like.dtype) for like in shapes])
     written = [at for at, part in enumerate(parts) if part.is_written]
