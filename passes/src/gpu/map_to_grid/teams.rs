@@ -35,7 +35,8 @@ const FEWEST_ROUNDS: usize = 2;
 /// The instructions that combine one total across 32 lanes.
 const BUTTERFLY_OPS: usize = 10;
 /// A loop is too short for the device if it has less than one part in so many of the threads that can be resident. The second
-/// figure is for loops whose accesses would stop being coalesced. docs/gpu.md has the measurements.
+/// figure is for loops whose accesses would stop being coalesced. These are estimates: with an eighth of its threads,
+/// an H100 has two warps for each scheduler, which hide little latency.
 const SHORT: u32 = 8;
 const VERY_SHORT: u32 = 64;
 /// The 32-byte sectors that a warp's access touches if its lanes are adjacent `f32`, and if they are far apart.
