@@ -150,3 +150,9 @@ def test_kernels_on_the_cpu_go_through_the_callback(step):
     qd.init(qd.cpu)
     assert "callback" in jax.jit(step).lower(X, 0.5, START).as_text()
     assert_close(jax.jit(step)(X, 0.5, START), swung(X, 0.5, START))
+
+
+def test_without_the_option_it_is_a_callback(step):
+    qd.init(enable_fallback=False, gpu_xla_stream=False)
+    assert "callback" in jax.jit(step).lower(X, 0.5, START).as_text()
+    assert_close(step(X, 0.5, START), swung(X, 0.5, START))

@@ -150,12 +150,6 @@ def test_only_the_platform_of_the_kernels_has_no_callback():
     assert "quadrants_launch" not in other and "callback" in other
 
 
-def test_without_the_option_a_gpu_has_a_callback():
-    qd.init(enable_fallback=False, gpu_xla_stream=False)
-    text = lowered_for("cuda", lambda x: qd.ad.jax_function(swing, "state")(x, 0.5, x), X).as_text()
-    assert "quadrants_launch" not in text and "callback" in text
-
-
 def test_a_launch_is_in_order_with_our_own_commands(xla):
     lowered, result = lowered_for("cuda", qd.ad.jax_function(swing, "state"), X, 0.5, X), on_gpu(X)
     x, gain, state = on_gpu(X), on_gpu(np.float32(0.5)), on_gpu(2 * X)
