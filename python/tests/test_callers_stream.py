@@ -4,6 +4,7 @@ import gc
 
 import numpy as np
 import pytest
+from operator_kernels import raise_to, swing, swung
 
 import quadrants as qd
 
@@ -30,23 +31,6 @@ def add_total(x: Array):
         total += x[i]
     for i in x:
         x[i] += total
-
-
-@qd.kernel
-def swing(x: Array, gain: qd.f32, state: Array):
-    for i in state:
-        state[i] = qd.sin(gain * state[i]) + x[i] * x[i]
-
-
-@qd.kernel
-def raise_to(count: qd.i32, x: Array, y: Array):
-    for i in y:
-        for _ in range(count):
-            y[i] *= x[i]
-
-
-def swung(x, gain, state):
-    return np.sin(gain * state) + x * x
 
 
 def on_gpu(values, requires_grad=False):

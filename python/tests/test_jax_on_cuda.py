@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from operator_kernels import raise_to, swing, swung
 
 import quadrants as qd
 
@@ -12,23 +13,6 @@ pytestmark = [pytest.mark.cuda_only, pytest.mark.hardware]
 Array = qd.types.NDArray
 X = np.linspace(0.2, 1.1, 100_001, dtype=np.float32)
 START = np.cos(7 * X)
-
-
-@qd.kernel
-def swing(x: Array, gain: qd.f32, state: Array):
-    for i in state:
-        state[i] = qd.sin(gain * state[i]) + x[i] * x[i]
-
-
-@qd.kernel
-def raise_to(count: qd.i32, x: Array, y: Array):
-    for i in y:
-        for _ in range(count):
-            y[i] *= x[i]
-
-
-def swung(x, gain, state):
-    return np.sin(gain * state) + x * x
 
 
 def assert_close(found, expected):

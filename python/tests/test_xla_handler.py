@@ -8,6 +8,7 @@ from ctypes import c_uint64, c_void_p
 import jax
 import numpy as np
 import pytest
+from operator_kernels import raise_to, swing
 
 import quadrants as qd
 from quadrants._native import core
@@ -21,19 +22,6 @@ TYPES = {qd.i32: 4, qd.u64: 9, qd.f16: 10, qd.f32: 11}
 SCALAR = 3
 CREATE_ERROR, STREAM, DEVICE_ORDINAL, TABLE_WORDS = 6, 10, 23, 24
 Function = ctypes.CFUNCTYPE(c_void_p, ctypes.POINTER(c_uint64))
-
-
-@qd.kernel
-def swing(x: Array, gain: qd.f32, state: Array):
-    for i in state:
-        state[i] = qd.sin(gain * state[i]) + x[i] * x[i]
-
-
-@qd.kernel
-def raise_to(count: qd.i32, x: Array, y: Array):
-    for i in y:
-        for _ in range(count):
-            y[i] *= x[i]
 
 
 def on_gpu(values):

@@ -87,10 +87,7 @@ impl<'py> Request<'_, 'py> {
         }
         let derivation = derived.map(|derived| derived.derivation);
         match derivation {
-            Some(Derivation::Recorded(_)) => {
-                module.top().set_flag(keys::DISJOINT, facts::has_disjoint_arrays(session, &evaluation)?);
-                return Ok((module, evaluation));
-            }
+            Some(Derivation::Recorded(_)) => return Ok((module, evaluation)),
             Some(derivation) => {
                 let options = options.clone();
                 let derive = move || qd_passes::derive(&mut module, derivation, &options).map(|()| module);

@@ -17,6 +17,11 @@ pub fn keep_from_llvm_vectoriser(counted: Op) {
     counted.set_attr("loop_annotation", annotation);
 }
 
+/// Whether an inner loop has the same bounds and step in every iteration of a parallel one.
+pub fn has_fixed_range<'c>(counted: scf::ForOp<'c>, parallel: qd::ParallelOp<'c>) -> bool {
+    [counted.lower_bound(), counted.upper_bound(), counted.step()].iter().all(|bound| !bound.is_inside(*parallel))
+}
+
 /// The op that was last built before another.
 pub fn last_before(op: Op) -> Op {
     op.block().ops().into_iter().take_while(|&earlier| earlier != op).last().expect("an earlier op")

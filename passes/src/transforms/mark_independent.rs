@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::dependence::{Dependence, Memories};
 use crate::support::invariants::{EXITS_LOWERED, VIEWS_LOWERED};
 use crate::support::overlap::assume_disjoint;
+use crate::support::parallel_loops::has_fixed_range;
 use crate::support::target;
 
 pub const PASS: Pass = Pass::new("qd-mark-independent", "Find the serial loops whose iterations are independent", run)
@@ -34,8 +35,7 @@ fn mark_for_teams(module: Op) {
     let memories = Memories::of(module);
     for parallel in module.find_all::<qd::ParallelOp>() {
         for counted in parallel.children_of_type::<scf::ForOp>() {
-            let has_fixed_range = counted.operands()[..3].iter().all(|bound| !bound.is_inside(*parallel));
-            if has_fixed_range && obstacle(memories.dependence_in(counted), *counted).is_none() {
+            if has_fixed_range(counted, parallel) && obstacle(memories.dependence_in(counted), *counted).is_none() {
                 counted.set_flag(keys::INDEPENDENT, true);
             }
         }

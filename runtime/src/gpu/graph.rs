@@ -19,7 +19,7 @@ use crate::schedule::Order;
 /// The sets of parameters that a run remembers, such as those for arrays that take turns.
 const REMEMBERED: usize = 4;
 const FIRST_THRESHOLD: u64 = 3;
-/// A kernel that does not ask for graphs gets recordings only of runs this long. A graph takes about as long to launch as two tasks.
+/// A kernel that does not ask for graphs gets recordings only of runs this long. The number is an estimate.
 const FEWEST_UNASKED_TASKS: usize = 3;
 
 static REPLAYS: AtomicU64 = AtomicU64::new(0);

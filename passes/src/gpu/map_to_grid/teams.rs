@@ -26,7 +26,7 @@ use super::reduce::across_subgroup;
 use crate::analysis::reduction::{Reduction, Reordering};
 use crate::analysis::shapes::Shapes;
 use crate::gpu::build::is_zero;
-use crate::support::parallel_loops::{extent, identities};
+use crate::support::parallel_loops::{extent, has_fixed_range, identities};
 
 /// A body of more ops is not worth compiling twice.
 const LARGEST_BODY: usize = 400;
@@ -203,9 +203,8 @@ fn is_repeatable(op: Op) -> bool {
 
 fn role_of<'c>(statement: Op<'c>, parallel: qd::ParallelOp<'c>, reordering: &Reordering<'c>) -> Option<Role> {
     if let Some(counted) = statement.dyn_cast::<scf::ForOp>() {
-        let has_fixed_range = statement.operands()[..3].iter().all(|bound| !bound.is_inside(*parallel));
         let is_plain = counted.step().as_int() == Some(1) && counted.index().ty().bits() >= 32;
-        if !(statement.has(keys::INDEPENDENT) && has_fixed_range && is_plain) {
+        if !(statement.has(keys::INDEPENDENT) && has_fixed_range(counted, parallel) && is_plain) {
             return None;
         }
         let update = |position| Some(Reduction::of(counted, position).filter(|one| reordering.allows(one))?.update);
