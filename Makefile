@@ -68,11 +68,12 @@ test-all: test test-memory test-arm
 	python python/tests/random_simulations.py 3 200
 	$(VULKAN) $(RANDOM_KERNELS) 180 1000 --on checked vulkan
 	$(VULKAN) $(RANDOM_KERNELS) 30 1000 --family rounded --on vector vulkan
-	$(VULKAN) pytest --arch=vulkan
-	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --arch=vulkan -k "test_simt or test_algorithms or test_gpu"
-	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --arch=vulkan -k "test_simt or (test_algorithms and not dtype1-64)"
-	for chip in sm_70 sm_90 sm_120; do $(STAND_IN) $$chip pytest --arch=cuda || exit 1; done
-	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --arch=amdgpu || exit 1; done
+	$(VULKAN) pytest --numprocesses=2 --arch=vulkan
+	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --numprocesses=2 --arch=vulkan -k "test_simt or test_algorithms or test_gpu"
+	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --numprocesses=2 --arch=vulkan -k "test_simt or (test_algorithms and not dtype1-64)"
+	QD_ARCH=cuda $(STAND_IN) sm_90 python python/tests/random_rows.py 12 500
+	for chip in sm_70 sm_90 sm_120; do $(STAND_IN) $$chip pytest --numprocesses=2 --arch=cuda || exit 1; done
+	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --numprocesses=2 --arch=amdgpu || exit 1; done
 
 gpu-check: toolchain .venv/wheel.installed .venv/nvidia.installed
 	rm -f dist/*-cp312-*.whl
