@@ -158,6 +158,8 @@ LogicalResult ParamOp::verify() {
     return emitOpError("is a scalar, which has no layout");
   if (getThin() && (!array || !ShapedType::isDynamicShape(array.getShape())))
     return emitOpError("has no axis that could be thin");
+  if (getIsView() && (!array || llvm::count_if(array.getShape(), ShapedType::isDynamic) != 1))
+    return emitOpError("is a view, which needs an array with one axis");
   if (!getOrder())
     return success();
   auto axes = llvm::to_vector(llvm::seq<int64_t>(llvm::count_if(array.getShape(), ShapedType::isDynamic)));

@@ -16,17 +16,22 @@ def Qd_ParamOp : Qd_Op<"param", [Symbol, HasParent<"::mlir::ModuleOp">]> {
     The value starts at `slot` of the argument block. An array takes one slot for its address and one for each
     run-time extent. It is packed, with its axes in memory in the given `order` (row-major by default), unless it is
     `strided`: then a stride for every dimension follows. Offsets into a `wide` array need 64 bits. The last axis of
-    a `thin` array has the extent 1, as in a batch of one. Integer types have no sign, so `unsigned` tells an exported
-    library's header which C type to use. No pass reads it.
+    a `thin` array has the extent 1, as in a batch of one.
+
+    Two flags are for exported libraries, and no pass reads them. Integer types have no sign, so `unsigned` says which
+    C type to use. `view` says that the two slots after the array's hold the offset and the size of a range of it,
+    which the library checks.
 
     An array takes part in differentiation if it has a `shadow`: an array of the same type for its adjoints or tangents.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<AnyTypeOf<[Qd_Scalar, Qd_NdarrayType]>>:$type,
                        I64Attr:$slot, OptionalAttr<DenseI64ArrayAttr>:$order, UnitAttr:$strided, UnitAttr:$wide,
-                       UnitAttr:$thin, UnitAttr:$is_unsigned, OptionalAttr<FlatSymbolRefAttr>:$shadow);
+                       UnitAttr:$thin, UnitAttr:$is_unsigned, UnitAttr:$is_view,
+                       OptionalAttr<FlatSymbolRefAttr>:$shadow);
   let assemblyFormat = [{
     $sym_name `slot` $slot (`order` $order^)?
-    oilist(`strided` $strided | `wide` $wide | `thin` $thin | `unsigned` $is_unsigned | `shadow` $shadow)
+    oilist(`strided` $strided | `wide` $wide | `thin` $thin | `unsigned` $is_unsigned | `view` $is_view |
+           `shadow` $shadow)
     attr-dict `:` $type
   }];
   let hasVerifier = 1;

@@ -116,3 +116,8 @@ func.func @f(%grid: !qd.ndarray<?x?xf32>, %n: i32) {
 
 // expected-error @+1 {{has no axis that could be thin}}
 qd.param @x slot 3 thin : !qd.ndarray<3xf32>
+
+// -----
+
+// expected-error @+1 {{is a view, which needs an array with one axis}}
+qd.param @x slot 3 view : !qd.ndarray<?x?xf32>

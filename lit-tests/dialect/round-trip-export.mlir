@@ -2,6 +2,8 @@
 
 // CHECK: qd.param @count slot 3 unsigned : i32
 qd.param @count slot 3 unsigned : i32
+// CHECK: qd.param @part slot 5 view : !qd.ndarray<?xf32>
+qd.param @part slot 5 view : !qd.ndarray<?xf32>
 // CHECK: qd.field @flags origin [0] unsigned : !qd.field<4xi8>
 qd.field @flags origin [0] unsigned : !qd.field<4xi8>
 // CHECK: qd.tree slot 4 bytes 4 id 7 {

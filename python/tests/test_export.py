@@ -266,6 +266,33 @@ def test_bad_arguments_are_refused_and_nothing_runs(run):
     assert printed.startswith("lib_saxpy: x ") and printed.endswith("\n0")
 
 
+def test_a_view_must_lie_within_its_array(run):
+    @qd.kernel
+    def add(amount: qd.i32, part: qd.BufferView[qd.i32], after: qd.i32):
+        for i in part:
+            part[i] += amount + after
+
+    printed = run(
+        {"add": add.inspect(0, qd.ndarray(qd.i32, 4)[1:3], 0)},
+        """
+        int32_t x[6] = {0};
+        #define ADD(offset, size) lib_add(state, &(lib_add_arguments){ \\
+            .amount = 1, .part = ARRAY(x, QD_I32, 6), .part_offset = offset, .part_size = size, .after = 10})
+        OK(ADD(0, 6));
+        OK(ADD(4, 2));
+        OK(ADD(6, 0));
+        FAILS(ADD(4, 3), QD_INVALID_ARGUMENT);
+        FAILS(ADD(-1, 2), QD_INVALID_ARGUMENT);
+        FAILS(ADD(2, -1), QD_INVALID_ARGUMENT);
+        FAILS(ADD(INT32_MAX, INT32_MAX), QD_INVALID_ARGUMENT);
+        for (int i = 0; i < 6; i++) printf("%d ", x[i]);
+        """,
+    )
+    *reasons, values = printed.splitlines()
+    assert reasons[0] == "lib_add: part has 6 elements, and its view has the offset 4 and the size 3"
+    assert numbers(values).tolist() == [11, 11, 11, 11, 22, 22]
+
+
 def test_code_that_relies_on_disjoint_arrays_refuses_others(run):
     @qd.kernel
     def shift(x: qd.types.ndarray(), y: qd.types.ndarray()):

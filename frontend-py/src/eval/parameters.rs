@@ -152,7 +152,7 @@ impl<'a> Evaluator<'a> {
         let role = match &annotation.kind {
             _ if is_array => return self.array_input(source, label, &annotation.object, object),
             Kind::Numbers(..) if self.derivation.is_some() && self.helper("is_operand", (&object,))?.is_truthy()? => {
-                let array = self.whole_array(source, label, &self.py.None().into_bound(self.py), object)?;
+                let array = self.whole_array(source, label, &self.py.None().into_bound(self.py), object, false)?;
                 return Ok(Input::Loaded(annotation.clone(), array));
             }
             Kind::Numbers(..) | Kind::Struct(..) | Kind::Tuple(_) => {
@@ -235,7 +235,7 @@ impl<'a> Evaluator<'a> {
         let is_view = self.bridge.is(&object, Class::BufferView);
         let is_const = self.helper("check_view", (&label, annotation, is_view))?.is_truthy()?;
         if !is_view {
-            return Ok(Input::Object(Val::Array(self.whole_array(source, label, annotation, object)?.into())));
+            return Ok(Input::Object(Val::Array(self.whole_array(source, label, annotation, object, is_view)?.into())));
         }
         // Const views have a class of their own, so the guard on the class tells them from the others.
         let node = self.inputs.borrow_mut().add(
@@ -245,7 +245,7 @@ impl<'a> Evaluator<'a> {
             &object,
         );
         let part = |name: &str| Source::Attribute(node, PyString::intern(self.py, name).unbind());
-        let info = self.whole_array(part("_base"), label.clone(), annotation, object.getattr("_base")?)?;
+        let info = self.whole_array(part("_base"), label.clone(), annotation, object.getattr("_base")?, is_view)?;
         let integer = Annotation {
             object: self.bridge.dtype(self.py, Scalar::I32),
             kind: Kind::Numbers(Some(Scalar::I32), Vec::new()),
@@ -265,6 +265,7 @@ impl<'a> Evaluator<'a> {
         label: String,
         annotation: &Bound<'a, PyAny>,
         object: Bound<'a, PyAny>,
+        is_view: bool,
     ) -> PyResult<Rc<ArrayInfo<'a>>> {
         let Some(view) = View::of(&object, self.bridge)? else {
             raise!(
@@ -285,7 +286,7 @@ impl<'a> Evaluator<'a> {
         let unusual_order = array_type.order.as_deref().filter(|order| !order.is_sorted());
         let param = qd::ParamOp::create(self.outside(), &name, ty, slot as i64);
         param.set_order(unusual_order).set_strided(array_type.order.is_none()).set_wide(array_type.wide);
-        param.set_is_unsigned(array_type.dtype.is_unsigned());
+        param.set_is_unsigned(array_type.dtype.is_unsigned()).set_is_view(is_view);
         let order = unusual_order
             .map_or_else(|| (0..array_type.axes).collect(), |order| order.iter().map(|&axis| axis as usize).collect());
         let (dtype, element) = (array_type.dtype, array_type.element.iter().map(|&size| size as usize).collect());

@@ -67,7 +67,7 @@ fn parameter(param: qd::ParamOp) -> Parameter {
             .order()
             .map_or_else(|| (0..axes).collect(), |order| order.into_iter().map(|axis| axis as usize).collect());
         let (element, order) = (shape[axes..].to_vec(), (!param.strided()).then_some(order));
-        Array { axes, element, order, wide: param.wide(), thin: param.thin(), written: false }
+        Array { axes, element, order, wide: param.wide(), thin: param.thin(), is_view: param.is_view(), written: false }
     });
     let dtype = scalar(ty.element(), param.is_unsigned());
     Parameter { name: param.sym_name().to_owned(), slot: param.slot() as usize, dtype, array }

@@ -38,6 +38,7 @@ pub struct Array {
     pub order: Option<Vec<usize>>,
     pub wide: bool,
     pub thin: bool,
+    pub is_view: bool,
     pub written: bool,
 }
 

@@ -57,6 +57,22 @@ pub fn pack(parameter: &Parameter, assumed: &Array, given: &Descriptor, block: &
     Ok(Span { bytes, written: assumed.written, home: Home::Own })
 }
 
+/// Refuses a view that reaches outside its array. The block must hold every parameter.
+pub fn check_view(parameter: &Parameter, block: &[u64]) -> Result<()> {
+    let is_view = parameter.array.as_ref().is_some_and(|array| array.is_view);
+    let after_array = &block[parameter.slot + parameter.slot_count()..];
+    let (true, &[offset, size, ..]) = (is_view, after_array) else { return Ok(()) };
+    let [offset, size] = [offset, size].map(|slot| i64::from(slot as i32));
+    let length = block[ArraySlots { address: parameter.slot, axes: 1 }.extent(0)] as i64;
+    if offset < 0 || size < 0 || offset + size > length {
+        let name = &parameter.name;
+        return invalid(format!(
+            "{name} has {length} elements, and its view has the offset {offset} and the size {size}"
+        ));
+    }
+    Ok(())
+}
+
 fn check_type(Parameter { name, dtype, .. }: &Parameter, assumed: &Array, given: &Descriptor) -> Result<()> {
     let shape = given.shape;
     if given.dtype != Some(*dtype) {

@@ -184,6 +184,7 @@ impl State {
             };
             spans.push(arrays::pack(parameter, assumed, &given, block)?);
         }
+        parameters.iter().try_for_each(|parameter| arrays::check_view(parameter, block))?;
         for (tree, &number) in trees.iter().zip(numbers) {
             let start = self.tree(number) as u64;
             block[tree.slot] = start;
