@@ -7,6 +7,7 @@ import linecache
 import math
 import multiprocessing
 import re
+import warnings
 
 import numpy as np
 
@@ -77,6 +78,8 @@ def _run(source):
     faulthandler.dump_traceback_later(_SECONDS_FOR_A_PROGRAM, exit=True)
     linecache.cache["<program>"] = (len(source), None, source.splitlines(True), "<program>")
     scope = {"qd": qd, "np": np, "math": math}
+    # Programs truncate reals and assign to shared variables on purpose, and the model has ruled out races.
+    warnings.filterwarnings("ignore", "This stores a real as an integer|The iterations of this parallel loop")
     try:
         exec(compile(source, "<program>", "exec"), scope)
         return results(scope)
