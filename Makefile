@@ -18,9 +18,10 @@ test: lint site test-vulkan test-stand-ins
 	lit --verbose lit-tests
 	pytest --numprocesses=2
 
-# Lavapipe runs Vulkan on the CPU, with a lane for each 32 bits of its vectors. With 16 lanes it crashes on the
-# sort of 64-bit keys, as docs/gpu.md says.
+# Lavapipe runs Vulkan on the CPU, with a lane for each 32 bits of its vectors. With 16 lanes it crashes on some
+# 64-bit operations, as docs/gpu.md says.
 VULKAN := python/packaging/lavapipe .venv/lavapipe
+SIXTEEN_LANES := (test_simt and not (cholesky and double)) or (test_algorithms and not dtype1-64)
 VULKAN_SAMPLE := $(patsubst %,python/tests/test_%.py,gpu spirv simt debug print atomics graphs checkpoints sharing quantised scenes determinism clock)
 
 test-vulkan: build .venv/test.installed
@@ -70,7 +71,7 @@ test-all: test test-memory test-arm
 	$(VULKAN) $(RANDOM_KERNELS) 30 1000 --family rounded --on vector vulkan
 	$(VULKAN) pytest --numprocesses=2 --arch=vulkan
 	LP_NATIVE_VECTOR_WIDTH=128 $(VULKAN) pytest --numprocesses=2 --arch=vulkan -k "test_simt or test_algorithms or test_gpu"
-	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --numprocesses=2 --arch=vulkan -k "test_simt or (test_algorithms and not dtype1-64)"
+	LP_NATIVE_VECTOR_WIDTH=512 $(VULKAN) pytest --numprocesses=2 --arch=vulkan -k "$(SIXTEEN_LANES)"
 	QD_ARCH=cuda $(STAND_IN) sm_90 python python/tests/random_rows.py 12 500
 	for chip in sm_70 sm_90 sm_120; do $(STAND_IN) $$chip pytest --numprocesses=2 --arch=cuda || exit 1; done
 	for chip in gfx90a gfx1100; do $(STAND_IN) $$chip pytest --numprocesses=2 --arch=amdgpu || exit 1; done

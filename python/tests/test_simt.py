@@ -237,22 +237,23 @@ def test_warp_functions(width):
 
 
 @pytest.mark.parametrize("tile_type", [qd.simt.Tile16x16, qd.simt.Tile32x32], ids=["16", "32"])
-def test_blocked_cholesky_in_tiles(width, tile_type):
-    size = tile_type.SIZE
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-3), (np.float64, 1e-10)], ids=["single", "double"])
+def test_blocked_cholesky_in_tiles(width, tile_type, dtype, tolerance):
+    size, real = tile_type.SIZE, {np.float32: qd.f32, np.float64: qd.f64}[dtype]
 
     @qd.kernel
     def factorise(a: Array):
         qd.loop_config(block_dim=size)
         for thread in range(a.shape[0] * size):
             batch = thread // size
-            corner, side = tile_type.zeros(dtype=qd.f64), tile_type.zeros(dtype=qd.f64)
+            corner, side = tile_type.zeros(dtype=real), tile_type.zeros(dtype=real)
             corner[:] = a[batch, 0:size, 0:size]
             corner.cholesky_(1e-9)
             side[:] = a[batch, size : 2 * size, 0:size]
             corner.solve_triangular_(side)
             a[batch, 0:size, 0:size] = corner
             a[batch, size : 2 * size, 0:size] = side
-            rest = tile_type.eye(dtype=qd.f64)
+            rest = tile_type.eye(dtype=real)
             rest[:] = a[batch, size : 2 * size, size : 2 * size]
             for k in range(size):
                 column = a[batch, size : 2 * size, k]
@@ -261,14 +262,14 @@ def test_blocked_cholesky_in_tiles(width, tile_type):
             a[batch, size : 2 * size, size : 2 * size] = rest
 
     roots = rng.normal(size=(2, size + 5, size + 5))
-    matrices = roots @ roots.transpose(0, 2, 1) + np.eye(size + 5)
+    matrices = (roots @ roots.transpose(0, 2, 1) + np.eye(size + 5)).astype(dtype)
     expected = np.linalg.cholesky(matrices)
     if width < size:
         with pytest.raises(qd.QuadrantsCompilationError, match="does not fit in this device's subgroup"):
             factorise(matrices)
     else:
         factorise(matrices)
-        np.testing.assert_allclose(np.tril(matrices), expected, atol=1e-10)
+        np.testing.assert_allclose(np.tril(matrices), expected, atol=tolerance)
 
 
 def test_segments_in_a_wide_tile_must_keep_to_their_subgroups():
