@@ -31,6 +31,14 @@ impl<'t> Opcode<'t> {
         self.types().next().context("an unknown type")
     }
 
+    /// For an instruction on a packed type such as `f32x2`, that which it applies to each half of its operands.
+    fn on_one_half(&self) -> Option<Self> {
+        let (packed, others) = self.modifiers.split_last()?;
+        let is_elementwise = matches!(self.name, "add" | "sub" | "mul" | "fma" | "min" | "max" | "neg" | "abs");
+        let element = packed.strip_suffix("x2").filter(|_| is_elementwise)?;
+        Some(Self { name: self.name, modifiers: [others, &[element]].concat() })
+    }
+
     fn rounding(&self) -> Rounding {
         let modes = [("rz", Rounding::Zero), ("rm", Rounding::Down), ("rp", Rounding::Up)];
         modes.into_iter().find(|(name, _)| self.has(name)).map_or(Rounding::Nearest, |(_, mode)| mode)
@@ -38,6 +46,12 @@ impl<'t> Opcode<'t> {
 }
 
 pub fn formula(opcode: &Opcode) -> Result<Formula> {
+    if let Some(half) = opcode.on_one_half() {
+        let (ty, compute) = (half.ty()?, formula(&half)?);
+        let half_at =
+            move |inputs: [u64; 4], shift: u32| compute(inputs.map(|bits| bits >> shift & ty.mask())) << shift;
+        return Ok(Box::new(move |inputs| half_at(inputs, 0) | half_at(inputs, ty.bits)));
+    }
     let ty = opcode.ty()?;
     Ok(match opcode.name {
         "mov" | "cvta" => Box::new(move |[a, ..]| a & ty.mask()),
