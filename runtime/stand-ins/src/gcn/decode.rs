@@ -311,7 +311,8 @@ impl<'t> Text<'t> {
             return Ok(Action::Permute(self.word(0)?, self.word(1)?, self.address(space, 1, 0)?.offset, self.word(2)?));
         }
         let loads = verb.starts_with("load") || verb.starts_with("read");
-        if !loads && !verb.starts_with("store") && !verb.starts_with("write") {
+        let stores = verb.starts_with("write") || (verb.starts_with("store") && verb != "storexchg");
+        if !loads && !stores {
             return self.atomic(&words);
         }
         let (ty, count) = words.iter().find_map(|word| element(word)).context("an unknown size")?;
