@@ -28,6 +28,21 @@ def test_one_text_can_be_asked_for(capsys):
     assert capsys.readouterr().out == f"// triple: assembly\n{triple.inspect(2).assembly()}\n"
 
 
+def test_a_tape_shows_the_recorded_kernel_and_its_gradient(capsys):
+    qd.init(qd.cfg.arch, print_preprocessed_ir=True)
+    x, loss = (qd.field(qd.f32, (), needs_grad=True) for _ in range(2))
+
+    @qd.kernel
+    def square():
+        loss[None] = x[None] ** 2
+
+    x[None] = 3
+    with qd.ad.Tape(loss):
+        square()
+    assert x.grad[None] == 6
+    assert re.findall(r"^// (square\w*):", capsys.readouterr().out, re.M) == ["square_recorded", "square_grad"]
+
+
 def test_dumped_ir_can_be_compiled_again(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("QD_DUMP_IR", "1")
     monkeypatch.setenv("QD_DEBUG_DUMP_PATH", str(tmp_path / "ir"))

@@ -233,7 +233,10 @@ impl<'py> Request<'_, 'py> {
         if shows_ir {
             let shadow = self.derived.and_then(|derived| derived.shadows.first().map(String::as_str));
             let suffix = if recorded.is_some() { Some("recorded") } else { shadow };
-            Bridge::get(py)?.call(py, "show_ir", (self.kernel, suffix, module.print(true)))?;
+            let gradient = recorded.as_ref().and_then(|recorded| recorded.gradient.as_ref());
+            for (suffix, module) in [(suffix, &module)].into_iter().chain(gradient.map(|module| (shadow, module))) {
+                Bridge::get(py)?.call(py, "show_ir", (self.kernel, suffix, module.print(true)))?;
+            }
         }
         // An entry with no guard on overlap may have been made for arguments of the other kind.
         if let Some(entry) = checked.filter(|entry| !entry.plan.guards_overlap()) {
